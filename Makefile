@@ -1,0 +1,54 @@
+# Each target builds the environment it needs. Only Python 3.10+ and make are required.
+PYTHON ?= python3
+OLDEST_PYTHON ?= python3.10
+PYTEST_ARGS ?=
+
+# The tests run in parallel processes, so each gets one thread.
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -n auto $(PYTEST_ARGS)
+
+.PHONY: demo test test-oldest lint doc dist bench-env clean
+
+demo: .venv-demo/ready
+	.venv-demo/bin/python -m skdiversity
+
+test: .venv/ready
+	$(call PYTEST,.venv)
+
+test-oldest: .venv-oldest/ready
+	$(call PYTEST,.venv-oldest)
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+doc: .venv/ready
+	.venv/bin/python -m pip install -q -e ".[doc]"
+	.venv/bin/sphinx-build -q -W --keep-going -b html doc doc/_build/html
+
+dist: .venv/ready
+	rm -rf dist
+	.venv/bin/python -m build
+
+# The peers pin old versions of scikit-learn and numpy, hence --no-deps.
+bench-env: .venv/ready
+	.venv/bin/python -m pip install -q -e ".[bench]"
+	.venv/bin/python -m pip install -q --no-deps deslib pusion pyitlib
+
+.venv-demo/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q -e .
+	touch $@
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q -e ".[test,dev]"
+	touch $@
+
+.venv-oldest/ready: pyproject.toml .ci/oldest.txt
+	$(OLDEST_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q -c .ci/oldest.txt -e ".[test]"
+	touch $@
+
+clean:
+	rm -rf .venv .venv-* build dist doc/_build doc/auto_examples doc/generated

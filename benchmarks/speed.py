@@ -1,0 +1,160 @@
+"""Time the measures beside their peers, from labels to result, and check the values.
+
+The peers' pins are too old to install, so: pip install --no-deps pyitlib deslib
+"""
+
+import warnings
+from functools import partial
+
+import numpy as np
+from _common import parser, peak_megabytes, show, timed, verdict
+from deslib.util.diversity_batch import Q_statistic
+from pyitlib.discrete_random_variable import information_multi
+from scipy.special import rel_entr
+from sklearn.datasets import load_digits, make_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import mutual_info_score
+
+from skdiversity import make_diversity_scorer, member_outputs
+from skdiversity.datasets import make_dependent_errors
+from skdiversity.metrics import (
+    SaturationWarning,
+    diversity_score,
+    mutual_information_error,
+    pairwise_diversity,
+)
+
+PAIRS = [(i, (7 * i + 3) % 100) for i in range(60)]
+SCALE = 4950 / len(PAIRS)
+heldout = partial(mutual_information_error, method="heldout", random_state=0)
+
+
+def labels(n_samples, n_members=100):
+    return make_dependent_errors(
+        n_samples, n_members, structure="difficulty", random_state=0
+    )[:2]
+
+
+def row(work, ours, peer, *, faster=None, at_most=None):
+    if faster:
+        ratio, target = f"{peer / ours:.0f}x faster", f"{faster}x"
+        met = peer / ours >= faster
+    else:
+        ratio, target = f"{ours / peer:.2f}x its time", f"<= {at_most}x"
+        met = ours / peer <= at_most
+    times = {"work": work, "ours (s)": ours, "peer (s)": peer}
+    return times | {"ratio": ratio, "target": target, "": verdict(met)}
+
+
+def agree(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, rtol=1e-8, atol=1e-12)
+
+
+def on_labels():
+    y, y_pred = labels(100_000)
+    ours, value = timed(lambda: mutual_information_error(y, y_pred), 9)
+    peer, theirs = timed(
+        lambda: information_multi((y_pred != y[:, None]).T.astype(int), base=np.e), 2
+    )
+    agree(value, theirs)
+    yield row("I_E / pyitlib", ours, peer, faster=50)
+
+    ours, R = timed(lambda: pairwise_diversity(y, y_pred), 9)
+    wrong = np.ascontiguousarray((y_pred != y[:, None]).T)
+    peer, theirs = timed(
+        lambda: [mutual_info_score(*wrong[[i, j]]) for i, j in PAIRS], 2
+    )
+    agree([R[pair] for pair in PAIRS], theirs)
+    yield row("R / mutual_info_score", ours, peer * SCALE, faster=1000)
+
+    ours, Q = timed(lambda: pairwise_diversity(y, y_pred, measure="q"), 25)
+    members = np.ascontiguousarray(y_pred.T)
+    peer, theirs = timed(
+        lambda: [Q_statistic(y, members[i], members[i + 1 :]) for i in range(99)], 2
+    )
+    agree(Q[np.triu_indices(100, 1)], np.concatenate(theirs))
+    yield row("Q / DESlib", ours, peer, faster=25)
+    compare = timed(lambda: y_pred != y[:, None], 25)[0]
+    yield row("Q / one comparison", ours, compare, at_most=3)
+
+
+def on_probabilities():
+    proba = np.random.default_rng(0).dirichlet(np.ones(10), (20_000, 100))
+    ours, KL = timed(lambda: pairwise_diversity(None, proba, measure="symmetric_kl"))
+    p = np.ascontiguousarray(proba.swapaxes(0, 1))
+
+    def by_pair(i, j):
+        return (rel_entr(p[i], p[j]).sum() + rel_entr(p[j], p[i]).sum()) / 2
+
+    peer, theirs = timed(lambda: [by_pair(*pair) for pair in PAIRS], 2)
+    agree([KL[pair] for pair in PAIRS], theirs)
+    yield row("symmetric KL / rel_entr", ours, peer * SCALE, faster=50)
+
+
+def on_forests():
+    X, y = make_classification(
+        25_000, n_informative=10, n_classes=10, flip_y=0, random_state=0
+    )
+    scorer = make_diversity_scorer("phi_R")
+    words = np.array([f"class {k}" for k in range(10)], dtype=object)
+    for kind, target in (("integers", y), ("strings", words[y])):
+        forest = RandomForestClassifier(random_state=0).fit(X[:5000], target[:5000])
+        test = X[5000:], target[5000:]
+        ours, value = timed(partial(scorer, forest, *test))
+        by_tree = np.column_stack([tree.predict(test[0]) for tree in forest])
+        agree(
+            -value, diversity_score(y[5000:], by_tree, measure="phi_R", diagonal=False)
+        )
+        peer = timed(partial(forest.predict, test[0]))[0]
+        yield row(f"phi_R scorer, {kind} / predict", ours, peer, at_most=1.5)
+
+    X, y = load_digits(return_X_y=True)
+    fit = timed(lambda: RandomForestClassifier(random_state=0).fit(X, y))[0]
+    forest = RandomForestClassifier(random_state=0).fit(X[1000:], y[1000:])
+    trees = member_outputs(forest, X[:1000], y[:1000])
+    ours = max(
+        timed(partial(heldout, *data), 3)[0]
+        for data in (labels(1000), (trees.y_true, trees.y_pred))
+    )
+    yield row("held-out I_E / forest fit", ours, fit, at_most=3)
+
+
+def scaling():
+    small, large = labels(100_000), labels(1_000_000)
+    for name, function in {
+        "I_E": mutual_information_error,
+        "I_SE": partial(diversity_score, measure="I_SE"),
+        "R": pairwise_diversity,
+        "S": partial(pairwise_diversity, measure="I_SE"),
+        "M": partial(pairwise_diversity, measure="I_O"),
+        "Q": partial(pairwise_diversity, measure="q"),
+    }.items():
+        before, after = (timed(partial(function, *data))[0] for data in (small, large))
+        memory = peak_megabytes(partial(function, *large))
+        yield {
+            "work": name,
+            "100,000 (s)": before,
+            "1,000,000 (s)": after,
+            "growth": after / before,
+            "peak MB": memory,
+            "<= 12x, < 500 MB": verdict(after / before <= 12 and memory < 500),
+        }
+
+
+def heldout_scaling():
+    sizes = [(n, 100) for n in (1000, 10_000, 100_000, 1_000_000)]
+    for n_samples, n_members in [*sizes, (1000, 15), (1000, 300), (1000, 1000)]:
+        y, y_pred, truth = make_dependent_errors(
+            n_samples, n_members, structure="difficulty", random_state=0
+        )
+        seconds, value = timed(partial(heldout, y, y_pred), 1)
+        shape = {"samples": n_samples, "members": n_members}
+        yield shape | {"seconds": seconds, "truth": truth, "held-out": value}
+
+
+if __name__ == "__main__":
+    parser(__doc__).parse_args()
+    warnings.simplefilter("ignore", SaturationWarning)
+    show("Beside the peers", [*on_labels(), *on_probabilities(), *on_forests()], 4)
+    show("Ten times the samples, 100 members", list(scaling()))
+    show("The held-out estimate", list(heldout_scaling()), 2)

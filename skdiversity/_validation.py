@@ -1,0 +1,85 @@
+"""Checks of arguments, with errors that name the argument and the cure."""
+
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+
+
+def check_integer(name: str, value: Any, low: int, high: float = np.inf) -> int:
+    """Return `value` if it is an integer from `low` to `high`."""
+    span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
+    message = f"{name} must be an integer {span}, got {value!r}."
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise ValueError(message)
+    if not low <= int(value) <= high:
+        raise ValueError(message)
+    return int(value)
+
+
+def check_real(
+    name: str, value: Any, low: float, high: float = np.inf, *, ends: str = "[]"
+) -> float:
+    """Return `value` if it is a finite number in the interval with these `ends`."""
+    if not isinstance(value, bool) and isinstance(value, Real):
+        number = float(value)
+        above = number >= low if ends[0] == "[" else number > low
+        below = number <= high if ends[1] == "]" else number < high
+        if above and below and np.isfinite(number):
+            return number
+    span = f"{ends[0]}{low:g}, {high:g}{')' if high == np.inf else ends[1]}"
+    raise ValueError(f"{name} must be a number in {span}, got {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
+    """Refuse a `value` that is not one of `choices`."""
+    if not (value is None or isinstance(value, str)) or value not in choices:
+        valid = ", ".join(map(repr, choices))
+        raise ValueError(f"{name} must be one of {valid}; got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    """Refuse a `value` that is not a boolean."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+
+
+def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> Array | None:
+    """Return one finite, non-negative float for each sample, or None."""
+    if sample_weight is None:
+        return None
+    try:
+        weight = np.asarray(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from error
+    if weight.shape != (n_samples,):
+        raise ValueError(
+            f"sample_weight must have shape ({n_samples},), one weight for each "
+            f"sample; got {weight.shape}."
+        )
+    bad = np.flatnonzero(~np.isfinite(weight) | (weight < 0))
+    if len(bad):
+        raise ValueError(
+            "sample_weight must be finite and not negative, but "
+            f"sample_weight[{bad[0]}] is {weight[bad[0]]}."
+        )
+    if not weight.any():
+        raise ValueError("sample_weight is all zero; give some sample a weight.")
+    return weight
+
+
+def check_limit(what: str, size: int, limit: int, cure: str) -> None:
+    """Refuse work past a stated limit, before its memory is taken."""
+    if size > limit:
+        raise ValueError(f"{what} is {size:,}, past the limit of {limit:,}. {cure}")
+
+
+def abbreviate(items: Iterable[Any], most: int = 8) -> str:
+    """List the first few `items` for a message."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest

@@ -1,0 +1,118 @@
+"""Members whose errors have a known mutual information."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+from scipy.stats import binom
+from sklearn.utils import check_random_state
+
+from .._validation import Array, check_choice, check_integer, check_real
+
+STRUCTURES = ("independent", "difficulty", "families", "twins", "chain")
+
+
+def _entropy(p: Any) -> float:
+    return float(entr(p) + entr(1 - p))
+
+
+def _difficulty_information(size: int, share: float, easy: float, hard: float) -> float:
+    """The members' entropies less the joint one, which the count of errors gives."""
+    count = np.arange(size + 1)
+    p = (1 - share) * binom.pmf(count, size, easy) + share * binom.pmf(
+        count, size, hard
+    )
+    log_patterns = binom.logpmf(count, size, 0.5) + size * np.log(2)
+    joint = entr(p).sum() + p @ log_patterns
+    return float(size * _entropy((1 - share) * easy + share * hard) - joint)
+
+
+def _copy_information(rate: float, copy: float) -> float:
+    """The information between a member and one that copies it, or draws afresh."""
+    after_wrong, after_right = copy + (1 - copy) * rate, (1 - copy) * rate
+    left = rate * _entropy(after_wrong) + (1 - rate) * _entropy(after_right)
+    return _entropy(rate) - left
+
+
+def make_dependent_errors(
+    n_samples: int,
+    n_members: int,
+    *,
+    structure: str,
+    error_rate: float = 0.2,
+    copy_probability: float = 0.8,
+    hard_fraction: float = 0.2,
+    easy_rate: float = 0.1,
+    hard_rate: float = 0.6,
+    n_families: int = 5,
+    random_state: Any = None,
+) -> tuple[Array, Array, float]:
+    """Simulate two-class predictions, and give the exact I_E of their errors.
+
+    Parameters
+    ----------
+    n_samples, n_members : int
+        The shape of `y_pred`.
+    structure : {"independent", "difficulty", "families", "twins", "chain"}
+        - "independent": each member errs on its own.
+        - "difficulty": some samples are hard for all members.
+        - "families": independent groups of members, each with its own hard samples.
+        - "twins": in each pair of members, the second copies the first.
+        - "chain": each member copies the one before it.
+    error_rate : float, default=0.2
+        Of each member, in "independent", "twins" and "chain".
+    copy_probability : float, default=0.8
+        How often a member copies; otherwise it draws its error afresh.
+    hard_fraction, easy_rate, hard_rate : float, default=0.2, 0.1 and 0.6
+        The share of hard samples, and the error rates on easy and hard ones.
+    n_families : int, default=5
+        The number of groups in "families".
+    random_state : int, RandomState instance or None, default=None
+        Draws the samples.
+
+    Returns
+    -------
+    y_true : ndarray of shape (n_samples,)
+        Labels 0 and 1.
+    y_pred : ndarray of shape (n_samples, n_members)
+        Each member's labels.
+    true_I_E : float
+        Of the distribution, from its closed form, in nats.
+
+    Examples
+    --------
+    >>> from skdiversity.datasets import make_dependent_errors
+    >>> y_true, y_pred, truth = make_dependent_errors(1000, 100, structure="twins")
+    >>> y_pred.shape, round(truth, 2)
+    ((1000, 100), 13.91)
+    """
+    check_integer("n_samples", n_samples, 1)
+    check_integer("n_members", n_members, 2)
+    check_integer("n_families", n_families, 1)
+    check_choice("structure", structure, STRUCTURES)
+    check_real("error_rate", error_rate, 0, 1)
+    check_real("copy_probability", copy_probability, 0, 1)
+    check_real("hard_fraction", hard_fraction, 0, 1)
+    check_real("easy_rate", easy_rate, 0, 1)
+    check_real("hard_rate", hard_rate, 0, 1)
+    rng = check_random_state(random_state)
+    wrong = np.empty((n_members, n_samples), dtype=bool)
+    information = 0.0
+    if structure in ("difficulty", "families"):
+        n_groups = 1 if structure == "difficulty" else min(n_families, n_members)
+        for group in np.array_split(wrong, n_groups):
+            rate = np.where(rng.rand(n_samples) < hard_fraction, hard_rate, easy_rate)
+            for member in group:
+                member[:] = rng.rand(n_samples) < rate
+            information += _difficulty_information(
+                len(group), hard_fraction, easy_rate, hard_rate
+            )
+    else:
+        for k, member in enumerate(wrong):
+            member[:] = rng.rand(n_samples) < error_rate
+            if (structure == "chain" and k > 0) or (structure == "twins" and k % 2):
+                copies = rng.rand(n_samples) < copy_probability
+                member[copies] = wrong[k - 1, copies]
+                information += _copy_information(error_rate, copy_probability)
+    y_true = rng.randint(2, size=n_samples)
+    return y_true, y_true[:, None] ^ np.ascontiguousarray(wrong.T), information

@@ -1,0 +1,149 @@
+"""One fitted model, asked for its answers in the user's labels."""
+
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._arrays import as_array, check_same_family, encode
+from .._validation import Array
+
+
+def library_of(model: Any) -> set[str]:
+    """The packages that define a model's class and its bases."""
+    return {base.__module__.partition(".")[0] for base in type(model).__mro__}
+
+
+def check_fitted(name: str, model: Any) -> None:
+    """Refuse a member that cannot predict yet."""
+    if not hasattr(model, "predict"):
+        raise TypeError(
+            f"Member {name!r} must be a fitted model with a predict method, got "
+            f"{type(model).__name__}. For bare predictions use skdiversity.metrics or "
+            "DiversityReport.from_predictions."
+        )
+    if hasattr(model, "fit") and hasattr(model, "__sklearn_tags__"):
+        try:
+            check_is_fitted(model)
+        except NotFittedError as error:
+            raise NotFittedError(
+                f"Member {name!r} is not fitted; fit it first."
+            ) from error
+
+
+@dataclass
+class Member:
+    """A fitted model, the columns it sees, and what its answers stand for."""
+
+    name: str
+    model: Any
+    columns: Array | None = None
+    #: The label of each index, for a model that was trained on class indices.
+    labels: Array | None = None
+    #: Whether X arrives checked and as float32, as a forest hands it to its trees.
+    is_forest_tree: bool = False
+
+    @property
+    def classes(self) -> Array | None:
+        own = getattr(self.model, "classes_", None)
+        if own is None:
+            return None
+        own = np.asarray(own)
+        return own if self.labels is None else self.labels[own.astype(np.intp)]
+
+    def _call(self, method: str, X: Any) -> Any:
+        if not hasattr(self.model, method):
+            raise ValueError(
+                f"Member {self.name!r} has no {method}. Use response='predict', or a "
+                "measure on labels."
+            )
+        if self.columns is not None:
+            X = X[:, self.columns]
+        try:
+            return getattr(self.model, method)(X)
+        except NotFittedError as error:
+            raise NotFittedError(
+                f"Member {self.name!r} is not fitted: {error}"
+            ) from error
+
+    def predict(self, X: Any) -> Array:
+        if (
+            self.is_forest_tree
+            and self.labels is not None
+            and isinstance(X, np.ndarray)
+        ):
+            # A class for each leaf is far cheaper than one for each sample.
+            leaf_labels = self.labels[self.model.tree_.value[:, 0].argmax(axis=1)]
+            return leaf_labels[self.model.apply(X, check_input=False)]
+        answers = as_array(self._call("predict", X), f"{self.name}.predict(X)")
+        if answers.shape[1:] not in ((), (1,)):
+            raise ValueError(
+                f"Member {self.name!r} must give one answer for each sample, but its "
+                f"predictions have shape {answers.shape}. Measure one target at a time."
+            )
+        answers = answers.reshape(-1)
+        return answers if self.labels is None else self.labels[answers.astype(np.intp)]
+
+    def scores(self, X: Any, response: str, classes: Array) -> Array:
+        """Probabilities or decision scores, with columns in the order of `classes`."""
+        scores = np.asarray(self._call(response, X), dtype=np.float64)
+        own = classes if self.classes is None else self.classes
+        check_same_family(own, f"member {self.name!r}", classes, "the pool")
+        position = encode(own, classes)
+        if response == "decision_function" and len(own) != len(classes):
+            raise ValueError(
+                f"Member {self.name!r} did not see every class, so its decision scores "
+                "cannot be lined up with the others'. Use response='predict_proba'."
+            )
+        if scores.ndim == 1 and response == "decision_function":
+            return scores
+        if scores.shape[1:] != own.shape or position.max() == len(classes):
+            raise ValueError(
+                f"Member {self.name!r} gives {response} of shape {scores.shape}, which "
+                f"does not match the {len(classes)} classes. Give it a classes_ "
+                "attribute, or use response='predict'."
+            )
+        aligned = np.zeros((len(scores), len(classes)))
+        aligned[:, position] = scores
+        return aligned
+
+
+def fit_weighted(model: Any, X: Any, y: Array, weight: Array | None) -> Any:
+    """Fit; in a pipeline, the weights go to the last step."""
+    if weight is None or isinstance(model, FrozenEstimator):
+        return model.fit(X, y)
+    last, key = model, "sample_weight"
+    while isinstance(last, Pipeline) and not get_config()["enable_metadata_routing"]:
+        step, last = last.steps[-1]
+        key = key.removesuffix("sample_weight") + f"{step}__sample_weight"
+    parameters = signature(last.fit).parameters.values()
+    if not any(
+        p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters
+    ):
+        raise TypeError(
+            f"{type(last).__name__} does not take sample_weight. Replace it, or fit "
+            "without weights."
+        )
+    return model.fit(X, y, **{key: weight})
+
+
+def fit_member(
+    name: str, estimator: Any, X: Any, y: Array, weight: Array | None
+) -> Member:
+    """Fit a clone. A frozen estimator stays as it is."""
+    model, labels = clone(estimator), None
+    parts = [model, *model.get_params().values()]
+    if isinstance(model, FrozenEstimator):
+        check_fitted(name, model)
+    elif is_classifier(model) and any("xgboost" in library_of(part) for part in parts):
+        # XGBoost takes class indices only. The others keep the labels, to which
+        # their class_weight may refer.
+        labels, y = np.unique(y, return_inverse=True)
+    return Member(name, fit_weighted(model, X, y, weight), labels=labels)

@@ -1,0 +1,161 @@
+"""From predictions to integer codes."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .._arrays import distinct_labels, encode, family, has_fractions, row_blocks
+from .._validation import Array, check_integer, check_real
+from ._counts import MAX_BINS, Binned
+from ._predictions import Predictions
+
+
+def check_error_bins(delta: Any, n_bins: Any, max_error: Any) -> Array | None:
+    """The inner edges of the error bins; None for labels or a missing `max_error`."""
+    n_bins = check_integer("n_bins", n_bins, 2, MAX_BINS)
+    if max_error is not None:
+        check_real("max_error", max_error, 0, ends="()")
+    if delta is None:
+        if n_bins > 2:
+            raise ValueError(
+                f"n_bins={n_bins} needs delta: a label is only right or wrong. Pass "
+                "delta for real outputs, or leave n_bins at 2."
+            )
+        return None
+    if np.ndim(delta) > 0:
+        edges = np.array([check_real("delta", edge, 0, ends="()") for edge in delta])
+        if not 0 < len(edges) < MAX_BINS or (np.diff(edges) <= 0).any():
+            raise ValueError(
+                f"delta as a sequence must hold 1 to {MAX_BINS - 1} increasing bin "
+                f"edges, got {delta!r}."
+            )
+        if n_bins not in (2, len(edges) + 1):
+            raise ValueError(
+                f"delta gives {len(edges) + 1} bins, but n_bins={n_bins}. Leave n_bins "
+                "out."
+            )
+        return edges
+    delta = check_real("delta", delta, 0, ends="()")
+    if n_bins == 2:
+        return np.array([delta])
+    if max_error is None:
+        return None
+    if max_error <= delta:
+        raise ValueError(f"max_error must exceed delta={delta}, got {max_error}.")
+    return np.linspace(delta, max_error, n_bins)[:-1]
+
+
+def require_fixed_edges(delta: Any, n_bins: Any, max_error: Any) -> None:
+    """Refuse bins whose edges would move with the samples."""
+    if check_error_bins(delta, n_bins, max_error) is None and delta is not None:
+        raise ValueError(
+            f"n_bins={n_bins} needs max_error here, so that all values share one set "
+            "of bin edges. Pass max_error, or all the edges as delta."
+        )
+
+
+def _absolute_errors(y_true: Array, y_pred: Array, rows: slice) -> Array:
+    difference = np.subtract(y_true[rows], y_pred[rows], dtype=np.float64)
+    return np.abs(difference, out=difference)
+
+
+def greatest_error(predictions: Predictions) -> float:
+    """The greatest absolute error of any member."""
+    y_true, y_pred = predictions.targets(), predictions.numbers("delta")
+    blocks = row_blocks(*y_pred.shape)
+    return max(_absolute_errors(y_true, y_pred, rows).max() for rows in blocks)
+
+
+def _digitize(values: Array, edges: Array) -> Array:
+    if len(edges) > 32:
+        return np.searchsorted(edges, values, side="right")
+    # A few vectorised comparisons beat a binary search for each value.
+    return sum(((values >= e).view(np.uint8) for e in edges), np.zeros((), np.uint8))
+
+
+def bin_errors(
+    predictions: Predictions,
+    *,
+    delta: Any = None,
+    n_bins: int = 2,
+    max_error: float | None = None,
+) -> Binned:
+    """Bin 0 is right; the others hold growing errors."""
+    edges = check_error_bins(delta, n_bins, max_error)
+    y_true = predictions.targets()
+    if delta is None:
+        codes = _mismatches(y_true, predictions.answers())
+        return Binned(codes, 2, predictions.weight, predictions.names)
+    y_pred = predictions.numbers("delta")
+    if edges is None:
+        top = max(delta, greatest_error(predictions))
+        edges = np.linspace(delta, top, n_bins)[:-1]
+    codes = np.empty(y_pred.shape, dtype=np.min_scalar_type(len(edges)))
+    for rows in row_blocks(*y_pred.shape):
+        codes[rows] = _digitize(_absolute_errors(y_true, y_pred, rows), edges)
+    return Binned(codes, len(edges) + 1, predictions.weight, predictions.names)
+
+
+def right_or_wrong(predictions: Predictions, *, delta: Any = None) -> Binned:
+    """Code 0 is right and code 1 is wrong."""
+    edges = check_error_bins(delta, 2, None)
+    return bin_errors(predictions, delta=None if edges is None else edges[0])
+
+
+def _mismatches(y_true: Array, y_pred: Array) -> Array:
+    if has_fractions(y_true) or has_fractions(y_pred):
+        raise ValueError(
+            "y_true or y_pred holds real numbers, not labels. Pass delta, the least "
+            "absolute difference that counts as an error."
+        )
+    wrong = y_pred != y_true
+    if _looks_like_regression(y_true[:1000], y_pred[:1000], wrong[:1000]):
+        warnings.warn(
+            "y_true and y_pred look like a regression on whole numbers: read as "
+            f"labels, {wrong.mean():.0%} of the predictions are wrong. Pass delta, the "
+            "least absolute difference that counts as an error (0.5 for labels).",
+            UserWarning,
+            stacklevel=2,
+        )
+    return wrong.view(np.uint8)
+
+
+def _looks_like_regression(y_true: Array, y_pred: Array, wrong: Array) -> bool:
+    """Mostly wrong, on many values that seldom repeat or are nearly hit."""
+    if family(y_true) != "numbers" or np.count_nonzero(wrong) < 0.7 * wrong.size:
+        return False
+    n_values = len(np.unique(y_true))
+    misses = _absolute_errors(y_true, y_pred, slice(None))
+    near = np.mean(misses**2) < y_true.var()
+    return n_values > 10 and (near or n_values > max(20, y_true.size / 5))
+
+
+def bin_outputs(
+    predictions: Predictions,
+    *,
+    n_bins: int | None = None,
+    output_range: tuple[float, float] | None = None,
+) -> Binned:
+    """One code for each label, or `n_bins` of equal width over the outputs."""
+    if n_bins is None:
+        y_pred = predictions.answers()
+        if has_fractions(y_pred):
+            raise ValueError("y_pred holds real numbers, not labels. Pass n_bins.")
+        labels = distinct_labels(y_pred)
+        codes = encode(y_pred, labels)
+        return Binned(codes, len(labels), predictions.weight, predictions.names)
+    n_bins = check_integer("n_bins", n_bins, 2, MAX_BINS)
+    y_pred = predictions.numbers("n_bins")
+    if output_range is None:
+        low, high = float(y_pred.min()), float(y_pred.max())
+    elif np.shape(output_range) == (2,):
+        low = check_real("output_range[0]", output_range[0], -np.inf)
+        high = check_real("output_range[1]", output_range[1], low)
+    else:
+        raise ValueError(f"output_range must be (low, high), got {output_range!r}.")
+    edges = np.linspace(low, high, n_bins + 1)[1:-1]
+    codes = np.empty(y_pred.shape, dtype=np.min_scalar_type(n_bins - 1))
+    for rows in row_blocks(*y_pred.shape):
+        codes[rows] = _digitize(y_pred[rows].astype(np.float64), edges)
+    return Binned(codes, n_bins, predictions.weight, predictions.names)

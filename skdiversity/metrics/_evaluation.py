@@ -1,0 +1,87 @@
+"""Route predictions and parameters to measures, sharing the counts among them."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+from .._validation import Array, abbreviate
+from ._counts import check_matrix_size
+from ._predictions import Predictions
+from ._registry import INPUTS, Measure, keywords
+from ._warnings import warn_undefined
+
+
+def check_parameters(
+    measures: Iterable[Measure], params: Mapping[str, Any], pairwise: bool = False
+) -> None:
+    """Refuse a parameter that none of the measures takes."""
+    measures = list(measures)
+    valid = frozenset().union(*(m.parameters(pairwise) for m in measures))
+    unknown = sorted(set(params) - valid)
+    if unknown:
+        what = "the matrix of " if pairwise else ""
+        raise TypeError(
+            f"{abbreviate(unknown)} is no parameter of {what}"
+            f"{abbreviate(m.name for m in measures)}. Valid ones: "
+            f"{', '.join(sorted(valid)) or 'none'}."
+        )
+
+
+def _taken_by(function: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: params[key] for key in sorted(keywords(function)) if key in params}
+
+
+def matrix_of(measure: Measure, data: Any, params: Mapping[str, Any]) -> Array:
+    """A measure's matrix on its prepared input. The caller warns of NaN."""
+    function = measure.function(pairwise=True)
+    check_matrix_size(len(data.names))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return function(data, **_taken_by(function, params))
+
+
+def score_of(measure: Measure, data: Any, params: Mapping[str, Any]) -> float:
+    """A measure's single value on its prepared input."""
+    if measure.whole is None:
+        matrix = matrix_of(measure, data, params)
+        warn_undefined(matrix, data.names, measure.name)
+        pairs = matrix[np.triu_indices(len(matrix), 1)]
+        return np.nan if np.isnan(pairs).all() else float(np.nanmean(pairs))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value = float(measure.whole(data, **_taken_by(measure.whole, params)))
+    if np.isnan(value):
+        warnings.warn(
+            f"{measure.name} is undefined for {abbreviate(map(repr, data.names))}, as "
+            "happens where members are never wrong, always wrong or constant.",
+            UndefinedMetricWarning,
+            stacklevel=3,
+        )
+    return value
+
+
+class Evaluation:
+    """Measures of one set of predictions. Each kind of input is prepared once."""
+
+    def __init__(self, predictions: Predictions, params: Mapping[str, Any]) -> None:
+        self.predictions = predictions
+        self.params = params
+        self._prepared: dict[str, Any] = {}
+
+    def data(self, kind: str) -> Any:
+        if kind not in self._prepared:
+            params = _taken_by(INPUTS[kind], self.params)
+            self._prepared[kind] = INPUTS[kind](self.predictions, **params)
+        return self._prepared[kind]
+
+    def matrix(self, measure: Measure, *, warn: bool = True) -> Array:
+        measure.function(pairwise=True)
+        check_matrix_size(len(self.predictions.names))
+        matrix = matrix_of(measure, self.data(measure.input), self.params)
+        if warn:
+            warn_undefined(matrix, self.predictions.names, measure.name)
+        return matrix
+
+    def score(self, measure: Measure) -> float:
+        return score_of(measure, self.data(measure.input), self.params)

@@ -1,0 +1,91 @@
+"""Cross-validate a model of the joint errors against the independent model."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ..._validation import Array, check_limit
+from .._counts import Binned, cell_ids
+from .._warnings import FewErrorsWarning
+from ._chain import ChainModel
+from ._nodes import Nodes
+
+N_FOLDS = 5
+MIN_ERRORS = 5
+MAX_NODES = 4_000
+# The models gain next to nothing from more distinct rows x nodes than this.
+_MAX_TRAINING_CELLS = 2_500_000
+_MIN_TRAINING_ROWS = 4_000
+# What the chain model is worth beside the table of cells, in training sets.
+_TABLE_PRIORS = np.array([1e-3, 1e-2, 0.1, 1, 10, 1e6])
+
+
+def has_enough_errors(data: Binned) -> bool:
+    """Whether members have, on average, an error for each fold, and two have any."""
+    errors = np.count_nonzero(data.codes, axis=0)
+    return bool(errors.mean() >= MIN_ERRORS and np.count_nonzero(errors) >= 2)
+
+
+def heldout_log_ratios(data: Binned, random_state: Any) -> Array:
+    """For each sample, log p(cell) / prod p(bin), both fitted on the other folds."""
+    n_samples, n_members = data.codes.shape
+    check_limit(
+        "Members x (bins - 1) in the held-out estimate",
+        n_members * (data.n_bins - 1),
+        MAX_NODES,
+        "Use fewer bins, a random subset of the members, or 'phi_R'.",
+    )
+    rng = check_random_state(random_state)
+    if not has_enough_errors(data):
+        warnings.warn(
+            f"There are too few errors to estimate from: {data.n_wrong.sum()} among "
+            f"{n_members} members, where {MIN_ERRORS} for each are needed. Measure on "
+            "more samples, and on samples that the members were not trained on.",
+            FewErrorsWarning,
+            stacklevel=2,
+        )
+    nodes = Nodes.of(data)
+    if len(set(nodes.member)) < 2 or n_samples < N_FOLDS:
+        return np.zeros(n_samples)
+
+    # Equal rows of one fold become one weighted row. Weights are scaled to the
+    # effective number of samples, which is what the priors are measured against.
+    weight = np.ones(n_samples) if data.weight is None else data.weight / data.total
+    weight = weight * weight.sum() / (weight @ weight)
+    keys = cell_ids(data.codes, data.n_bins) * N_FOLDS
+    keys += rng.permutation(n_samples) % N_FOLDS
+    keys, first, row_of = np.unique(keys, return_index=True, return_inverse=True)
+    cell, fold = np.divmod(keys, N_FOLDS)
+    codes, weight = data.codes[first], np.bincount(row_of, weight).astype(float)
+
+    most_rows = max(_MIN_TRAINING_ROWS, _MAX_TRAINING_CELLS // len(nodes.member))
+    ratios = np.empty((len(_TABLE_PRIORS), len(codes)))
+    for held_out in range(N_FOLDS):
+        test, train = fold == held_out, np.flatnonzero(fold != held_out)
+        seen = np.bincount(cell[train], weight[train], cell.max() + 1)
+        some, mass = _thin(train, weight, most_rows, rng)
+        model = ChainModel(nodes, codes[some], mass, fold[some])
+        joint, independent = model.log_likelihoods(codes[test])
+        # The table of cells, shrunk toward the chain, finds any interaction that
+        # there are enough samples for.
+        prior = _TABLE_PRIORS[:, None]
+        with np.errstate(divide="ignore"):
+            table = np.log(seen[cell[test]] / seen.sum())
+        smoothed = np.logaddexp(table, joint + np.log(prior)) - np.log1p(prior)
+        ratios[:, test] = smoothed - independent
+    # Each family gives a lower bound, so the greatest is the best.
+    return ratios[np.argmax(ratios @ weight)][row_of]
+
+
+def _thin(
+    rows: Array, weight: Array, most: int, rng: np.random.RandomState
+) -> tuple[Array, Array]:
+    """A random sample of the weighted rows, with at most `most` distinct ones."""
+    mass = weight[rows]
+    if len(rows) <= most:
+        return rows, mass
+    drawn = rng.binomial(np.ceil(mass).astype(int), most / mass.sum())
+    kept = drawn > 0
+    return rows[kept], (drawn * mass / np.ceil(mass))[kept]

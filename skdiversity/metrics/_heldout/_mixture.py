@@ -1,0 +1,52 @@
+"""Hidden kinds of sample, within each of which the nodes are independent."""
+
+import numpy as np
+
+from ..._arrays import row_blocks
+from ..._validation import Array
+from ._nodes import Answers, logit
+
+_N_STEPS = 10
+# A kind's rates are shrunk toward the overall ones by this many samples.
+_PRIOR = 3.0
+
+
+class Mixture:
+    """A latent class model, fitted by EM from the signs of the common factors."""
+
+    def __init__(self, answers: Answers, weight: Array, factors: Array) -> None:
+        rate = answers.rates(weight)
+        scores = factors.T.astype(np.float32) @ answers.standardized(rate)
+        scores /= np.sqrt(scores**2 @ weight / (weight.sum() + 1) + 1e-6)[:, None]
+        start = np.vstack([scores, -scores, np.ones_like(weight)]).argmax(axis=0)
+        belief = np.eye(2 * len(scores) + 1, dtype=np.float32)[:, start]
+        for _ in range(_N_STEPS if len(scores) else 1):
+            mass = (belief * weight).T
+            yes, asked = answers.yes @ mass, answers.asked @ mass
+            self.rates = (yes + _PRIOR * rate) / (asked + _PRIOR)
+            self.rates = np.clip(self.rates, 1e-6, 1 - 1e-6)
+            self.log_share = np.log(mass.sum(axis=0) + 1e-3)[:, None]
+            self.if_yes, self.if_asked = logit(self.rates), np.log1p(-self.rates)
+            fit = self.if_yes.T @ answers.yes + self.if_asked.T @ answers.asked
+            belief = _softmax(fit + self.log_share)
+
+    def predict(self, answers: Answers) -> Array:
+        """Each node's probability of yes, given the nodes before it."""
+        result = np.empty_like(answers.yes)
+        fit = self.log_share
+        steps = np.stack([self.if_yes, self.if_asked], axis=2)
+        said = np.stack([answers.yes, answers.asked], axis=1)
+        for some in row_blocks(len(result), len(fit) * result.shape[1]):
+            evidence = steps[some] @ said[some]
+            for node in evidence:
+                node[:], fit = fit, fit + node
+            result[some] = (self.rates[some, None] @ _softmax(evidence))[:, 0]
+        return result
+
+
+def _softmax(scores: Array) -> Array:
+    """Over the kinds, in place. The floor keeps float32 from going subnormal."""
+    scores -= scores.max(axis=-2, keepdims=True)
+    np.exp(np.maximum(scores, -30, out=scores), out=scores)
+    scores /= scores.sum(axis=-2, keepdims=True)
+    return scores

@@ -1,0 +1,69 @@
+"""Binned errors as a sequence of yes-or-no questions.
+
+A member's bin is told by asking "at least bin 1?", then "at least bin 2?", until the
+answer is no. Each question is a node, so one binary model serves any number of bins.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._validation import Array
+from .._counts import Binned
+
+
+@dataclass
+class Nodes:
+    """Node k, asked if ``member[k]`` reached bin ``floor[k]``: did it go beyond?"""
+
+    member: Array
+    floor: Array
+
+    @classmethod
+    def of(cls, data: Binned) -> "Nodes":
+        """A node above each occupied bin of a member, but its last."""
+        member, floor = np.nonzero(data.marginals.T)
+        inner = np.append(member[1:] == member[:-1], False)
+        return cls(member[inner], floor[inner].astype(data.codes.dtype))
+
+    def ask(self, codes: Array) -> "Answers":
+        bins = np.ascontiguousarray(codes.T)[self.member]
+        floor = self.floor[:, None]
+        yes, asked = bins > floor, bins >= floor
+        return Answers(bins, yes.astype(np.float32), asked.astype(np.float32))
+
+
+@dataclass
+class Answers:
+    """Arrays of shape (nodes, rows): the member's bin, the answer, and if asked."""
+
+    bins: Array
+    yes: Array
+    asked: Array
+
+    def take(self, rows: Array) -> "Answers":
+        parts = (self.bins, self.yes, self.asked)
+        return Answers(*(part.take(rows, axis=1) for part in parts))
+
+    def rates(self, weight: Array) -> Array:
+        """Each node's share of yes, as a column, kept away from 0 and 1."""
+        return ((self.yes @ weight + 0.5) / (self.asked @ weight + 1))[:, None]
+
+    def standardized(self, rate: Array) -> Array:
+        """Answers of mean 0 and, where asked, variance 1."""
+        return (self.yes - rate * self.asked) / np.sqrt(rate * (1 - rate))
+
+    def log_likelihood(self, log_odds: Array) -> Array:
+        """The log-probability of each row's answers."""
+        softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+        terms = self.yes * log_odds - self.asked * softplus
+        return terms.sum(axis=0, dtype=np.float64)
+
+
+def logit(p: Array) -> Array:
+    return np.log(p / (1 - p))
+
+
+def sigmoid(log_odds: Array) -> Array:
+    """Several times faster than scipy's expit on float32."""
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)

@@ -1,0 +1,248 @@
+"""The one table of measures. Scorers, the selector and the manual all read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from inspect import Parameter, signature
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._validation import Array, check_choice, check_flag
+from . import _agreement, _binning, _real, _tables
+from . import _information as _info
+from ._counts import Binned, Formula
+from ._real import Real
+
+#: Each kind of input, and the function that makes it from checked predictions.
+INPUTS: dict[str, Callable[..., Any]] = {
+    "binned_errors": _binning.bin_errors,
+    "binned_outputs": _binning.bin_outputs,
+    "right_or_wrong": _binning.right_or_wrong,
+    "signed_residuals": _real.signed_residuals,
+    "real_outputs": _real.real_outputs,
+    "probabilities": _real.probabilities,
+}
+
+
+@cache
+def keywords(function: Callable[..., Any]) -> frozenset[str]:
+    """The names of a function's keyword-only parameters."""
+    parameters = signature(function).parameters.values()
+    return frozenset(p.name for p in parameters if p.kind is Parameter.KEYWORD_ONLY)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A measure of diversity or dependence. :func:`make_measure` builds one."""
+
+    name: str
+    input: str
+    greater_is_diverse: bool
+    reference: str
+    matrix: Callable[..., Array] | None = field(default=None, repr=False)
+    whole: Callable[..., float] | None = field(default=None, repr=False)
+
+    def function(self, pairwise: bool) -> Callable[..., Any]:
+        """What computes the matrix, or what the single score comes from."""
+        function = self.matrix if pairwise else self.whole or self.matrix
+        if function is None:
+            valid = ", ".join(m.name for m in MEASURES.values() if m.matrix)
+            raise ValueError(
+                f"measure {self.name!r} is one number for the whole ensemble, and has "
+                f"no matrix. The pairwise measures are: {valid}."
+            )
+        return function
+
+    def parameters(self, pairwise: bool = False) -> frozenset[str]:
+        """The names of the parameters that it takes."""
+        return keywords(INPUTS[self.input]) | keywords(self.function(pairwise))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # A built-in measure is stored by name, so that its code is free to move.
+        if MEASURES.get(self.name) is self:
+            return get_measure, (self.name,)
+        return super().__reduce_ex__(protocol)
+
+
+def _on_tables(formula: Formula) -> Callable[[Binned], Array]:
+    return lambda data: data.pairwise(formula)
+
+
+_MASULLI = "Masulli and Valentini (2001)"
+_KUNCHEVA = "Kuncheva and Whitaker (2003)"
+_KIM = "Kim and Cho"
+_R, _S = _info.information_matrix, _info.specific_information_matrix
+_ERRORS, _OUTPUTS, _RIGHT, _RESIDUALS, _REAL, _PROBA = INPUTS
+
+# fmt: off
+MEASURES: dict[str, Measure] = {m.name: m for m in [
+    Measure("I_E", _ERRORS, False, _MASULLI, _R, _info.error_information),
+    Measure("I_SE", _ERRORS, False, _MASULLI, _S, _info.specific_error_information),
+    Measure("phi_R", _ERRORS, False, _MASULLI, whole=_info.index_of(_R, "phi_R")),
+    Measure("phi_S", _ERRORS, False, _MASULLI, whole=_info.index_of(_S, "phi_S")),
+    Measure("I_O", _OUTPUTS, False, _MASULLI, _R, _info.output_information),
+    Measure("phi_M", _OUTPUTS, False, _MASULLI, whole=_info.index_of(_R, "phi_M")),
+    Measure("cramers_v", _OUTPUTS, False, "Cramér's V", _on_tables(_tables.cramers_v)),
+    Measure("contingency", _OUTPUTS, False, "Pearson's contingency coefficient",
+            _on_tables(_tables.contingency)),
+    Measure("label_disagreement", _OUTPUTS, True, "Hamming distance",
+            _agreement.label_disagreement),
+    Measure("label_kappa", _OUTPUTS, False, "Cohen's kappa", _agreement.label_kappa),
+    Measure("q", _RIGHT, False, _KUNCHEVA, _on_tables(_tables.q)),
+    Measure("correlation", _RIGHT, False, _KUNCHEVA, _on_tables(_tables.correlation)),
+    Measure("disagreement", _RIGHT, True, _KUNCHEVA, _on_tables(_tables.disagreement)),
+    Measure("double_fault", _RIGHT, False, _KUNCHEVA, _on_tables(_tables.double_fault)),
+    Measure("ratio_errors", _RIGHT, True, "Only one wrong, over both wrong",
+            _on_tables(_tables.ratio_errors)),
+    Measure("error_consistency", _RIGHT, False, "Cohen's kappa",
+            _on_tables(_tables.error_consistency)),
+    Measure("entropy", _RIGHT, True, _KUNCHEVA, whole=_agreement.entropy),
+    Measure("kohavi_wolpert", _RIGHT, True, _KUNCHEVA, whole=_agreement.kohavi_wolpert),
+    Measure("interrater_kappa", _RIGHT, False, _KUNCHEVA,
+            whole=_agreement.interrater_kappa),
+    Measure("difficulty", _RIGHT, False, _KUNCHEVA, whole=_agreement.difficulty),
+    Measure("generalized_diversity", _RIGHT, True, _KUNCHEVA,
+            whole=_agreement.generalized_diversity),
+    Measure("coincident_failure", _RIGHT, True, _KUNCHEVA,
+            whole=_agreement.coincident_failure),
+    Measure("residual_correlation", _RESIDUALS, False, "Pearson's r", _real.pearson),
+    Measure("covariance", _REAL, False, "Sample covariance", _real.covariance),
+    Measure("pearson", _REAL, False, "Pearson's r", _real.pearson),
+    Measure("spearman", _REAL, False, "Spearman's rho", _real.spearman),
+    Measure("kendall", _REAL, False, "Kendall's tau-b", _real.kendall),
+    Measure("gaussian_mi", _REAL, False, "Liu and Yao", _real.gaussian_mi),
+    Measure("symmetric_kl", _PROBA, True, _KIM, _real.symmetric_kl),
+    Measure("jensen_shannon", _PROBA, True, "Jensen-Shannon divergence",
+            _real.jensen_shannon),
+    Measure("average_output", _PROBA, True, _KIM, _real.average_output),
+    Measure("pearson_proba", _PROBA, False, _KIM, _real.pearson_proba),
+]}
+# fmt: on
+
+
+def get_measure(measure: str | Measure, argument: str = "measure") -> Measure:
+    """Look a name up; a user's own measure passes through."""
+    if isinstance(measure, Measure):
+        return measure
+    if callable(measure):
+        raise TypeError(f"{argument} is a bare function; wrap it with make_measure.")
+    check_choice(argument, measure, MEASURES)
+    return MEASURES[measure]
+
+
+class MeasureInfo(NamedTuple):
+    """One row of :func:`list_measures`."""
+
+    name: str
+    input: str
+    greater_is_diverse: bool
+    reference: str
+    pairwise: bool
+    parameters: tuple[str, ...]
+
+
+def list_measures() -> list[MeasureInfo]:
+    """List the built-in measures.
+
+    Returns
+    -------
+    measures : list of named tuples
+        Each has ``name``, ``input``, ``greater_is_diverse``, ``reference``,
+        ``pairwise`` (whether it has a matrix) and ``parameters``.
+        ``pandas.DataFrame(measures)`` makes a table of them.
+
+    Examples
+    --------
+    >>> from skdiversity.metrics import list_measures
+    >>> [m.name for m in list_measures() if m.input == "binned_errors"]
+    ['I_E', 'I_SE', 'phi_R', 'phi_S']
+    """
+    return [
+        MeasureInfo(
+            m.name,
+            m.input,
+            m.greater_is_diverse,
+            m.reference,
+            m.matrix is not None,
+            tuple(sorted(m.parameters())),
+        )
+        for m in MEASURES.values()
+    ]
+
+
+def _call_users(
+    func: Callable[..., float], kind: str, pairwise: bool, data: Binned | Real
+) -> Any:
+    if data.weight is not None:
+        if "sample_weight" not in signature(func).parameters:
+            raise TypeError(
+                "sample_weight was given, but the function of this measure has no "
+                "sample_weight parameter. Add one, or pass no weights."
+            )
+        func = partial(func, sample_weight=data.weight)
+    if isinstance(data, Real):
+        values = data.take(slice(None))
+    else:
+        values = data.codes == 0 if kind == _RIGHT else data.codes.astype(np.intp)
+    return _real.pair_by_pair(values, func) if pairwise else func(values)
+
+
+def make_measure(
+    func: Callable[..., float],
+    *,
+    input: str,
+    pairwise: bool,
+    greater_is_diverse: bool,
+    name: str | None = None,
+) -> Measure:
+    """Turn a function into a measure that is accepted wherever a name is.
+
+    Parameters
+    ----------
+    func : callable
+        ``func(a, b)`` on two members' columns if `pairwise`, and symmetric in them;
+        else ``func(values)`` on the columns of all members. It returns a float, NaN
+        where it is undefined. It gets ``sample_weight=`` when there are weights.
+    input : str
+        What the columns hold: ``"right_or_wrong"`` (True is right),
+        ``"binned_errors"`` (0 is right), ``"binned_outputs"`` (a code for each label
+        or bin), ``"signed_residuals"`` (output minus target), ``"real_outputs"`` or
+        ``"probabilities"``.
+    pairwise : bool
+        Whether it compares two members.
+    greater_is_diverse : bool
+        False for a measure of dependence.
+    name : str, default=None
+        Its key in results. By default the name of `func`.
+
+    Returns
+    -------
+    measure : Measure
+        It pickles if `func` does.
+
+    Examples
+    --------
+    >>> from skdiversity.metrics import diversity_score, make_measure
+    >>> def someone_right(right):
+    ...     return right.any(axis=1).mean()
+    >>> oracle = make_measure(
+    ...     someone_right, input="right_or_wrong", pairwise=False,
+    ...     greater_is_diverse=True)
+    >>> diversity_score([0, 1], [[0, 1], [0, 0]], measure=oracle)
+    0.5
+    """
+    if not callable(func):
+        raise TypeError(f"func must be a function, got {func!r}.")
+    check_choice("input", input, INPUTS)
+    check_flag("pairwise", pairwise)
+    check_flag("greater_is_diverse", greater_is_diverse)
+    call = partial(_call_users, func, input, pairwise)
+    return Measure(
+        name or str(getattr(func, "__name__", "measure")),
+        input,
+        greater_is_diverse,
+        "the user's own",
+        matrix=call if pairwise else None,
+        whole=None if pairwise else call,
+    )

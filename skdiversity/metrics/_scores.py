@@ -1,0 +1,263 @@
+"""The public functions: arrays in, numbers out."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .._validation import Array
+from ._evaluation import Evaluation, check_parameters
+from ._predictions import check_predictions
+from ._registry import Measure, get_measure
+
+
+def evaluation_of(
+    y_true: Any, y_pred: Any, measure: Measure, params: dict[str, Any], pairwise: bool
+) -> Evaluation:
+    """Check the arguments that the public functions have in common."""
+    params = dict(params)
+    weight, labels = params.pop("sample_weight", None), params.pop("labels", None)
+    check_parameters([measure], params, pairwise)
+    return Evaluation(check_predictions(y_true, y_pred, weight, labels), params)
+
+
+def diversity_score(
+    y_true: ArrayLike | None,
+    y_pred: ArrayLike,
+    *,
+    measure: str | Measure = "I_E",
+    **params: Any,
+) -> float:
+    """One number for the diversity, or the dependence, of all members.
+
+    A pairwise measure gives its mean over the pairs i < j, without those on which it
+    is undefined. I_E, I_SE and I_O are joint, not a mean. Nothing is negated.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_members), or None
+        The targets. Measures on outputs alone accept None.
+    y_pred : array-like of shape (n_samples, n_members)
+        Each member's labels or real outputs. Probabilities have the shape
+        (n_samples, n_members, n_classes).
+    measure : str or Measure, default="I_E"
+        A name from :func:`list_measures`, or a result of :func:`make_measure`.
+    **params : dict
+        The measure's parameters, which :ref:`measures` describes. All take
+        ``sample_weight``, and ``labels``: the class of each column of probabilities,
+        with which a measure on labels uses each member's most probable class.
+
+    Returns
+    -------
+    score : float
+        NaN, with a warning, if the measure is undefined.
+
+    Examples
+    --------
+    >>> from skdiversity.metrics import diversity_score
+    >>> y_pred = [["a", "a"], ["b", "a"], ["a", "a"], ["b", "b"]]
+    >>> diversity_score(["a", "a", "b", "b"], y_pred, measure="double_fault")
+    0.25
+    """
+    measure = get_measure(measure)
+    return evaluation_of(y_true, y_pred, measure, params, False).score(measure)
+
+
+def pairwise_diversity(
+    y_true: ArrayLike | None,
+    y_pred: ArrayLike,
+    *,
+    measure: str | Measure = "I_E",
+    **params: Any,
+) -> Array:
+    """A measure for every pair of members.
+
+    ``"I_E"``, ``"I_SE"`` and ``"I_O"`` give the published matrices R, S and M.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_members), or None
+        The targets. Measures on outputs alone accept None.
+    y_pred : array-like of shape (n_samples, n_members)
+        As in :func:`diversity_score`.
+    measure : str or Measure, default="I_E"
+        A pairwise measure.
+    **params : dict
+        As in :func:`diversity_score`. A pair's table is small, so its information is
+        always the plug-in estimate, and there is no ``method``.
+
+    Returns
+    -------
+    matrix : ndarray of shape (n_members, n_members)
+        Symmetric, with each member against itself on the diagonal. Undefined pairs
+        are NaN, and one warning names them.
+
+    Examples
+    --------
+    >>> from skdiversity.metrics import pairwise_diversity
+    >>> y_pred = [[0, 0, 1], [1, 0, 0], [0, 0, 1], [1, 1, 1]]
+    >>> pairwise_diversity([0, 0, 1, 1], y_pred, measure="disagreement")
+    array([[0.  , 0.25, 0.75],
+           [0.25, 0.  , 0.5 ],
+           [0.75, 0.5 , 0.  ]])
+    """
+    measure = get_measure(measure)
+    return evaluation_of(y_true, y_pred, measure, params, True).matrix(measure)
+
+
+def mutual_information_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    delta: ArrayLike | None = None,
+    n_bins: int = 2,
+    max_error: float | None = None,
+    method: str = "plugin",
+    normalize: str | None = None,
+    sample_weight: ArrayLike | None = None,
+    random_state: Any = None,
+) -> float:
+    """I_E: the mutual information among the members' errors, in nats.
+
+    It is 0 for members that fail independently, and grows as they fail together.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_members)
+        The targets; a column for each member where each has its own.
+    y_pred : array-like of shape (n_samples, n_members)
+        Each member's labels or real outputs.
+    delta : float or sequence of floats, default=None
+        None for labels of any type, where an error is a mismatch. For real outputs,
+        an error is ``abs(y_true - y_pred) >= delta``. An increasing sequence gives
+        all the inner bin edges.
+    n_bins : int, default=2
+        Bin 0 is ``[0, delta)``. The others have equal width up to `max_error`, and
+        the last takes whatever lies beyond.
+    max_error : float, default=None
+        By default the greatest error of any member. Values of different models
+        compare only under the same edges.
+    method : {"plugin", "heldout"}, default="plugin"
+        The published sum over the observed cells, or a cross-validated estimate
+        that stays sound with many members. See :ref:`heldout`.
+    normalize : {"size", "entropy"}, default=None
+        Divide by ``(n_members - 1) * log(n_bins)``, or by the members' summed
+        entropies less the greatest, which makes clones score 1 at any error rate.
+    sample_weight : array-like of shape (n_samples,), default=None
+        In the plug-in, whole weights equal repeated rows. In the held-out estimate
+        only their proportions matter.
+    random_state : int, RandomState instance or None, default=None
+        Draws the folds of the held-out estimate.
+
+    Returns
+    -------
+    information : float
+        The held-out estimate is not clipped, so it can fall just below 0.
+
+    Warns
+    -----
+    SaturationWarning
+        If the plug-in finds over a tenth of the samples alone in their cell.
+    FewErrorsWarning
+        If the held-out estimate has too few errors to learn from.
+
+    Examples
+    --------
+    >>> from skdiversity.datasets import make_dependent_errors
+    >>> from skdiversity.metrics import mutual_information_error
+    >>> y_true, y_pred, truth = make_dependent_errors(
+    ...     5000, 30, structure="difficulty", random_state=0)
+    >>> estimate = mutual_information_error(
+    ...     y_true, y_pred, method="heldout", random_state=0)
+    >>> abs(estimate - truth) < 0.1 * truth
+    True
+    """
+    return diversity_score(
+        y_true, y_pred, measure="I_E", delta=delta, n_bins=n_bins, max_error=max_error,
+        method=method, normalize=normalize, sample_weight=sample_weight,
+        random_state=random_state,
+    )  # fmt: skip
+
+
+def mutual_information_specific_error(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    delta: ArrayLike | None = None,
+    n_bins: int = 2,
+    max_error: float | None = None,
+    method: str = "plugin",
+    normalize: str | None = None,
+    sample_weight: ArrayLike | None = None,
+    random_state: Any = None,
+) -> float:
+    """I_SE: the part of I_E that comes from samples with two errors or more.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        As in :func:`mutual_information_error`.
+    delta, n_bins, max_error, method, normalize, sample_weight, random_state
+        As in :func:`mutual_information_error`.
+
+    Returns
+    -------
+    information : float
+        In nats. It is negative where members fail together less than by chance.
+
+    Examples
+    --------
+    Two clones that err on a quarter of the samples give ``log(4) / 4``:
+
+    >>> from skdiversity.metrics import mutual_information_specific_error
+    >>> y_pred = [[1, 1]] * 2 + [[0, 0]] * 6
+    >>> round(mutual_information_specific_error([0] * 8, y_pred), 4)
+    0.3466
+    """
+    return diversity_score(
+        y_true, y_pred, measure="I_SE", delta=delta, n_bins=n_bins, max_error=max_error,
+        method=method, normalize=normalize, sample_weight=sample_weight,
+        random_state=random_state,
+    )  # fmt: skip
+
+
+def mutual_information_outputs(
+    y_pred: ArrayLike,
+    *,
+    n_bins: int | None = None,
+    normalize: str | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """I_O: the mutual information among the members' outputs, in nats.
+
+    Accurate members share their outputs whatever their errors, so I_E is the better
+    guide to an ensemble.
+
+    Parameters
+    ----------
+    y_pred : array-like of shape (n_samples, n_members)
+        Each member's labels or real outputs.
+    n_bins : int, default=None
+        None for labels. For real outputs, the number of bins of equal width between
+        the least and the greatest output.
+    normalize, sample_weight
+        As in :func:`mutual_information_error`.
+
+    Returns
+    -------
+    information : float
+        The plug-in estimate.
+
+    Examples
+    --------
+    >>> from skdiversity.metrics import mutual_information_outputs
+    >>> round(mutual_information_outputs([["a", "a"], ["b", "b"]] * 5), 4)
+    0.6931
+    """
+    return diversity_score(
+        None,
+        y_pred,
+        measure="I_O",
+        n_bins=n_bins,
+        normalize=normalize,
+        sample_weight=sample_weight,
+    )

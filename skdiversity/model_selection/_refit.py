@@ -1,0 +1,69 @@
+"""Diversity as a tie-break among the candidates of a search."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+
+def _most_diverse(score: str, diversity: str, results: Mapping[str, Any]) -> int:
+    keys = [k.removeprefix("mean_test_") for k in results if k.startswith("mean_test_")]
+    for name, key in (("score", score), ("diversity", diversity)):
+        if key not in keys:
+            raise ValueError(
+                f"{name} must be one of the scoring keys {keys}; got {key!r}."
+            )
+    scores = np.asarray(results[f"mean_test_{score}"], dtype=float)
+    diversities = np.asarray(results[f"mean_test_{diversity}"], dtype=float)
+    # A halving search compares its candidates within the last round only.
+    rounds = np.asarray(results.get("iter", np.zeros(len(scores))))
+    scores = np.where(rounds == rounds.max(), scores, np.nan)
+    if np.isnan(scores).all():
+        raise ValueError(f"{score!r} is NaN for every candidate; see the warnings.")
+    best = np.nanargmax(scores)
+    n_splits = sum(f"split{i}_test_{score}" in results for i in range(len(results)))
+    # The stored deviation divides by n, so this is the usual s / sqrt(n).
+    error = results[f"std_test_{score}"][best] / np.sqrt(max(n_splits - 1, 1))
+    close = np.flatnonzero(scores >= scores[best] - error)
+    ranked = np.lexsort((-scores[close], -diversities[close]))
+    return int(close[ranked[0]])
+
+
+def refit_most_diverse(
+    score: str, diversity: str
+) -> Callable[[Mapping[str, Any]], int]:
+    """Choose the most diverse candidate within one standard error of the best score.
+
+    Independence alone favours members that guess at random, so this is a tie-break.
+    It promises no gain in accuracy.
+
+    Parameters
+    ----------
+    score, diversity : str
+        Two keys of the search's ``scoring``. Greater is better in both.
+
+    Returns
+    -------
+    refit : callable
+        For ``GridSearchCV(refit=...)``. scikit-learn gives such a search no
+        ``best_score_`` or ``score``, so nested validation has to pass ``scoring=``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from skdiversity import make_diversity_scorer
+    >>> from skdiversity.model_selection import refit_most_diverse
+    >>> search = GridSearchCV(
+    ...     RandomForestClassifier(30, random_state=0),
+    ...     {"max_features": [1, 13]},
+    ...     scoring=make_diversity_scorer("phi_R", scoring="accuracy"),
+    ...     refit=refit_most_diverse("accuracy", "neg_phi_R"))
+    >>> search.fit(*load_wine(return_X_y=True)).best_params_
+    {'max_features': 1}
+    """
+    if not (isinstance(score, str) and isinstance(diversity, str)):
+        raise TypeError("score and diversity must be two keys of scoring, as strings.")
+    return partial(_most_diverse, score, diversity)

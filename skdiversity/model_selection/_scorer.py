@@ -1,0 +1,155 @@
+"""Diversity as a scikit-learn scorer."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn import get_config
+from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from ..metrics import Measure
+from ..metrics._binning import require_fixed_edges
+from ._measuring import ask, check_measures, measure_answers, response_for
+
+
+def named_scorers(scoring: Any) -> dict[str, Any]:
+    """Scorers by key, from any form of scikit-learn's ``scoring``."""
+    if scoring is None:
+        return {}
+    if isinstance(scoring, str):
+        scoring = [scoring]
+    elif callable(scoring):
+        scoring = {"score": scoring}
+    if isinstance(scoring, list | tuple | set):
+        if not all(isinstance(name, str) for name in scoring):
+            raise TypeError("scoring as a list holds names; use a dict for callables.")
+        scoring = {name: name for name in scoring}
+    if not isinstance(scoring, Mapping):
+        raise TypeError(
+            f"scoring must be a name, a callable, a list or a dict; got {scoring!r}."
+        )
+    return {name: get_scorer(scorer) for name, scorer in scoring.items()}
+
+
+class DiversityScorer:
+    """What :func:`make_diversity_scorer` returns."""
+
+    def __init__(self, measure: Any, scoring: Any, params: dict[str, Any]) -> None:
+        self._measures = check_measures(measure, params, "measure")
+        self._scorers = named_scorers(scoring)
+        self._params = params
+        self._returns_dict = scoring is not None or not isinstance(
+            measure, str | Measure
+        )
+        self._weight_request: bool | str | None = None
+        if clash := set(self._scorers) & set(map(_key, self._measures)):
+            raise ValueError(f"scoring repeats the key {clash.pop()!r}; rename it.")
+        uses_bins = any(m.input == "binned_errors" for m in self._measures)
+        # Without delta, the model either has labels or brings its own max_error.
+        if uses_bins and params.get("delta") is not None:
+            require_fixed_edges(
+                params["delta"], params.get("n_bins") or 2, params.get("max_error")
+            )
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> float | dict[str, float]:
+        answers = ask(estimator, X, y, map(response_for, self._measures), sample_weight)
+        values = measure_answers(answers, self._measures, self._params)
+        signed = {
+            _key(m): values[m.name] if m.greater_is_diverse else -values[m.name]
+            for m in self._measures
+        }
+        if not self._returns_dict:
+            return signed.popitem()[1]
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        scores = {k: f(estimator, X, y, **weights) for k, f in self._scorers.items()}
+        return scores | signed
+
+    def set_score_request(
+        self, *, sample_weight: bool | str | None
+    ) -> "DiversityScorer":
+        """Say whether routed weights reach this scorer, or under which alias."""
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "set_score_request needs "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+        _request(sample_weight)
+        self._weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Which metadata the scorer asks for."""
+        return _request(self._weight_request)
+
+    def _accept_sample_weight(self) -> bool:
+        # scikit-learn's searches call this on every scorer in a dict.
+        return True
+
+    def __repr__(self) -> str:
+        names = [m.name for m in self._measures]
+        parts = [repr(names if len(names) > 1 else names[0])]
+        parts += [f"scoring={list(self._scorers)}"] if self._scorers else []
+        parts += [f"{key}={value!r}" for key, value in self._params.items()]
+        return f"make_diversity_scorer({', '.join(parts)})"
+
+
+def _key(measure: Measure) -> str:
+    return measure.name if measure.greater_is_diverse else f"neg_{measure.name}"
+
+
+def _request(alias: bool | str | None) -> MetadataRequest:
+    request = MetadataRequest(owner="make_diversity_scorer")
+    request.score.add_request(param="sample_weight", alias=alias)
+    return request
+
+
+def make_diversity_scorer(
+    measure: str | Measure | Sequence[str | Measure] = "I_E",
+    *,
+    scoring: Any = None,
+    **params: Any,
+) -> DiversityScorer:
+    """A scorer that is greater where the ensemble is more diverse.
+
+    Measures of dependence are negated, as scikit-learn negates losses.
+
+    Parameters
+    ----------
+    measure : str, Measure, or list of them, default="I_E"
+        With one measure the scorer returns a number, and may stand in a dict beside
+        ``"accuracy"``. With a list it is the whole ``scoring`` argument: it asks the
+        members once and returns a dict, where a negated key says so (``neg_I_E``).
+    scoring : str, callable, list or dict, default=None
+        Ordinary scores to return in the same dict.
+    **params : dict
+        The measures' parameters. The defaults here are ``method="heldout"``,
+        ``random_state=0`` and ``diagonal=False``; for outputs in [0, 1] with 0/1
+        targets, also ``delta=0.5`` and ``max_error=1``. With a `delta` of your own
+        and over two bins, pass ``max_error``, so that all folds share their edges.
+
+    Returns
+    -------
+    scorer : callable
+        ``scorer(estimator, X, y, sample_weight=None)``. It pickles. Under metadata
+        routing, ask for weights with ``scorer.set_score_request(sample_weight=True)``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from sklearn.model_selection import cross_validate
+    >>> from skdiversity import make_diversity_scorer
+    >>> scorer = make_diversity_scorer(["I_E", "disagreement"], scoring="accuracy")
+    >>> forest = RandomForestClassifier(10, random_state=0)
+    >>> results = cross_validate(forest, *load_digits(return_X_y=True), scoring=scorer)
+    >>> [key for key in results if key.startswith("test")]
+    ['test_accuracy', 'test_neg_I_E', 'test_disagreement']
+    """
+    return DiversityScorer(measure, scoring, params)
