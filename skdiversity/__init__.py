@@ -1,8 +1,16 @@
 """Measure how dependent an ensemble's errors are, and build better ensembles."""
 
+from .ecoc import ECOCClassifier, ECOCMonolithicClassifier, ECOCParallelClassifier
 from .members import member_outputs
-from .model_selection import make_diversity_scorer
+from .model_selection import compare_models, make_diversity_scorer
 
 __version__ = "0.1.0"
 
-__all__ = ["make_diversity_scorer", "member_outputs"]
+__all__ = [
+    "ECOCClassifier",
+    "ECOCMonolithicClassifier",
+    "ECOCParallelClassifier",
+    "compare_models",
+    "make_diversity_scorer",
+    "member_outputs",
+]

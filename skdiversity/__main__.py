@@ -10,7 +10,12 @@ from sklearn.ensemble import (
 )
 from sklearn.model_selection import StratifiedKFold, cross_validate
 
-from . import make_diversity_scorer
+from . import (
+    ECOCMonolithicClassifier,
+    ECOCParallelClassifier,
+    compare_models,
+    make_diversity_scorer,
+)
 
 
 def show_ensembles(X: Any, y: Any) -> None:
@@ -34,10 +39,25 @@ def show_ensembles(X: Any, y: Any) -> None:
         print(f"{name:20}" + "".join(f"{mean:12.3f}" for mean in means))
 
 
+def show_ecoc(X: Any, y: Any) -> None:
+    """One network for all bits of a code, against one for each bit."""
+    print(
+        "\n\nError-correcting codes: one shared network, or one for each of 15 bits?\n"
+    )
+    shared: dict[str, Any] = {"n_bits": 15, "hidden_units": 20, "tol": 1e-3}
+    models = {
+        "monolithic": ECOCMonolithicClassifier(**shared),
+        "parallel": ECOCParallelClassifier(**shared),
+    }
+    comparison = compare_models(models, X / 16, y, cv=5, random_state=0)
+    print(comparison)
+
+
 def main() -> None:
     """Run the demo."""
     X, y = load_digits(return_X_y=True)
     show_ensembles(X, y)
+    show_ecoc(X, y)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
-"""What the package's estimators share when they read labels, split and seed."""
+"""What the package's estimators share when they read labels, fit and seed."""
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
@@ -10,6 +13,33 @@ from ._arrays import as_array, has_fractions
 from ._validation import Array
 
 MAX_SEED = np.iinfo(np.int32).max
+_Fit = TypeVar("_Fit", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: _Fit) -> _Fit:
+    """Make a fit that fails leave the estimator as it was."""
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(_Fit, guarded)
+
+
+def inherit_tags(tags: Tags, estimators: Iterable[Any]) -> Tags:
+    """A meta-estimator takes the X that all of its estimators take."""
+    inner = [
+        get_tags(e).input_tags for e in estimators if hasattr(e, "__sklearn_tags__")
+    ]
+    tags.input_tags.sparse = all(own.sparse for own in inner)
+    tags.input_tags.allow_nan = all(own.allow_nan for own in inner)
+    tags.input_tags.positive_only = any(own.positive_only for own in inner)
+    return tags
 
 
 def read_target(X: Any, y: Any) -> Array:
@@ -35,26 +65,6 @@ def read_classes(X: Any, y: Any) -> tuple[Array, Array]:
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes[0]}; two or more are needed.")
     return classes, indices
-
-
-def hold_out(
-    strata: Array, fraction: float, rng: np.random.RandomState
-) -> tuple[Array, Array]:
-    """Training and validation rows, stratified.
-
-    Unlike `train_test_split` it accepts a class with one sample, which trains.
-    """
-    order = rng.permutation(len(strata))
-    order = order[np.argsort(strata[order], kind="stable")]
-    chosen = np.diff(np.floor(fraction * np.arange(len(order) + 1) + 0.5)) > 0
-    left = np.bincount(strata[order], ~chosen)
-    chosen[np.searchsorted(strata[order], np.flatnonzero(left == 0))] = False
-    if not chosen.any():
-        raise ValueError(
-            f"validation_fraction={fraction} leaves none of the {len(strata)} samples "
-            "for validation. Raise it, or pass more samples."
-        )
-    return np.sort(order[~chosen]), np.sort(order[chosen])
 
 
 def seed_names(estimator: Any) -> list[str]:

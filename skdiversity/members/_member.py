@@ -38,6 +38,16 @@ def check_fitted(name: str, model: Any) -> None:
             ) from error
 
 
+def check_fittable(name: str, estimator: Any) -> None:
+    """Refuse what cannot be cloned and fitted."""
+    methods = ("fit", "predict", "get_params")
+    if isinstance(estimator, type) or not all(hasattr(estimator, m) for m in methods):
+        raise TypeError(
+            f"{name} must be an estimator instance with fit and predict, got "
+            f"{estimator!r}."
+        )
+
+
 @dataclass
 class Member:
     """A fitted model, the columns it sees, and what its answers stand for."""

@@ -108,22 +108,14 @@ class Binned:
         inner = self.n_bins - 1
         width = inner * n_members
         levels = np.arange(1, self.n_bins, dtype=self.codes.dtype)[:, None]
-        # For few columns, counting bits beats BLAS. It came with numpy 2.
-        by_bits = self.weight is None and width <= 128 and hasattr(np, "bitwise_count")
-        cells = 2**22 if by_bits else max(2**19, 1024 * width)
         product = np.zeros((width, width))
-        # A block has fewer than the 2**24 rows that float32 counts exactly.
-        for rows in row_blocks(n_samples, width, cells):
+        # A block has far fewer than the 2**24 rows that float32 counts exactly.
+        for rows in row_blocks(n_samples, width, max(2**19, 1024 * width)):
             block = self.codes[rows]
             hot = block if inner == 1 else block[:, None, :] == levels
-            hot = hot.reshape(len(block), width)
-            if by_bits and len(hot) >= 4096:
-                product += _product_by_bits(hot)
-            elif self.weight is None:
-                hot = hot.astype(np.float32)
-                product += hot.T @ hot
-            else:
-                product += hot.T @ (hot * self.weight[rows, None])
+            hot = hot.reshape(len(block), width).astype(np.float32)
+            weighted = hot if self.weight is None else hot * self.weight[rows, None]
+            product += hot.T @ weighted
         shape = (inner, n_members, inner, n_members)
         return Cooccurrence(product.reshape(shape), self.total)
 
@@ -155,25 +147,6 @@ class Binned:
                 ]
                 table = np.transpose(counts).reshape(self.n_bins, self.n_bins, -1)
                 yield i, later[part], table / self.total
-
-
-def _product_by_bits(hot: Array) -> Array:
-    """``hot.T @ hot`` for bytes that are 0 or 1, with 64 rows to a word."""
-    n_rows, width = hot.shape
-    whole = n_rows - n_rows % 64
-    # Eight slabs of rows become the eight bits of each byte, eight bytes at a time.
-    slabs = np.ascontiguousarray(hot[:whole]).reshape(8, -1).view(np.uint64)
-    packed = slabs[0].copy()
-    for bit in range(1, 8):
-        packed |= slabs[bit] << np.uint64(bit)
-    columns = packed.view(np.uint8).reshape(-1, width).T.copy().view(np.uint64)
-    upper = np.zeros((width, width))
-    for i, column in enumerate(columns):
-        upper[i, i:] = np.bitwise_count(column & columns[i:]).sum(
-            axis=1, dtype=np.uint32
-        )
-    rest = hot[whole:].astype(np.float64)
-    return upper + np.triu(upper, 1).T + rest.T @ rest
 
 
 def pack_rows(codes: Array, n_bins: int) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import family
@@ -13,6 +14,7 @@ from ..metrics._binning import check_error_bins
 from ..metrics._evaluation import Evaluation, check_parameters
 from ..metrics._information import METHODS, NORMALIZATIONS
 from ..metrics._predictions import Predictions, check_predictions
+from ..metrics._real import signed_residuals
 from ..metrics._registry import Measure, get_measure
 
 TRUSTED = {"method": "heldout", "random_state": 0, "diagonal": False}
@@ -89,6 +91,14 @@ class Answers:
                     "divides the outputs. 'residual_correlation' needs neither."
                 )
         return Evaluation(self.predictions, params)
+
+    def member_error(self, params: Mapping[str, Any]) -> float:
+        """The members' mean error rate; for regressors, their mean squared error."""
+        if self.is_regression:
+            residuals = signed_residuals(self.predictions).take(slice(None))
+            return float(np.mean(residuals**2))
+        wrong = Evaluation(self.predictions, self.with_defaults(params))
+        return float(wrong.data("right_or_wrong").codes.mean())
 
 
 def _has_own_targets(outputs: MemberOutputs) -> bool:

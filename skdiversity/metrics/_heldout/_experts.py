@@ -10,6 +10,8 @@ Each suits one way in which errors depend on each other:
 - the table of the closest earlier member, where one member copies another.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from ..._validation import Array
@@ -17,6 +19,7 @@ from ._mixture import Mixture
 from ._nodes import Answers, Nodes, logit
 
 _MAX_FACTORS = 8
+_KNOTS = (-0.2, 0.0, 0.2, 0.4, 0.6, 0.8)
 
 
 def correlations(values: Array, weight: Array) -> tuple[Array, Array]:
@@ -83,7 +86,7 @@ def _ridge(correlation: Array, n_samples: float) -> Array:
 class Experts:
     """The predictors, fitted; `features` gives their shifts of the log-odds."""
 
-    N_FEATURES = 14
+    N_FEATURES = 16
 
     def __init__(self, nodes: Nodes, answers: Answers, weight: Array) -> None:
         n_samples = float(weight.sum()) + 1
@@ -130,8 +133,13 @@ class Experts:
         scores = self.slopes @ answers.standardized(rate)
         p = np.clip(rate + scores * deviation, rate / 8, 1 - (1 - rate) / 8)
         shifts = logit(p) - logit(rate)
-        # A saturating copy lets the regression bend a score into a step.
-        steps = np.tanh(2 * scores - 0.8) + np.tanh(np.float32(0.8))
+        # Ramps let a regression bend the scores into a step, or any other curve.
+        steps = [np.tanh(2 * scores[0] - 0.8) + np.tanh(np.float32(0.8))]
+        common = (scores[1] + scores[2]) / 2
+        steps += [
+            5 * (np.clip(common, a, b) - np.clip(np.float32(0), a, b))
+            for a, b in pairwise(_KNOTS)
+        ]
         table = self.table[self._table_keys(answers)]
         mixture = logit(self.mixture.predict(answers)) - logit(rate)
         return np.stack([*shifts, *scores, *steps, table, mixture], axis=1)

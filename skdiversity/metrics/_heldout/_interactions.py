@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..._arrays import sigmoid
 from ..._validation import Array
-from ._nodes import Answers, sigmoid
+from ._nodes import Answers
 
 # The search is cubic in the nodes, so it looks at a bounded part of the data.
 MAX_NODES = 200

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ..._arrays import row_blocks
+from ..._arrays import row_blocks, sigmoid
 from ..._validation import Array
-from ._nodes import Answers, sigmoid
+from ._nodes import Answers
 
 # Nodes share one set of coefficients, and each pays this ridge to depart from it.
 # Free coefficients would cost 1 / (2 n_samples) nats each, in every member.
-_OWN_RIDGE = 20.0
+_OWN_RIDGE = 60.0
 _SHARED_RIDGE = 1.0
 _MAX_STEPS = 20
 

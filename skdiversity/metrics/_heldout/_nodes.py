@@ -62,8 +62,3 @@ class Answers:
 
 def logit(p: Array) -> Array:
     return np.log(p / (1 - p))
-
-
-def sigmoid(log_odds: Array) -> Array:
-    """Several times faster than scipy's expit on float32."""
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)

@@ -1,0 +1,156 @@
+"""Headings, sentences and tables, as text or as self-contained HTML.
+
+Everything given to it is plain text; escaping happens here and nowhere else.
+"""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from html import escape
+from math import floor, isfinite, log10
+from os import PathLike
+from pathlib import Path
+
+WIDTH = 100
+
+# Text takes the page's own colour, and tints are translucent, so that the same markup
+# reads on a light and on a dark page.
+_STYLE = """
+.skdiversity {font: 15px/1.45 system-ui, sans-serif; max-width: 58em;
+  overflow-wrap: anywhere}
+.skdiversity h2 {font-size: 1.25em; margin: .4em 0}
+.skdiversity h3 {font-size: 1.05em; margin: 1.2em 0 .3em; padding-bottom: .15em;
+  border-bottom: 1px solid #8886}
+.skdiversity p {margin: .35em 0}
+.skdiversity table {border-collapse: collapse; margin: .6em 0; display: block;
+  overflow-x: auto; color: inherit; font: inherit; font-variant-numeric: tabular-nums}
+.skdiversity th, .skdiversity td {padding: .2em .7em; text-align: right;
+  white-space: nowrap; border-bottom: 1px solid #8883}
+.skdiversity tr > :first-child {text-align: left}
+.skdiversity tr.marked {background: #e69f0038}
+.skdiversity td.bar {min-width: 9em}
+.skdiversity td.bar div {height: .7em; border-radius: 2px; background: #3a94cc}
+.skdiversity summary {cursor: pointer}
+"""
+
+
+@dataclass
+class Table:
+    """Rows of text under a header."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    #: Rows to draw the eye to.
+    marked: Sequence[int] = ()
+    #: In HTML, a bar of this length follows each row.
+    bars: Sequence[float] = field(default_factory=list)
+    #: If set, only HTML shows the table, folded under this title.
+    folded: str | None = None
+
+
+@dataclass
+class Heading:
+    text: str
+
+
+Block = str | Heading | Table
+
+
+def one_line(text: str, most: int = 28) -> str:
+    """A user's name, made to fit a table cell or an axis."""
+    text = "".join(c if c.isprintable() else " " for c in text)
+    return text if len(text) <= most else f"{text[: most - 10]}...{text[-7:]}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """So many significant digits, with an exponent only for extreme values."""
+    if not isfinite(value) or not 1e-4 <= abs(value) < 1e6:
+        return f"{value:.{digits}g}"
+    return f"{value:.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
+
+
+def to_text(title: str, blocks: Sequence[Block]) -> str:
+    lines = textwrap.wrap(title, WIDTH)
+    for block in blocks:
+        if isinstance(block, Heading):
+            lines += ["", block.text]
+        elif isinstance(block, str):
+            lines += textwrap.wrap(
+                block, WIDTH, initial_indent="  ", subsequent_indent="  "
+            )
+        elif block.folded is None:
+            rows = [
+                [one_line(cell, 40) for cell in row]
+                for row in (block.header, *block.rows)
+            ]
+            first, *widths = (max(map(len, column)) for column in zip(*rows))
+            for name, *cells in rows:
+                padded = [cell.rjust(width) for cell, width in zip(cells, widths)]
+                lines.append("    " + "   ".join([name.ljust(first), *padded]).rstrip())
+    return "\n".join(lines)
+
+
+def _table_html(table: Table) -> str:
+    longest = max(table.bars, default=0) or 1
+    lines = ["<tr>" + "".join(f"<th>{escape(c)}</th>" for c in table.header) + "</tr>"]
+    for i, row in enumerate(table.rows):
+        cells = "".join(f"<td>{escape(cell)}</td>" for cell in row)
+        if table.bars:
+            share = max(table.bars[i], 0) / longest
+            cells += f'<td class="bar"><div style="width: {share:.0%}"></div></td>'
+        lines.append(
+            ('<tr class="marked">' if i in table.marked else "<tr>") + cells + "</tr>"
+        )
+    html = "<table>" + "\n".join(lines) + "</table>"
+    if table.folded is None:
+        return html
+    return f"<details><summary>{escape(table.folded)}</summary>{html}</details>"
+
+
+class Rendered:
+    """An object that shows itself as text, in a notebook and in a file."""
+
+    def _content(self) -> tuple[str, Sequence[Block]]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return to_text(*self._content())
+
+    def _repr_html_(self) -> str:
+        title, blocks = self._content()
+        parts = [f"<h2>{escape(title)}</h2>"]
+        for block in blocks:
+            if isinstance(block, Heading):
+                parts.append(f"<h3>{escape(block.text)}</h3>")
+            elif isinstance(block, str):
+                parts.append(f"<p>{escape(block)}</p>")
+            else:
+                parts.append(_table_html(block))
+        # These two classes keep MathJax, in notebooks and manuals, off users' names.
+        classes = "skdiversity tex2jax_ignore mathjax_ignore"
+        body = "\n".join(parts)
+        return f'<style>{_STYLE}</style>\n<div class="{classes}">\n{body}\n</div>'
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str:
+        """A self-contained page, with no script and no outside resource.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            If given, the page is also written there.
+
+        Returns
+        -------
+        html : str
+            The page.
+        """
+        page = (
+            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+            '<meta name="viewport" content="width=device-width">\n'
+            '<meta name="color-scheme" content="light dark">\n'
+            f"<title>{escape(self._content()[0])}</title>\n</head>\n"
+            f'<body style="margin: 1.5em">\n{self._repr_html_()}\n</body>\n</html>\n'
+        )
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8")
+        return page

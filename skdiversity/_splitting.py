@@ -1,0 +1,80 @@
+"""Dividing samples, in whatever container they come."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
+from sklearn.utils import check_consistent_length, indexable
+
+from ._arrays import as_array
+from ._validation import Array, check_integer
+
+
+def take_rows(data: Any, rows: Array) -> Any:
+    """Rows of an array, a frame, a sparse matrix or a list, by position."""
+    if isinstance(data, list | tuple):
+        return [data[row] for row in rows]
+    data = indexable(data)[0]
+    return getattr(data, "iloc", data)[rows]
+
+
+def make_splits(
+    cv: Any,
+    X: Any,
+    y: Any,
+    groups: Any,
+    classify: bool,
+    shuffle: np.random.RandomState | None = None,
+) -> list[tuple[Array, Array]]:
+    """The training and test rows. A number of folds keeps any groups together."""
+    y = as_array(y, "y")
+    check_consistent_length(X, y, groups)
+    if cv is None or isinstance(cv, Integral):
+        stratify = classify and y.shape[1:] in ((), (1,))
+        if groups is None:
+            kind = StratifiedKFold if stratify else KFold
+        else:
+            kind = StratifiedGroupKFold if stratify else GroupKFold
+        n_folds = 5 if cv is None else check_integer("cv", cv, 2)
+        cv = kind(n_folds, shuffle=shuffle is not None, random_state=shuffle)
+    splits, rows = check_cv(cv).split(X, y, groups), np.arange(len(y))
+    return [(rows[train], rows[test]) for train, test in splits]
+
+
+def restore_order(splits: list[tuple[Array, Array]], n_samples: int) -> Array:
+    """The rows that put the test parts, laid end to end, back in the samples' order."""
+    tested = np.concatenate([test for _, test in splits])
+    once = np.array_equal(np.sort(tested), np.arange(n_samples))
+    if not once or any(np.isin(test, train).any() for train, test in splits):
+        raise ValueError(
+            "cv must partition the samples: each in exactly one test part, and not in "
+            "that part's training set. Use a number of folds, KFold or GroupKFold."
+        )
+    return np.argsort(tested)
+
+
+def hold_out(
+    strata: Array, fraction: float, rng: np.random.RandomState
+) -> tuple[Array, Array]:
+    """Training and validation rows, stratified.
+
+    Unlike `train_test_split` it accepts a class with one sample, which trains.
+    """
+    order = rng.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    chosen = np.diff(np.floor(fraction * np.arange(len(order) + 1) + 0.5)) > 0
+    left = np.bincount(strata[order], ~chosen)
+    chosen[np.searchsorted(strata[order], np.flatnonzero(left == 0))] = False
+    if not chosen.any():
+        raise ValueError(
+            f"validation_fraction={fraction} leaves none of the {len(strata)} samples "
+            "for validation. Raise it, or pass more samples."
+        )
+    return np.sort(order[~chosen]), np.sort(order[chosen])

@@ -1,0 +1,49 @@
+"""A look-alike of the data set d5 of Masulli and Valentini."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from .._validation import Array, check_integer
+
+# The corners of a cube and two points beyond its faces. Rows 2k and 2k + 1 are the
+# clusters of class k, and lie opposite each other, so no class is convex.
+_CORNERS = np.array([[1, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1], [0, 0, 2.4]])
+_CENTERS = np.stack([_CORNERS, -_CORNERS], axis=1).reshape(10, 3)
+# It puts the least possible error just under the best published one, 12%.
+_SPREAD = 0.54
+
+
+def make_d5(n_samples: int = 60000, *, random_state: Any = None) -> tuple[Array, Array]:
+    """Five classes in three dimensions, each of two separate Gaussian clusters.
+
+    The parameters of the published d5 are unknown. This look-alike has its shape and
+    size, and a Bayes error of about 11%.
+
+    Parameters
+    ----------
+    n_samples : int, default=60000
+        Shared equally among the ten clusters, in random order.
+    random_state : int, RandomState instance or None, default=None
+        Draws the samples. The clusters are always the same.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, 3)
+        The points.
+    y : ndarray of shape (n_samples,)
+        Classes from 0 to 4.
+
+    Examples
+    --------
+    >>> from skdiversity.datasets import make_d5
+    >>> X, y = make_d5(100, random_state=0)
+    >>> X.shape, int((y == 4).sum())
+    ((100, 3), 20)
+    """
+    check_integer("n_samples", n_samples, 1)
+    rng = check_random_state(random_state)
+    turn = rng.permutation(n_samples)
+    y = turn % 5
+    return rng.normal(_CENTERS[2 * y + turn // 5 % 2], _SPREAD), y

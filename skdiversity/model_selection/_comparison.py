@@ -1,0 +1,141 @@
+"""The result of comparing models."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from .._render import Block, Heading, Rendered, Table, number, one_line
+from .._validation import Array, check_choice
+from ._ttest import TTestResult, holm, paired_ttest, unpaired_ttest
+
+_TEST_NAMES = {
+    "corrected": "Paired t-test, corrected for the overlap of the training sets",
+    "paired": "Paired t-test",
+    "unpaired": "Unpaired t-test",
+}
+
+
+class Comparison(Rendered):
+    """Scores of several models on the same runs; :func:`compare_models` returns one.
+
+    Print it, show it in a notebook, or save it with :meth:`to_html`.
+
+    Attributes
+    ----------
+    scores : dict
+        ``scores[model][measure]`` is an array over the runs. No measure is negated.
+    test : {"paired", "corrected", "unpaired"}
+        The test behind :meth:`pvalue`.
+    runs : {"folds", "restarts"}
+        What differs between the runs.
+    test_train_ratio : float
+        The mean size of a test set over that of a training set.
+    """
+
+    def __init__(
+        self,
+        scores: dict[Any, dict[str, Array]],
+        *,
+        test: str,
+        runs: str,
+        test_train_ratio: float,
+    ) -> None:
+        self.scores = scores
+        self.test = test
+        self.runs = runs
+        self.test_train_ratio = test_train_ratio
+
+    @property
+    def measures(self) -> list[str]:
+        """The keys of each model's scores."""
+        return list(next(iter(self.scores.values())))
+
+    def _values(self, a: Any, b: Any, measure: str) -> tuple[Array, Array]:
+        if a == b or a not in self.scores or b not in self.scores:
+            raise ValueError(
+                f"a and b must be two of the models {list(self.scores)}; got {a!r} and "
+                f"{b!r}."
+            )
+        check_choice("measure", measure, self.measures)
+        return self.scores[a][measure], self.scores[b][measure]
+
+    def _test(self, a: Any, b: Any, measure: str) -> TTestResult:
+        first, second = self._values(a, b, measure)
+        defined = np.isfinite(first) & np.isfinite(second)
+        if defined.sum() < 2:
+            return TTestResult(np.nan, np.nan, 0, np.nan, np.nan)
+        if self.test == "unpaired":
+            return unpaired_ttest(first[defined], second[defined])
+        ratio = self.test_train_ratio if self.test == "corrected" else None
+        return paired_ttest(first[defined], second[defined], test_train_ratio=ratio)
+
+    def _pvalues(self, measure: str) -> dict[frozenset[Any], float]:
+        pairs = list(combinations(self.scores, 2))
+        pvalues = holm(np.array([self._test(*pair, measure).pvalue for pair in pairs]))
+        return dict(zip(map(frozenset, pairs), pvalues.tolist()))
+
+    def pvalue(self, a: Any, b: Any, measure: str) -> float:
+        """The two-sided p-value that models `a` and `b` differ in `measure`.
+
+        With over two models it has Holm's correction over all pairs. Runs in which
+        the measure is undefined are left out.
+        """
+        self._values(a, b, measure)
+        return self._pvalues(measure)[frozenset((a, b))]
+
+    def relative_difference(self, a: Any, b: Any, measure: str) -> float:
+        """``(A - B) / (abs(A) + abs(B))`` for the two models' means, from -1 to 1."""
+        first, second = (mean_and_spread(v)[0] for v in self._values(a, b, measure))
+        return (first - second) / ((abs(first) + abs(second)) or 1)
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each model and run."""
+        try:
+            import pandas as pd
+        except ImportError as error:
+            raise ImportError("to_frame needs pandas: pip install pandas") from error
+        frames = {model: pd.DataFrame(scores) for model, scores in self.scores.items()}
+        return pd.concat(frames, names=["model", "run"])
+
+    def _content(self) -> tuple[str, list[Block]]:
+        means = [
+            [str(model), *map(_summary, scores.values())]
+            for model, scores in self.scores.items()
+        ]
+        pvalues = [self._pvalues(measure) for measure in self.measures]
+        tests = [
+            [
+                f"{one_line(str(a), 18)} vs {one_line(str(b), 18)}",
+                *(format_pvalue(p[frozenset((a, b))]) for p in pvalues),
+            ]
+            for a, b in combinations(self.scores, 2)
+        ]
+        note = _TEST_NAMES[self.test]
+        note += ", with Holm's correction." if len(self.scores) > 2 else "."
+        if self.runs == "restarts":
+            note += " Restarts only test whether the models differ on this split."
+        n_runs = len(next(iter(self.scores.values()))[self.measures[0]])
+        return f"Comparison over {n_runs} {self.runs}", [
+            Heading("Mean (standard deviation)"),
+            Table(["model", *self.measures], means),
+            Heading("p-values"),
+            Table(["pair", *self.measures], tests),
+            note,
+        ]
+
+
+def mean_and_spread(values: Array) -> tuple[float, float]:
+    """The mean and the standard deviation of the runs in which a measure is defined."""
+    values = values[np.isfinite(values)]
+    mean = float(values.mean()) if len(values) else np.nan
+    return mean, float(values.std(ddof=1)) if len(values) > 1 else np.nan
+
+
+def _summary(values: Array) -> str:
+    mean, spread = mean_and_spread(values)
+    return f"{number(mean)} ({number(spread, 2)})"
+
+
+def format_pvalue(pvalue: float) -> str:
+    return "<0.001" if pvalue < 0.001 else f"{pvalue:.3f}"

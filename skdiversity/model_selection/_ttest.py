@@ -1,0 +1,111 @@
+"""Tests of whether two models differ, over folds or restarts."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from .._arrays import as_array, family
+from .._validation import Array, check_real
+
+
+class ConfidenceInterval(NamedTuple):
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class TTestResult:
+    """The result of :func:`paired_ttest`.
+
+    Attributes
+    ----------
+    statistic, pvalue : float
+        Student's t, and its two-sided p-value.
+    df : int
+        The degrees of freedom.
+    difference, standard_error : float
+        The mean of ``a - b``, and its standard error.
+    """
+
+    statistic: float
+    pvalue: float
+    df: int
+    difference: float
+    standard_error: float
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
+        """The interval ``(low, high)`` for the mean of ``a - b``."""
+        check_real("confidence_level", confidence_level, 0, 1, ends="()")
+        reach = float(stats.t.ppf((1 + confidence_level) / 2, self.df))
+        reach *= self.standard_error
+        return ConfidenceInterval(self.difference - reach, self.difference + reach)
+
+
+def t_result(difference: float, variance: float, df: int) -> TTestResult:
+    """Runs that never differ give p = 1, and a constant difference p = 0."""
+    error = float(np.sqrt(variance))
+    with np.errstate(divide="ignore"):
+        statistic = float(np.divide(difference, error)) if difference else 0.0
+    pvalue = float(2 * stats.t.sf(abs(statistic), df))
+    return TTestResult(statistic, pvalue, df, float(difference), error)
+
+
+def unpaired_ttest(a: Array, b: Array) -> TTestResult:
+    """Student's test for two equally long samples."""
+    variance = (a.var(ddof=1) + b.var(ddof=1)) / len(a)
+    return t_result(a.mean() - b.mean(), variance, 2 * len(a) - 2)
+
+
+def holm(pvalues: Array) -> Array:
+    """Holm's correction. A NaN is no test, and stays NaN."""
+    order = np.argsort(pvalues)
+    remaining = np.count_nonzero(~np.isnan(pvalues)) - np.arange(len(pvalues))
+    corrected = np.empty(len(pvalues))
+    corrected[order] = np.maximum.accumulate(pvalues[order] * remaining)
+    return np.minimum(corrected, 1)
+
+
+def paired_ttest(
+    a: ArrayLike, b: ArrayLike, *, test_train_ratio: float | None = None
+) -> TTestResult:
+    """Test whether two models' scores on the same runs differ.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (n_runs,)
+        The scores.
+    test_train_ratio : float, default=None
+        For cross-validation, the size of a test set over that of a training set.
+        Folds share training data, which makes the plain test reject too often. This
+        replaces ``1 / n`` by ``1 / n + ratio`` in the variance (Nadeau and Bengio).
+
+    Returns
+    -------
+    result : TTestResult
+        With ``statistic``, ``pvalue``, ``df`` and ``confidence_interval()``.
+
+    Examples
+    --------
+    >>> from skdiversity.model_selection import paired_ttest
+    >>> a, b = [0.93, 0.95, 0.91, 0.96, 0.94], [0.91, 0.94, 0.91, 0.93, 0.92]
+    >>> round(paired_ttest(a, b).pvalue, 3)
+    0.035
+    >>> round(paired_ttest(a, b, test_train_ratio=1 / 4).pvalue, 3)
+    0.105
+    """
+    a, b = as_array(a, "a"), as_array(b, "b")
+    numbers = family(a) == family(b) == "numbers"
+    if a.ndim != 1 or a.shape != b.shape or len(a) < 2 or not numbers:
+        raise ValueError(
+            "a and b must each hold one number for each of two or more runs; got "
+            f"{family(a)} of shape {a.shape} and {family(b)} of shape {b.shape}."
+        )
+    ratio = 0.0
+    if test_train_ratio is not None:
+        ratio = check_real("test_train_ratio", test_train_ratio, 0)
+    differences = a.astype(float) - b.astype(float)
+    variance = differences.var(ddof=1) * (1 / len(a) + ratio)
+    return t_result(differences.mean(), variance, len(a) - 1)

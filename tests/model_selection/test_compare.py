@@ -1,0 +1,176 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.base import clone
+from sklearn.ensemble import (
+    BaggingClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    VotingClassifier,
+)
+from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+
+from skdiversity import compare_models, make_diversity_scorer, member_outputs
+from skdiversity.metrics import diversity_score
+from skdiversity.model_selection import Comparison, paired_ttest
+
+MODELS = {
+    "forest": RandomForestClassifier(4, random_state=0),
+    "bagging": BaggingClassifier(n_estimators=4, random_state=0),
+}
+
+
+def comparison(test, ratio=0.25, **runs):
+    scores = {name: {"m": np.asarray(values)} for name, values in runs.items()}
+    return Comparison(scores, test=test, runs="folds", test_train_ratio=ratio)
+
+
+@given(st.integers(0, 999), st.integers(2, 30))
+def test_plain_tests_equal_scipy(seed, n):
+    a, b = np.random.default_rng(seed).normal(size=(2, n))
+    ours, theirs = paired_ttest(a, b), stats.ttest_rel(a, b)
+    assert_allclose([ours.statistic, ours.pvalue, ours.df], [*theirs, theirs.df])
+    assert_allclose(ours.confidence_interval(0.9), theirs.confidence_interval(0.9))
+    unpaired = comparison("unpaired", a=a, b=b).pvalue("a", "b", "m")
+    assert unpaired == pytest.approx(stats.ttest_ind(a, b).pvalue)
+    corrected = paired_ttest(a, b, test_train_ratio=0.25).statistic
+    assert corrected == pytest.approx(theirs.statistic / np.sqrt(1 + n / 4))
+
+
+def test_differences_without_spread():
+    assert paired_ttest([1, 2], [1, 2]).pvalue == 1
+    assert paired_ttest([1, 2], [0, 1]).pvalue == 0
+    with pytest.raises(ValueError, match="two or more runs"):
+        paired_ttest([1, 2, 3], [1, 2])
+
+
+def test_holm_and_the_relative_difference():
+    a, b, c = np.random.default_rng(0).normal([[3], [2], [0]], size=(3, 8))
+    result = comparison("paired", a=a, b=b, c=c)
+    raw = sorted(stats.ttest_rel(*pair).pvalue for pair in ((a, b), (a, c), (b, c)))
+    ours = sorted(result.pvalue(*pair, "m") for pair in ("ba", "ac", "bc"))
+    assert_allclose(ours, np.maximum.accumulate(np.multiply(raw, [3, 2, 1])))
+    assert (
+        comparison("paired", a=[3, 3], b=[-1, -1]).relative_difference("a", "b", "m")
+        == 1
+    )
+    with pytest.raises(ValueError, match="two of the models"):
+        result.pvalue("a", "z", "m")
+
+
+def test_the_corrected_test_keeps_its_level_over_folds():
+    """Nearest-mean rules on two equally good features, over 10 folds."""
+    rng, fold, rejected = np.random.default_rng(0), np.arange(100) % 10, []
+    for _ in range(300):
+        y = rng.integers(2, size=100)
+        X = rng.normal(size=(100, 2)) + 0.3 * y[:, None]
+        scores = []
+        for k in range(10):
+            means = np.array([X[(fold != k) & (y == c)].mean(axis=0) for c in (0, 1)])
+            guess = abs(X[fold == k] - means[:, None]).argmin(axis=0)
+            scores.append((guess == y[fold == k, None]).mean(axis=0))
+        tests = (
+            paired_ttest(*np.transpose(scores), test_train_ratio=r) for r in (0, 1 / 9)
+        )
+        rejected.append([t.pvalue < 0.05 for t in tests])
+    plain, corrected = np.mean(rejected, axis=0)
+    assert corrected <= 0.06 < plain
+
+
+def test_scores_equal_cross_validation(digits, capsys):
+    X, _, y, _ = digits
+    result = compare_models(
+        MODELS,
+        pd.DataFrame(X),
+        pd.Series(y, index=-np.arange(len(y))),
+        cv=3,
+        verbose=True,
+    )
+    assert "6/6" in capsys.readouterr().err
+    assert result.measures == ["accuracy", "member_error", "I_E", "I_SE", "correlation"]
+    assert result.test == "corrected"
+    assert result.test_train_ratio == pytest.approx(0.5, abs=0.01)
+    for name, model in MODELS.items():
+        assert_allclose(
+            result.scores[name]["accuracy"], cross_val_score(model, X, y, cv=3)
+        )
+        negated = cross_val_score(model, X, y, cv=3, scoring=make_diversity_scorer())
+        assert_allclose(result.scores[name]["I_E"], -negated)
+    assert (
+        result.to_frame().loc[("bagging", 2), "I_E"]
+        == result.scores["bagging"]["I_E"][2]
+    )
+
+
+def test_one_fit_for_each_model_and_split(wine):
+    fits = []
+
+    class Counting(RandomForestClassifier):
+        def fit(self, X, y):
+            fits.append(len(X))
+            return super().fit(X, y)
+
+    models = {"a": Counting(3), "b": Counting(4)}
+    measures = ["disagreement", "phi_R", "symmetric_kl"]
+    compare_models(models, wine[0], wine[2], cv=2, measures=measures)
+    assert len(fits) == 4
+
+
+def test_restarts(digits):
+    X, _, y, _ = digits
+    models = {"a": MODELS["forest"], "b": MODELS["forest"]}
+    one, two = (
+        compare_models(
+            models, X, y, measures="q", n_restarts=3, n_jobs=n, random_state=0
+        )
+        for n in (1, 2)
+    )
+    assert_array_equal(one.scores["a"]["q"], two.scores["a"]["q"])
+    assert len({*one.scores["a"]["q"], *one.scores["b"]["q"]}) == 6
+    assert one.test == "paired"
+    assert "on this split" in " ".join(str(one).split())
+
+
+def test_regressors_share_groups_and_bin_edges(diabetes):
+    X, _, y, _ = diabetes
+    models = {
+        "a": RandomForestRegressor(3, random_state=0),
+        "b": ExtraTreesRegressor(3, max_depth=2, random_state=0),
+    }
+    groups, bins = np.arange(len(y)) % 7, {"delta": 30, "n_bins": 4, "diagonal": False}
+    default = compare_models(models, X, y, cv=2)
+    assert default.measures == ["r2", "member_error", "residual_correlation"]
+    result = compare_models(models, X, y, cv=2, groups=groups, measures="phi_R", **bins)
+    outputs = [
+        member_outputs(clone(model).fit(X[train], y[train]), X[test], y[test])
+        for model in models.values()
+        for train, test in GroupKFold(2).split(X, y, groups)
+    ]
+    top = max(abs(o.y_pred.T - o.y_true).max() for o in outputs)
+    expected = [
+        diversity_score(o.y_true, o.y_pred, measure="phi_R", max_error=top, **bins)
+        for o in outputs
+    ]
+    assert_allclose(result.to_frame()["phi_R"], expected)
+
+
+def test_refusals(wine):
+    X, _, y, _ = wine
+    fixed = VotingClassifier([("a", GaussianNB()), ("b", GaussianNB())])
+    for models, params, message in [
+        ({"a": fixed}, {}, "two or more"),
+        (MODELS | {"vote": fixed}, {"n_restarts": 3}, "'vote' has no random_state"),
+        (MODELS | {"bad": RandomForestClassifier(0)}, {}, "'bad' failed on split 0"),
+        (MODELS | {"r": RandomForestRegressor()}, {}, "one kind"),
+        (MODELS, {"test": "wilcoxon"}, "test must be one of"),
+        (MODELS, {"measures": ["I_X"]}, "measures must be one of"),
+        (MODELS, {"cv": [([0, 1], [2])]}, "two splits"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            compare_models(models, X, y, **params)
