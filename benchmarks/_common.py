@@ -19,6 +19,9 @@ OPENML_IDS = {
 }
 
 
+ALL_SETS = ["digits", *OPENML_IDS]
+
+
 def parser(doc, *, data=False, plot=False):
     arguments = argparse.ArgumentParser(description=doc)
     if data:

@@ -1,15 +1,28 @@
 """Measure how dependent an ensemble's errors are, and build better ensembles."""
 
 from .ecoc import ECOCClassifier, ECOCMonolithicClassifier, ECOCParallelClassifier
-from .members import member_outputs
+from .ensemble import (
+    BKSClassifier,
+    BKSCombiner,
+    DiversitySelector,
+    PrunedEnsembleClassifier,
+    SpeciatedEnsembleClassifier,
+)
+from .members import MemberTransformer, member_outputs
 from .model_selection import compare_models, make_diversity_scorer
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BKSClassifier",
+    "BKSCombiner",
+    "DiversitySelector",
     "ECOCClassifier",
     "ECOCMonolithicClassifier",
     "ECOCParallelClassifier",
+    "MemberTransformer",
+    "PrunedEnsembleClassifier",
+    "SpeciatedEnsembleClassifier",
     "compare_models",
     "make_diversity_scorer",
     "member_outputs",

@@ -42,7 +42,7 @@ def as_array(values: Any, name: str) -> Array:
     if array.dtype.kind in "OT":
         array = _settle_objects(array.astype(object, copy=False), name)
     if array.dtype.kind in "fMm":
-        for rows in row_blocks(len(array), array[0].size):
+        for rows in row_blocks(len(array), array[:1].size):
             finite = np.isfinite(array[rows])
             if not finite.all():
                 where = np.argwhere(~finite)[0]
@@ -112,7 +112,7 @@ def has_fractions(array: Array) -> bool:
     """Whether some value is a float that is not a whole number."""
     return array.dtype.kind == "f" and any(
         (array[rows] != np.rint(array[rows])).any()
-        for rows in row_blocks(len(array), array[0].size)
+        for rows in row_blocks(len(array), array[:1].size)
     )
 
 
@@ -121,7 +121,7 @@ def distinct_labels(array: Array) -> Array:
     if array.dtype.kind == "O":
         labels = sorted(set(array.ravel("K").tolist()), key=str)
         return np.fromiter(labels, dtype=object)
-    blocks = row_blocks(len(array), array[0].size)
+    blocks = row_blocks(len(array), array[:1].size)
     return np.unique(np.concatenate([np.unique(array[rows]) for rows in blocks]))
 
 
@@ -129,7 +129,7 @@ def encode(array: Array, labels: Array) -> Array:
     """Each value's position in `labels`; ``len(labels)`` where it is not there."""
     unknown = len(labels)
     codes = np.empty(array.shape, dtype=np.min_scalar_type(unknown))
-    blocks = row_blocks(len(array), array[0].size)
+    blocks = row_blocks(len(array), array[:1].size)
     if "O" in (array.dtype.kind, labels.dtype.kind):
         position = {label: i for i, label in enumerate(labels.tolist())}
         for rows in blocks:

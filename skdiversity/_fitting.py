@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length, column_or_1d
@@ -40,6 +41,12 @@ def inherit_tags(tags: Tags, estimators: Iterable[Any]) -> Tags:
     tags.input_tags.allow_nan = all(own.allow_nan for own in inner)
     tags.input_tags.positive_only = any(own.positive_only for own in inner)
     return tags
+
+
+def check_input_features(estimator: Any, input_features: Any) -> None:
+    """Refuse names for `get_feature_names_out` that are not those seen in fit."""
+    if input_features is not None and hasattr(estimator, "n_features_in_"):
+        OneToOneFeatureMixin.get_feature_names_out(estimator, input_features)
 
 
 def read_target(X: Any, y: Any) -> Array:

@@ -19,6 +19,8 @@ from ._validation import Array, check_integer
 
 def take_rows(data: Any, rows: Array) -> Any:
     """Rows of an array, a frame, a sparse matrix or a list, by position."""
+    if data is None:
+        return None
     if isinstance(data, list | tuple):
         return [data[row] for row in rows]
     data = indexable(data)[0]

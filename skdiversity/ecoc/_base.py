@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._fitting import check_input_features
 from .._validation import Array, check_choice
 from ..members import MemberOutputs
 from ..members._many_outputs import check_dichotomies, coded_outputs
@@ -57,8 +58,9 @@ class BaseECOC(ClassifierMixin, TransformerMixin, BaseEstimator):
         return self._outputs(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The names ``bit_0``, ``bit_1``, ..., whatever the `input_features`."""
+        """The names ``bit_0``, ``bit_1`` and so on."""
         check_is_fitted(self, "code_book_")
+        check_input_features(self, input_features)
         return np.array([f"bit_{i}" for i in range(self.code_book_.shape[1])], object)
 
     def predict_proba(self, X: Any) -> Array:

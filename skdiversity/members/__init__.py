@@ -2,5 +2,6 @@
 
 from ._outputs import MemberOutputs
 from ._read import member_outputs
+from ._transformer import MemberTransformer
 
-__all__ = ["MemberOutputs", "member_outputs"]
+__all__ = ["MemberOutputs", "MemberTransformer", "member_outputs"]

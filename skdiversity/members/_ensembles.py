@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from .._validation import Array
 from ._member import Member, check_fitted, library_of
+from ._named import is_pair
 from ._pool import Pool
 
 FORESTS = (
@@ -78,7 +79,7 @@ def named_models(models: Any) -> list[tuple[str, Any]]:
     """Name the items of a dict, of a list of pairs or of a plain list."""
     if isinstance(models, Mapping):
         return [(str(name), model) for name, model in models.items()]
-    if all(isinstance(item, tuple | list) and len(item) == 2 for item in models):
+    if all(map(is_pair, models)):
         return [(str(name), model) for name, model in models]
     kinds = [type(model).__name__.lower() for model in models]
     return [

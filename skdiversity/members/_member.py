@@ -40,8 +40,12 @@ def check_fitted(name: str, model: Any) -> None:
 
 def check_fittable(name: str, estimator: Any) -> None:
     """Refuse what cannot be cloned and fitted."""
-    methods = ("fit", "predict", "get_params")
-    if isinstance(estimator, type) or not all(hasattr(estimator, m) for m in methods):
+    # A stacking model's predict shows only on its class until it is fitted.
+    has = [
+        hasattr(estimator, method) or hasattr(type(estimator), method)
+        for method in ("fit", "predict", "get_params")
+    ]
+    if isinstance(estimator, type) or not all(has):
         raise TypeError(
             f"{name} must be an estimator instance with fit and predict, got "
             f"{estimator!r}."

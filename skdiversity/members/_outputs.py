@@ -138,6 +138,12 @@ class MemberOutputs:
             return self._predict()
         return self._rule.decide(self._rule.total(chosen))
 
+    def _probabilities(self) -> Array:
+        """Of all members together, for a vote or a mean of probabilities."""
+        proba = self._rule.proba(self._rule.total(np.arange(len(self.names))))
+        assert proba is not None
+        return proba
+
     def _positions(self, members: Any) -> Array:
         chosen, size = np.atleast_1d(members), len(self.names)
         if chosen.dtype.kind == "b" and chosen.shape == (size,):

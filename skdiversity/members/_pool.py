@@ -52,6 +52,11 @@ class Pool:
         members = [self.members[i] for i in chosen]
         return replace(self, members=members, weights=self.weights[list(chosen)])
 
+    def relabelled(self, labels: Array) -> "Pool":
+        """The pool of an ensemble that was trained on positions in `labels`."""
+        members = [replace(member, labels=labels) for member in self.members]
+        return replace(self, members=members, classes=labels)
+
     def outputs(self, X: Any, y: Any, response: str) -> MemberOutputs:
         """Ask every member."""
         if response == "auto":

@@ -38,6 +38,7 @@ class Cooccurrence:
 
     product: Array  # (bins - 1, members, bins - 1, members)
     total: float
+    names: list[str]
 
     def pairwise(self, formula: Formula) -> Array:
         """Apply a formula to the table of every pair."""
@@ -117,7 +118,7 @@ class Binned:
             weighted = hot if self.weight is None else hot * self.weight[rows, None]
             product += hot.T @ weighted
         shape = (inner, n_members, inner, n_members)
-        return Cooccurrence(product.reshape(shape), self.total)
+        return Cooccurrence(product.reshape(shape), self.total, self.names)
 
     def pairwise(self, formula: Formula) -> Array:
         """Apply a formula to the table of every pair."""

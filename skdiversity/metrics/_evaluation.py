@@ -13,6 +13,9 @@ from ._predictions import Predictions
 from ._registry import INPUTS, Measure, keywords
 from ._warnings import warn_undefined
 
+#: The defaults of everything that starts from a model.
+TRUSTED = {"method": "heldout", "random_state": 0, "diagonal": False}
+
 
 def check_parameters(
     measures: Iterable[Measure], params: Mapping[str, Any], pairwise: bool = False

@@ -11,13 +11,12 @@ from .._arrays import family
 from .._validation import check_choice
 from ..members import MemberOutputs, member_outputs
 from ..metrics._binning import check_error_bins
-from ..metrics._evaluation import Evaluation, check_parameters
+from ..metrics._evaluation import TRUSTED, Evaluation, check_parameters
 from ..metrics._information import METHODS, NORMALIZATIONS
 from ..metrics._predictions import Predictions, check_predictions
 from ..metrics._real import signed_residuals
 from ..metrics._registry import Measure, get_measure
 
-TRUSTED = {"method": "heldout", "random_state": 0, "diagonal": False}
 ERROR_INPUTS = ("binned_errors", "right_or_wrong")
 
 

@@ -1,0 +1,17 @@
+"""Better ensembles: combining, selecting and evolving members."""
+
+from ._bks import BKSCombiner
+from ._bks_classifier import BKSClassifier
+from ._genome import EvolvedNetwork
+from ._pruned import PrunedEnsembleClassifier
+from ._selector import DiversitySelector
+from ._speciated import SpeciatedEnsembleClassifier
+
+__all__ = [
+    "BKSClassifier",
+    "BKSCombiner",
+    "DiversitySelector",
+    "EvolvedNetwork",
+    "PrunedEnsembleClassifier",
+    "SpeciatedEnsembleClassifier",
+]

@@ -1,0 +1,129 @@
+"""Members and their BKS table, fitted together."""
+
+from functools import partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, is_regressor
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._fitting import all_or_nothing, read_classes, read_target
+from .._validation import Array
+from ..members import MemberOutputs, MemberTransformer
+from ..members._named import NamedMembers
+from ._bks import BKSCombiner, check_table_parameters
+
+
+class BKSClassifier(ClassifierMixin, NamedMembers):
+    """Fit several classifiers, and combine them with :class:`BKSCombiner`.
+
+    The table is filled from out-of-fold labels; the members are then fitted on all
+    samples.
+
+    Parameters
+    ----------
+    estimators : list of (str, estimator)
+        The members, tunable as ``name__param``. Each gets X as it was given. Wrap one
+        that is already fitted in ``FrozenEstimator``, and then fit on other samples.
+    cv : int, splitter or iterable of splits, default=5
+        As in :class:`.MemberTransformer`.
+    threshold, smoothing, reject_label
+        As in :class:`BKSCombiner`.
+    n_jobs : int, default=None
+        The number of fits at once.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes.
+    named_estimators_ : dict
+        The fitted members.
+    combiner_ : BKSCombiner
+        The table.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skdiversity import BKSClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = BKSClassifier([("nb", GaussianNB()), ("knn", KNeighborsClassifier())])
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        estimators: list[tuple[str, Any]],
+        *,
+        cv: Any = 5,
+        threshold: float = 0.0,
+        smoothing: float | str = "auto",
+        reject_label: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimators = estimators
+        self.cv = cv
+        self.threshold = threshold
+        self.smoothing = smoothing
+        self.reject_label = reject_label
+        self.n_jobs = n_jobs
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "BKSClassifier":
+        """Fit the members and the table. Both get the weights; `cv` gets the groups."""
+        pairs = self._checked_pairs()
+        for name, estimator in pairs:
+            if is_regressor(estimator):
+                raise ValueError(
+                    f"Member {name!r} is a regressor; BKS needs classifiers."
+                )
+        y = read_target(X, y)
+        self.classes_ = read_classes(X, y)[0]
+        check_table_parameters(self, self.classes_)
+        validate_data(self, X, y, skip_check_array=True)
+        self._members = MemberTransformer(pairs, cv=self.cv, n_jobs=self.n_jobs)
+        self._members.set_output(transform="default")
+        labels = self._members.fit_transform(X, y, groups, sample_weight)
+        self.named_estimators_ = self._members.named_estimators_
+        self.combiner_ = BKSCombiner(
+            threshold=self.threshold,
+            smoothing=self.smoothing,
+            reject_label=self.reject_label,
+        ).fit(labels, y, sample_weight)
+        return self
+
+    def _labels(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self._members.transform(X)
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class, or `reject_label`."""
+        labels = self._labels(X)
+        return self.combiner_.predict(labels)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's share of the sample's cell, after smoothing."""
+        labels = self._labels(X)
+        return self.combiner_.predict_proba(labels)
+
+    def rejected(self, X: Any) -> Array:
+        """A mask of the samples that are rejected, with or without `reject_label`."""
+        labels = self._labels(X)
+        return self.combiner_.rejected(labels)
+
+    def member_outputs(
+        self, X: Any, y: Any = None, response: str = "predict"
+    ) -> MemberOutputs:
+        """Each member's answers; see :func:`.member_outputs`."""
+        check_is_fitted(self)
+        outputs = self._members.member_outputs(X, y, response)
+        outputs._predict = partial(self.predict, X)
+        return outputs

@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+
+from skdiversity import MemberTransformer
+
+MEMORISERS = [(name, KNeighborsClassifier(1)) for name in "ab"]
+
+
+@pytest.mark.parametrize("response", ["predict", "predict_proba"])
+def test_fit_transform_is_out_of_fold(wine, members, response):
+    X, _, y, _ = wine
+    step = MemberTransformer(members, response=response, n_jobs=2)
+    expected = np.column_stack(
+        [cross_val_predict(m, X, y, method=response) for _, m in members]
+    )
+    same = assert_array_equal if response == "predict" else assert_allclose
+    same(step.fit_transform(X, y), expected)
+    refitted = [getattr(m.fit(X, y), response)(X) for _, m in members]
+    same(step.transform(X), np.column_stack(refitted))
+
+
+def test_groups_stay_together():
+    groups = np.repeat(np.arange(100), 3)
+    X, y = groups[:, None], np.random.default_rng(0).integers(2, size=100)[groups]
+    step = MemberTransformer(MEMORISERS)
+    assert (y == step.fit_transform(X, y, groups=groups).T).mean() < 0.65
+
+
+def test_names_and_a_class_that_a_fold_misses():
+    X, y = np.arange(6.0)[:, None], list("aabbbc")
+    step = MemberTransformer(MEMORISERS, cv=KFold(6), response="predict_proba")
+    frame = step.set_output(transform="pandas").fit_transform(X, y)
+    assert list(frame) == ["a__a", "a__b", "a__c", "b__a", "b__b", "b__c"]
+    assert frame.iloc[-1].tolist() == [0, 1, 0, 0, 1, 0]
+
+
+def test_members_get_X_as_it_was_given():
+    text, y = ["red apple", "green leaf"] * 5, ["fruit", "plant"] * 5
+    models = [("nb", MultinomialNB()), ("lr", LogisticRegression())]
+    on_frame = make_column_transformer((CountVectorizer(), "text"))
+    for X, reader in (
+        (text, CountVectorizer()),
+        (pd.DataFrame({"text": text}), on_frame),
+    ):
+        step = MemberTransformer(
+            [(name, make_pipeline(reader, m)) for name, m in models]
+        )
+        assert step.fit_transform(X, y).T.tolist() == [y, y]
+
+
+def test_regressors(diabetes):
+    X, _, y, _ = diabetes
+    step = MemberTransformer([("ridge", Ridge()), ("knn", KNeighborsRegressor())])
+    assert_allclose(step.fit_transform(X, y)[:, 0], cross_val_predict(Ridge(), X, y))
+
+
+def test_members_are_parameters(members):
+    step = MemberTransformer(members).set_params(knn__n_neighbors=2, bayes="drop")
+    assert step.get_params()["knn__n_neighbors"] == 2
+    assert dict(step.estimators)["bayes"] == "drop" != dict(members)["bayes"]
+
+
+@pytest.mark.parametrize(
+    ("params", "error", "message"),
+    [
+        ({"cv": ShuffleSplit()}, ValueError, "cv must partition"),
+        ({"response": "votes"}, ValueError, "response must be"),
+        ({"estimators": MEMORISERS[:1]}, ValueError, "two members"),
+        ({"estimators": MEMORISERS * 2}, ValueError, "'a' in estimators is repeated"),
+        (
+            {"estimators": [GaussianNB()] * 2},
+            ValueError,
+            r"list of \(name, estimator\)",
+        ),
+        ({"b": GaussianNB}, TypeError, "Member 'b' must be an estimator instance"),
+        ({"b": FrozenEstimator(GaussianNB())}, NotFittedError, "'b'"),
+    ],
+)
+def test_refusals(wine, params, error, message):
+    with pytest.raises(error, match=message):
+        MemberTransformer(MEMORISERS).set_params(**params).fit_transform(
+            wine[0], wine[2]
+        )

@@ -1,0 +1,49 @@
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import skdiversity as sk
+
+MEMBERS = [
+    ("stump", DecisionTreeClassifier(max_depth=2, random_state=0)),
+    ("tree", DecisionTreeClassifier(random_state=0)),
+]
+NETWORK = {"hidden_units": 8, "max_iter": 60}
+ESTIMATORS = [
+    sk.BKSClassifier(MEMBERS, cv=2),
+    sk.BKSCombiner(),
+    sk.BKSCombiner(smoothing=0),
+    sk.DiversitySelector(),
+    sk.ECOCClassifier(LogisticRegression(tol=1e-10)),
+    sk.ECOCMonolithicClassifier(**NETWORK),
+    sk.ECOCParallelClassifier(**NETWORK),
+    sk.MemberTransformer(MEMBERS, cv=2),
+    sk.PrunedEnsembleClassifier(RandomForestClassifier(5), n_members=3),
+    sk.PrunedEnsembleClassifier(MEMBERS),
+    sk.SpeciatedEnsembleClassifier(population_size=4, n_generations=3),
+]
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, sk.BKSCombiner | sk.DiversitySelector):
+        reason = "this check passes real numbers as labels; our own test passes labels"
+    elif isinstance(estimator, sk.ECOCMonolithicClassifier | sk.ECOCParallelClassifier):
+        reason = "float32 sums differ in their last digits; our own test allows for it"
+    elif isinstance(
+        estimator, sk.PrunedEnsembleClassifier | sk.SpeciatedEnsembleClassifier
+    ):
+        reason = "repeated rows change the validation split"
+    else:
+        return {}
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason
+        for kind in ("dense", "sparse")
+    }
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
