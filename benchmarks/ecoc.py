@@ -64,7 +64,7 @@ def speed(name, X, y, n_bits, hidden_units, epochs, target):
     }
 
 
-def errors(folder):
+def errors(folder, most_bits):
     bases = {
         "logistic": LogisticRegression(max_iter=1000),
         "tree": DecisionTreeClassifier(random_state=0),
@@ -73,6 +73,7 @@ def errors(folder):
         X, y = load(name, folder)
         n_classes = len(set(y))
         n_bits = make_code(n_classes).shape[1]
+        n_bits = min(n_bits, most_bits or n_bits)
         # Small sets get more splits, and each split gives the peer a new random code.
         n_splits = 2 if len(y) > 5000 else 10
         splits = list(
@@ -80,7 +81,7 @@ def errors(folder):
         )
         for base, estimator in bases.items():
             makers = {
-                "ours": partial(ECOCClassifier, estimator),
+                "ours": partial(ECOCClassifier, estimator, n_bits=n_bits),
                 "peer": partial(OutputCodeClassifier, estimator),
                 "peer, same bits": partial(
                     OutputCodeClassifier,
@@ -108,7 +109,10 @@ def errors(folder):
 
 
 if __name__ == "__main__":
-    folder = parser(__doc__, data=True).parse_args().data
+    options = parser(__doc__, data=True)
+    options.add_argument("--bits", type=int, help="cap the length of our default code")
+    arguments = options.parse_args()
+    folder = arguments.data
     # The variable reaches the worker processes too.
     os.environ["PYTHONWARNINGS"] = "ignore"
     warnings.simplefilter("ignore", ConvergenceWarning)
@@ -118,7 +122,7 @@ if __name__ == "__main__":
         speed("digits", X / 16, y, 31, 100, 50, target=3),
     ]
     show("Fitting: ours on one job, against the peer's better of one and two", timings)
-    rows = list(errors(folder))
+    rows = list(errors(folder, arguments.bits))
     show("Test error", rows)
     for peer, target in (("peer", 0.25), ("peer, same bits", 0.10)):
         gain = np.mean([1 - row["ours"] / row[peer] for row in rows])

@@ -8,6 +8,7 @@ from .ensemble import (
     PrunedEnsembleClassifier,
     SpeciatedEnsembleClassifier,
 )
+from .inspection import diversity_report
 from .members import MemberTransformer, member_outputs
 from .model_selection import compare_models, make_diversity_scorer
 
@@ -24,6 +25,7 @@ __all__ = [
     "PrunedEnsembleClassifier",
     "SpeciatedEnsembleClassifier",
     "compare_models",
+    "diversity_report",
     "make_diversity_scorer",
     "member_outputs",
 ]

@@ -2,18 +2,26 @@
 
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesClassifier,
     RandomForestClassifier,
+    VotingClassifier,
 )
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_validate, train_test_split
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from . import (
+    BKSClassifier,
     ECOCMonolithicClassifier,
     ECOCParallelClassifier,
     compare_models,
+    diversity_report,
     make_diversity_scorer,
 )
 
@@ -53,11 +61,44 @@ def show_ecoc(X: Any, y: Any) -> None:
     print(comparison)
 
 
+def show_report(X: Any, y: Any) -> None:
+    """Diagnose a vote, follow the advice, and judge it on fresh samples."""
+    print("\n\nWhy is this soft vote not better?\n")
+    X_train, X, y_train, y = train_test_split(
+        X / 16, y, train_size=1 / 3, stratify=y, random_state=0
+    )
+    X_report, X_fresh, y_report, y_fresh = train_test_split(
+        X, y, test_size=0.5, stratify=y, random_state=0
+    )
+    members = [
+        ("logistic", LogisticRegression(max_iter=1000)),
+        ("neighbours", KNeighborsClassifier()),
+        ("bayes", GaussianNB()),
+        ("tree", DecisionTreeClassifier(random_state=0)),
+    ]
+    vote = VotingClassifier(members, voting="soft").fit(X_train, y_train)
+    report = diversity_report(vote, X_report, y_report)
+    print(report)
+
+    found, models = report.to_dict(), {"the vote as it was": vote}
+    if found["drop"] is not None:
+        models[f"without '{found['drop']}'"] = clone(vote).set_params(
+            **{found["drop"]: "drop"}
+        )
+    if any("BKSClassifier" in step for step in found["advice"]):
+        models["BKSClassifier"] = BKSClassifier(members)
+    print(f"\nFollowing the advice: the error rate on {len(y_fresh)} fresh samples")
+    for name, model in models.items():
+        error = 1 - model.fit(X_train, y_train).score(X_fresh, y_fresh)
+        print(f"  {name:22}{error:.3f}")
+
+
 def main() -> None:
     """Run the demo."""
     X, y = load_digits(return_X_y=True)
     show_ensembles(X, y)
     show_ecoc(X, y)
+    show_report(X, y)
 
 
 if __name__ == "__main__":

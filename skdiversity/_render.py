@@ -4,7 +4,7 @@ Everything given to it is plain text; escaping happens here and nowhere else.
 """
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from math import floor, isfinite, log10
@@ -59,7 +59,12 @@ Block = str | Heading | Table
 def one_line(text: str, most: int = 28) -> str:
     """A user's name, made to fit a table cell or an axis."""
     text = "".join(c if c.isprintable() else " " for c in text)
-    return text if len(text) <= most else f"{text[: most - 10]}...{text[-7:]}"
+    return text if len(text) <= most else f"{text[: most - 8]}...{text[-5:]}"
+
+
+def quoted(name: str) -> str:
+    """A user's name inside a sentence."""
+    return f"'{one_line(name)}'"
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -79,15 +84,19 @@ def to_text(title: str, blocks: Sequence[Block]) -> str:
                 block, WIDTH, initial_indent="  ", subsequent_indent="  "
             )
         elif block.folded is None:
-            rows = [
-                [one_line(cell, 40) for cell in row]
-                for row in (block.header, *block.rows)
-            ]
-            first, *widths = (max(map(len, column)) for column in zip(*rows))
-            for name, *cells in rows:
-                padded = [cell.rjust(width) for cell, width in zip(cells, widths)]
-                lines.append("    " + "   ".join([name.ljust(first), *padded]).rstrip())
+            lines += _table_lines(block)
     return "\n".join(lines)
+
+
+def _table_lines(table: Table) -> Iterator[str]:
+    """Names give way, so that the numbers fit the screen."""
+    names, *columns = zip(table.header, *table.rows)
+    columns = [tuple(one_line(cell, 40) for cell in column) for column in columns]
+    widths = [max(map(len, column)) + 2 for column in columns]
+    room = min(max(map(len, names)), 40, max(WIDTH - 2 - sum(widths), 16))
+    for name, *cells in zip(names, *columns):
+        padded = "".join(cell.rjust(width) for cell, width in zip(cells, widths))
+        yield f"  {one_line(name, room):{room}}{padded}".rstrip()
 
 
 def _table_html(table: Table) -> str:

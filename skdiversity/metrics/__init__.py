@@ -1,5 +1,7 @@
 """Measures of dependence and diversity: arrays in, numbers out."""
 
+from ._decomposition import Decomposition, diversity_decomposition
+from ._independence import IndependenceResult, independence_test
 from ._registry import Measure, list_measures, make_measure
 from ._scores import (
     diversity_score,
@@ -8,13 +10,19 @@ from ._scores import (
     mutual_information_specific_error,
     pairwise_diversity,
 )
+from ._streaming import PairwiseCounts
 from ._warnings import FewErrorsWarning, SaturationWarning
 
 __all__ = [
+    "Decomposition",
     "FewErrorsWarning",
+    "IndependenceResult",
     "Measure",
+    "PairwiseCounts",
     "SaturationWarning",
+    "diversity_decomposition",
     "diversity_score",
+    "independence_test",
     "list_measures",
     "make_measure",
     "mutual_information_error",

@@ -23,6 +23,7 @@ INPUTS: dict[str, Callable[..., Any]] = {
     "real_outputs": _real.real_outputs,
     "probabilities": _real.probabilities,
 }
+ERROR_INPUTS = ("binned_errors", "right_or_wrong")
 
 
 @cache

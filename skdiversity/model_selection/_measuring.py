@@ -15,9 +15,7 @@ from ..metrics._evaluation import TRUSTED, Evaluation, check_parameters
 from ..metrics._information import METHODS, NORMALIZATIONS
 from ..metrics._predictions import Predictions, check_predictions
 from ..metrics._real import signed_residuals
-from ..metrics._registry import Measure, get_measure
-
-ERROR_INPUTS = ("binned_errors", "right_or_wrong")
+from ..metrics._registry import ERROR_INPUTS, Measure, get_measure
 
 
 def check_measures(

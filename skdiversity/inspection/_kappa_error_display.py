@@ -1,0 +1,193 @@
+"""The kappa-error diagram of Margineantu and Dietterich."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._render import one_line
+from ..members import member_outputs
+from ..metrics._evaluation import Evaluation
+from ..metrics._predictions import check_predictions
+from ..metrics._registry import MEASURES
+from ..model_selection._measuring import Answers
+from ._matplotlib import BLUE, LITERAL, axes_or_new, pyplot
+
+_MOST_ANNOTATED = 6
+
+
+class KappaErrorDisplay:
+    """A point for each pair of members: their agreement, and their mean error.
+
+    Pairs toward the lower left are both diverse and accurate. Agreement is Cohen's
+    kappa on the labels; for outputs in [0, 1], or with a ``delta``, on right or wrong.
+    Make one with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Parameters
+    ----------
+    kappa, error : array-like of shape (n_pairs,)
+        The points.
+    pairs : sequence of (str, str), default=None
+        The members of each pair, written beside the points when there are few.
+
+    Attributes
+    ----------
+    figure_, ax_, scatter_ : matplotlib objects
+        The figure, the axes and the points, after :meth:`plot`.
+
+    Examples
+    --------
+    >>> from skdiversity.datasets import make_dependent_errors
+    >>> from skdiversity.inspection import KappaErrorDisplay
+    >>> y_true, y_pred, _ = make_dependent_errors(500, 10, structure="twins")
+    >>> KappaErrorDisplay.from_predictions(y_true, y_pred).kappa.shape
+    (45,)
+    """
+
+    def __init__(
+        self,
+        kappa: ArrayLike,
+        error: ArrayLike,
+        *,
+        pairs: Sequence[tuple[str, str]] | None = None,
+    ) -> None:
+        self.kappa, self.error = np.asarray(kappa, float), np.asarray(error, float)
+        self.pairs = pairs
+
+    def plot(
+        self, ax: Any = None, *, name: str | None = None, **style: Any
+    ) -> "KappaErrorDisplay":
+        """Draw the points.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            By default those of a new figure. Several ensembles may share them.
+        name : str, default=None
+            This ensemble's entry in the legend.
+        **style : dict
+            For ``scatter``.
+
+        Returns
+        -------
+        display : KappaErrorDisplay
+            Itself.
+        """
+        ax = axes_or_new(ax)
+        colors, markers = (BLUE, "#e69f00", "#009e73", "#cc79a7"), "o^sD"
+        turn, crowd = len(ax.collections) % 4, max(1, len(self.kappa) / 50)
+        look = {"color": colors[turn], "marker": markers[turn], "linewidths": 0}
+        look |= {"s": max(4, 40 / crowd**0.4), "alpha": max(0.15, crowd**-0.25)}
+        if "c" in style:
+            del look["color"]
+        self.scatter_ = ax.scatter(self.kappa, self.error, gid=name, **(look | style))
+        if self.pairs is not None and len(self.pairs) <= _MOST_ANNOTATED:
+            ax.margins(0.2)
+            for pair, *point in zip(self.pairs, self.kappa, self.error):
+                text = ", ".join(one_line(str(member), 16) for member in pair)
+                place = {
+                    "xytext": (0, 6),
+                    "textcoords": "offset points",
+                    "ha": "center",
+                }
+                ax.annotate(text, point, fontsize="small", **place, **LITERAL)
+        ax.set(xlabel="kappa (lower is more diverse)", ylabel="mean error of the pair")
+        if name is not None:
+            named = [points for points in ax.collections if points.get_gid()]
+            # Named afterwards, since a legend skips names that start with "_".
+            legend = ax.legend(named, ["name"] * len(named))
+            for points, text, handle in zip(
+                named, legend.get_texts(), legend.legend_handles
+            ):
+                text.set(text=one_line(points.get_gid()), **LITERAL)
+                handle.set(alpha=1, sizes=[30])
+        self.figure_, self.ax_ = ax.figure, ax
+        return self
+
+    @classmethod
+    def _of(cls, evaluation: Evaluation) -> "KappaErrorDisplay":
+        on_labels = evaluation.params.get("delta") is None
+        kappa = evaluation.matrix(
+            MEASURES["label_kappa" if on_labels else "error_consistency"]
+        )
+        wrong = evaluation.data("right_or_wrong")
+        (first, second), rate = np.triu_indices(len(kappa), 1), wrong.marginals[1]
+        pairs = None
+        if len(first) <= _MOST_ANNOTATED:
+            pairs = [(wrong.names[i], wrong.names[j]) for i, j in zip(first, second)]
+        return cls(kappa[first, second], (rate[first] + rate[second]) / 2, pairs=pairs)
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: ArrayLike,
+        *,
+        delta: float | None = None,
+        sample_weight: ArrayLike | None = None,
+        name: str | None = None,
+        ax: Any = None,
+    ) -> "KappaErrorDisplay":
+        """Plot a fitted ensemble's pairs.
+
+        Parameters
+        ----------
+        estimator, X, y : fitted ensemble, samples and targets
+            As in :func:`.member_outputs`.
+        delta, sample_weight
+            As in :func:`.mutual_information_error`. Regressors need a `delta`.
+        name, ax
+            As in :meth:`plot`.
+
+        Returns
+        -------
+        display : KappaErrorDisplay
+            Already drawn.
+        """
+        pyplot()
+        answers = Answers.of(member_outputs(estimator, X, y), sample_weight)
+        evaluation = answers.evaluation(
+            [MEASURES["error_consistency"]], {"delta": delta}
+        )
+        return cls._of(evaluation).plot(ax, name=name)
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        *,
+        delta: float | None = None,
+        sample_weight: ArrayLike | None = None,
+        names: Sequence[str] | None = None,
+        name: str | None = None,
+        ax: Any = None,
+    ) -> "KappaErrorDisplay":
+        """Plot the pairs of bare predictions.
+
+        Parameters
+        ----------
+        y_true, y_pred, delta, sample_weight
+            As in :func:`.mutual_information_error`.
+        names : sequence of str, default=None
+            The members' names; by default a frame's column names.
+        name, ax
+            As in :meth:`plot`.
+
+        Returns
+        -------
+        display : KappaErrorDisplay
+            Already drawn.
+        """
+        pyplot()
+        given = check_predictions(y_true, y_pred, sample_weight)
+        if names is not None:
+            if len(names) != len(given.names):
+                raise ValueError(f"names must have {len(given.names)} items.")
+            given = replace(given, names=list(names))
+        evaluation = Evaluation(given, {"delta": delta})
+        evaluation.data("right_or_wrong")  # real outputs are told to pass delta
+        return cls._of(evaluation).plot(ax, name=name)

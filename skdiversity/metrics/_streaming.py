@@ -1,0 +1,147 @@
+"""Pairwise matrices from predictions that never sit in memory together."""
+
+from collections.abc import Sized
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .._validation import Array, abbreviate, check_limit
+from ._binning import bin_errors, check_error_bins, require_fixed_edges
+from ._counts import MAX_PRODUCT_COLUMNS, Cooccurrence
+from ._evaluation import matrix_of
+from ._predictions import check_predictions
+from ._registry import ERROR_INPUTS, MEASURES, Measure, get_measure, keywords
+from ._warnings import warn_undefined
+
+
+class PairwiseCounts:
+    """Count how pairs of members err, batch by batch, in constant memory.
+
+    Counts add up with ``a + b`` or ``sum``, and they pickle, so batches may lie on
+    several machines. They are exact up to 2**53 samples.
+
+    Parameters
+    ----------
+    delta, n_bins, max_error
+        As in :func:`mutual_information_error`. Over two bins need `max_error`, so
+        that all batches share their edges.
+
+    Attributes
+    ----------
+    n_samples : float
+        The number of samples so far, or their weight.
+
+    Examples
+    --------
+    >>> from skdiversity.metrics import PairwiseCounts
+    >>> here = PairwiseCounts().update([0, 1], [[1, 1], [1, 1]])
+    >>> there = PairwiseCounts().update([0, 1], [[0, 1], [1, 1]])
+    >>> (here + there).pairwise("double_fault")
+    array([[0.25, 0.25],
+           [0.25, 0.5 ]])
+    """
+
+    def __init__(
+        self,
+        *,
+        delta: ArrayLike | None = None,
+        n_bins: int = 2,
+        max_error: float | None = None,
+    ) -> None:
+        require_fixed_edges(delta, n_bins, max_error)
+        self.delta, self.n_bins, self.max_error = delta, n_bins, max_error
+        edges = check_error_bins(delta, n_bins, max_error)
+        self._edges = None if edges is None else edges.tolist()
+        self._counts: Cooccurrence | None = None
+
+    @property
+    def n_samples(self) -> float:
+        return 0 if self._counts is None else self._counts.total
+
+    def update(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> "PairwiseCounts":
+        """Add a batch, of the shapes that :func:`pairwise_diversity` takes.
+
+        Every batch has the same members in the same order; an empty one adds
+        nothing. Returns the counts themselves.
+        """
+        if all(isinstance(p, Sized) and len(p) == 0 for p in (y_true, y_pred)):
+            return self
+        batch = check_predictions(y_true, y_pred, sample_weight)
+        check_limit(
+            "Members x (bins - 1) in PairwiseCounts",
+            len(batch.names) * len(self._edges or [0]),
+            MAX_PRODUCT_COLUMNS,
+            "Use fewer bins, or a random subset of the members.",
+        )
+        self._add(bin_errors(batch, delta=self._edges).cooccurrence)
+        return self
+
+    def _add(self, new: Cooccurrence | None) -> None:
+        old = self._counts
+        if old is None or new is None:
+            self._counts = old or new
+            return
+        unnamed = [f"member_{i}" for i in range(len(old.names))]
+        renamed = unnamed != old.names != new.names != unnamed
+        if renamed or len(new.names) != len(old.names):
+            raise ValueError(
+                f"y_pred must have the same {len(old.names)} members in the same order "
+                f"in every batch: {abbreviate(old.names)}; got {len(new.names)}: "
+                f"{abbreviate(new.names)}."
+            )
+        names = new.names if old.names == unnamed else old.names
+        self._counts = Cooccurrence(
+            old.product + new.product, old.total + new.total, names
+        )
+
+    def __add__(self, other: "PairwiseCounts") -> "PairwiseCounts":
+        if not isinstance(other, PairwiseCounts):
+            return NotImplemented
+        if self._edges != other._edges:
+            raise ValueError(
+                "Counts add up only under the same delta, n_bins and max_error; got "
+                f"the edges {self._edges} and {other._edges}."
+            )
+        total = copy(self)
+        total._add(other._counts)
+        return total
+
+    def __radd__(self, other: Any) -> "PairwiseCounts":
+        # sum() starts from 0.
+        return copy(self) if isinstance(other, int) and other == 0 else NotImplemented
+
+    def pairwise(self, measure: str | Measure = "I_E", **params: Any) -> Array:
+        """The matrix that :func:`pairwise_diversity` gives on all batches at once.
+
+        `measure` is a built-in one on binned errors or on right or wrong. ``"I_E"``
+        and ``"I_SE"`` take ``normalize``.
+        """
+        measure = get_measure(measure)
+        valid = [m for m in MEASURES.values() if m.matrix and m.input in ERROR_INPUTS]
+        if measure not in valid:
+            raise ValueError(
+                f"measure must be one of {', '.join(m.name for m in valid)}, which "
+                f"follow from counts of errors; got {measure.name!r}."
+            )
+        if unknown := set(params) - keywords(measure.function(pairwise=True)):
+            raise TypeError(
+                f"{abbreviate(unknown)} is no parameter of {measure.name} here."
+            )
+        counts = self._counts
+        if counts is None:
+            raise ValueError("There are no samples yet; call update first.")
+        if measure.input == "right_or_wrong":
+            counts = replace(counts, product=counts.product.sum((0, 2), keepdims=True))
+        matrix = matrix_of(measure, counts, params)
+        warn_undefined(matrix, counts.names, measure.name)
+        return matrix
+
+    def __repr__(self) -> str:
+        return f"<PairwiseCounts of {self.n_samples:,.0f} samples>"
