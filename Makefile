@@ -1,12 +1,13 @@
 # Each target builds the environment it needs. Only Python 3.10+ and make are required.
 PYTHON ?= python3
 OLDEST_PYTHON ?= python3.10
+NEWEST_PYTHON ?= python3.13
 PYTEST_ARGS ?=
 
 # The tests run in parallel processes, so each gets one thread.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -n auto $(PYTEST_ARGS)
 
-.PHONY: demo test test-oldest lint doc dist bench-env clean
+.PHONY: demo test test-oldest test-newest lint doc dist bench-env clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python -m skdiversity
@@ -16,6 +17,10 @@ test: .venv/ready
 
 test-oldest: .venv-oldest/ready
 	$(call PYTEST,.venv-oldest)
+
+# The newest scikit-learn, numpy and scipy need a recent Python.
+test-newest: .venv-newest/ready
+	$(call PYTEST,.venv-newest)
 
 lint: .venv/ready
 	.venv/bin/ruff check .
@@ -48,6 +53,11 @@ bench-env: .venv/ready
 .venv-oldest/ready: pyproject.toml .ci/oldest.txt
 	$(OLDEST_PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -q -c .ci/oldest.txt -e ".[test]"
+	touch $@
+
+.venv-newest/ready: pyproject.toml
+	$(NEWEST_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q -e ".[test]"
 	touch $@
 
 clean:

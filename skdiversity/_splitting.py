@@ -72,8 +72,8 @@ def hold_out(
     order = rng.permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
     chosen = np.diff(np.floor(fraction * np.arange(len(order) + 1) + 0.5)) > 0
-    left = np.bincount(strata[order], ~chosen)
-    chosen[np.searchsorted(strata[order], np.flatnonzero(left == 0))] = False
+    starts = np.unique(strata[order], return_index=True)[1]
+    chosen[starts[np.logical_and.reduceat(chosen, starts)]] = False
     if not chosen.any():
         raise ValueError(
             f"validation_fraction={fraction} leaves none of the {len(strata)} samples "

@@ -1,5 +1,6 @@
 """Values with 95% intervals, and the losses that the report compares."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,7 +51,10 @@ class Estimate:
         return Estimate(-self.value, -self.terms, self.counts)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.terms - other.terms, self.counts)
+        # Clones differ from their own mean by rounding, which is no gain.
+        same = math.isclose(self.value, other.value, rel_tol=1e-12)
+        difference = 0.0 if same else self.value - other.value
+        return Estimate(difference, self.terms - other.terms, self.counts)
 
     def _reach(self, level: float) -> float:
         n = len(self.terms)

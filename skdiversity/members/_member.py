@@ -90,11 +90,11 @@ class Member:
     def predict(self, X: Any) -> Array:
         if (
             self.is_forest_tree
-            and self.labels is not None
+            and (classes := self.classes) is not None
             and isinstance(X, np.ndarray)
         ):
             # A class for each leaf is far cheaper than one for each sample.
-            leaf_labels = self.labels[self.model.tree_.value[:, 0].argmax(axis=1)]
+            leaf_labels = classes[self.model.tree_.value[:, 0].argmax(axis=1)]
             return leaf_labels[self.model.apply(X, check_input=False)]
         answers = as_array(self._call("predict", X), f"{self.name}.predict(X)")
         if answers.shape[1:] not in ((), (1,)):

@@ -97,6 +97,8 @@ class MemberOutputs:
         weights = np.ones(size) if weights is None else np.asarray(weights, float)
         if len(self.names) != size or weights.shape != (size,):
             raise ValueError(f"names and weights must each have {size} items.")
+        if not (np.isfinite(weights).all() and weights.min() >= 0):
+            raise ValueError(f"weights must be finite and not negative, got {weights}.")
         self._rule = vote_or_mean(self.y_pred, self.classes, weights)
         self._rule_is_own = False
         self._predict = predict

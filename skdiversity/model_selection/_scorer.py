@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.metrics import get_scorer
@@ -45,12 +46,14 @@ class DiversityScorer:
         self._weight_request: bool | str | None = None
         if clash := set(self._scorers) & set(map(_key, self._measures)):
             raise ValueError(f"scoring repeats the key {clash.pop()!r}; rename it.")
-        uses_bins = any(m.input == "binned_errors" for m in self._measures)
-        # Without delta, the model either has labels or brings its own max_error.
-        if uses_bins and params.get("delta") is not None:
-            require_fixed_edges(
-                params["delta"], params.get("n_bins") or 2, params.get("max_error")
-            )
+        # A delta below 1 may meet outputs in [0, 1], which bring their own max_error.
+        if np.isscalar(params.get("delta")) and params["delta"] >= 1:
+            self._require_fixed_edges(params)
+
+    def _require_fixed_edges(self, params: Mapping[str, Any]) -> None:
+        if any(m.input == "binned_errors" for m in self._measures):
+            n_bins = params.get("n_bins") or 2
+            require_fixed_edges(params.get("delta"), n_bins, params.get("max_error"))
 
     def __call__(
         self,
@@ -60,6 +63,8 @@ class DiversityScorer:
         sample_weight: ArrayLike | None = None,
     ) -> float | dict[str, float]:
         answers = ask(estimator, X, y, map(response_for, self._measures), sample_weight)
+        if "predict" in answers:
+            self._require_fixed_edges(answers["predict"].with_defaults(self._params))
         values = measure_answers(answers, self._measures, self._params)
         signed = {
             _key(m): values[m.name] if m.greater_is_diverse else -values[m.name]
@@ -131,8 +136,8 @@ def make_diversity_scorer(
     **params : dict
         The measures' parameters. The defaults here are ``method="heldout"``,
         ``random_state=0`` and ``diagonal=False``; for outputs in [0, 1] with 0/1
-        targets, also ``delta=0.5`` and ``max_error=1``. With a `delta` of your own
-        and over two bins, pass ``max_error``, so that all folds share their edges.
+        targets, also ``delta=0.5`` and ``max_error=1``. Other outputs need a
+        ``max_error`` with over two bins, so that all folds share their edges.
 
     Returns
     -------

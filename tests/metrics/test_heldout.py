@@ -69,6 +69,15 @@ def test_weights_choose_the_distribution_and_their_scale_does_not_matter():
     assert heldout(*data, sample_weight=weight * 1024) == pytest.approx(value)
 
 
+def test_thinned_training_with_skewed_weights(monkeypatch):
+    monkeypatch.setattr("skdiversity.metrics._heldout._estimate._MAX_TRAINING_CELLS", 1)
+    y, y_pred, truth = make_dependent_errors(
+        8000, 40, structure="twins", random_state=0
+    )
+    weight = np.random.default_rng(0).random(8000) ** 4
+    assert heldout(y, y_pred, sample_weight=weight) == pytest.approx(truth, rel=0.1)
+
+
 def test_is_reproducible():
     y, y_pred, _ = make_dependent_errors(300, 8, structure="chain", random_state=0)
     assert (

@@ -130,6 +130,7 @@ def test_outputs_in_the_unit_interval_have_default_bins(digits):
     bins = {"delta": 0.5, "n_bins": 3, "max_error": 1, "diagonal": False}
     expected = diversity_score(outputs.y_true, outputs.y_pred, measure="phi_R", **bins)
     assert make_diversity_scorer("phi_R", n_bins=3)(model, X, y) == -expected
+    assert make_diversity_scorer("phi_R", delta=0.5, n_bins=3)(model, X, y) == -expected
 
 
 def test_regressors_need_delta(diabetes):
@@ -137,6 +138,8 @@ def test_regressors_need_delta(diabetes):
     model = RandomForestRegressor(4, random_state=0).fit(X_train, y_train)
     with pytest.raises(ValueError, match="I_E needs delta"):
         make_diversity_scorer()(model, X, y)
+    with pytest.raises(ValueError, match="needs max_error"):
+        make_diversity_scorer(delta=0.5, n_bins=3)(model, X, y)
     assert make_diversity_scorer(delta=50)(model, X, y) < 0
     assert -1 < make_diversity_scorer("residual_correlation")(model, X, y) < 0
 

@@ -86,6 +86,7 @@ def _thin(
     mass = weight[rows]
     if len(rows) <= most:
         return rows, mass
-    drawn = rng.binomial(np.ceil(mass).astype(int), most / mass.sum())
+    copies = np.ceil(mass).astype(int)
+    drawn = rng.binomial(copies, most / copies.sum())
     kept = drawn > 0
-    return rows[kept], (drawn * mass / np.ceil(mass))[kept]
+    return rows[kept], (drawn * mass / copies)[kept]

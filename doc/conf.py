@@ -1,0 +1,55 @@
+"""Sphinx's settings. The table of measures is written from the registry."""
+
+from pathlib import Path
+
+import skdiversity
+from skdiversity.metrics import list_measures
+
+project = "skdiversity"
+author = "The skdiversity developers"
+copyright = "2026, the skdiversity developers"
+release = skdiversity.__version__
+
+extensions = [
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "numpydoc",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build", "examples"]
+html_theme = "furo"
+html_title = "skdiversity"
+default_role = "literal"
+templates_path = ["templates"]
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+sphinx_gallery_conf = {
+    "examples_dirs": "examples",
+    "gallery_dirs": "auto_examples",
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "abort_on_example_error": True,
+}
+
+
+def measures_table() -> str:
+    rows = [("measure", "input", "diverse is", "matrix", "parameters", "source")]
+    rows += [
+        (
+            f"``{m.name}``",
+            m.input.replace("_", " "),
+            "greater" if m.greater_is_diverse else "less",
+            "yes" if m.pairwise else "no",
+            ", ".join(m.parameters),
+            m.reference,
+        )
+        for m in list_measures()
+    ]
+    lines = ["   * - " + "\n     - ".join(row) for row in rows]
+    return ".. list-table::\n   :header-rows: 1\n\n" + "\n".join(lines) + "\n"
+
+
+generated = Path(__file__).with_name("generated")
+generated.mkdir(exist_ok=True)
+(generated / "measures.inc").write_text(measures_table(), encoding="utf-8")

@@ -1,0 +1,87 @@
+"""Fitted estimators survive pickle and joblib, also into a fresh process."""
+
+import io
+import pickle
+import subprocess
+import sys
+
+import joblib
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+
+import skdiversity as sk
+from skdiversity.metrics import PairwiseCounts
+
+# Users' pickles refer to these by module and name. One that moves must stay importable
+# from here, and one whose attributes change needs a __setstate__.
+STORED = """
+_network._stack.Stack
+ecoc._networks.ECOCMonolithicClassifier
+ecoc._networks.ECOCParallelClassifier
+ecoc._wrapper.ECOCClassifier
+ensemble._bks.BKSCombiner
+ensemble._bks_classifier.BKSClassifier
+ensemble._genome.EvolvedNetwork
+ensemble._pruned.PrunedEnsembleClassifier
+ensemble._selector.DiversitySelector
+ensemble._smoother.Smoother
+ensemble._speciated.SpeciatedEnsembleClassifier
+members._ensembles.InputCheck
+members._member.Member
+members._pool.Pool
+members._transformer.MemberTransformer
+metrics._counts.Cooccurrence
+metrics._registry.get_measure
+metrics._streaming.PairwiseCounts
+model_selection._scorer.DiversityScorer
+"""
+
+FRESH_PROCESS = """
+import pickle, joblib
+from pathlib import Path
+models, X = pickle.loads(Path("a.pickle").read_bytes())
+models += joblib.load("b.joblib", mmap_mode="r")
+joblib.dump([model.predict_proba(X) for model in models], "answers.joblib")
+"""
+
+
+@pytest.fixture
+def models(wine, members):
+    unfitted = [
+        sk.ECOCClassifier(GaussianNB()),
+        sk.ECOCMonolithicClassifier(tol=0.1),
+        sk.ECOCParallelClassifier(tol=0.1),
+        sk.BKSClassifier(members),
+        sk.PrunedEnsembleClassifier(RandomForestClassifier(8), n_members=3),
+        sk.SpeciatedEnsembleClassifier(n_generations=2),
+        make_pipeline(
+            sk.MemberTransformer(members), sk.DiversitySelector(), sk.BKSCombiner()
+        ),
+    ]
+    return [model.fit(wine[0], wine[2]) for model in unfitted]
+
+
+def test_a_fresh_process_predicts_the_same(models, wine, tmp_path):
+    (tmp_path / "a.pickle").write_bytes(pickle.dumps((models, wine[1])))
+    joblib.dump(models, tmp_path / "b.joblib")
+    subprocess.run([sys.executable, "-c", FRESH_PROCESS], cwd=tmp_path, check=True)
+    answers = joblib.load(tmp_path / "answers.joblib")
+    for model, proba in zip(models * 2, answers, strict=True):
+        assert_array_equal(proba, model.predict_proba(wine[1]))
+
+
+def test_the_names_that_pickles_hold(models):
+    found = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    others = sk.make_diversity_scorer(), PairwiseCounts().update([0], [[0, 1]])
+    Recorder(io.BytesIO(pickle.dumps((models, others)))).load()
+    ours = {name for name in found if name.startswith("skdiversity.")}
+    assert ours == {f"skdiversity.{name}" for name in STORED.split()}
