@@ -47,7 +47,7 @@ class DiversitySelector(SelectorMixin, TakesLabels):
         The positions of the kept columns.
     I_E_, I_SE_ : float
         The held-out estimates for all input columns, computed when first read.
-    R_, S_, M_ : ndarray of shape (n_features_in_, n_features_in_)
+    R_, S_, M_ : ndarray of shape (n_columns, n_columns)
         Their pairwise matrices, computed when read.
 
     Examples

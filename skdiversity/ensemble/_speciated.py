@@ -91,7 +91,7 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, BaseEstimator):
         Each network's cluster.
     selected_ : ndarray of shape (n_clusters,)
         The position of the best network of each cluster.
-    history_ : dict of ndarray of shape (n_generations_,)
+    history_ : dict of ndarray of shape (n_generations,)
         ``best_fitness``, ``mean_fitness``, ``diversity`` (the mean distance) and
         ``sharing_radius``.
     n_generations_ : int
