@@ -27,8 +27,14 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
+    checks = [
+        f"check_sample_weight_equivalence_on_{kind}_data"
+        for kind in ("dense", "sparse")
+    ]
     if isinstance(estimator, sk.BKSCombiner | sk.DiversitySelector):
-        reason = "this check passes real numbers as labels; our own test passes labels"
+        reason = "the check passes fractions as labels, despite the categorical tag"
+        # This one does so in only some versions of scikit-learn.
+        checks.append("check_positive_only_tag_during_fit")
     elif isinstance(estimator, sk.ECOCMonolithicClassifier | sk.ECOCParallelClassifier):
         reason = "float32 sums differ in their last digits; our own test allows for it"
     elif isinstance(
@@ -37,10 +43,7 @@ def expected_failures(estimator):
         reason = "repeated rows change the validation split"
     else:
         return {}
-    return {
-        f"check_sample_weight_equivalence_on_{kind}_data": reason
-        for kind in ("dense", "sparse")
-    }
+    return dict.fromkeys(checks, reason)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

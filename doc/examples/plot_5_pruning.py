@@ -6,8 +6,8 @@ A pool that came out of a search holds near copies, which outvote the other memb
 """
 
 from sklearn.datasets import load_digits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import VotingClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -22,7 +22,7 @@ X_train, X_test, y_train, y_test = train_test_split(
 )
 pool = [
     *((f"bayes {s}", GaussianNB(var_smoothing=s)) for s in (0.001, 0.002, 0.005, 0.01)),
-    *((f"logistic {C}", LogisticRegression(C=C)) for C in (0.5, 1, 2)),
+    *((f"lda {s}", LinearDiscriminantAnalysis("lsqr", s)) for s in (0.05, 0.1, 0.2)),
     *((f"neighbours {k}", KNeighborsClassifier(k)) for k in (3, 5)),
     ("svc", SVC()),
 ]

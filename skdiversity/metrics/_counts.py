@@ -96,7 +96,7 @@ class Binned:
                 wrong = block.sum(axis=0, dtype=np.uint16)
                 counts += [len(block) - wrong, wrong]
             else:
-                keys = block * np.intp(n_members) + np.arange(n_members)
+                keys = block.astype(np.intp) * n_members + np.arange(n_members)
                 each = None if weight is None else np.repeat(weight[rows], n_members)
                 found = np.bincount(keys.ravel(), each, counts.size)
                 counts += found.reshape(counts.shape)

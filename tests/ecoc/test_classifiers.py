@@ -61,7 +61,7 @@ def test_learns_and_can_be_measured(digits, model):
 
 def test_decoders_equal_their_definitions(digits):
     X_train, X, y_train, _ = digits
-    model = ECOCClassifier(LogisticRegression(C=0.1), n_bits=15).fit(X_train, y_train)
+    model = ECOCClassifier(RidgeClassifier(), n_bits=15).fit(X_train, y_train)
     p, bits = model.transform(X), model.code_book_ > 0
     for decoder, scores in {
         "likelihood": np.log(np.where(bits, p[:, None], 1 - p[:, None])).sum(axis=2),
