@@ -10,10 +10,11 @@ from .._render import quoted
 def _suggestions(found: dict[str, Any]) -> Iterator[str]:
     kind, verdict = found["kind"], found["ensemble"]["verdict"]
     dependence, classifier = found["dependence"], kind == "classifier"
-    if dependence["member_error"]["value"] == 0:
+    perfect = dependence["member_error"]["value"] == 0
+    if perfect or (found["ensemble"]["loss"] or {}).get("value") == 0:
         yield (
-            "No member ever errs. Check that these are not training samples, or pass "
-            "cv=5."
+            "There is no error to explain. Check that these are not training samples, "
+            "or pass cv=5."
         )
         return
     if found["drop"] is not None and kind != "output code":

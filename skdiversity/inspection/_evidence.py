@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._arrays import column_names, distinct_labels, encode, family, has_fractions
@@ -99,7 +100,12 @@ class Evidence:
         if cv is None:
             if groups is not None:
                 raise ValueError("groups is for the splits; pass cv too.")
-            return cls([Part.of(model, X, y, with_proba)], with_proba)
+            try:
+                return cls([Part.of(model, X, y, with_proba)], with_proba)
+            except NotFittedError as error:
+                raise NotFittedError(
+                    f"{error} Or pass cv=5, and the report fits the model itself."
+                ) from error
         check_fittable("With cv, model", model)
         splits = make_splits(cv, X, y, groups, is_classifier(model))
         restore_order(splits, len(np.asarray(y)))

@@ -183,7 +183,8 @@ def diversity_report(
     scoring : str or callable, default=None
         By default the loss is the error rate or the mean squared error. A name gives
         the loss ``1 - score``, or for ``neg_`` names and callables ``-score``. Its
-        intervals come from a jackknife, which is slow with hundreds of members.
+        intervals come from a jackknife, which is slow with hundreds of members. A
+        vote without probabilities is scored on its shares.
     cv : int, splitter or iterable of splits, default=None
         Refit the model on folds that partition the samples, and pool the out-of-fold
         outputs. The intervals then leave out how the fits vary.

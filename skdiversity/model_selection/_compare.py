@@ -74,6 +74,19 @@ def _shared_edges(
     return shared
 
 
+def _size_notes(
+    answers: list[Answers], measures: list[Measure], params: Mapping[str, Any]
+) -> list[str]:
+    sizes = {len(given.predictions.names) for given in answers}
+    sums = [m.name for m in measures if "normalize" in m.parameters()]
+    if len(sizes) == 1 or not sums or params.get("normalize") is not None:
+        return []
+    return [
+        f"The ensembles have {min(sizes)} to {max(sizes)} members, and more members "
+        f"raise {', '.join(sums)}. To allow for that, pass normalize='entropy'."
+    ]
+
+
 def _check_models(models: Any, n_restarts: int | None) -> bool:
     """Return whether the models are classifiers."""
     if not isinstance(models, Mapping) or len(models) < 2:
@@ -196,9 +209,8 @@ def compare_models(
         delayed(run.fit)(X, y, responses, scorers) for run in runs
     )
     fitted = list(tqdm(fits, desc="Fitting", total=len(runs), disable=not verbose))
-    params = _shared_edges(
-        [answers["predict"] for _, answers in fitted], chosen, params
-    )
+    said = [answers["predict"] for _, answers in fitted]
+    params = _shared_edges(said, chosen, params)
     values = Parallel(n_jobs=n_jobs, return_as="generator")(
         delayed(_measure)(answers, chosen, params) for _, answers in fitted
     )
@@ -215,4 +227,5 @@ def compare_models(
         test={"auto": "paired" if restarts else "corrected"}.get(test, test),
         runs="restarts" if restarts else "folds",
         test_train_ratio=float(np.mean([len(r.test) / len(r.train) for r in runs])),
+        notes=_size_notes(said, chosen, params),
     )

@@ -1,5 +1,6 @@
 """The result of comparing models."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -31,6 +32,8 @@ class Comparison(Rendered):
         What differs between the runs.
     test_train_ratio : float
         The mean size of a test set over that of a training set.
+    notes : list of str
+        What to keep in mind; they close the table.
     """
 
     def __init__(
@@ -40,11 +43,13 @@ class Comparison(Rendered):
         test: str,
         runs: str,
         test_train_ratio: float,
+        notes: Sequence[str] = (),
     ) -> None:
         self.scores = scores
         self.test = test
         self.runs = runs
         self.test_train_ratio = test_train_ratio
+        self.notes = list(notes)
 
     @property
     def measures(self) -> list[str]:
@@ -122,6 +127,7 @@ class Comparison(Rendered):
             Heading("p-values"),
             Table(["pair", *self.measures], tests),
             note,
+            *self.notes,
         ]
 
 

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import ensemble as en
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, mean_squared_error
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
@@ -238,6 +239,14 @@ def test_bare_probabilities_of_two_classes():
         y, np.stack([1 - p, p], 2), scoring="roc_auc"
     )
     assert flat == cube.to_dict()
+
+
+def test_training_samples_and_unfitted_models_point_to_cv(wine):
+    X, _, y, _ = wine
+    forest = en.RandomForestClassifier(50, random_state=0)
+    with pytest.raises(NotFittedError, match="cv=5"):
+        diversity_report(forest, X, y)
+    assert "not training samples" in read(diversity_report(forest.fit(X, y), X, y))[1]
 
 
 def test_refusals(wine):

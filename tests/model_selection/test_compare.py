@@ -118,8 +118,9 @@ def test_one_fit_for_each_model_and_split(wine):
 
     models = {"a": Counting(3), "b": Counting(4)}
     measures = ["disagreement", "phi_R", "symmetric_kl"]
-    compare_models(models, wine[0], wine[2], cv=2, measures=measures)
+    result = compare_models(models, wine[0], wine[2], cv=2, measures=measures)
     assert len(fits) == 4
+    assert "3 to 4 members" in str(result)
 
 
 def test_restarts(digits):
