@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
@@ -88,6 +89,8 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
     ) -> "ECOCClassifier":
         """Fit a dichotomizer for each bit, passing any weights on."""
         check_fittable("estimator", self.estimator)
+        if isinstance(self.estimator, FrozenEstimator):
+            raise TypeError("estimator has to learn each bit, so it cannot be frozen.")
         self.classes_, indices = read_classes(X, y)
         weight = check_weights(sample_weight, len(indices))
         validate_data(self, X, y, skip_check_array=True)

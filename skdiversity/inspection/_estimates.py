@@ -160,7 +160,14 @@ class Loss:
         # The jackknife's pseudo-values stand in for the samples' own losses.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            value, n_groups = loss(np.arange(len(self.target))), len(self.subsets)
+            try:
+                value, n_groups = loss(np.arange(len(self.target))), len(self.subsets)
+            except AttributeError as error:
+                raise ValueError(
+                    "scoring asks for more than the members' combination gives, which "
+                    "is predict and, for most classifiers, predict_proba. Use a score "
+                    "on those."
+                ) from error
             try:
                 partial = np.array([loss(rows) for rows in self.subsets])
             except ValueError:  # as where a subset has lost a class

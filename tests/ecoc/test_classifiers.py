@@ -7,6 +7,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import ExtraTreeClassifier
@@ -111,6 +112,12 @@ def test_weights_decide_between_conflicting_labels(digits, model):
     weight = np.repeat([1, 1e-3], len(y))
     model = clone(model).fit(np.r_[X, X], np.r_[y, (y + 1) % 10], sample_weight=weight)
     assert model.score(X, y) > 0.9
+
+
+def test_a_frozen_estimator_is_refused(wine):
+    frozen = FrozenEstimator(RidgeClassifier().fit(wine[0], wine[2]))
+    with pytest.raises(TypeError, match="cannot be frozen"):
+        ECOCClassifier(frozen).fit(wine[0], wine[2])
 
 
 def test_raw_text():

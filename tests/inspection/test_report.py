@@ -210,6 +210,8 @@ def test_regressors(diabetes):
     assert found["ensemble"]["loss"]["value"] == loss
     assert found["dependence"]["decomposition"]["ensemble_loss"]["value"] == loss
     assert "need a delta" in text
+    with pytest.raises(ValueError, match="scoring asks for more"):
+        diversity_report(vote, X, y, scoring="neg_log_loss")
     assert (
         read(diversity_report(vote, X, y, delta=50))[0]["dependence"]["I_E"]["value"]
         > 0
