@@ -5,7 +5,7 @@ NEWEST_PYTHON ?= python3.13
 PYTEST_ARGS ?=
 
 # The tests run in parallel processes, so each gets one thread.
-PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -n auto $(PYTEST_ARGS)
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -n auto --maxprocesses 4 $(PYTEST_ARGS)
 
 .PHONY: demo test test-oldest test-newest lint doc dist bench-env clean
 
@@ -33,7 +33,7 @@ doc: .venv/ready
 
 dist: .venv/ready
 	rm -rf dist
-	.venv/bin/python -m build
+	.venv/bin/python -m build --quiet
 
 # The peers pin old versions of scikit-learn and numpy, hence --no-deps.
 bench-env: .venv/ready

@@ -20,8 +20,7 @@ def _suggestions(found: dict[str, Any]) -> Iterator[str]:
     if found["drop"] is not None and kind != "output code":
         yield (
             f"Drop {quoted(found['drop'])}, and check the result on fresh samples or "
-            "with "
-            "compare_models."
+            "with compare_models."
         )
     if found["pair"] is not None and kind in ("classifier", "regressor"):
         a, b = map(quoted, found["pair"]["names"])
