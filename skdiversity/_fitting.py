@@ -60,9 +60,8 @@ def read_target(X: Any, y: Any) -> Array:
     return target
 
 
-def read_classes(X: Any, y: Any) -> tuple[Array, Array]:
+def find_classes(target: Array) -> tuple[Array, Array]:
     """The sorted classes, and each sample's position among them."""
-    target = read_target(X, y)
     if has_fractions(target):
         raise ValueError(
             f"Unknown label type: y is {type_of_target(target)}, and a classifier "

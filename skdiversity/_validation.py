@@ -72,6 +72,25 @@ def check_weights(sample_weight: ArrayLike | None, n_samples: int) -> Array | No
     return weight
 
 
+def drop_weightless(weight: Array | None, *arrays: Any) -> tuple[Any, ...]:
+    """The weights and the arrays without the rows of weight zero. None stays None."""
+    if weight is None or weight.all():
+        return weight, *arrays
+    kept = weight > 0
+    return tuple(None if array is None else array[kept] for array in (weight, *arrays))
+
+
+def check_parameter_names(
+    given: Iterable[str], valid: Collection[str], owner: str
+) -> None:
+    """Refuse a keyword argument that `owner` does not take."""
+    if unknown := sorted(set(given) - set(valid)):
+        raise TypeError(
+            f"{abbreviate(unknown)} is no parameter of {owner}. Valid ones: "
+            f"{', '.join(valid) or 'none'}."
+        )
+
+
 def check_limit(what: str, size: int, limit: int, cure: str) -> None:
     """Refuse work past a stated limit, before its memory is taken."""
     if size > limit:

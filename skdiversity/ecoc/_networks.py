@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from .._fitting import MAX_SEED, all_or_nothing, read_classes
+from .._fitting import MAX_SEED, all_or_nothing, find_classes, read_target
 from .._network import ACTIVATIONS, Settings, Stack, train
 from .._splitting import hold_out
 from .._validation import (
@@ -20,6 +20,7 @@ from .._validation import (
     check_integer,
     check_real,
     check_weights,
+    drop_weightless,
 )
 from ._base import BaseECOC
 
@@ -135,11 +136,9 @@ class _ECOCNetwork(BaseECOC):
         check_flag("early_stopping", self.early_stopping)
         check_real("validation_fraction", self.validation_fraction, 0, 1, ends="()")
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float32)
-        self.classes_, indices = read_classes(X, y)
+        self.classes_, indices = find_classes(read_target(X, y))
         weight = check_weights(sample_weight, len(indices))
-        if weight is not None:
-            kept = weight > 0
-            X, indices, weight = X[kept], indices[kept], weight[kept]
+        weight, X, indices = drop_weightless(weight, X, indices)
 
         rng = check_random_state(self.random_state)
         self.code_book_ = self._make_code(len(self.classes_), rng)

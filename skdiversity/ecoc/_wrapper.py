@@ -11,7 +11,14 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
-from .._fitting import MAX_SEED, all_or_nothing, inherit_tags, read_classes, seeded
+from .._fitting import (
+    MAX_SEED,
+    all_or_nothing,
+    find_classes,
+    inherit_tags,
+    read_target,
+    seeded,
+)
 from .._validation import Array, check_weights
 from ..members._member import check_fittable, fit_weighted
 from ._base import BaseECOC
@@ -91,7 +98,7 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
         check_fittable("estimator", self.estimator)
         if isinstance(self.estimator, FrozenEstimator):
             raise TypeError("estimator has to learn each bit, so it cannot be frozen.")
-        self.classes_, indices = read_classes(X, y)
+        self.classes_, indices = find_classes(read_target(X, y))
         weight = check_weights(sample_weight, len(indices))
         validate_data(self, X, y, skip_check_array=True)
         rng = check_random_state(self.random_state)

@@ -18,8 +18,8 @@ from .._arrays import (
     family,
     row_blocks,
 )
-from .._fitting import all_or_nothing, read_classes
-from .._validation import Array, check_real, check_weights
+from .._fitting import all_or_nothing, find_classes, read_target
+from .._validation import Array, check_real, check_weights, drop_weightless
 from ..members import MemberOutputs
 from ..metrics._counts import pack_rows
 from ._label_input import TakesLabels
@@ -103,13 +103,12 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
     ) -> "BKSCombiner":
         """Count the classes `y` in the cells of the labels X. A weight is a count."""
         labels = self._read_labels(X, reset=True)
-        self.classes_, indices = read_classes(labels, y)
+        self.classes_, indices = find_classes(read_target(labels, y))
         self.smoothing_ = check_table_parameters(self, self.classes_)
         weight = check_weights(sample_weight, len(labels))
+        weight, labels, indices = drop_weightless(weight, labels, indices)
         if weight is None:
             weight = np.ones(len(labels))
-        elif not (kept := weight > 0).all():
-            labels, indices, weight = labels[kept], indices[kept], weight[kept]
 
         self._labels = distinct_labels(labels)
         are_classes = family(labels) == family(self.classes_)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._fitting import all_or_nothing, read_classes, read_target
+from .._fitting import all_or_nothing, find_classes, read_target
 from .._validation import Array
 from ..members import MemberOutputs, MemberTransformer
 from ..members._named import NamedMembers
@@ -86,7 +86,7 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
                     f"Member {name!r} is a regressor; BKS needs classifiers."
                 )
         y = read_target(X, y)
-        self.classes_ = read_classes(X, y)[0]
+        self.classes_ = find_classes(y)[0]
         check_table_parameters(self, self.classes_)
         validate_data(self, X, y, skip_check_array=True)
         self._members = MemberTransformer(pairs, cv=self.cv, n_jobs=self.n_jobs)

@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._fitting import MAX_SEED, all_or_nothing, read_classes, read_target, seeded
+from .._fitting import MAX_SEED, all_or_nothing, find_classes, read_target, seeded
 from .._splitting import hold_out, take_rows
 from .._validation import Array, check_real, check_weights
 from ..members import MemberOutputs
@@ -125,7 +125,7 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         measure = check_selection(self, len(parts) if len(parts) > 1 else None)
         check_real("validation_fraction", self.validation_fraction, 0, 1, ends="()")
         y = read_target(X, y)
-        classes, indices = read_classes(X, y)
+        classes, indices = find_classes(y)
         weight = check_weights(sample_weight, len(y))
         validate_data(self, X, y, skip_check_array=True)
 

@@ -54,14 +54,12 @@ class _Candidates:
     def __init__(self, outputs: MemberOutputs, weight: Array | None) -> None:
         assert outputs.classes is not None
         self.rule, self.n_classes = outputs._rule, len(outputs.classes)
-        self.given = check_predictions(
-            outputs.y_true, outputs.y_pred, None, outputs.classes
-        )
+        given = check_predictions(outputs.y_true, outputs.y_pred, None, outputs.classes)
         self.weight = np.ones(len(outputs.y_pred)) if weight is None else weight
-        self.truth = encode(self.given.targets(), outputs.classes)
-        codes = encode(self.given.answers(), outputs.classes)
-        wrong = self.given.answers() != self.given.targets()
-        self.errors = self.weight @ wrong / self.weight.sum()
+        targets, answers = given.targets(), given.answers()
+        self.truth = encode(targets, outputs.classes)
+        codes = encode(answers, outputs.classes)
+        self.errors = self.weight @ (answers != targets) / self.weight.sum()
         #: Equal for members that always say the same.
         self.kinds = cell_ids(codes[self.weight > 0].T, self.n_classes + 1)
 

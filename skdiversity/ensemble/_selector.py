@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import check_same_family, distinct_labels, encode
-from .._fitting import all_or_nothing, read_classes
+from .._fitting import all_or_nothing, find_classes, read_target
 from .._validation import Array, check_weights
 from ..members import MemberOutputs
 from ..metrics import Measure
@@ -76,7 +76,7 @@ class DiversitySelector(SelectorMixin, TakesLabels):
     ) -> "DiversitySelector":
         """Choose among the columns of X, by how they predict `y`."""
         labels = self._read_labels(X, reset=True)
-        self.classes_, indices = read_classes(labels, y)
+        self.classes_, indices = find_classes(read_target(labels, y))
         if labels.shape[1] < 2:
             raise ValueError("Diversity needs two members, but X has 1 feature(s).")
         check_same_family(self.classes_, "y", labels, "X")

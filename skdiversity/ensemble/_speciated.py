@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import trange
 
-from .._fitting import MAX_SEED, all_or_nothing, read_classes
+from .._fitting import MAX_SEED, all_or_nothing, find_classes, read_target
 from .._network import Settings, Stack, train
 from .._splitting import hold_out, take_rows
 from .._validation import (
@@ -20,6 +20,7 @@ from .._validation import (
     check_integer,
     check_real,
     check_weights,
+    drop_weightless,
 )
 from ..members import MemberOutputs
 from ..members._member import Member
@@ -174,10 +175,9 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, BaseEstimator):
         """Evolve the population, cluster it, and fit the combiner."""
         self._check_parameters()
         X = dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64))
-        self.classes_, truth = read_classes(X, y)
+        self.classes_, truth = find_classes(read_target(X, y))
         weight = check_weights(sample_weight, len(truth))
-        if weight is not None:
-            X, truth, weight = (data[weight > 0] for data in (X, truth, weight))
+        weight, X, truth = drop_weightless(weight, X, truth)
         scaler = StandardScaler().set_output(transform="default").fit(X, None, weight)
         stack = self._evolve(scaler.transform(X), truth, weight)
         self.population_ = [
@@ -217,6 +217,7 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, BaseEstimator):
         X_train, y_train, w_train = (
             take_rows(data, rows) for data in (X, truth, weight)
         )
+        X_held, y_held, w_held = (take_rows(data, held) for data in (X, truth, weight))
         targets = (y_train == np.arange(len(self.classes_))[:, None])[None]
         units = X.shape[1], self.hidden_units, len(self.classes_)
         stack = random_population(
@@ -233,8 +234,8 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, BaseEstimator):
                 stack = train(
                     stack, X_train, targets, settings, seed=seed, weight=w_train
                 ).stack
-                right = stack.predict(X[held]).argmax(axis=2) == truth[held, None]
-                fitness = np.average(right, axis=0, weights=take_rows(weight, held))
+                right = stack.predict(X_held).argmax(axis=2) == y_held[:, None]
+                fitness = np.average(right, axis=0, weights=w_held)
                 distance = distance_matrix(
                     measure, stack.predict(X_train), y_train, w_train
                 )

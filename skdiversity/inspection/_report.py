@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 
 from .._fitting import MAX_SEED
 from .._render import Block, Rendered
-from .._validation import Array, abbreviate, check_integer
+from .._validation import Array, check_integer, check_parameter_names
 from ..metrics._counts import check_matrix_size
 from ..metrics._registry import MEASURES
 from ..model_selection._measuring import check_measures
@@ -22,19 +22,17 @@ from ._report_plot import plot_report
 from ._wording import describe
 
 _MEASURE_PARAMETERS = ("delta", "n_bins", "max_error", "method", "random_state")
+_N_PERMUTATIONS = 199
 
 
 def _check_params(params: Mapping[str, Any]) -> None:
-    valid = (*_MEASURE_PARAMETERS, "n_permutations")
-    if unknown := sorted(set(params) - set(valid)):
-        raise TypeError(
-            f"{abbreviate(unknown)} is no parameter of the report. Valid ones: "
-            f"{', '.join(valid)}."
-        )
+    check_parameter_names(
+        params, (*_MEASURE_PARAMETERS, "n_permutations"), "the report"
+    )
     check_measures(
         "I_E", {k: params[k] for k in _MEASURE_PARAMETERS if k in params}, ""
     )
-    check_integer("n_permutations", params.get("n_permutations", 199), 19)
+    check_integer("n_permutations", params.get("n_permutations", _N_PERMUTATIONS), 19)
 
 
 def _summarize(
@@ -67,7 +65,7 @@ def _summarize(
         "ensemble": does_it_help(evidence, loss, own, rng),
         "dependence": how_dependent(evidence, errors, binned, evaluation.params),
         "chance": beyond_chance(
-            evidence, errors, params.get("n_permutations", 199), rng
+            evidence, errors, params.get("n_permutations", _N_PERMUTATIONS), rng
         ),
         **who_matters(evidence, loss, own),
         "pair": closest_pair(evidence, errors, correlation),

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._fitting import all_or_nothing, check_input_features, read_classes, read_target
+from .._fitting import all_or_nothing, check_input_features, find_classes, read_target
 from .._splitting import make_splits, restore_order, take_rows
 from .._validation import Array, check_choice, check_weights
 from ._member import Member, fit_member
@@ -100,7 +100,7 @@ class MemberTransformer(TransformerMixin, NamedMembers):
                 )
         classify = not all(is_regressor(estimator) for _, estimator in pairs)
         y = read_target(X, y)
-        classes = read_classes(X, y)[0] if classify else None
+        classes = find_classes(y)[0] if classify else None
         weight = check_weights(sample_weight, len(y))
         validate_data(self, X, y, skip_check_array=True)
         splits = make_splits(self.cv, X, y, groups, classify) if out_of_fold else []

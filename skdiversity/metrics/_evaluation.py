@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._validation import Array, abbreviate
+from .._validation import Array, abbreviate, check_parameter_names
 from ._counts import check_matrix_size
 from ._predictions import Predictions
 from ._registry import INPUTS, Measure, keywords
@@ -23,14 +23,9 @@ def check_parameters(
     """Refuse a parameter that none of the measures takes."""
     measures = list(measures)
     valid = frozenset().union(*(m.parameters(pairwise) for m in measures))
-    unknown = sorted(set(params) - valid)
-    if unknown:
-        what = "the matrix of " if pairwise else ""
-        raise TypeError(
-            f"{abbreviate(unknown)} is no parameter of {what}"
-            f"{abbreviate(m.name for m in measures)}. Valid ones: "
-            f"{', '.join(sorted(valid)) or 'none'}."
-        )
+    owner = "the matrix of " if pairwise else ""
+    owner += abbreviate(m.name for m in measures)
+    check_parameter_names(params, sorted(valid), owner)
 
 
 def _taken_by(function: Any, params: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from .._arrays import (
     family,
     row_blocks,
 )
-from .._validation import Array, check_weights
+from .._validation import Array, check_weights, drop_weightless
 
 
 @dataclass(frozen=True)
@@ -112,10 +112,7 @@ def check_predictions(
         elif classes is not None:
             check_same_family(true, "y_true", classes, "labels")
     weight = check_weights(sample_weight, len(pred))
-    if weight is not None and not weight.all():
-        kept = weight > 0
-        pred, weight = pred[kept], weight[kept]
-        true = None if true is None else true[kept]
+    weight, true, pred = drop_weightless(weight, true, pred)
     return Predictions(true, pred, weight, column_names(y_pred, pred.shape[1]), classes)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._validation import Array, abbreviate, check_limit
+from .._arrays import column_names
+from .._validation import Array, abbreviate, check_limit, check_parameter_names
 from ._binning import bin_errors, check_error_bins, require_fixed_edges
 from ._counts import MAX_PRODUCT_COLUMNS, Cooccurrence
 from ._evaluation import matrix_of
@@ -88,7 +89,7 @@ class PairwiseCounts:
         if old is None or new is None:
             self._counts = old or new
             return
-        unnamed = [f"member_{i}" for i in range(len(old.names))]
+        unnamed = column_names(None, len(old.names))
         renamed = unnamed != old.names != new.names != unnamed
         if renamed or len(new.names) != len(old.names):
             raise ValueError(
@@ -130,10 +131,8 @@ class PairwiseCounts:
                 f"measure must be one of {', '.join(m.name for m in valid)}, which "
                 f"follow from counts of errors; got {measure.name!r}."
             )
-        if unknown := set(params) - keywords(measure.function(pairwise=True)):
-            raise TypeError(
-                f"{abbreviate(unknown)} is no parameter of {measure.name} here."
-            )
+        taken = sorted(keywords(measure.function(pairwise=True)))
+        check_parameter_names(params, taken, f"{measure.name} here")
         counts = self._counts
         if counts is None:
             raise ValueError("There are no samples yet; call update first.")
