@@ -1,0 +1,55 @@
+"""What earlier releases pickled still opens, and gives the answers it gave then."""
+
+import lzma
+import pickle
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sklearn
+from sklearn.base import BaseEstimator, clone
+
+from skdiversity.inspection import DiversityReport
+
+HERE = Path(__file__).parent
+WRITER = runpy.run_path(str(HERE / "write.py"))
+STORED = {
+    f"{path.name.partition('-sklearn')[0]}: {name}": pair
+    for path in sorted(HERE.glob(f"*-sklearn-{sklearn.__version__}.pickle.xz"))
+    for name, pair in pickle.loads(lzma.decompress(path.read_bytes())).items()
+}
+
+
+def assert_same(now, then):
+    """A dict may have gained keys."""
+    if isinstance(then, dict):
+        for key in then:
+            assert_same(now[key], then[key])
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_same(*pair)
+    elif np.asarray(then).dtype.kind == "f":
+        np.testing.assert_allclose(now, then, rtol=1e-5, atol=1e-7)
+    else:
+        np.testing.assert_array_equal(now, then)
+
+
+def test_one_environment_has_the_version_that_wrote_each_format():
+    pins = (HERE.parents[1] / ".ci" / "oldest.txt").read_text().split()
+    (version,) = [pin.split("==")[1] for pin in pins if pin.startswith("scikit-learn=")]
+    assert (HERE / f"format-1-sklearn-{version}.pickle.xz").exists()
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_it_opens_and_answers_as_before(name):
+    data, then = STORED[name]
+    item = pickle.loads(data)
+    assert_same(WRITER["answers"](item), then)
+    assert_same(WRITER["answers"](pickle.loads(pickle.dumps(item))), then)
+    assert repr(item)
+    if isinstance(item, BaseEstimator):
+        assert clone(item).get_params().keys() == item.get_params().keys()
+    if isinstance(item, DiversityReport):
+        assert then[0]["members"][0]["name"] in item.to_html()
+        assert item.plot().axes
