@@ -1,6 +1,7 @@
 """Repeat the experiment of Masulli and Valentini (2001) on the look-alike of d5.
 
 Are the errors of one monolithic MLP more dependent than those of separate MLPs?
+The whole experiment runs with logistic hidden units, and again with ReLU.
 """
 
 import time
@@ -21,6 +22,9 @@ from skdiversity.model_selection import paired_ttest
 HIDDEN_UNITS = (5, 7, 10, 15, 20, 25, 30, 35, 40, 45, 50)
 BINNINGS = list(product((2, 3, 4, 5, 6), (0.1, 0.2, 0.3, 0.4)))
 N_RESTARTS = 10
+# Adam's step for each activation. Logistic units have a quarter of ReLU's slope; with
+# the larger step they reach about the same training loss before they stop.
+STEPS = {"logistic": 0.03, "relu": 0.01}
 MACHINES = {"monolithic": ECOCMonolithicClassifier, "parallel": ECOCParallelClassifier}
 PUBLISHED_ERRORS = {"monolithic": "18.31 +/- 6.44", "parallel": "12.34 +/- 0.74"}
 # In how many triplets the monolithic machine's value was greater.
@@ -34,10 +38,15 @@ MEASURES = {
 }
 
 
-def run(machine, hidden_units, seed, X, y):
-    """One fit: its test error, and for each binning the measures, R and S."""
+def run(machine, hidden_units, seed, activation, X, y):
+    """One fit: its training and test error, and for each binning the measures, R and S."""
     model = machine(
-        hidden_units=hidden_units, early_stopping=True, tol=1e-3, random_state=seed
+        hidden_units=hidden_units,
+        activation=activation,
+        learning_rate_init=STEPS[activation],
+        early_stopping=True,
+        tol=1e-3,
+        random_state=seed,
     )
     outputs = member_outputs(model.fit(X[:30000], y[:30000]), X[30000:], y[30000:])
     data, values, matrices = (outputs.y_true, outputs.y_pred), [], []
@@ -50,15 +59,16 @@ def run(machine, hidden_units, seed, X, y):
             [*joint, R.sum(), S.sum(), R.sum() - R.trace(), S.sum() - S.trace()]
         )
         matrices.append([R, S])
-    return 100 * np.mean(outputs.combine() != y[30000:]), values, matrices
+    errors = 100 * (model.predict(X) != y).reshape(2, -1).mean(axis=1)
+    return errors, values, matrices
 
 
-def experiment():
+def experiment(activation):
     """Errors, measures and matrices, each indexed [machine, hidden units, restart]."""
     X, y = make_d5(random_state=0)
     grid = list(product(MACHINES.values(), HIDDEN_UNITS, range(N_RESTARTS)))
     runs = Parallel(n_jobs=-1, return_as="generator")(
-        delayed(run)(*g, X, y) for g in grid
+        delayed(run)(*g, activation, X, y) for g in grid
     )
     results = zip(*tqdm(runs, total=len(grid), disable=None))
     shape = len(MACHINES), len(HIDDEN_UNITS), N_RESTARTS
@@ -81,6 +91,37 @@ def counts(values):
             ),
             "published": published,
         }
+
+
+def by_size(errors, values):
+    for index, hidden_units in enumerate(HIDDEN_UNITS):
+        row = {"hidden": hidden_units}
+        for name, runs in zip(MACHINES, errors[:, index]):
+            row[f"{name}: training"], row[f"{name}: test"] = runs.mean(axis=0)
+        for count in list(counts(values[:, [index]]))[:4]:
+            row[count["measure"]] = (
+                "{monolithic greater} ({of them significant})".format(**count)
+            )
+        yield row
+
+
+def report(activation, errors, values):
+    rows = [
+        {
+            "machine": name,
+            "ours": f"{e.mean():.2f} +/- {e.std():.2f}",
+            "published": published,
+        }
+        for (name, published), e in zip(PUBLISHED_ERRORS.items(), errors[..., 1])
+    ]
+    show(f"{activation}: test error (%), over all sizes and restarts", rows)
+    show("Of 220 triplets, with the paired test at 95%", list(counts(values)))
+    show(
+        "Error (%), and in how many of 20 binnings the monolithic machine's value is "
+        "greater (significantly)",
+        list(by_size(errors, values)),
+        2,
+    )
 
 
 def plot(folder, values, matrices):
@@ -124,17 +165,9 @@ def plot(folder, values, matrices):
 if __name__ == "__main__":
     folder = parser(__doc__, plot=True).parse_args().plot
     start = time.perf_counter()
-    errors, values, matrices = experiment()
-    rows = [
-        {
-            "machine": name,
-            "ours": f"{e.mean():.2f} +/- {e.std():.2f}",
-            "published": published,
-        }
-        for (name, published), e in zip(PUBLISHED_ERRORS.items(), errors)
-    ]
-    show("Test error (%), over all sizes and restarts", rows)
-    show("Of 220 triplets, with the paired test at 95%", list(counts(values)))
+    for activation in STEPS:
+        errors, values, matrices = experiment(activation)
+        report(activation, errors, values)
+        if folder is not None:
+            plot(folder / activation, values, matrices)
     print(f"\n{time.perf_counter() - start:.0f} seconds")
-    if folder is not None:
-        plot(folder, values, matrices)
