@@ -40,6 +40,7 @@ def inherit_tags(tags: Tags, estimators: Iterable[Any]) -> Tags:
     tags.input_tags.sparse = all(own.sparse for own in inner)
     tags.input_tags.allow_nan = all(own.allow_nan for own in inner)
     tags.input_tags.positive_only = any(own.positive_only for own in inner)
+    tags.input_tags.pairwise = any(own.pairwise for own in inner)
     return tags
 
 

@@ -4,6 +4,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -11,7 +13,7 @@ from sklearn.model_selection import (
     StratifiedKFold,
     check_cv,
 )
-from sklearn.utils import check_consistent_length, indexable
+from sklearn.utils import check_consistent_length, get_tags, indexable
 
 from ._arrays import as_array
 from ._validation import Array, check_integer
@@ -23,8 +25,36 @@ def take_rows(data: Any, rows: Array) -> Any:
         return None
     if isinstance(data, list | tuple):
         return [data[row] for row in rows]
+    if type(data).__module__.startswith("pyarrow"):
+        return data.take(rows)
     data = indexable(data)[0]
     return getattr(data, "iloc", data)[rows]
+
+
+def _takes_kernel(model: Any) -> bool:
+    if isinstance(model, list | tuple):
+        return any(map(_takes_kernel, model))
+    # A frozen model's columns are the samples that it was once trained on.
+    if isinstance(model, FrozenEstimator) or not hasattr(model, "__sklearn_tags__"):
+        return False
+    return get_tags(model).input_tags.pairwise
+
+
+def take_samples(model: Any, X: Any, rows: Array, train: Array) -> Any:
+    """Rows of X for a model that trains on `train`, as cross-validation takes them.
+
+    A precomputed kernel or distance matrix keeps the columns of the training rows.
+    `model` may be a list of models, or of (name, model).
+    """
+    if not _takes_kernel(model):
+        return take_rows(X, rows)
+    X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
+    if X.ndim != 2 or X.shape[0] != X.shape[1]:
+        raise ValueError(
+            "The model takes a precomputed kernel or distances, so X must be square: "
+            f"a row and a column for each sample. Got shape {X.shape}."
+        )
+    return X[np.ix_(rows, train)]
 
 
 def make_splits(

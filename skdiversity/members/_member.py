@@ -1,19 +1,26 @@
 """One fitted model, asked for its answers in the user's labels."""
 
 from dataclasses import dataclass
-from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone, is_classifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import as_array, check_same_family, encode
 from .._validation import Array
+from ._metadata import fit_weighted
+
+_KEEP_THEIR_Y = (
+    type,
+    FrozenEstimator,
+    BaggingClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 
 
 def library_of(model: Any) -> set[str]:
@@ -129,35 +136,26 @@ class Member:
         return aligned
 
 
-def fit_weighted(model: Any, X: Any, y: Array, weight: Array | None) -> Any:
-    """Fit; in a pipeline, the weights go to the last step."""
-    if weight is None or isinstance(model, FrozenEstimator):
-        return model.fit(X, y)
-    last, key = model, "sample_weight"
-    while isinstance(last, Pipeline) and not get_config()["enable_metadata_routing"]:
-        step, last = last.steps[-1]
-        key = key.removesuffix("sample_weight") + f"{step}__sample_weight"
-    parameters = signature(last.fit).parameters.values()
-    if not any(
-        p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters
-    ):
-        raise TypeError(
-            f"{type(last).__name__} does not take sample_weight. Replace it, or fit "
-            "without weights."
-        )
-    return model.fit(X, y, **{key: weight})
+def _needs_indices(model: Any) -> bool:
+    """Whether y reaches XGBoost, which takes class indices only."""
+    if isinstance(model, list | tuple):
+        return any(map(_needs_indices, model))
+    if not hasattr(model, "get_params") or isinstance(model, _KEEP_THEIR_Y):
+        return False
+    if "xgboost" in library_of(model):
+        return is_classifier(model)
+    inner = list(model.get_params(deep=False).values())
+    return "skdiversity" not in library_of(model) and _needs_indices(inner)
 
 
 def fit_member(
-    name: str, estimator: Any, X: Any, y: Array, weight: Array | None
+    name: str, estimator: Any, X: Any, y: Any, weight: Array | None, groups: Any = None
 ) -> Member:
     """Fit a clone. A frozen estimator stays as it is."""
     model, labels = clone(estimator), None
-    parts = [model, *model.get_params().values()]
     if isinstance(model, FrozenEstimator):
         check_fitted(name, model)
-    elif is_classifier(model) and any("xgboost" in library_of(part) for part in parts):
-        # XGBoost takes class indices only. The others keep the labels, to which
-        # their class_weight may refer.
+    elif _needs_indices(model):
+        # The others keep the labels, to which their class_weight may refer.
         labels, y = np.unique(y, return_inverse=True)
-    return Member(name, fit_weighted(model, X, y, weight), labels=labels)
+    return Member(name, fit_weighted(model, X, y, weight, groups), labels=labels)
