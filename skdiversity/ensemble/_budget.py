@@ -1,0 +1,64 @@
+"""How many members a combiner may keep, and at what cost."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._validation import Array, abbreviate, check_integer, check_real
+
+
+@dataclass(frozen=True)
+class Budget:
+    """At most `size` members, whose `costs` sum to at most `total`."""
+
+    size: int
+    costs: Array
+    total: float
+
+    def allows(self, members: Any) -> bool:
+        """Whether the members at these positions may be kept together."""
+        return len(members) <= self.size and self.costs[members].sum() <= self.total
+
+    def additions(self, members: Any) -> Array:
+        """A mask of the members that may be added to those at these positions."""
+        room = self.total - self.costs[members].sum()
+        allowed = (self.costs <= room) & (len(members) < self.size)
+        allowed[members] = False
+        return allowed
+
+
+def check_budget(max_members: Any, costs: Any, budget: Any, names: Any) -> Budget:
+    """Check the three arguments. A dict or a labelled series is matched by name."""
+    size = len(names)
+    if max_members is not None:
+        size = min(size, check_integer("max_members", max_members, 1))
+    if costs is None and budget is None:
+        return Budget(size, np.zeros(len(names)), np.inf)
+    if costs is None or budget is None:
+        raise ValueError(
+            "costs and budget go together: give a cost for each member, and the most "
+            "that those kept may cost in all."
+        )
+    total = check_real("budget", budget, 0)
+    if hasattr(costs, "items") and any(isinstance(k, str) for k in dict(costs)):
+        if absent := [name for name in names if name not in costs]:
+            raise ValueError(f"costs has no entry for {abbreviate(absent)}.")
+        costs = [costs[name] for name in names]
+    message = (
+        f"costs must be {len(names)} finite numbers, one for each member, and none "
+        "negative."
+    )
+    try:
+        prices = np.asarray(costs, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(message) from error
+    if prices.shape != (len(names),) or not (np.isfinite(prices) & (prices >= 0)).all():
+        raise ValueError(message)
+    # 0.1 + 0.2 fits in a budget of 0.3.
+    total *= 1 + 1e-12
+    if prices.min() > total:
+        raise ValueError(
+            f"budget={budget} pays for no member: the cheapest costs {prices.min():g}."
+        )
+    return Budget(size, prices, total)
