@@ -1,6 +1,8 @@
 """Users' labels and numbers as arrays, and arrays as integer codes."""
 
-from collections.abc import Iterator
+import reprlib
+import sys
+from collections.abc import Iterator, Mapping
 from itertools import repeat
 from numbers import Real
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ._validation import Array
+from ._validation import Array, abbreviate
 
 
 def row_blocks(n_rows: int, width: int, cells: int = 2**18) -> Iterator[slice]:
@@ -26,63 +28,149 @@ def n_rows(X: Any) -> int:
 
 def as_array(values: Any, name: str) -> Array:
     """Read labels or numbers by position; refuse gaps and mixed types."""
+    array, masked, _ = read_with_gaps(values, name, "Drop or fill them.")
+    if masked is not None:
+        raise ValueError(f"{name} has masked values. Drop or fill them.")
+    return array
+
+
+def read_with_gaps(
+    values: Any, name: str, refusal: str | None = None
+) -> tuple[Array, Array | None, Array | None]:
+    """An array; where it was masked; and where it was masked, NaN, None or NA.
+
+    The gaps are filled with the first value that is there. Given the cure as a
+    `refusal`, a gap that is not masked is an error.
+    """
+    array = _gather(values, name)
+    masked = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
+    array = np.asarray(array)
+    gaps = _find_gaps(array, masked, name, refusal)
+    if gaps is not None:
+        if gaps.all():
+            raise ValueError(f"Every value of {name} is missing. Pass some answers.")
+        array = array.copy(order="K")
+        array[gaps] = array[np.unravel_index(gaps.argmin(), gaps.shape)]
+    if array.dtype.kind == "O":
+        array = _settle_objects(array, gaps, values, name)
+    return array, masked, gaps
+
+
+def _gather(values: Any, name: str) -> Array:
+    """Any container as an array, which is masked if the container was."""
+    if isinstance(values, Mapping) and values:
+        columns = [_gather(column, f"{name}[{k!r}]") for k, column in values.items()]
+        if len({column.shape for column in columns}) > 1:
+            shapes = (f"{k!r} has {c.shape}" for k, c in zip(values, columns))
+            raise ValueError(
+                f"The columns of {name} must all have one shape: {abbreviate(shapes)}."
+            )
+        if len({column.dtype.kind in "biuf" for column in columns}) > 1:
+            columns = [column.astype(object) for column in columns]
+        return np.ma.stack(columns, axis=1)
+    is_list = isinstance(values, list | tuple)
     try:
-        array = values.toarray() if sparse.issparse(values) else np.asarray(values)
+        if sparse.issparse(values):
+            array = values.toarray()
+        elif is_list and any(map(np.ma.isMaskedArray, values[:1])):
+            array = np.ma.stack(values)
+        else:
+            array = values if np.ma.isMaskedArray(values) else np.asarray(values)
+            if array.dtype.kind in "US" and is_list:
+                # numpy spells a NaN or a number among strings as text.
+                objects = np.asarray(values, dtype=object)
+                array = array if (objects == array).all() else objects
     except ValueError as error:
         raise ValueError(f"The rows of {name} must all have one length.") from error
     if array.ndim == 0:
-        raise TypeError(f"{name} must be an array, a list or a frame; got {values!r}.")
+        raise TypeError(
+            f"{name} must be an array, a list or a frame; got {reprlib.repr(values)}."
+        )
     if array.size == 0:
         raise ValueError(f"{name} is empty: its shape is {array.shape}. Pass samples.")
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}; pass real numbers.")
-    if array.dtype.kind in "US" and isinstance(values, list | tuple):
-        # numpy would spell a NaN or a number among strings as text.
-        _settle_objects(np.asarray(values, dtype=object), name)
-    if array.dtype.kind in "OT":
-        array = _settle_objects(array.astype(object, copy=False), name)
-    if array.dtype.kind in "fMm":
-        for rows in row_blocks(len(array), array[:1].size):
-            finite = np.isfinite(array[rows])
-            if not finite.all():
-                where = np.argwhere(~finite)[0]
-                where[0] += rows.start
-                raise _gap(array, where, name)
-    return array
+    return array.astype(object) if array.dtype.kind == "T" else array
 
 
-def _is_missing(value: Any) -> bool:
-    same = value == value  # NaN differs from itself, and pandas' NA will not say.
-    return value is None or not isinstance(same, bool | np.bool_) or not same
+def _is_missing(block: Array) -> Array:
+    if block.dtype.kind != "O":
+        return np.isnan(block)
+    # pandas' NA will not say whether it equals itself, and exists only with pandas.
+    if pandas := sys.modules.get("pandas"):
+        return pandas.isna(block)
+    return (block != block) | np.equal(block, np.array(None))
 
 
-def _gap(array: Array, where: Array, name: str) -> ValueError:
-    return ValueError(
-        f"{name}[{', '.join(map(str, where))}] is {array[tuple(where)]}. Missing "
-        "values (NaN, None) and infinities cannot be compared; drop or fill them."
-    )
+def _find_gaps(
+    array: Array, masked: Array | None, name: str, refusal: str | None
+) -> Array | None:
+    if array.dtype.kind not in "fMmO":
+        return masked
+    gaps = None if masked is None else masked.copy()
+    for rows in row_blocks(len(array), array[:1].size):
+        block, is_float = array[rows], array.dtype.kind == "f"
+        odd = ~np.isfinite(block) if is_float else _is_missing(block)
+        if masked is not None:
+            odd = odd & ~masked[rows]
+        if not odd.any():
+            continue
+        refused = odd if refusal else odd & (is_float and np.isinf(block))
+        if refused.any():
+            where = np.argwhere(refused)[0]
+            value = block[tuple(where)]
+            where[0] += rows.start
+            problem = f"Missing values (NaN, None) cannot be compared. {refusal}"
+            if is_float and np.isinf(value):
+                problem = "Infinities cannot be compared. Drop or replace them."
+            raise ValueError(
+                f"{name}[{', '.join(map(str, where))}] is {value}. {problem}"
+            )
+        gaps = np.zeros(array.shape, dtype=bool) if gaps is None else gaps
+        gaps[rows] |= odd
+    return gaps
 
 
-def _settle_objects(array: Array, name: str) -> Array:
+def _distinct_objects(array: Array) -> set[Any]:
+    distinct: set[Any] = set()
+    for rows in row_blocks(len(array), array[:1].size):
+        distinct.update(array[rows].ravel("K").tolist())
+    return distinct
+
+
+def _settle_objects(array: Array, gaps: Array | None, source: Any, name: str) -> Array:
     """Check an array of objects, and unbox it if it holds numbers."""
     try:
-        distinct = set(array.ravel("K").tolist())
+        distinct = _distinct_objects(array if gaps is None else array[~gaps])
     except TypeError as error:
         raise TypeError(
             f"Each value of the {name} argument must be a string or a number: {error}."
         ) from error
-    if any(map(_is_missing, distinct)):
-        missing = np.frompyfunc(_is_missing, 1, 1)(array)
-        raise _gap(array, np.argwhere(missing)[0], name)
     families = {_family(value) for value in distinct}
     if len(families) > 1:
         raise ValueError(
-            f"{name} mixes {' and '.join(sorted(families))}. Give all its values one "
-            "type."
+            f"{name} mixes {' and '.join(sorted(families))}"
+            f"{_odd_columns(array, gaps, source)}. Give all its values one type."
         )
-    if families == {"numbers"}:
-        return array.astype(np.array(list(distinct)).dtype)
-    return array
+    if families != {"numbers"}:
+        return array
+    numbers = array.astype(np.array(list(distinct)).dtype)
+    if np.inf in distinct or -np.inf in distinct:
+        _find_gaps(numbers, None, name, None)
+    return numbers
+
+
+def _odd_columns(array: Array, gaps: Array | None, source: Any) -> str:
+    """Name the columns whose type differs from that of most, for a message."""
+    if array.ndim != 2:
+        return ""
+    columns: dict[str, list[str]] = {}
+    for i, column in enumerate(column_names(source, array.shape[1])):
+        there = array[:, i] if gaps is None else array[~gaps[:, i], i]
+        for kind in {_family(value) for value in set(there.tolist())}:
+            columns.setdefault(kind, []).append(repr(column))
+    kind = min(sorted(columns), key=lambda kind: len(columns[kind]))
+    return f": the {kind} are in {abbreviate(columns[kind])}"
 
 
 def _family(value: Any) -> str:
@@ -119,7 +207,7 @@ def has_fractions(array: Array) -> bool:
 def distinct_labels(array: Array) -> Array:
     """The sorted distinct values, without a sorted copy of the whole array."""
     if array.dtype.kind == "O":
-        labels = sorted(set(array.ravel("K").tolist()), key=str)
+        labels = sorted(_distinct_objects(array), key=str)
         return np.fromiter(labels, dtype=object)
     blocks = row_blocks(len(array), array[:1].size)
     return np.unique(np.concatenate([np.unique(array[rows]) for rows in blocks]))
@@ -143,11 +231,26 @@ def encode(array: Array, labels: Array) -> Array:
     return codes
 
 
+def encode_by_appearance(array: Array) -> Array:
+    """Number the values from 0 as they first appear, whatever their spelling."""
+    if array.dtype.kind == "O":
+        array = encode(array, distinct_labels(array))
+    _, first, codes = np.unique(array, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]
+
+
+def given_names(table: Any) -> list[str] | None:
+    """The column names of a frame, or the keys of a dict."""
+    if isinstance(table, Mapping):
+        return [str(key) for key in table]
+    # A pyarrow table's `columns` are its data.
+    names = "column_names" if hasattr(type(table), "column_names") else "columns"
+    return [str(column) for column in getattr(table, names, ())] or None
+
+
 def column_names(table: Any, n_columns: int) -> list[str]:
     """A frame's column names, or numbered members."""
-    if hasattr(table, "columns"):
-        return [str(column) for column in table.columns]
-    return [f"member_{i}" for i in range(n_columns)]
+    return given_names(table) or [f"member_{i}" for i in range(n_columns)]
 
 
 def count_votes(codes: Array, n_classes: int, weights: Array | None = None) -> Array:

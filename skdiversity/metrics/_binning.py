@@ -63,8 +63,13 @@ def _absolute_errors(y_true: Array, y_pred: Array, rows: slice) -> Array:
 def greatest_error(predictions: Predictions) -> float:
     """The greatest absolute error of any member."""
     y_true, y_pred = predictions.targets(), predictions.numbers("delta")
-    blocks = row_blocks(*y_pred.shape)
-    return max(_absolute_errors(y_true, y_pred, rows).max() for rows in blocks)
+    answered = predictions.answered
+    return max(
+        _absolute_errors(y_true, y_pred, rows).max(
+            initial=0, where=True if answered is None else answered[rows]
+        )
+        for rows in row_blocks(*y_pred.shape)
+    )
 
 
 def _digitize(values: Array, edges: Array) -> Array:
@@ -84,9 +89,10 @@ def bin_errors(
     """Bin 0 is right; the others hold growing errors."""
     edges = check_error_bins(delta, n_bins, max_error)
     y_true = predictions.targets()
-    if delta is None:
-        codes = _mismatches(y_true, predictions.answers())
-        return Binned(codes, 2, predictions.weight, predictions.names)
+    if delta is None and predictions.task == "bits":
+        edges = np.array([0.5]) if predictions.y_pred.dtype.kind == "f" else None
+    if delta is None and edges is None:
+        return _errors(_mismatches(predictions), 2, predictions)
     y_pred = predictions.numbers("delta")
     if edges is None:
         top = max(delta, greatest_error(predictions))
@@ -94,7 +100,23 @@ def bin_errors(
     codes = np.empty(y_pred.shape, dtype=np.min_scalar_type(len(edges)))
     for rows in row_blocks(*y_pred.shape):
         codes[rows] = _digitize(_absolute_errors(y_true, y_pred, rows), edges)
-    return Binned(codes, len(edges) + 1, predictions.weight, predictions.names)
+    return _errors(codes, len(edges) + 1, predictions)
+
+
+def _errors(codes: Array, n_bins: int, predictions: Predictions) -> Binned:
+    """A failure to answer is an error of the greatest kind."""
+    if (failed := predictions.failed) is not None:
+        codes[failed] = n_bins - 1
+    return _binned(codes, n_bins, predictions, predictions.asked)
+
+
+def _binned(
+    codes: Array, n_bins: int, predictions: Predictions, asked: Array | None
+) -> Binned:
+    if asked is not None:
+        codes *= asked
+    weight, names, groups = predictions.weight, predictions.names, predictions.groups
+    return Binned(codes, n_bins, weight, names, asked=asked, groups=groups)
 
 
 def right_or_wrong(predictions: Predictions, *, delta: Any = None) -> Binned:
@@ -103,32 +125,38 @@ def right_or_wrong(predictions: Predictions, *, delta: Any = None) -> Binned:
     return bin_errors(predictions, delta=None if edges is None else edges[0])
 
 
-def _mismatches(y_true: Array, y_pred: Array) -> Array:
+def _mismatches(predictions: Predictions) -> Array:
+    y_true, y_pred = predictions.targets(), predictions.answers()
     if has_fractions(y_true) or has_fractions(y_pred):
         raise ValueError(
             "y_true or y_pred holds real numbers, not labels. Pass delta, the least "
             "absolute difference that counts as an error."
         )
     wrong = y_pred != y_true
-    if _looks_like_regression(y_true[:1000], y_pred[:1000], wrong[:1000]):
+    head = np.broadcast_arrays(y_true[:1000], y_pred[:1000], wrong[:1000])
+    if predictions.answered is not None:
+        head = tuple(part[predictions.answered[:1000]] for part in head)
+    if _looks_like_regression(*head, n_samples=len(y_true[:1000])):
         warnings.warn(
             "y_true and y_pred look like a regression on whole numbers: read as "
-            f"labels, {wrong.mean():.0%} of the predictions are wrong. Pass delta, the "
-            "least absolute difference that counts as an error (0.5 for labels).",
+            f"labels, {head[2].mean():.0%} of the predictions are wrong. Pass delta, "
+            "the least absolute difference that counts as an error (0.5 for labels).",
             UserWarning,
             stacklevel=2,
         )
     return wrong.view(np.uint8)
 
 
-def _looks_like_regression(y_true: Array, y_pred: Array, wrong: Array) -> bool:
+def _looks_like_regression(
+    y_true: Array, y_pred: Array, wrong: Array, n_samples: int
+) -> bool:
     """Mostly wrong, on many values that seldom repeat or are nearly hit."""
-    if family(y_true) != "numbers" or np.count_nonzero(wrong) < 0.7 * wrong.size:
+    if np.count_nonzero(wrong) <= 0.7 * wrong.size or family(y_true) != "numbers":
         return False
     n_values = len(np.unique(y_true))
     misses = _absolute_errors(y_true, y_pred, slice(None))
     near = np.mean(misses**2) < y_true.var()
-    return n_values > 10 and (near or n_values > max(20, y_true.size / 5))
+    return n_values > 10 and (near or n_values > max(20, n_samples / 5))
 
 
 def bin_outputs(
@@ -144,7 +172,7 @@ def bin_outputs(
             raise ValueError("y_pred holds real numbers, not labels. Pass n_bins.")
         labels = distinct_labels(y_pred)
         codes = encode(y_pred, labels)
-        return Binned(codes, len(labels), predictions.weight, predictions.names)
+        return _binned(codes, len(labels), predictions, predictions.answered)
     n_bins = check_integer("n_bins", n_bins, 2, MAX_BINS)
     y_pred = predictions.numbers("n_bins")
     if output_range is None:
@@ -158,4 +186,4 @@ def bin_outputs(
     codes = np.empty(y_pred.shape, dtype=np.min_scalar_type(n_bins - 1))
     for rows in row_blocks(*y_pred.shape):
         codes[rows] = _digitize(y_pred[rows].astype(np.float64), edges)
-    return Binned(codes, n_bins, predictions.weight, predictions.names)
+    return _binned(codes, n_bins, predictions, predictions.answered)

@@ -70,6 +70,9 @@ class Binned:
     weight: Array | None
     names: list[str]
     cache: dict[Any, Any] = field(default_factory=dict)
+    #: False where a member has no code, and 0 stands in; None if that is nowhere.
+    asked: Array | None = None
+    groups: Array | None = None
 
     @cached_property
     def total(self) -> float:

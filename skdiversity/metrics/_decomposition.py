@@ -113,7 +113,9 @@ def diversity_decomposition(
     Decomposition(ensemble_loss=1.0, member_loss=5.0, diversity=4.0)
     """
     check_choice("loss", loss, LOSSES)
-    given = check_predictions(y_true, y_pred, sample_weight, labels)
+    given = check_predictions(
+        y_true, y_pred, sample_weight, labels, as_numbers=loss == "squared"
+    )
     if given.targets().shape[1] > 1:
         raise ValueError(
             "y_true must have one column: members are combined on one target."

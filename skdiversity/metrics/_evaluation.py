@@ -9,12 +9,16 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from .._validation import Array, abbreviate, check_parameter_names
 from ._counts import check_matrix_size
-from ._predictions import Predictions
-from ._registry import INPUTS, Measure, keywords
+from ._predictions import Predictions, are_unit_outputs
+from ._registry import ERROR_INPUTS, INPUTS, Measure, keywords
 from ._warnings import warn_undefined
 
 #: The defaults of everything that starts from a model.
 TRUSTED = {"method": "heldout", "random_state": 0, "diagonal": False}
+_MEANINGS = {
+    "delta": "the least absolute difference that counts as an error",
+    "n_bins": "the number of bins that divide the outputs",
+}
 
 
 def check_parameters(
@@ -67,6 +71,32 @@ class Evaluation:
         self.params = params
         self._prepared: dict[str, Any] = {}
 
+    @classmethod
+    def trusted(
+        cls, predictions: Predictions, params: Mapping[str, Any]
+    ) -> "Evaluation":
+        """With the defaults of everything that starts from a model."""
+        defaults: dict[str, Any] = dict(TRUSTED)
+        task, y_true, y_pred = predictions.task, predictions.y_true, predictions.y_pred
+        if task == "bits" or (
+            task == "regression" and are_unit_outputs(y_true, y_pred)
+        ):
+            defaults |= {"delta": 0.5, "max_error": 1, "n_bins": 2}
+        given = {key: value for key, value in params.items() if value is not None}
+        return cls(predictions, defaults | given)
+
+    def _check_bins(self, measure: Measure) -> None:
+        """A regression's outputs are never labels, even where they are whole."""
+        needed = "n_bins" if measure.input == "binned_outputs" else "delta"
+        binned = measure.input in (*ERROR_INPUTS, "binned_outputs")
+        is_real = self.predictions.task == "regression"
+        if is_real and binned and self.params.get(needed) is None:
+            raise ValueError(
+                f"For regressors and other real outputs, {measure.name} needs "
+                f"{needed}. Pass {needed}, {_MEANINGS[needed]}. 'residual_correlation' "
+                "and 'effective_members' need no bins."
+            )
+
     def data(self, kind: str) -> Any:
         if kind not in self._prepared:
             params = _taken_by(INPUTS[kind], self.params)
@@ -76,10 +106,12 @@ class Evaluation:
     def matrix(self, measure: Measure, *, warn: bool = True) -> Array:
         measure.function(pairwise=True)
         check_matrix_size(len(self.predictions.names))
+        self._check_bins(measure)
         matrix = matrix_of(measure, self.data(measure.input), self.params)
         if warn:
             warn_undefined(matrix, self.predictions.names, measure.name)
         return matrix
 
     def score(self, measure: Measure) -> float:
+        self._check_bins(measure)
         return score_of(measure, self.data(measure.input), self.params)

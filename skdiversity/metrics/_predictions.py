@@ -1,5 +1,6 @@
 """The one place where targets, predictions and weights are read and checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +12,41 @@ from .._arrays import (
     check_same_family,
     column_names,
     distinct_labels,
+    encode,
+    encode_by_appearance,
     family,
+    has_fractions,
+    read_with_gaps,
     row_blocks,
 )
-from .._validation import Array, check_weights, drop_weightless
+from .._validation import Array, abbreviate, check_choice, check_weights
+from ._misreadings import (
+    check_labels_match,
+    check_row_numbers,
+    check_same_index,
+    looks_like_scores,
+)
+
+__all__ = [
+    "MISSING",
+    "Predictions",
+    "are_unit_outputs",
+    "check_labels_match",
+    "check_predictions",
+    "check_row_numbers",
+    "check_same_index",
+    "read_answers",
+    "read_groups",
+]
+
+MISSING = ("raise", "skip", "wrong")
+_ABOUT_MISSING = (
+    'Pass missing="skip" if the member was not asked (no vote and no error), or '
+    'missing="wrong" if it failed to answer (no vote, and an error).'
+)
+_ABOUT_NO_TRUTH = 'Pass missing="skip" to leave out the samples that have no truth.'
+# How far rounding, also in half precision, takes a probability beyond 0 or 1.
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -22,10 +54,60 @@ class Predictions:
     """Checked input. `y_true` has one column, or one for each member."""
 
     y_true: Array | None
+    #: A cell without an answer holds some other cell's, or even probabilities.
     y_pred: Array
     weight: Array | None
     names: list[str]
     labels: Array | None = None
+    #: "labels", "probabilities", "margins", "regression", or "bits": outputs in
+    #: [0, 1] with targets of 0 or 1, wrong from a distance of 0.5.
+    task: str = "labels"
+    #: For each sample and member, or None where it would be all True. A member that
+    #: was asked and did not answer has failed, which is an error.
+    asked: Array | None = None
+    answered: Array | None = None
+    #: Each sample's group, numbered in order of first appearance.
+    groups: Array | None = None
+    #: The samples' positions in the caller's input, if any was dropped.
+    rows: Array | None = None
+    #: How many were dropped for having no truth or no answer.
+    n_left_out: int = 0
+
+    @property
+    def failed(self) -> Array | None:
+        """Where a member was asked and gave no answer; None if that is nowhere."""
+        if self.answered is None or self.answered is self.asked:
+            return None
+        failed = ~self.answered if self.asked is None else self.asked & ~self.answered
+        return failed if failed.any() else None
+
+    @property
+    def looks_like_scores(self) -> bool:
+        """Whether these labels seem to be ordered scores, such as from 1 to 5."""
+        if self.task != "labels" or self.y_true is None:
+            return False
+        return looks_like_scores(self.y_true, self.y_pred, self.answered)
+
+    def take(self, rows: Array) -> "Predictions":
+        """The table of some samples, chosen by positions or by a boolean mask."""
+
+        def part(array: Array | None) -> Any:
+            return None if array is None else array[rows]
+
+        asked = _unless_all(part(self.asked))
+        same = self.answered is self.asked
+        positions = np.arange(len(self.y_pred)) if self.rows is None else self.rows
+        groups = part(self.groups)
+        return replace(
+            self,
+            y_true=part(self.y_true),
+            y_pred=self.y_pred[rows],
+            weight=part(self.weight),
+            asked=asked,
+            answered=asked if same else _unless_all(part(self.answered)),
+            groups=None if groups is None else encode_by_appearance(groups),
+            rows=positions[rows],
+        )
 
     def targets(self) -> Array:
         """`y_true`, for the measures that cannot do without it."""
@@ -64,14 +146,12 @@ class Predictions:
                 f"n_classes), got {family(proba)} of shape {proba.shape}. Use "
                 "member_outputs(..., response='predict_proba')."
             )
-        ones = np.ones(proba.shape[2])
-        for rows in row_blocks(len(proba), proba[0].size):
-            block = proba[rows].reshape(-1, len(ones))
-            if block.min() < -1e-9 or np.abs(block @ ones - 1).max() > 1e-3:
-                raise ValueError(
-                    "y_pred must hold probabilities: not negative, and summing to 1 "
-                    "over the last axis. Apply a softmax to scores."
-                )
+        blocks = row_blocks(len(proba), proba[0].size)
+        if not all(_are_distributions(proba[rows]) for rows in blocks):
+            raise ValueError(
+                "y_pred must hold probabilities: not negative, and summing to 1 "
+                "over the last axis. Apply a softmax to scores."
+            )
         return proba
 
     def with_labels(self) -> "Predictions":
@@ -87,33 +167,211 @@ class Predictions:
         return replace(self, labels=seen)
 
 
+def _unless_all(mask: Array | None) -> Array | None:
+    return None if mask is None or mask.all() else mask
+
+
+def _are_distributions(proba: Array) -> bool:
+    rows = proba.reshape(-1, proba.shape[2])
+    sums = rows @ np.ones(rows.shape[1])
+    return bool(rows.min() >= -1e-9 and np.abs(sums - 1).max() <= _ROUNDING)
+
+
+def are_unit_outputs(y_true: Array | None, y_pred: Array) -> bool:
+    """Whether these are outputs in [0, 1], and any targets are 0 or 1."""
+    if y_pred.ndim == 3 or family(y_pred) != "numbers":
+        return False
+    if y_true is not None and not _are_bits(y_true):
+        return False
+    return bool(y_pred.min() >= -_ROUNDING and y_pred.max() <= 1 + _ROUNDING)
+
+
+def _are_bits(values: Array) -> bool:
+    blocks = (values[rows] for rows in row_blocks(len(values), values[:1].size))
+    return family(values) == "numbers" and all(
+        ((block == 0) | (block == 1)).all() for block in blocks
+    )
+
+
+def read_answers(
+    table: Any, name: str, missing: str = "raise"
+) -> tuple[Array, Array | None, Array | None]:
+    """A table's values, `asked` and `answered`, as `Predictions` holds them."""
+    check_choice("missing", missing, MISSING)
+    refusal = _ABOUT_MISSING if missing == "raise" else None
+    values, masked, gaps = read_with_gaps(table, name, refusal)
+    if gaps is None:
+        return values, None, None
+    if values.ndim == 3:
+        gaps, masked = gaps.any(axis=2), None if masked is None else masked.any(axis=2)
+        if family(values) == "numbers":
+            values = values.astype(np.result_type(values, np.float32), copy=False)
+            values[gaps] = 1 / values.shape[2]
+    answered = ~gaps
+    if missing != "wrong":
+        return values, answered, answered
+    return values, None if masked is None else ~masked, answered
+
+
+def read_groups(groups: Any, n_samples: int, name: str = "groups") -> Array | None:
+    """A code for each sample's label, in order of first appearance."""
+    if groups is None:
+        return None
+    values = as_array(groups, name)
+    if values.shape not in ((n_samples,), (n_samples, 1)):
+        raise ValueError(
+            f"{name} must have shape ({n_samples},), a label for each sample; got "
+            f"{values.shape}."
+        )
+    return encode_by_appearance(values.ravel())
+
+
 def check_predictions(
     y_true: Any,
     y_pred: Any,
     sample_weight: ArrayLike | None = None,
     labels: ArrayLike | None = None,
+    *,
+    groups: ArrayLike | None = None,
+    missing: str = "raise",
+    names: Sequence[str] | None = None,
+    task: str | None = None,
+    delta: Any = None,
+    as_numbers: bool = False,
 ) -> Predictions:
-    """Check the shapes and values. Rows of weight zero are left out."""
-    pred = as_array(y_pred, "y_pred")
-    true = None if y_true is None else as_array(y_true, "y_true")
+    """Read a table, and leave out the rows with no weight, no truth or no answer.
+
+    A caller that gives the `task` vouches for the labels too. With a `delta`, whole
+    numbers are a regression. One probability from each member becomes two, unless it
+    is wanted `as_numbers`: then the task is "bits", and the second class is 1.
+    """
+    check_row_numbers(y_pred, y_true)
+    pred, asked, answered = read_answers(y_pred, "y_pred", missing)
+    true = no_truth = None
+    if y_true is not None:
+        refusal = _ABOUT_NO_TRUTH if missing == "raise" else None
+        true, _, no_truth = read_with_gaps(y_true, "y_true", refusal)
     _check_shapes(true, pred)
-    classes = None if labels is None else as_array(labels, "labels")
-    if classes is not None and pred.ndim == 3:
-        distinct = len(distinct_labels(classes))
-        if classes.shape != pred.shape[2:] or distinct != len(classes):
+    n_samples, n_members = pred.shape[:2]
+    if names is not None and len(names) != n_members:
+        raise ValueError(f"names must have {n_members} items, got {len(names)}.")
+    beside = {"y_true": y_true, "sample_weight": sample_weight, "groups": groups}
+    for name, column in beside.items():
+        check_same_index(column, y_pred, name)
+    if no_truth is not None:
+        known = np.broadcast_to(~no_truth.reshape(n_samples, -1), pred.shape[:2])
+        asked, answered = (known if m is None else m & known for m in (asked, answered))
+    table = Predictions(
+        None if true is None else true.reshape(n_samples, -1),
+        pred,
+        check_weights(sample_weight, n_samples),
+        column_names(y_pred, n_members) if names is None else list(names),
+        None if labels is None else as_array(labels, "labels"),
+        asked=asked,
+        answered=answered,
+        groups=read_groups(groups, n_samples),
+    )
+    table = _drop_empty_rows(table)
+    table = replace(table, task=task or _task_of(table, delta))
+    if table.task == "probabilities" and pred.ndim == 2:
+        return _from_one_column(table, as_numbers)
+    table = _check_labels(table)
+    if task is None and table.task == "labels" and table.y_true is not None:
+        check_labels_match(
+            table.y_true, table.y_pred, table.answered, table.names, labels=table.labels
+        )
+    return table
+
+
+def _drop_empty_rows(table: Predictions) -> Predictions:
+    if table.weight is None and table.asked is None:
+        return table
+    everything = np.ones(len(table.y_pred), dtype=bool)
+    weighty = everything if table.weight is None else table.weight > 0
+    kept = weighty if table.asked is None else weighty & table.asked.any(axis=1)
+    if not kept.any():
+        raise ValueError(
+            "No sample has a truth in y_true, an answer in y_pred and a weight above 0."
+        )
+    if kept.all():
+        return table
+    return replace(table.take(kept), n_left_out=int(weighty.sum() - kept.sum()))
+
+
+def _task_of(table: Predictions, delta: Any) -> str:
+    true, pred = table.y_true, table.y_pred
+    if family(pred) != "numbers":
+        return "labels"
+    if pred.ndim == 3:
+        return "probabilities" if _are_distributions(pred[:1000]) else "margins"
+    if true is not None and true.shape[1] > 1:
+        if are_unit_outputs(true, pred):
+            return "bits"
+    elif delta is not None and table.labels is None and are_unit_outputs(true, pred):
+        return "regression"
+    elif has_fractions(pred) and _two_classes(table) is not None:
+        if are_unit_outputs(None, pred):
+            return "probabilities"
+        if table.labels is not None:
+            return "margins"
+    is_real = has_fractions(pred) or (true is not None and has_fractions(true))
+    return "regression" if is_real or delta is not None else "labels"
+
+
+def _two_classes(table: Predictions) -> Array | None:
+    """The two classes that `labels` names or `y_true` shows, if there are two."""
+    true = table.y_true
+    if table.labels is not None:
+        return table.labels if table.labels.shape == (2,) else None
+    if true is None or has_fractions(true) or len(distinct_labels(true[:100])) > 2:
+        return None
+    seen = distinct_labels(true)
+    if len(seen) == 1 and _are_bits(seen):
+        return np.array([0, 1], dtype=seen.dtype)
+    return seen if len(seen) == 2 else None
+
+
+def _from_one_column(table: Predictions, as_numbers: bool) -> Predictions:
+    """Each member gave the probability of the second of two classes."""
+    labels, true = _two_classes(table), table.y_true
+    if labels is None or labels[0] == labels[1]:
+        raise ValueError("One probability from each member needs two different labels.")
+    if true is not None:
+        check_same_family(true, "y_true", labels, "labels")
+        true = encode(true, labels)
+        if true.max() > 1:
+            raise ValueError(
+                f"y_pred holds one probability from each member, that of {labels[1]} "
+                f"against {labels[0]}, but y_true holds "
+                f"{abbreviate(distinct_labels(table.targets()))}. Pass its two classes "
+                "as labels, or probabilities with a last axis for the classes."
+            )
+    if as_numbers:
+        return replace(table, y_true=true, labels=None, task="bits")
+    second = np.clip(table.y_pred, 0, 1)
+    return replace(table, y_pred=np.stack([1 - second, second], axis=2), labels=labels)
+
+
+def _check_labels(table: Predictions) -> Predictions:
+    """Answers must be able to equal the truth. Classes are filled in where plain."""
+    true, pred, labels = table.y_true, table.y_pred, table.labels
+    if pred.ndim == 2:
+        if true is not None and table.task != "margins":
+            check_same_family(true, "y_true", pred, "y_pred")
+    elif labels is not None:
+        distinct = len(distinct_labels(labels))
+        if labels.shape != pred.shape[2:] or distinct != len(labels):
             raise ValueError(
                 f"labels must name each of the {pred.shape[2]} columns of "
-                f"probabilities once; got {distinct} distinct in shape {classes.shape}."
+                f"probabilities once; got {distinct} distinct in shape {labels.shape}."
             )
-    if true is not None:
-        true = true.reshape(len(true), -1)
-        if pred.ndim == 2:
-            check_same_family(true, "y_true", pred, "y_pred")
-        elif classes is not None:
-            check_same_family(true, "y_true", classes, "labels")
-    weight = check_weights(sample_weight, len(pred))
-    weight, true, pred = drop_weightless(weight, true, pred)
-    return Predictions(true, pred, weight, column_names(y_pred, pred.shape[1]), classes)
+        if true is not None:
+            check_same_family(true, "y_true", labels, "labels")
+    elif true is not None and not has_fractions(true):
+        seen = distinct_labels(true)
+        if len(seen) == pred.shape[2]:
+            return replace(table, labels=seen)
+    return table
 
 
 def _check_shapes(true: Array | None, pred: Array) -> None:

@@ -22,6 +22,8 @@ class Real:
     weight: Array | None
     names: list[str]
     targets: Array | None = None
+    #: False where a member gave no number; None if that is nowhere.
+    asked: Array | None = None
 
     @property
     def total(self) -> float:
@@ -53,7 +55,9 @@ def real_outputs(predictions: Predictions) -> Real:
             f"This measure takes real outputs, but y_pred holds {family(answers)}. For "
             "labels use 'correlation' or 'label_kappa'."
         )
-    return Real(answers, predictions.weight, predictions.names)
+    return Real(
+        answers, predictions.weight, predictions.names, asked=predictions.answered
+    )
 
 
 def signed_residuals(predictions: Predictions) -> Real:
@@ -61,7 +65,10 @@ def signed_residuals(predictions: Predictions) -> Real:
 
 
 def probabilities(predictions: Predictions) -> Real:
-    return Real(predictions.probabilities(), predictions.weight, predictions.names)
+    proba = predictions.probabilities()
+    return Real(
+        proba, predictions.weight, predictions.names, asked=predictions.answered
+    )
 
 
 def pair_by_pair(values: Array, function: Callable[[Array, Array], float]) -> Array:

@@ -11,13 +11,28 @@ from ._registry import Measure, get_measure
 
 
 def evaluation_of(
-    y_true: Any, y_pred: Any, measure: Measure, params: dict[str, Any], pairwise: bool
+    y_true: Any,
+    y_pred: Any,
+    measure: Measure,
+    params: dict[str, Any],
+    pairwise: bool,
+    **reading: Any,
 ) -> Evaluation:
     """Check the arguments that the public functions have in common."""
     params = dict(params)
-    weight, labels = params.pop("sample_weight", None), params.pop("labels", None)
+    for key in ("sample_weight", "labels", "missing"):
+        if key in params:
+            reading[key] = params.pop(key)
     check_parameters([measure], params, pairwise)
-    return Evaluation(check_predictions(y_true, y_pred, weight, labels), params)
+    on_labels = measure.input == "binned_outputs" and params.get("n_bins") is None
+    table = check_predictions(
+        y_true,
+        y_pred,
+        delta=params.get("delta"),
+        as_numbers=not on_labels and measure.input != "probabilities",
+        **reading,
+    )
+    return Evaluation(table, params)
 
 
 def diversity_score(

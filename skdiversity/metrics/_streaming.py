@@ -74,7 +74,9 @@ class PairwiseCounts:
         """
         if all(isinstance(p, Sized) and len(p) == 0 for p in (y_true, y_pred)):
             return self
-        batch = check_predictions(y_true, y_pred, sample_weight)
+        batch = check_predictions(
+            y_true, y_pred, sample_weight, delta=self.delta, as_numbers=True
+        )
         check_limit(
             "Members x (bins - 1) in PairwiseCounts",
             len(batch.names) * len(self._edges or [0]),

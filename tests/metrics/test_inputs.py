@@ -27,7 +27,7 @@ SHUFFLED = np.random.default_rng(0).permutation(40)
         (Y.astype(object), PRED.astype(bool)),
         (WORDS[Y], WORDS[PRED].astype(object)),
         (WORDS[Y].tolist(), WORDS[PRED].tolist()),
-        (pd.Series(Y, index=SHUFFLED), pd.DataFrame(PRED)),
+        (pd.Series(Y, index=SHUFFLED + 100), pd.DataFrame(PRED)),
         (pd.Series(Y, dtype="Int64"), pd.DataFrame(PRED).astype({0: bool, 1: "Int8"})),
         (pd.Categorical(WORDS[Y]), pd.DataFrame(WORDS[PRED], dtype="category")),
         (pd.Series(WORDS[Y], dtype="string"), pd.DataFrame(WORDS[PRED])),
@@ -70,7 +70,7 @@ def test_column_names_become_member_names(frame):
             r"y_true\[1\] is <NA>",
         ),
         (["a", "b"], [["a", 1], ["b", 0]], "y_pred mixes numbers and strings"),
-        (Y, np.full((40, 3, 2), 0.5), "labels="),
+        (Y, np.full((40, 3, 4), 0.25), "labels="),
     ],
 )
 def test_bad_data(y_true, y_pred, message):
