@@ -18,7 +18,7 @@ def class_multipliers(
     That is far steadier than the observed one, on which a threshold overfits.
     """
     n_classes = proba.shape[1]
-    if goal.loss == "error" or goal.responses != ["predict"]:
+    if not goal.shifts_decision:
         return np.ones(n_classes)
     weight = np.ones(len(y)) if weight is None else weight / weight.mean()
     rarity = 1 / np.maximum(np.bincount(y, weight, n_classes), 0.5)

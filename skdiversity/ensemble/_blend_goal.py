@@ -70,16 +70,23 @@ class Goal:
             trials = [y + size * s * rng.normal(size=24) for s in (0.01, 0.1, 1, 3)]
         else:
             k = len(classes)
-            y = np.repeat(np.arange(k), rng.permutation(k) % 3 * 7 + 11)
+            y = np.repeat(np.arange(k), (np.arange(k) % 3 + 2) * (1 + 16 // k))
             noise = rng.uniform(0.01, 1, (4, len(y), k))
             noise[:, np.arange(len(y)), y] += np.array([[0], [0.1], [0.3], [0.6]])
             trials = list(noise / noise.sum(axis=2, keepdims=True))
-        scores = np.array([goal.score(y, trial, None) for trial in trials])
+        # Probabilities are always valid, so a classification scorer's error is its own.
+        strict = classes is not None
+        scores = np.array([goal.score(y, trial, None, strict) for trial in trials])
         for name, loss in (_REGRESSION if classes is None else _CLASSIFICATION).items():
             losses = np.array([loss(y, trial).mean() for trial in trials])
             if _falls_in_line(scores, losses) or _falls_in_line(scores, losses**0.5):
                 return cls(scorer, classes, responses, name)
         return goal
+
+    @property
+    def shifts_decision(self) -> bool:
+        """Whether the most probable class may not be the best one to answer."""
+        return self.loss != "error" and self.responses == ["predict"]
 
     def score(
         self, y: Array, prediction: Array, weight: Array | None, strict: bool = False
