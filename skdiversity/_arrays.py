@@ -13,6 +13,10 @@ from scipy import sparse
 from ._validation import Array, abbreviate
 
 
+class NoSamplesError(ValueError):
+    """Nothing is left of a table once its gaps are left out."""
+
+
 def row_blocks(n_rows: int, width: int, cells: int = 2**18) -> Iterator[slice]:
     """Slices of rows whose temporaries stay in the processor's cache."""
     step = max(1, cells // max(1, width))
@@ -21,6 +25,8 @@ def row_blocks(n_rows: int, width: int, cells: int = 2**18) -> Iterator[slice]:
 
 def n_rows(X: Any) -> int:
     """The number of samples in an array, a frame, a sparse matrix or a list."""
+    if isinstance(X, Mapping) and X:
+        return n_rows(next(iter(X.values())))
     if hasattr(X, "shape"):
         return X.shape[0]
     return len(X) if hasattr(X, "__len__") else len(np.asarray(X))
@@ -35,12 +41,12 @@ def as_array(values: Any, name: str) -> Array:
 
 
 def read_with_gaps(
-    values: Any, name: str, refusal: str | None = None
+    values: Any, name: str, refusal: str | None = None, *, may_be_empty: bool = False
 ) -> tuple[Array, Array | None, Array | None]:
     """An array; where it was masked; and where it was masked, NaN, None or NA.
 
-    The gaps are filled with the first value that is there. Given the cure as a
-    `refusal`, a gap that is not masked is an error.
+    The gaps are filled with the first value that is there, or with 0 if the array
+    `may_be_empty` and is. Given the cure as a `refusal`, an unmasked gap is an error.
     """
     array = _gather(values, name)
     masked = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
@@ -48,7 +54,11 @@ def read_with_gaps(
     gaps = _find_gaps(array, masked, name, refusal)
     if gaps is not None:
         if gaps.all():
-            raise ValueError(f"Every value of {name} is missing. Pass some answers.")
+            if may_be_empty:
+                return np.zeros(array.shape), masked, gaps
+            raise NoSamplesError(
+                f"Every value of {name} is missing. Pass some answers."
+            )
         array = array.copy(order="K")
         array[gaps] = array[np.unravel_index(gaps.argmin(), gaps.shape)]
     if array.dtype.kind == "O":

@@ -1,65 +1,100 @@
 """Measures that count how many members agree, on a label or on being wrong."""
 
+from typing import Any
+
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from .._validation import Array
 from ._counts import Binned
+from ._overlap import cross_counts
 
 
 def label_disagreement(data: Binned) -> Array:
+    if (overlap := data.overlap) is not None:
+        # Taken as a label, a gap differs wherever just one of the two was asked.
+        differ = label_disagreement(data.with_gaps_in_a_bin()) * data.total
+        own = np.diag(overlap.weight)
+        differ -= own[:, None] + own - 2 * overlap.weight
+        return np.where(differ < 1e-13 * data.total, 0, differ) / overlap.weight
     members = np.ascontiguousarray(data.codes.T)
     if data.weight is not None:
         return squareform(pdist(members, "hamming", w=data.weight))
-    differ = [
-        np.count_nonzero(member != other)
-        for i, member in enumerate(members)
-        for other in members[i + 1 :]
-    ]
-    return squareform(np.array(differ) / data.total)
+    differ = np.array(
+        [
+            np.count_nonzero(member != other)
+            for i, member in enumerate(members)
+            for other in members[i + 1 :]
+        ]
+    )
+    return squareform(differ / data.total)
+
+
+def _agreement_by_chance(data: Binned) -> Array:
+    if data.asked is None or data.overlap is None:
+        return data.marginals.T @ data.marginals
+    shared = data.overlap.weight
+    agreement, rest = np.zeros(shared.shape), np.ones(shared.shape)
+    for label in range(1, data.n_bins):
+        gave = data.codes == label
+        rows = gave.any(axis=1)
+        weight = None if data.weight is None else data.weight[rows]
+        share = cross_counts(gave[rows], data.asked[rows], weight) / shared
+        agreement += share * share.T
+        rest -= share
+    return agreement + rest * rest.T
 
 
 def label_kappa(data: Binned) -> Array:
-    by_chance = 1 - data.marginals.T @ data.marginals
+    by_chance = 1 - _agreement_by_chance(data)
     kappa = 1 - label_disagreement(data) / by_chance
     return np.where(by_chance > 1e-12, kappa, np.nan)
 
 
-def _failures(data: Binned) -> tuple[Array, Array, int]:
-    """Each number of failing members, its frequency, and the number of members."""
-    size = data.codes.shape[1]
-    frequency = np.bincount(data.n_wrong, data.weight, size + 1) / data.total
-    return np.arange(size + 1), frequency, size
+def _failures(data: Binned) -> tuple[Array, Array, Any]:
+    """Numbers of failing members, how frequent each is, and how many were asked.
+
+    A sample on which just one was asked says nothing of diversity, and is left out.
+    """
+    if data.asked is None:
+        size = data.codes.shape[1]
+        frequency = np.bincount(data.n_wrong, data.weight, size + 1) / data.total
+        return np.arange(size + 1), frequency, size
+    sizes = np.count_nonzero(data.asked, axis=1)
+    weight = (sizes > 1) * (1.0 if data.weight is None else data.weight)
+    return data.n_wrong, weight / weight.sum(), np.maximum(sizes, 2)
 
 
 def entropy(data: Binned) -> float:
     wrong, frequency, size = _failures(data)
-    return frequency @ np.minimum(wrong, size - wrong) / (size // 2)
+    return frequency @ (np.minimum(wrong, size - wrong) / (size // 2))
 
 
 def kohavi_wolpert(data: Binned) -> float:
     wrong, frequency, size = _failures(data)
-    return frequency @ (wrong * (size - wrong)) / size**2
+    return frequency @ (wrong * (size - wrong) / size**2)
 
 
 def interrater_kappa(data: Binned) -> float:
     wrong, frequency, size = _failures(data)
-    by_chance = (frequency @ wrong) * (frequency @ (size - wrong)) * (size - 1) / size
-    return 1 - frequency @ (wrong * (size - wrong)) / by_chance
+    by_chance = (frequency @ (wrong / size)) * (frequency @ ((size - wrong) / size))
+    return 1 - frequency @ (wrong * (size - wrong) / (size * (size - 1))) / by_chance
 
 
 def difficulty(data: Binned) -> float:
     wrong, frequency, size = _failures(data)
-    return frequency @ (wrong - frequency @ wrong) ** 2 / size**2
+    return frequency @ (wrong / size - frequency @ (wrong / size)) ** 2
 
 
 def generalized_diversity(data: Binned) -> float:
     wrong, frequency, size = _failures(data)
-    return 1 - frequency @ (wrong * (wrong - 1)) / (size - 1) / (frequency @ wrong)
+    both = frequency @ (wrong * (wrong - 1) / (size * (size - 1)))
+    return 1 - both / (frequency @ (wrong / size))
 
 
 def coincident_failure(data: Binned) -> float:
     wrong, frequency, size = _failures(data)
-    if not frequency[1:].any():
+    frequency = frequency * (wrong > 0)
+    if not frequency.any():
         return 0.0
-    return frequency[1:] @ (size - wrong[1:]) / (size - 1) / frequency[1:].sum()
+    return frequency @ ((size - wrong) / (size - 1)) / frequency.sum()

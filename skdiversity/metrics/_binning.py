@@ -92,7 +92,7 @@ def bin_errors(
     if delta is None and predictions.task == "bits":
         edges = np.array([0.5]) if predictions.y_pred.dtype.kind == "f" else None
     if delta is None and edges is None:
-        return _errors(_mismatches(predictions), 2, predictions)
+        return _binned(_mismatches(predictions), 2, predictions)
     y_pred = predictions.numbers("delta")
     if edges is None:
         top = max(delta, greatest_error(predictions))
@@ -100,19 +100,15 @@ def bin_errors(
     codes = np.empty(y_pred.shape, dtype=np.min_scalar_type(len(edges)))
     for rows in row_blocks(*y_pred.shape):
         codes[rows] = _digitize(_absolute_errors(y_true, y_pred, rows), edges)
-    return _errors(codes, len(edges) + 1, predictions)
+    return _binned(codes, len(edges) + 1, predictions)
 
 
-def _errors(codes: Array, n_bins: int, predictions: Predictions) -> Binned:
-    """A failure to answer is an error of the greatest kind."""
+def _binned(codes: Array, n_bins: int, predictions: Predictions) -> Binned:
+    """A failure to answer goes in the last bin."""
     if (failed := predictions.failed) is not None:
+        codes = codes.astype(np.min_scalar_type(n_bins - 1), copy=False)
         codes[failed] = n_bins - 1
-    return _binned(codes, n_bins, predictions, predictions.asked)
-
-
-def _binned(
-    codes: Array, n_bins: int, predictions: Predictions, asked: Array | None
-) -> Binned:
+    asked = predictions.asked
     if asked is not None:
         codes *= asked
     weight, names, groups = predictions.weight, predictions.names, predictions.groups
@@ -133,13 +129,13 @@ def _mismatches(predictions: Predictions) -> Array:
             "absolute difference that counts as an error."
         )
     wrong = y_pred != y_true
-    head = np.broadcast_arrays(y_true[:1000], y_pred[:1000], wrong[:1000])
-    if predictions.answered is not None:
-        head = tuple(part[predictions.answered[:1000]] for part in head)
-    if _looks_like_regression(*head, n_samples=len(y_true[:1000])):
+    there = ... if predictions.answered is None else predictions.answered[:1000]
+    truth, said = np.broadcast_arrays(y_true[:1000], y_pred[:1000])
+    missed = wrong[:1000][there]
+    if _looks_like_regression(truth[there], said[there], missed, y_true[:1000].size):
         warnings.warn(
             "y_true and y_pred look like a regression on whole numbers: read as "
-            f"labels, {head[2].mean():.0%} of the predictions are wrong. Pass delta, "
+            f"labels, {missed.mean():.0%} of the predictions are wrong. Pass delta, "
             "the least absolute difference that counts as an error (0.5 for labels).",
             UserWarning,
             stacklevel=2,
@@ -148,15 +144,18 @@ def _mismatches(predictions: Predictions) -> Array:
 
 
 def _looks_like_regression(
-    y_true: Array, y_pred: Array, wrong: Array, n_samples: int
+    y_true: Array, y_pred: Array, wrong: Array, n_targets: int
 ) -> bool:
     """Mostly wrong, on many values that seldom repeat or are nearly hit."""
-    if np.count_nonzero(wrong) <= 0.7 * wrong.size or family(y_true) != "numbers":
+    if (
+        np.count_nonzero(wrong) < max(1, 0.7 * wrong.size)
+        or family(y_true) != "numbers"
+    ):
         return False
     n_values = len(np.unique(y_true))
     misses = _absolute_errors(y_true, y_pred, slice(None))
     near = np.mean(misses**2) < y_true.var()
-    return n_values > 10 and (near or n_values > max(20, n_samples / 5))
+    return n_values > 10 and (near or n_values > max(20, n_targets / 5))
 
 
 def bin_outputs(
@@ -165,18 +164,23 @@ def bin_outputs(
     n_bins: int | None = None,
     output_range: tuple[float, float] | None = None,
 ) -> Binned:
-    """One code for each label, or `n_bins` of equal width over the outputs."""
+    """One code for each label, or `n_bins` of equal width over the outputs.
+
+    A failure to answer is an output of its own.
+    """
+    any_failed = predictions.failed is not None
     if n_bins is None:
         y_pred = predictions.answers()
         if has_fractions(y_pred):
             raise ValueError("y_pred holds real numbers, not labels. Pass n_bins.")
         labels = distinct_labels(y_pred)
         codes = encode(y_pred, labels)
-        return _binned(codes, len(labels), predictions, predictions.answered)
+        return _binned(codes, len(labels) + any_failed, predictions)
     n_bins = check_integer("n_bins", n_bins, 2, MAX_BINS)
     y_pred = predictions.numbers("n_bins")
     if output_range is None:
-        low, high = float(y_pred.min()), float(y_pred.max())
+        given = y_pred if predictions.answered is None else y_pred[predictions.answered]
+        low, high = float(given.min()), float(given.max())
     elif np.shape(output_range) == (2,):
         low = check_real("output_range[0]", output_range[0], -np.inf)
         high = check_real("output_range[1]", output_range[1], low)
@@ -186,4 +190,4 @@ def bin_outputs(
     codes = np.empty(y_pred.shape, dtype=np.min_scalar_type(n_bins - 1))
     for rows in row_blocks(*y_pred.shape):
         codes[rows] = _digitize(y_pred[rows].astype(np.float64), edges)
-    return _binned(codes, n_bins, predictions, predictions.answered)
+    return _binned(codes, n_bins + any_failed, predictions)

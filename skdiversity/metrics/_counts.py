@@ -1,7 +1,7 @@
 """The counting kernels: pair tables from one product, cells from packed keys."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from .._arrays import row_blocks
 from .._validation import Array, check_limit
+from ._overlap import Overlap
 
 MAX_MEMBERS = 10_000
 MAX_MEMBER_BINS = 50_000
@@ -39,21 +40,54 @@ class Cooccurrence:
     product: Array  # (bins - 1, members, bins - 1, members)
     total: float
     names: list[str]
+    #: Where members were not all asked: the weight of the samples on which one falls
+    #: in a bin and another was asked, of shape (bins - 1, members, members).
+    beside: Array | None = None
+    overlap: Overlap | None = None
+
+    def _with_gaps(self) -> tuple[Array, Overlap]:
+        """`beside` and `overlap`, also where everyone was asked."""
+        if self.beside is not None and self.overlap is not None:
+            return self.beside, self.overlap
+        inner, size = self.product.shape[:2]
+        own = np.einsum("aiai->ai", self.product)[:, :, None]
+        shared = np.broadcast_to(self.total, (size, size))
+        beside = np.broadcast_to(own, (inner, size, size))
+        return beside, Overlap(shared, shared, self.total)
+
+    def __add__(self, other: "Cooccurrence") -> "Cooccurrence":
+        both = Cooccurrence(
+            self.product + other.product, self.total + other.total, self.names
+        )
+        if self.overlap is None and other.overlap is None:
+            return both
+        (beside, a), (more, b) = self._with_gaps(), other._with_gaps()
+        overlap = Overlap(
+            a.weight + b.weight, a.count + b.count, a.n_samples + b.n_samples
+        )
+        return replace(both, beside=beside + more, overlap=overlap)
+
+    def right_or_wrong(self) -> "Cooccurrence":
+        """With all the bins above 0 as one."""
+        beside = None if self.beside is None else self.beside.sum(0, keepdims=True)
+        product = self.product.sum((0, 2), keepdims=True)
+        return replace(self, product=product, beside=beside)
 
     def pairwise(self, formula: Formula) -> Array:
         """Apply a formula to the table of every pair."""
         inner, n_members = self.product.shape[:2]
-        own = np.einsum("aiai->ai", self.product)
+        beside, overlap = self._with_gaps()
         matrix = np.empty((n_members, n_members))
         for rows in row_blocks(n_members, n_members * (inner + 1) ** 2):
             both = self.product[:, rows].transpose(0, 2, 1, 3)
+            total = overlap.weight[rows]
             table = np.empty((inner + 1, inner + 1, *both.shape[2:]))
             table[1:, 1:] = both
-            table[1:, 0] = own[:, rows, None] - both.sum(axis=1)
-            table[0, 1:] = own[:, None, :] - both.sum(axis=0)
-            table[0, 0] = self.total - own[:, rows].sum(axis=0)[:, None]
+            table[1:, 0] = beside[:, rows] - both.sum(axis=1)
+            table[0, 1:] = beside.transpose(0, 2, 1)[:, rows] - both.sum(axis=0)
+            table[0, 0] = total - beside[:, rows].sum(axis=0)
             table[0, 0] -= table[0, 1:].sum(axis=0)
-            table /= self.total
+            table /= total
             # With real weights an empty cell comes out of the subtraction as noise.
             table[table < 1e-13] = 0
             values = formula(table.reshape(inner + 1, inner + 1, -1))
@@ -79,6 +113,10 @@ class Binned:
         return float(len(self.codes) if self.weight is None else self.weight.sum())
 
     @cached_property
+    def overlap(self) -> Overlap | None:
+        return None if self.asked is None else Overlap.of(self.asked, self.weight)
+
+    @cached_property
     def n_wrong(self) -> Array:
         """For each sample, the number of members outside bin 0."""
         blocks = row_blocks(*self.codes.shape)
@@ -86,8 +124,19 @@ class Binned:
 
     @cached_property
     def marginals(self) -> Array:
-        """Each member's frequencies, of shape (bins, members)."""
-        return self.count_bins(self.weight) / self.total
+        """Each member's frequencies, of shape (bins, members); NaN if never asked."""
+        if self.asked is None:
+            return self.count_bins(self.weight) / self.total
+        counts = self.with_gaps_in_a_bin().count_bins(self.weight)[:-1]
+        with np.errstate(invalid="ignore"):
+            return counts / counts.sum(axis=0)
+
+    def with_gaps_in_a_bin(self) -> "Binned":
+        """The same with one more bin, which means not asked."""
+        codes = self.codes.astype(np.min_scalar_type(self.n_bins))
+        if self.asked is not None:
+            codes += ~self.asked * codes.dtype.type(self.n_bins)
+        return Binned(codes, self.n_bins + 1, self.weight, self.names)
 
     def count_bins(self, weight: Array | None) -> Array:
         """The `weight` in each bin of each member."""
@@ -113,6 +162,7 @@ class Binned:
         width = inner * n_members
         levels = np.arange(1, self.n_bins, dtype=self.codes.dtype)[:, None]
         product = np.zeros((width, width))
+        beside = None if self.asked is None else np.zeros((inner, n_members, n_members))
         # A block has far fewer than the 2**24 rows that float32 counts exactly.
         for rows in row_blocks(n_samples, width, max(2**19, 1024 * width)):
             block = self.codes[rows]
@@ -120,8 +170,13 @@ class Binned:
             hot = hot.reshape(len(block), width).astype(np.float32)
             weighted = hot if self.weight is None else hot * self.weight[rows, None]
             product += hot.T @ weighted
+            if beside is not None and self.asked is not None:
+                asked = self.asked[rows].astype(np.float32)
+                beside += (weighted.T @ asked).reshape(beside.shape)
         shape = (inner, n_members, inner, n_members)
-        return Cooccurrence(product.reshape(shape), self.total, self.names)
+        return Cooccurrence(
+            product.reshape(shape), self.total, self.names, beside, self.overlap
+        )
 
     def pairwise(self, formula: Formula) -> Array:
         """Apply a formula to the table of every pair."""
@@ -139,18 +194,22 @@ class Binned:
         return matrix
 
     def _tables_by_member(self) -> Iterator[tuple[int, Array, Array]]:
-        members = np.ascontiguousarray(self.codes.T)
-        n_cells = self.n_bins**2
+        data = self if self.asked is None else self.with_gaps_in_a_bin()
+        members, size = np.ascontiguousarray(data.codes.T), data.n_bins
         for i, member in enumerate(members):
-            first = member.astype(np.intp) * self.n_bins
+            first = member.astype(np.intp) * size
             later = np.arange(i, len(members))
-            for part in row_blocks(len(later), n_cells):
+            for part in row_blocks(len(later), size**2):
+                others = later[part]
                 counts = [
-                    np.bincount(first + members[j], self.weight, n_cells)
-                    for j in later[part]
+                    np.bincount(first + members[j], self.weight, size**2)
+                    for j in others
                 ]
-                table = np.transpose(counts).reshape(self.n_bins, self.n_bins, -1)
-                yield i, later[part], table / self.total
+                table = np.transpose(counts).reshape(size, size, -1)
+                table = table[: self.n_bins, : self.n_bins]
+                overlap = self.overlap
+                total = self.total if overlap is None else overlap.weight[i, others]
+                yield i, others, table / total
 
 
 def pack_rows(codes: Array, n_bins: int) -> Array:

@@ -31,12 +31,20 @@ class Decomposition:
     diversity: float
 
 
+def _mean(values: Array, asked: Array | None) -> Array:
+    """Over the members that were asked."""
+    if asked is None:
+        return values.mean(axis=1)
+    return values.mean(axis=1, where=asked if values.ndim == 2 else asked[:, :, None])
+
+
 def _squared(given: Predictions) -> list[Array]:
     residuals = signed_residuals(given).take(slice(None))
+    mean = _mean(residuals, given.asked)
     return [
-        residuals.mean(axis=1) ** 2,
-        (residuals**2).mean(axis=1),
-        residuals.var(axis=1),
+        mean**2,
+        _mean(residuals**2, given.asked),
+        _mean((residuals - mean[:, None]) ** 2, given.asked),
     ]
 
 
@@ -50,9 +58,9 @@ def _log(given: Predictions) -> list[Array]:
         raise ValueError(
             f"y_true holds {unknown}, whose log loss is infinite: it is not in labels."
         )
-    members = log_softmax(np.log(np.maximum(proba, _FLOOR, dtype=float)), axis=2).mean(
-        axis=1
-    )
+    given.refuse_failures("log loss")
+    logs = log_softmax(np.log(np.maximum(proba, _FLOOR, dtype=float)), axis=2)
+    members = _mean(logs, given.asked)
     ensemble, rows = log_softmax(members, axis=1), np.arange(len(truth))
     divergence = np.sum(np.exp(ensemble) * (ensemble - members), axis=1)
     return [-ensemble[rows, truth], -members[rows, truth], divergence]
@@ -60,11 +68,15 @@ def _log(given: Predictions) -> list[Array]:
 
 def _zero_one(given: Predictions) -> list[Array]:
     given = given.with_labels()
-    members = right_or_wrong(given).codes.mean(axis=1)
+    members = _mean(right_or_wrong(given).codes, given.asked)
     answers = given.answers()
     labels = distinct_labels(answers)
-    votes = count_votes(encode(answers, labels), len(labels))
+    codes = encode(answers, labels)
+    if given.answered is not None:
+        codes[~given.answered] = len(labels)
+    votes = count_votes(codes, len(labels))
     ensemble = labels[votes.argmax(axis=1)] != given.targets()[:, 0]
+    ensemble |= ~votes.any(axis=1)
     return [ensemble, members, members - ensemble]
 
 
@@ -83,6 +95,7 @@ def diversity_decomposition(
     loss: str = "squared",
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    missing: str = "raise",
 ) -> Decomposition:
     """Split an ensemble's loss exactly into its members' mean loss less diversity.
 
@@ -100,6 +113,9 @@ def diversity_decomposition(
         The class of each column of probabilities. By default those of `y_true`, sorted.
     sample_weight : array-like of shape (n_samples,), default=None
         The weight of each sample.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        As in :func:`diversity_score`. Each sample combines the members that answered
+        it. ``"wrong"`` needs ``loss="zero_one"``.
 
     Returns
     -------
@@ -114,7 +130,13 @@ def diversity_decomposition(
     """
     check_choice("loss", loss, LOSSES)
     given = check_predictions(
-        y_true, y_pred, sample_weight, labels, as_numbers=loss == "squared"
+        y_true,
+        y_pred,
+        sample_weight,
+        labels,
+        missing=missing,
+        delta=0 if loss == "squared" else None,
+        as_numbers=loss == "squared",
     )
     if given.targets().shape[1] > 1:
         raise ValueError(

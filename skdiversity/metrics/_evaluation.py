@@ -9,9 +9,10 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from .._validation import Array, abbreviate, check_parameter_names
 from ._counts import check_matrix_size
+from ._effective import effective_members
 from ._predictions import Predictions, are_unit_outputs
 from ._registry import ERROR_INPUTS, INPUTS, Measure, keywords
-from ._warnings import warn_undefined
+from ._warnings import WHY_UNDEFINED, UndefinedError, warn_undefined
 
 #: The defaults of everything that starts from a model.
 TRUSTED = {"method": "heldout", "random_state": 0, "diagonal": False}
@@ -41,7 +42,10 @@ def matrix_of(measure: Measure, data: Any, params: Mapping[str, Any]) -> Array:
     function = measure.function(pairwise=True)
     check_matrix_size(len(data.names))
     with np.errstate(divide="ignore", invalid="ignore"):
-        return function(data, **_taken_by(function, params))
+        matrix = function(data, **_taken_by(function, params))
+    if data.overlap is not None:
+        matrix[data.overlap.is_too_small] = np.nan
+    return matrix
 
 
 def score_of(measure: Measure, data: Any, params: Mapping[str, Any]) -> float:
@@ -51,12 +55,16 @@ def score_of(measure: Measure, data: Any, params: Mapping[str, Any]) -> float:
         warn_undefined(matrix, data.names, measure.name)
         pairs = matrix[np.triu_indices(len(matrix), 1)]
         return np.nan if np.isnan(pairs).all() else float(np.nanmean(pairs))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        value = float(measure.whole(data, **_taken_by(measure.whole, params)))
+    try:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value = float(measure.whole(data, **_taken_by(measure.whole, params)))
+        why = WHY_UNDEFINED
+    except UndefinedError as error:
+        value, why = np.nan, str(error)
     if np.isnan(value):
         warnings.warn(
-            f"{measure.name} is undefined for {abbreviate(map(repr, data.names))}, as "
-            "happens where members are never wrong, always wrong or constant.",
+            f"{measure.name} is undefined for {abbreviate(map(repr, data.names))}, "
+            f"{why}.",
             UndefinedMetricWarning,
             stacklevel=3,
         )
@@ -70,6 +78,7 @@ class Evaluation:
         self.predictions = predictions
         self.params = params
         self._prepared: dict[str, Any] = {}
+        self._has_delta = params.get("delta") is not None
 
     @classmethod
     def trusted(
@@ -83,19 +92,26 @@ class Evaluation:
         ):
             defaults |= {"delta": 0.5, "max_error": 1, "n_bins": 2}
         given = {key: value for key, value in params.items() if value is not None}
-        return cls(predictions, defaults | given)
+        evaluation = cls(predictions, defaults | given)
+        evaluation._has_delta = "delta" in given
+        return evaluation
 
-    def _check_bins(self, measure: Measure) -> None:
-        """A regression's outputs are never labels, even where they are whole."""
+    def input_of(self, measure: Measure) -> Any:
+        """The prepared input that a measure takes here."""
+        if self.predictions.task != "regression":
+            return self.data(measure.input)
+        if measure.whole is effective_members and not self._has_delta:
+            return self.data("signed_residuals")
+        # A regression's outputs are never labels, even where they are whole.
         needed = "n_bins" if measure.input == "binned_outputs" else "delta"
         binned = measure.input in (*ERROR_INPUTS, "binned_outputs")
-        is_real = self.predictions.task == "regression"
-        if is_real and binned and self.params.get(needed) is None:
+        if binned and self.params.get(needed) is None:
             raise ValueError(
                 f"For regressors and other real outputs, {measure.name} needs "
                 f"{needed}. Pass {needed}, {_MEANINGS[needed]}. 'residual_correlation' "
                 "and 'effective_members' need no bins."
             )
+        return self.data(measure.input)
 
     def data(self, kind: str) -> Any:
         if kind not in self._prepared:
@@ -106,12 +122,21 @@ class Evaluation:
     def matrix(self, measure: Measure, *, warn: bool = True) -> Array:
         measure.function(pairwise=True)
         check_matrix_size(len(self.predictions.names))
-        self._check_bins(measure)
-        matrix = matrix_of(measure, self.data(measure.input), self.params)
+        matrix = matrix_of(measure, self.input_of(measure), self.params)
         if warn:
             warn_undefined(matrix, self.predictions.names, measure.name)
         return matrix
 
     def score(self, measure: Measure) -> float:
-        self._check_bins(measure)
-        return score_of(measure, self.data(measure.input), self.params)
+        return score_of(measure, self.input_of(measure), self.params)
+
+    def member_error(self) -> float:
+        """The error rate over all answers; for a regression, the mean squared error."""
+        if self.predictions.task == "regression":
+            losses = self.data("signed_residuals").take(slice(None)) ** 2
+        else:
+            losses = self.data("right_or_wrong").codes
+        asked, weight = self.predictions.asked, self.predictions.weight
+        asked = np.broadcast_to(True if asked is None else asked, losses.shape)
+        sums = losses.sum(axis=1, where=asked, dtype=float), asked.sum(axis=1)
+        return float(np.divide(*np.average(sums, axis=1, weights=weight)))

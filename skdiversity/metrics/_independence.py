@@ -1,21 +1,28 @@
 """A permutation test of whether members fail independently."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_random_state
 
-from .._arrays import as_array, distinct_labels, encode
+from .._arrays import encode_by_appearance, n_rows, read_with_gaps
 from .._fitting import MAX_SEED
 from .._validation import Array, check_integer
 from ._counts import Binned
 from ._evaluation import score_of
+from ._predictions import check_same_index
 from ._real import Real
 from ._registry import Measure, get_measure
 from ._scores import evaluation_of
+from ._shuffling import Shuffler
+
+# With a smaller share of the answers free to move, a high p-value says nothing.
+_LEAST_SHUFFLED = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,9 +34,10 @@ class IndependenceResult:
     statistic : float
         The measure on the predictions as they are.
     pvalue : float
-        NaN if the measure is undefined.
+        NaN if the measure is undefined, or if next to nothing can be shuffled.
     null_distribution : ndarray of shape (n_permutations,)
-        The measure after each permutation.
+        The measure after each permutation. Where unlike groups were cut down, it is
+        shifted by the difference that the cut made to the measure.
     """
 
     statistic: float
@@ -37,16 +45,65 @@ class IndependenceResult:
     null_distribution: Array = field(repr=False)
 
 
-def _read_strata(strata: Any, n_samples: int) -> Array:
+def _read_strata(strata: Any, n_samples: int, rows: Array | None) -> Array:
+    """A sample that was left out needs no stratum."""
+    kept = slice(None) if rows is None else rows
     if strata is None:
-        return np.zeros(n_samples, dtype=np.intp)
-    values = as_array(strata, "strata")
-    if values.shape != (n_samples,):
+        return np.zeros(n_samples, dtype=np.intp)[kept]
+    values, _, gaps = read_with_gaps(strata, "strata")
+    if values.shape not in ((n_samples,), (n_samples, 1)):
         raise ValueError(
             f"strata must have shape ({n_samples},), a label for each sample; got "
             f"{values.shape}."
         )
-    return encode(values, distinct_labels(values))
+    if gaps is not None and gaps[kept].any():
+        raise ValueError("strata has missing values. Give each sample a label.")
+    return encode_by_appearance(values.ravel()[kept])
+
+
+def permutation_test(
+    measure: Measure,
+    data: Binned | Real,
+    params: Mapping[str, Any],
+    strata: Array,
+    groups: Array | None,
+    n_permutations: int,
+    seed: int,
+) -> IndependenceResult:
+    """The test on prepared input. `strata` and `groups` are codes from 0."""
+    statistic = score_of(measure, data, params)
+    shuffler = Shuffler(data, strata, groups)
+    null, observed = np.full(n_permutations, np.nan), np.nan
+    rng = np.random.default_rng(seed)
+    with warnings.catch_warnings():
+        # The statistic itself has raised whatever applies.
+        warnings.simplefilter("ignore", UserWarning)
+        if shuffler.share >= _LEAST_SHUFFLED:
+            observed = statistic
+            if not shuffler.is_whole:
+                observed = score_of(measure, shuffler.table(), params)
+            for i in range(n_permutations):
+                shuffler.shuffle(rng)
+                null[i] = score_of(measure, shuffler.table(), params)
+    if np.isnan(statistic):
+        return IndependenceResult(statistic, np.nan, null)
+    if np.isnan(observed):
+        warnings.warn(
+            f"The test cannot run, and its p-value is NaN: only {shuffler.share:.0%} "
+            "of the answers can be shuffled, since that takes two samples of one "
+            "stratum (with groups, from different groups). Use more groups, or fewer "
+            "strata: none where each question has answers of its own.",
+            UndefinedMetricWarning,
+            stacklevel=3,
+        )
+        return IndependenceResult(statistic, np.nan, null)
+    beyond = null < observed if measure.greater_is_diverse else null > observed
+    extreme = np.sum(beyond | np.isclose(null, observed, 1e-11, 1e-14) | np.isnan(null))
+    if observed != statistic:
+        null += statistic - observed
+    return IndependenceResult(
+        statistic, float(1 + extreme) / (1 + n_permutations), null
+    )
 
 
 def independence_test(
@@ -55,6 +112,8 @@ def independence_test(
     *,
     measure: str | Measure = "phi_R",
     strata: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    missing: str = "raise",
     n_permutations: int = 999,
     random_state: Any = None,
     **params: Any,
@@ -71,14 +130,22 @@ def independence_test(
     measure : str or Measure, default="phi_R"
         The statistic: any measure but those on probabilities.
     strata : array-like of shape (n_samples,), default=None
-        Permute within these groups only. With ``strata=y_true``, a class that is hard
+        Permute within these strata only. With ``strata=y_true``, a class that is hard
         for all members does not count as dependence.
+    groups : array-like of shape (n_samples,), default=None
+        Samples that belong together, such as those of one patient. Whole groups are
+        permuted, among groups of the same size and strata. A group with few such
+        peers is matched with similar ones, and cut down to what they have in common.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        As in :func:`diversity_score`. A member's errors are permuted among the samples
+        that it was asked about.
     n_permutations : int, default=999
         The least possible p-value is ``1 / (1 + n_permutations)``.
     random_state : int, RandomState instance or None, default=None
         Draws the permutations.
     **params : dict
-        The measure's parameters.
+        The measure's parameters. ``sample_weight`` weighs the statistic, and a sample
+        stays one unit whatever its weight.
 
     Returns
     -------
@@ -102,34 +169,17 @@ def independence_test(
         )
     check_integer("n_permutations", n_permutations, 1, 10**7)
     seed = int(check_random_state(random_state).randint(MAX_SEED))
-    evaluation = evaluation_of(y_true, y_pred, measure, params, False)
-    evaluation.params = {**evaluation.params, "random_state": seed}
-    data, weight = evaluation.data(measure.input), params.get("sample_weight")
-    kept = np.ones(len(evaluation.predictions.y_pred)) if weight is None else weight
-    groups = _read_strata(strata, len(kept))[np.asarray(kept) > 0]
-    statistic = evaluation.score(measure)
-
-    order = np.argsort(groups, kind="stable")
-    values = data.codes if isinstance(data, Binned) else data.take(slice(None))
-    values = np.ascontiguousarray(values[order].T)
-    parts = np.split(values, np.flatnonzero(np.diff(groups[order])) + 1, axis=1)
-    weight = None if data.weight is None else data.weight[order]
-    rng, null = np.random.default_rng(seed), np.empty(n_permutations)
-    with warnings.catch_warnings():
-        # The statistic itself has raised whatever applies.
-        warnings.simplefilter("ignore", UserWarning)
-        for i in range(n_permutations):
-            for part in parts:
-                rng.permuted(part, axis=1, out=part)
-            shuffled = (
-                replace(data, codes=values.T, weight=weight, cache={})
-                if isinstance(data, Binned)
-                else Real(values.T, weight, data.names)
-            )
-            null[i] = score_of(measure, shuffled, evaluation.params)
-    beyond = null < statistic if measure.greater_is_diverse else null > statistic
-    extreme = np.sum(
-        beyond | np.isclose(null, statistic, 1e-11, 1e-14) | np.isnan(null)
+    evaluation = evaluation_of(
+        y_true, y_pred, measure, params, False, groups=groups, missing=missing
     )
-    pvalue = np.nan if np.isnan(statistic) else (1 + extreme) / (1 + n_permutations)
-    return IndependenceResult(statistic, float(pvalue), null)
+    table = evaluation.predictions
+    check_same_index(strata if strata is not y_true else None, y_pred, "strata")
+    return permutation_test(
+        measure,
+        evaluation.input_of(measure),
+        {**evaluation.params, "random_state": seed},
+        _read_strata(strata, n_rows(y_pred), table.rows),
+        table.groups,
+        n_permutations,
+        seed,
+    )

@@ -10,6 +10,7 @@ from scipy.special import entr
 from .._validation import Array, check_choice, check_flag
 from ._counts import Binned, cell_ids
 from ._heldout import heldout_log_ratios
+from ._overlap import require_whole_rows
 from ._tables import pair_information, pair_specific_information
 from ._warnings import SaturationWarning, warn_undefined
 
@@ -42,6 +43,7 @@ def specific_error_information(
 def output_information(data: Binned, *, normalize: str | None = None) -> float:
     """I_O."""
     check_choice("normalize", normalize, NORMALIZATIONS)
+    require_whole_rows(data.asked, "The joint measure I_O")
     cure = "Use 'phi_M', or fewer bins; for errors, I_E has method=\"heldout\"."
     return _normalize_joint(_plugin(data, False, cure), data, normalize)
 
@@ -51,6 +53,7 @@ def _joint(
 ) -> float:
     check_choice("method", method, METHODS)
     check_choice("normalize", normalize, NORMALIZATIONS)
+    require_whole_rows(data.asked, f"The joint measure {'I_SE' if specific else 'I_E'}")
     if method == "plugin":
         value = _plugin(data, specific, 'Use method="heldout".')
     else:
@@ -61,6 +64,7 @@ def _joint(
 
 def heldout_terms(data: Binned, specific: bool, random_state: Any) -> Array:
     """Each sample's term of the held-out I_E or I_SE. Both share one fit."""
+    require_whole_rows(data.asked, "The held-out estimate")
     key = ("heldout", random_state)
     if key not in data.cache:
         data.cache[key] = heldout_log_ratios(data, random_state)
@@ -134,10 +138,14 @@ def index_of(matrix: Callable[..., Array], name: str) -> Callable[..., float]:
     ) -> float:
         check_flag("diagonal", diagonal)
         values = matrix(data, normalize=normalize)
-        entries = values if diagonal else values[~np.eye(len(values), dtype=bool)]
-        if np.isnan(entries).all():
+        if data.overlap is not None:
+            values[data.overlap.is_too_small] = np.nan
+        pairs = ~np.eye(len(values), dtype=bool)
+        entries = values if diagonal else values[pairs]
+        no_pairs = data.overlap is not None and np.isnan(values[pairs]).all()
+        if no_pairs or np.isnan(entries).all():
             return np.nan
         warn_undefined(values, data.names, name)
-        return float(entries.sum() if normalize is None else np.nanmean(entries))
+        return float(np.nansum(entries) if normalize is None else np.nanmean(entries))
 
     return index

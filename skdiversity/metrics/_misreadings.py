@@ -125,8 +125,8 @@ def check_labels_match(
     truth = None if y is None else encode(y[rows].reshape(len(rows), -1), classes)
     spellings = set(map(_plain, classes.tolist()))
     nothing_matches = bool((strange == there).all())
-    culprits = []
-    for i in np.flatnonzero(strange.any(axis=0)):
+    culprits: list[int] = []
+    for i in np.flatnonzero(strange.any(axis=0)).tolist():
         said = given[there[:, i], i]
         strangers = distinct_labels(given[strange[:, i], i])
         target = None if truth is None else truth[there[:, i], i % truth.shape[1]]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import (
+    NoSamplesError,
     as_array,
     check_same_family,
     column_names,
@@ -80,6 +81,14 @@ class Predictions:
             return None
         failed = ~self.answered if self.asked is None else self.asked & ~self.answered
         return failed if failed.any() else None
+
+    def refuse_failures(self, what: str) -> None:
+        """Refuse failures to answer, where the size of an error is needed."""
+        if self.failed is not None:
+            raise ValueError(
+                f'With missing="wrong" a missing answer is an error, but it has no '
+                f'{what}. Pass missing="skip", or measure right or wrong.'
+            )
 
     @property
     def looks_like_scores(self) -> bool:
@@ -194,16 +203,19 @@ def _are_bits(values: Array) -> bool:
 
 
 def read_answers(
-    table: Any, name: str, missing: str = "raise"
+    table: Any, name: str, missing: str = "raise", *, may_be_empty: bool = False
 ) -> tuple[Array, Array | None, Array | None]:
     """A table's values, `asked` and `answered`, as `Predictions` holds them."""
     check_choice("missing", missing, MISSING)
     refusal = _ABOUT_MISSING if missing == "raise" else None
-    values, masked, gaps = read_with_gaps(table, name, refusal)
+    values, masked, gaps = read_with_gaps(
+        table, name, refusal, may_be_empty=may_be_empty
+    )
     if gaps is None:
         return values, None, None
     if values.ndim == 3:
-        gaps, masked = gaps.any(axis=2), None if masked is None else masked.any(axis=2)
+        gaps = np.asarray(gaps.any(axis=2))
+        masked = None if masked is None else np.asarray(masked.any(axis=2))
         if family(values) == "numbers":
             values = values.astype(np.result_type(values, np.float32), copy=False)
             values[gaps] = 1 / values.shape[2]
@@ -241,9 +253,9 @@ def check_predictions(
 ) -> Predictions:
     """Read a table, and leave out the rows with no weight, no truth or no answer.
 
-    A caller that gives the `task` vouches for the labels too. With a `delta`, whole
-    numbers are a regression. One probability from each member becomes two, unless it
-    is wanted `as_numbers`: then the task is "bits", and the second class is 1.
+    A caller that gives the `task` vouches for the labels too. With any `delta`, even 0,
+    whole numbers are a regression. One probability from each member becomes two, unless
+    it is wanted `as_numbers`: then the task is "bits", and the second class is 1.
     """
     check_row_numbers(y_pred, y_true)
     pred, asked, answered = read_answers(y_pred, "y_pred", missing)
@@ -290,7 +302,7 @@ def _drop_empty_rows(table: Predictions) -> Predictions:
     weighty = everything if table.weight is None else table.weight > 0
     kept = weighty if table.asked is None else weighty & table.asked.any(axis=1)
     if not kept.any():
-        raise ValueError(
+        raise NoSamplesError(
             "No sample has a truth in y_true, an answer in y_pred and a weight above 0."
         )
     if kept.all():
@@ -347,7 +359,7 @@ def _from_one_column(table: Predictions, as_numbers: bool) -> Predictions:
                 "as labels, or probabilities with a last axis for the classes."
             )
     if as_numbers:
-        return replace(table, y_true=true, labels=None, task="bits")
+        return replace(table, y_true=true, labels=labels, task="bits")
     second = np.clip(table.y_pred, 0, 1)
     return replace(table, y_pred=np.stack([1 - second, second], axis=2), labels=labels)
 

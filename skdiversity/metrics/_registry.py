@@ -12,6 +12,8 @@ from .._validation import Array, check_choice, check_flag
 from . import _agreement, _binning, _real, _tables
 from . import _information as _info
 from ._counts import Binned, Formula
+from ._effective import effective_members
+from ._overlap import require_whole_rows
 from ._real import Real
 
 #: Each kind of input, and the function that makes it from checked predictions.
@@ -107,6 +109,8 @@ MEASURES: dict[str, Measure] = {m.name: m for m in [
             whole=_agreement.generalized_diversity),
     Measure("coincident_failure", _RIGHT, True, _KUNCHEVA,
             whole=_agreement.coincident_failure),
+    Measure("effective_members", _RIGHT, True, "Kish's design effect",
+            whole=effective_members),
     Measure("residual_correlation", _RESIDUALS, False, "Pearson's r", _real.pearson),
     Measure("covariance", _REAL, False, "Sample covariance", _real.covariance),
     Measure("pearson", _REAL, False, "Pearson's r", _real.pearson),
@@ -175,18 +179,26 @@ def list_measures() -> list[MeasureInfo]:
 def _call_users(
     func: Callable[..., float], kind: str, pairwise: bool, data: Binned | Real
 ) -> Any:
-    if data.weight is not None:
-        if "sample_weight" not in signature(func).parameters:
-            raise TypeError(
-                "sample_weight was given, but the function of this measure has no "
-                "sample_weight parameter. Add one, or pass no weights."
-            )
-        func = partial(func, sample_weight=data.weight)
+    if data.weight is not None and "sample_weight" not in signature(func).parameters:
+        raise TypeError(
+            "sample_weight was given, but the function of this measure has no "
+            "sample_weight parameter. Add one, or pass no weights."
+        )
+
+    def call(*arguments: Any) -> float:
+        *columns, weight = arguments
+        return (
+            func(*columns) if weight is None else func(*columns, sample_weight=weight)
+        )
+
     if isinstance(data, Real):
         values = data.take(slice(None))
     else:
         values = data.codes == 0 if kind == _RIGHT else data.codes.astype(np.intp)
-    return _real.pair_by_pair(values, func) if pairwise else func(values)
+    if pairwise:
+        return _real.pair_by_pair(values, data.weight, data.asked, call)
+    require_whole_rows(data.asked, "A function of all members")
+    return call(values, data.weight)
 
 
 def make_measure(
@@ -205,6 +217,7 @@ def make_measure(
         ``func(a, b)`` on two members' columns if `pairwise`, and symmetric in them;
         else ``func(values)`` on the columns of all members. It returns a float, NaN
         where it is undefined. It gets ``sample_weight=`` when there are weights.
+        With skipped answers, a pair's columns hold the samples that both answered.
     input : str
         What the columns hold: ``"right_or_wrong"`` (True is right),
         ``"binned_errors"`` (0 is right), ``"binned_outputs"`` (a code for each label

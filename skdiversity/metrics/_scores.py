@@ -20,15 +20,19 @@ def evaluation_of(
 ) -> Evaluation:
     """Check the arguments that the public functions have in common."""
     params = dict(params)
-    for key in ("sample_weight", "labels", "missing"):
+    for key in ("sample_weight", "labels", "groups"):
         if key in params:
             reading[key] = params.pop(key)
     check_parameters([measure], params, pairwise)
-    on_labels = measure.input == "binned_outputs" and params.get("n_bins") is None
+    on_outputs = measure.input == "binned_outputs"
+    on_labels = on_outputs and params.get("n_bins") is None
+    on_numbers = measure.input in ("signed_residuals", "real_outputs")
     table = check_predictions(
         y_true,
         y_pred,
-        delta=params.get("delta"),
+        delta=0
+        if on_numbers or (on_outputs and not on_labels)
+        else params.get("delta"),
         as_numbers=not on_labels and measure.input != "probabilities",
         **reading,
     )
@@ -40,6 +44,7 @@ def diversity_score(
     y_pred: ArrayLike,
     *,
     measure: str | Measure = "I_E",
+    missing: str = "raise",
     **params: Any,
 ) -> float:
     """One number for the diversity, or the dependence, of all members.
@@ -53,13 +58,19 @@ def diversity_score(
         The targets. Measures on outputs alone accept None.
     y_pred : array-like of shape (n_samples, n_members)
         Each member's labels or real outputs. Probabilities have the shape
-        (n_samples, n_members, n_classes).
+        (n_samples, n_members, n_classes), or for two classes may be just those of the
+        second. A frame or a dict names the members.
     measure : str or Measure, default="I_E"
         A name from :func:`list_measures`, or a result of :func:`make_measure`.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        What NaN, None or ``pd.NA`` in `y_pred` means: a mistake in the table; that the
+        member was not asked; or that it failed to answer, which is an error. A masked
+        answer was not asked. See :ref:`missing`.
     **params : dict
         The measure's parameters, which :ref:`measures` describes. All take
         ``sample_weight``, and ``labels``: the class of each column of probabilities,
         with which a measure on labels uses each member's most probable class.
+        ``groups`` keeps each group in one fold of the held-out estimate.
 
     Returns
     -------
@@ -74,7 +85,9 @@ def diversity_score(
     0.25
     """
     measure = get_measure(measure)
-    return evaluation_of(y_true, y_pred, measure, params, False).score(measure)
+    return evaluation_of(y_true, y_pred, measure, params, False, missing=missing).score(
+        measure
+    )
 
 
 def pairwise_diversity(
@@ -82,6 +95,7 @@ def pairwise_diversity(
     y_pred: ArrayLike,
     *,
     measure: str | Measure = "I_E",
+    missing: str = "raise",
     **params: Any,
 ) -> Array:
     """A measure for every pair of members.
@@ -96,6 +110,9 @@ def pairwise_diversity(
         As in :func:`diversity_score`.
     measure : str or Measure, default="I_E"
         A pairwise measure.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        As in :func:`diversity_score`. A pair is measured on the samples that both
+        members were asked about.
     **params : dict
         As in :func:`diversity_score`. A pair's table is small, so its information is
         always the plug-in estimate, and there is no ``method``.
@@ -116,7 +133,9 @@ def pairwise_diversity(
            [0.75, 0.5 , 0.  ]])
     """
     measure = get_measure(measure)
-    return evaluation_of(y_true, y_pred, measure, params, True).matrix(measure)
+    return evaluation_of(y_true, y_pred, measure, params, True, missing=missing).matrix(
+        measure
+    )
 
 
 def mutual_information_error(
@@ -130,6 +149,8 @@ def mutual_information_error(
     normalize: str | None = None,
     sample_weight: ArrayLike | None = None,
     random_state: Any = None,
+    groups: ArrayLike | None = None,
+    missing: str = "raise",
 ) -> float:
     """I_E: the mutual information among the members' errors, in nats.
 
@@ -162,6 +183,12 @@ def mutual_information_error(
         only their proportions matter.
     random_state : int, RandomState instance or None, default=None
         Draws the folds of the held-out estimate.
+    groups : array-like of shape (n_samples,), default=None
+        The held-out estimate keeps each group in one fold. Without that, it takes
+        samples that are alike for dependence among the members.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        As in :func:`diversity_score`. Skipped answers are refused, since a joint
+        measure needs whole rows.
 
     Returns
     -------
@@ -189,7 +216,7 @@ def mutual_information_error(
     return diversity_score(
         y_true, y_pred, measure="I_E", delta=delta, n_bins=n_bins, max_error=max_error,
         method=method, normalize=normalize, sample_weight=sample_weight,
-        random_state=random_state,
+        random_state=random_state, groups=groups, missing=missing,
     )  # fmt: skip
 
 
@@ -204,6 +231,8 @@ def mutual_information_specific_error(
     normalize: str | None = None,
     sample_weight: ArrayLike | None = None,
     random_state: Any = None,
+    groups: ArrayLike | None = None,
+    missing: str = "raise",
 ) -> float:
     """I_SE: the part of I_E that comes from samples with two errors or more.
 
@@ -212,6 +241,8 @@ def mutual_information_specific_error(
     y_true, y_pred : array-like
         As in :func:`mutual_information_error`.
     delta, n_bins, max_error, method, normalize, sample_weight, random_state
+        As in :func:`mutual_information_error`.
+    groups, missing
         As in :func:`mutual_information_error`.
 
     Returns
@@ -231,7 +262,7 @@ def mutual_information_specific_error(
     return diversity_score(
         y_true, y_pred, measure="I_SE", delta=delta, n_bins=n_bins, max_error=max_error,
         method=method, normalize=normalize, sample_weight=sample_weight,
-        random_state=random_state,
+        random_state=random_state, groups=groups, missing=missing,
     )  # fmt: skip
 
 
@@ -241,6 +272,7 @@ def mutual_information_outputs(
     n_bins: int | None = None,
     normalize: str | None = None,
     sample_weight: ArrayLike | None = None,
+    missing: str = "raise",
 ) -> float:
     """I_O: the mutual information among the members' outputs, in nats.
 
@@ -254,7 +286,7 @@ def mutual_information_outputs(
     n_bins : int, default=None
         None for labels. For real outputs, the number of bins of equal width between
         the least and the greatest output.
-    normalize, sample_weight
+    normalize, sample_weight, missing
         As in :func:`mutual_information_error`.
 
     Returns
@@ -275,4 +307,5 @@ def mutual_information_outputs(
         n_bins=n_bins,
         normalize=normalize,
         sample_weight=sample_weight,
+        missing=missing,
     )

@@ -2,17 +2,22 @@
 
 from collections.abc import Sized
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._arrays import column_names
-from .._validation import Array, abbreviate, check_limit, check_parameter_names
+from .._arrays import NoSamplesError, column_names
+from .._validation import (
+    Array,
+    abbreviate,
+    check_choice,
+    check_limit,
+    check_parameter_names,
+)
 from ._binning import bin_errors, check_error_bins, require_fixed_edges
 from ._counts import MAX_PRODUCT_COLUMNS, Cooccurrence
 from ._evaluation import matrix_of
-from ._predictions import check_predictions
+from ._predictions import MISSING, check_predictions
 from ._registry import ERROR_INPUTS, MEASURES, Measure, get_measure, keywords
 from ._warnings import warn_undefined
 
@@ -28,6 +33,8 @@ class PairwiseCounts:
     delta, n_bins, max_error
         As in :func:`mutual_information_error`. Over two bins need `max_error`, so
         that all batches share their edges.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        As in :func:`diversity_score`.
 
     Attributes
     ----------
@@ -44,13 +51,18 @@ class PairwiseCounts:
            [0.25, 0.5 ]])
     """
 
+    missing = "raise"
+
     def __init__(
         self,
         *,
         delta: ArrayLike | None = None,
         n_bins: int = 2,
         max_error: float | None = None,
+        missing: str = "raise",
     ) -> None:
+        check_choice("missing", missing, MISSING)
+        self.missing = missing
         require_fixed_edges(delta, n_bins, max_error)
         self.delta, self.n_bins, self.max_error = delta, n_bins, max_error
         edges = check_error_bins(delta, n_bins, max_error)
@@ -66,17 +78,34 @@ class PairwiseCounts:
         y_true: ArrayLike,
         y_pred: ArrayLike,
         sample_weight: ArrayLike | None = None,
+        *,
+        missing: str | None = None,
     ) -> "PairwiseCounts":
         """Add a batch, of the shapes that :func:`pairwise_diversity` takes.
 
         Every batch has the same members in the same order; an empty one adds
-        nothing. Returns the counts themselves.
+        nothing. `missing` overrides that of the counts. Returns the counts
+        themselves.
         """
         if all(isinstance(p, Sized) and len(p) == 0 for p in (y_true, y_pred)):
             return self
-        batch = check_predictions(
-            y_true, y_pred, sample_weight, delta=self.delta, as_numbers=True
-        )
+        try:
+            batch = check_predictions(
+                y_true,
+                y_pred,
+                sample_weight,
+                missing=self.missing if missing is None else missing,
+                delta=self.delta,
+                as_numbers=True,
+            )
+        except NoSamplesError:
+            return self
+        classes = [0, 1] if batch.labels is None else batch.labels.tolist()
+        if batch.task == "bits" and classes != [0, 1]:
+            raise ValueError(
+                "With one probability from each member, y_true must be 0 or 1 here, "
+                f"since a batch may lack a class. Pass y_true == {classes[1]!r}."
+            )
         check_limit(
             "Members x (bins - 1) in PairwiseCounts",
             len(batch.names) * len(self._edges or [0]),
@@ -99,10 +128,7 @@ class PairwiseCounts:
                 f"in every batch: {abbreviate(old.names)}; got {len(new.names)}: "
                 f"{abbreviate(new.names)}."
             )
-        names = new.names if old.names == unnamed else old.names
-        self._counts = Cooccurrence(
-            old.product + new.product, old.total + new.total, names
-        )
+        self._counts = new + old if old.names == unnamed else old + new
 
     def __add__(self, other: "PairwiseCounts") -> "PairwiseCounts":
         if not isinstance(other, PairwiseCounts):
@@ -139,7 +165,7 @@ class PairwiseCounts:
         if counts is None:
             raise ValueError("There are no samples yet; call update first.")
         if measure.input == "right_or_wrong":
-            counts = replace(counts, product=counts.product.sum((0, 2), keepdims=True))
+            counts = counts.right_or_wrong()
         matrix = matrix_of(measure, counts, params)
         warn_undefined(matrix, counts.names, measure.name)
         return matrix

@@ -5,7 +5,13 @@ import warnings
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._validation import Array, abbreviate
+from .._validation import Array
+from ._overlap import MIN_SHARED
+
+WHY_UNDEFINED = (
+    "as happens where a member is never wrong, always wrong or constant, or where gaps "
+    f"leave a pair too few shared samples (under {MIN_SHARED})"
+)
 
 
 class SaturationWarning(UserWarning):
@@ -20,6 +26,10 @@ class FewErrorsWarning(UserWarning):
     """The members err too seldom for the held-out estimate to learn from."""
 
 
+class UndefinedError(ValueError):
+    """Why a measure has no value. The caller gets NaN, and this as a warning."""
+
+
 def warn_undefined(matrix: Array, names: list[str], measure: str) -> None:
     """Name, in one warning, the members on which a pairwise measure is NaN."""
     undefined = np.isnan(matrix)
@@ -27,13 +37,14 @@ def warn_undefined(matrix: Array, names: list[str], measure: str) -> None:
     if not undefined.any():
         return
     always = undefined.sum(axis=1) == len(names) - 1
-    first, second = np.nonzero(np.triu(undefined & ~always & ~always[:, None]))
+    pairs = np.argwhere(np.triu(undefined & ~always & ~always[:, None]))
     culprits = [repr(names[i]) for i in np.flatnonzero(always)]
-    culprits += [f"{names[i]!r} with {names[j]!r}" for i, j in zip(first, second)]
+    n_culprits = len(culprits) + len(pairs)
+    culprits += [f"{names[i]!r} with {names[j]!r}" for i, j in pairs[:8]]
+    rest = f" and {n_culprits - 8} more" if n_culprits > 8 else ""
     warnings.warn(
-        f"{measure} is undefined for {abbreviate(culprits)}, as happens where a member "
-        "is never wrong, always wrong or constant. Those pairs are NaN, and are left "
-        "out of the mean.",
+        f"{measure} is undefined for {', '.join(culprits[:8])}{rest}, {WHY_UNDEFINED}. "
+        "Those pairs are NaN, and are left out of any mean or sum.",
         UndefinedMetricWarning,
         stacklevel=4,
     )

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from ..._validation import Array, check_limit
 from .._counts import Binned, cell_ids
-from .._warnings import FewErrorsWarning
+from .._warnings import FewErrorsWarning, UndefinedError
 from ._chain import ChainModel
 from ._nodes import Nodes
 
@@ -29,7 +29,10 @@ def has_enough_errors(data: Binned) -> bool:
 
 
 def heldout_log_ratios(data: Binned, random_state: Any) -> Array:
-    """For each sample, log p(cell) / prod p(bin), both fitted on the other folds."""
+    """For each sample, log p(cell) / prod p(bin), both fitted on the other folds.
+
+    A group lies in one fold.
+    """
     n_samples, n_members = data.codes.shape
     check_limit(
         "Members x (bins - 1) in the held-out estimate",
@@ -38,6 +41,12 @@ def heldout_log_ratios(data: Binned, random_state: Any) -> Array:
         "Use fewer bins, a random subset of the members, or 'phi_R'.",
     )
     rng = check_random_state(random_state)
+    units = np.arange(n_samples) if data.groups is None else data.groups
+    n_units = units.max() + 1
+    if n_units < min(N_FOLDS, n_samples):
+        raise UndefinedError(
+            f"as the held-out estimate needs {N_FOLDS} groups and has {n_units}"
+        )
     if not has_enough_errors(data):
         warnings.warn(
             f"There are too few errors to estimate from: {data.n_wrong.sum()} among "
@@ -54,8 +63,10 @@ def heldout_log_ratios(data: Binned, random_state: Any) -> Array:
     # effective number of samples, which is what the priors are measured against.
     weight = np.ones(n_samples) if data.weight is None else data.weight / data.total
     weight = weight * weight.sum() / (weight @ weight)
+    if n_units < n_samples:
+        weight /= _design_effect(data.codes, weight, units)
     keys = cell_ids(data.codes, data.n_bins) * N_FOLDS
-    keys += rng.permutation(n_samples) % N_FOLDS
+    keys += rng.permutation(n_units)[units] % N_FOLDS
     keys, first, row_of = np.unique(keys, return_index=True, return_inverse=True)
     cell, fold = np.divmod(keys, N_FOLDS)
     codes, weight = data.codes[first], np.bincount(row_of, weight).astype(float)
@@ -77,6 +88,16 @@ def heldout_log_ratios(data: Binned, random_state: Any) -> Array:
         ratios[:, test] = smoothed - independent
     # Each family gives a lower bound, so the greatest is the best.
     return ratios[np.argmax(ratios @ weight)][row_of]
+
+
+def _design_effect(codes: Array, weight: Array, groups: Array) -> float:
+    """How many samples are worth one, since a member's errors are alike in a group."""
+    together = apart = 0.0
+    for wrong in (member > 0 for member in codes.T):
+        deviations = weight * (wrong - np.average(wrong, weights=weight))
+        together += np.sum(np.bincount(groups, deviations) ** 2)
+        apart += deviations @ deviations
+    return max(1.0, together / apart) if apart else 1.0
 
 
 def _thin(
