@@ -11,18 +11,17 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import (
-    check_same_family,
     count_votes,
     distinct_labels,
     encode,
     family,
     row_blocks,
 )
-from .._fitting import all_or_nothing, find_classes, read_target
-from .._validation import Array, check_real, check_weights, drop_weightless
+from .._fitting import all_or_nothing, find_classes
+from .._validation import Array, check_real
 from ..members import MemberOutputs
 from ..metrics._counts import pack_rows
-from ._label_input import TakesLabels
+from ._label_input import TakesLabels, encode_answers
 from ._smoother import Smoother
 
 _AUTO_SMOOTHING = 5.0
@@ -66,13 +65,18 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
     reject_label : label, default=None
         What `predict` says for a rejected sample. It has the classes' type, and is
         not one of them. By default the best class is predicted all the same.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        What NaN or None in X means: a mistake, that the member was not asked, or that
+        it failed to answer. A mask always means not asked. No answer casts no vote,
+        and is one more label in the cells, as is a label that `fit` did not see. Unless
+        "raise", `fit` leaves out the samples whose `y` is missing.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         In a tie the first one wins.
     cells_ : ndarray of shape (n_cells, n_members)
-        The labels of each occupied cell.
+        The labels of each occupied cell, masked where there was no answer.
     counts_ : sparse array of shape (n_cells, n_classes)
         The weight of each class in each cell.
     smoothing_ : float
@@ -92,29 +96,32 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
         threshold: float = 0.0,
         smoothing: float | str = "auto",
         reject_label: Any = None,
+        missing: str = "raise",
     ) -> None:
         self.threshold = threshold
         self.smoothing = smoothing
         self.reject_label = reject_label
+        self.missing = missing
 
     @all_or_nothing
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "BKSCombiner":
         """Count the classes `y` in the cells of the labels X. A weight is a count."""
-        labels = self._read_labels(X, reset=True)
-        self.classes_, indices = find_classes(read_target(labels, y))
+        table = self._read_labelled(X, y, sample_weight)
+        self.classes_, indices = find_classes(table.targets()[:, 0])
         self.smoothing_ = check_table_parameters(self, self.classes_)
-        weight = check_weights(sample_weight, len(labels))
-        weight, labels, indices = drop_weightless(weight, labels, indices)
-        if weight is None:
-            weight = np.ones(len(labels))
+        weight = np.ones(len(indices)) if table.weight is None else table.weight
+        if not weight.all():
+            kept = weight > 0
+            table, indices, weight = table.take(kept), indices[kept], weight[kept]
 
+        labels = table.y_pred
         self._labels = distinct_labels(labels)
         are_classes = family(labels) == family(self.classes_)
         if are_classes:  # a class that no member has said yet can still get votes
             self._labels = np.union1d(self._labels, self.classes_)
-        codes = encode(labels, self._labels)
+        codes = encode_answers(table, self._labels)
         self._keys, first, cell = np.unique(
             self._pack(codes), return_index=True, return_inverse=True
         )
@@ -123,7 +130,7 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
         self.counts_ = sparse.csr_array(
             (weight, (cell, indices)), (len(first), n_classes)
         )
-        # The last code stands for any other label.
+        # The last code stands for any other label, and for none.
         self._class_of = np.full(len(self._labels) + 1, n_classes)
         if are_classes:
             self._class_of[:-1] = encode(self._labels, self.classes_)
@@ -134,7 +141,9 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
 
     @property
     def cells_(self) -> Array:
-        return self._labels[self._cells]
+        cells = self._labels.take(self._cells, mode="clip")
+        gaps = self._cells == len(self._labels)
+        return np.ma.array(cells, mask=gaps) if gaps.any() else cells
 
     def _pack(self, codes: Array) -> Array:
         """One sortable key for each row."""
@@ -149,10 +158,9 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
         """The probabilities and the rejections, block by block."""
         check_is_fitted(self)
         check_table_parameters(self, self.classes_)
-        labels, n_classes = self._read_labels(X, reset=False), len(self.classes_)
-        check_same_family(labels, "X", self._labels, "the X of fit")
-        for rows in row_blocks(len(labels), labels.shape[1] + n_classes):
-            codes = encode(labels[rows], self._labels)
+        table, n_classes = self._read_new(X, self._labels), len(self.classes_)
+        for rows in row_blocks(len(table.y_pred), len(table.names) + n_classes):
+            codes = encode_answers(table, self._labels, rows)
             keys = self._pack(codes)
             cell = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
             unseen = self._keys[cell] != keys

@@ -1,38 +1,145 @@
 """The base of the steps whose X is a column of labels for each member."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
-from .._arrays import as_array, has_fractions
-from .._validation import Array
+from .._arrays import (
+    check_same_family,
+    column_names,
+    encode,
+    family,
+    has_fractions,
+    read_with_gaps,
+)
+from .._fitting import read_target
+from .._validation import Array, check_weights
 from ..members import MemberOutputs
 from ..members._outputs import read_y
+from ..metrics._predictions import (
+    Predictions,
+    check_labels_match,
+    check_row_numbers,
+    check_same_index,
+    read_answers,
+)
+
+
+def encode_answers(
+    table: Predictions, labels: Array, rows: slice = slice(None)
+) -> Array:
+    """Each answer's position in `labels`; ``len(labels)`` for any other, or none."""
+    codes = encode(table.y_pred[rows], labels)
+    if table.answered is not None:
+        codes[~table.answered[rows]] = len(labels)
+    return codes
 
 
 class TakesLabels(BaseEstimator):
     classes_: Array
+    missing = "raise"
 
-    def _read_labels(self, X: Any, *, reset: bool) -> Array:
-        given = X
-        X = validate_data(
-            self,
-            X,
-            reset=reset,
-            dtype=None,
-            accept_sparse="csr",
-            ensure_all_finite=False,
-        )
-        # numpy has spelled any NaN in a list of strings as text.
-        labels = as_array(given if isinstance(given, list) else X, "X")
-        if has_fractions(labels):
+    def _read_table(self, X: Any, *, reset: bool) -> Predictions:
+        """X, with its gaps read as `missing` says. All rows are kept."""
+        if reset:
+            check_row_numbers(X, name="X")
+        source = X
+        if isinstance(X, Mapping):
+            self._check_keys(X, reset)
+        else:
+            checked = validate_data(
+                self,
+                X,
+                reset=reset,
+                dtype=None,
+                accept_sparse="csr",
+                ensure_all_finite=False,
+            )
+            # That drops a mask, and spells any NaN in a list of strings as text.
+            if not isinstance(X, list | tuple | np.ma.MaskedArray):
+                source = checked
+        labels, asked, answered = read_answers(source, "X", self.missing)
+        if labels.ndim != 2 or has_fractions(labels):
             raise ValueError(
                 f"{type(self).__name__} takes the members' class labels, but X holds "
                 "real numbers. Put a MemberTransformer before it."
             )
-        return labels
+        names = column_names(X, labels.shape[1])
+        return Predictions(None, labels, None, names, asked=asked, answered=answered)
+
+    def _check_keys(self, X: Mapping[Any, Any], reset: bool) -> None:
+        """Hold a dict to what scikit-learn asks of a frame."""
+        keys = [str(key) for key in X]
+        if reset:
+            self.n_features_in_ = len(keys)
+            self.feature_names_in_ = np.array(keys, dtype=object)
+        seen = list(getattr(self, "feature_names_in_", keys))
+        if keys != seen or len(keys) != self.n_features_in_:
+            raise ValueError(
+                f"X must have the {self.n_features_in_} members of fit, in that order."
+            )
+
+    def _read_training(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Predictions, Array]:
+        """The table with its `y_true` and weights, and a mask of the rows with a truth.
+
+        The truth can have gaps unless `missing` is "raise".
+        """
+        table = self._read_table(X, reset=True)
+        known = np.ones(len(table.y_pred), dtype=bool)
+        check_same_index(y, X, "y")
+        check_same_index(sample_weight, X, "sample_weight")
+        if y is None or self.missing == "raise":
+            target = read_target(known, y)
+        else:
+            target, _, gaps = read_with_gaps(y, "y")
+            target = column_or_1d(target, warn=True)
+            check_consistent_length(known, target)
+            known = known if gaps is None else ~gaps.ravel()
+        weight = check_weights(sample_weight, len(known))
+        return replace(table, y_true=target[:, None], weight=weight), known
+
+    def _read_labelled(self, X: Any, y: Any, sample_weight: Any) -> Predictions:
+        """The rows that have a truth and a weight, and on which a member was asked."""
+        table, kept = self._read_training(X, y, sample_weight)
+        if table.asked is not None:
+            kept = kept & table.asked.any(axis=1)
+        if not kept.any():
+            raise ValueError("No sample has both a truth in y and an answer in X.")
+        table = table if kept.all() else table.take(kept)
+        self._check_spelling(table)
+        return table
+
+    def _check_spelling(self, table: Predictions, labels: Array | None = None) -> None:
+        """Warn of answers that seem to stand for the truth's labels, or for `labels`."""
+        truth = table.y_true
+        if family(table.y_pred) == family(labels if truth is None else truth):
+            source = "fit" if truth is None else "y"
+            answers = table.y_pred, table.answered, table.names
+            check_labels_match(truth, *answers, labels=labels, name="X", source=source)
+
+    def _read_new(self, X: Any, labels: Array, columns: Any = None) -> Predictions:
+        """Some columns of X after fit, checked against the `labels` seen then."""
+        table = self._read_table(X, reset=False)
+        table = table if columns is None else _take_columns(table, columns)
+        if table.answered is None or table.answered.any():
+            check_same_family(table.y_pred, "X", labels, "the X of fit")
+            self._check_spelling(table, labels)
+        return table
+
+    def _read_labels(self, X: Any, *, reset: bool) -> Array:
+        return self._read_table(X, reset=reset).y_pred
 
     def _columns_as_members(
         self, X: Any, y: Any, response: str, columns: Any = slice(None), **rule: Any
@@ -43,14 +150,32 @@ class TakesLabels(BaseEstimator):
                 f"{type(self).__name__} sees only labels, so it has no {response}. Use "
                 "a measure on labels."
             )
-        labels = self._read_labels(X, reset=False)[:, columns]
-        names = getattr(self, "feature_names_in_", None)
+        table = _take_columns(self._read_table(X, reset=False), columns)
+        labels = table.y_pred
         target = read_y(y, len(labels), self.classes_)
+        names = getattr(self, "feature_names_in_", None)
         names = None if names is None else names[columns]
+        if table.answered is not None:
+            labels = np.ma.array(labels, mask=~table.answered)
         return MemberOutputs(target, labels, names, self.classes_, **rule)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.categorical = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing != "raise"
         tags.target_tags.required = True
         return tags
+
+
+def _take_columns(table: Predictions, columns: Any) -> Predictions:
+    asked, answered = (
+        None if mask is None else mask[:, columns]
+        for mask in (table.asked, table.answered)
+    )
+    return replace(
+        table,
+        y_pred=table.y_pred[:, columns],
+        names=np.array(table.names, dtype=object)[columns].tolist(),
+        asked=asked,
+        answered=answered,
+    )
