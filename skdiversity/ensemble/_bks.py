@@ -154,11 +154,14 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
             else words.view(f"V{words[0].nbytes}")[:, 0]
         )
 
-    def _look_up(self, X: Any) -> Iterator[tuple[Array, Array]]:
+    def _look_up(self, X: Any, warn: bool = True) -> Iterator[tuple[Array, Array]]:
         """The probabilities and the rejections, block by block."""
         check_is_fitted(self)
         check_table_parameters(self, self.classes_)
-        table, n_classes = self._read_new(X, self._labels), len(self.classes_)
+        table, n_classes = (
+            self._read_new(X, self._labels, warn=warn),
+            len(self.classes_),
+        )
         for rows in row_blocks(len(table.y_pred), len(table.names) + n_classes):
             codes = encode_answers(table, self._labels, rows)
             keys = self._pack(codes)
@@ -181,7 +184,9 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
 
     def rejected(self, X: Any) -> Array:
         """A mask of the samples that are rejected, with or without `reject_label`."""
-        return np.concatenate([rejected for _, rejected in self._look_up(X)])
+        # The published rule rejects strange labels, which is warning enough.
+        blocks = self._look_up(X, warn=bool(self.smoothing))
+        return np.concatenate([rejected for _, rejected in blocks])
 
     def predict(self, X: Any) -> Array:
         """The most probable class, or `reject_label`."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import (
@@ -22,7 +23,7 @@ from .._arrays import (
     has_fractions,
     read_with_gaps,
 )
-from .._fitting import read_target
+from .._fitting import find_classes, read_target
 from .._validation import Array, check_weights
 from ..members import MemberOutputs
 from ..members._outputs import read_y
@@ -39,9 +40,12 @@ def encode_answers(
     table: Predictions, labels: Array, rows: slice = slice(None)
 ) -> Array:
     """Each answer's position in `labels`; ``len(labels)`` for any other, or none."""
-    codes = encode(table.y_pred[rows], labels)
-    if table.answered is not None:
-        codes[~table.answered[rows]] = len(labels)
+    answers = table.y_pred[rows]
+    if table.answered is None:
+        return encode(answers, labels)
+    there = table.answered[rows]
+    codes = np.full(answers.shape, len(labels), np.min_scalar_type(len(labels)))
+    codes[there] = encode(answers[there], labels)
     return codes
 
 
@@ -51,6 +55,8 @@ class TakesLabels(BaseEstimator):
 
     def _read_table(self, X: Any, *, reset: bool) -> Predictions:
         """X, with its gaps read as `missing` says. All rows are kept."""
+        if sparse.issparse(X):
+            X = X.tocsr()  # one sparse format would pass for a dict
         if reset:
             check_row_numbers(X, name="X")
         source = X
@@ -68,7 +74,9 @@ class TakesLabels(BaseEstimator):
             # That drops a mask, and spells any NaN in a list of strings as text.
             if not isinstance(X, list | tuple | np.ma.MaskedArray):
                 source = checked
-        labels, asked, answered = read_answers(source, "X", self.missing)
+        labels, asked, answered = read_answers(
+            source, "X", self.missing, may_be_empty=True
+        )
         if labels.ndim != 2 or has_fractions(labels):
             raise ValueError(
                 f"{type(self).__name__} takes the members' class labels, but X holds "
@@ -103,19 +111,21 @@ class TakesLabels(BaseEstimator):
         if y is None or self.missing == "raise":
             target = read_target(known, y)
         else:
-            target, _, gaps = read_with_gaps(y, "y")
+            target, _, gaps = read_with_gaps(y, "y", may_be_empty=True)
             target = column_or_1d(target, warn=True)
             check_consistent_length(known, target)
             known = known if gaps is None else ~gaps.ravel()
+        if has_fractions(target):
+            find_classes(target)  # refuses them
         weight = check_weights(sample_weight, len(known))
         return replace(table, y_true=target[:, None], weight=weight), known
 
     def _read_labelled(self, X: Any, y: Any, sample_weight: Any) -> Predictions:
-        """The rows that have a truth and a weight, and on which a member was asked."""
+        """The rows that have a truth, and on which a member was asked."""
         table, kept = self._read_training(X, y, sample_weight)
         if table.asked is not None:
             kept = kept & table.asked.any(axis=1)
-        if not kept.any():
+        if not (kept if table.answered is None else table.answered[kept]).any():
             raise ValueError("No sample has both a truth in y and an answer in X.")
         table = table if kept.all() else table.take(kept)
         self._check_spelling(table)
@@ -129,13 +139,16 @@ class TakesLabels(BaseEstimator):
             answers = table.y_pred, table.answered, table.names
             check_labels_match(truth, *answers, labels=labels, name="X", source=source)
 
-    def _read_new(self, X: Any, labels: Array, columns: Any = None) -> Predictions:
+    def _read_new(
+        self, X: Any, labels: Array, columns: Any = None, *, warn: bool = True
+    ) -> Predictions:
         """Some columns of X after fit, checked against the `labels` seen then."""
         table = self._read_table(X, reset=False)
         table = table if columns is None else _take_columns(table, columns)
         if table.answered is None or table.answered.any():
             check_same_family(table.y_pred, "X", labels, "the X of fit")
-            self._check_spelling(table, labels)
+            if warn:
+                self._check_spelling(table, labels)
         return table
 
     def _read_labels(self, X: Any, *, reset: bool) -> Array:

@@ -18,9 +18,8 @@ from .._arrays import (
     check_same_family,
     distinct_labels,
     encode,
-    has_fractions,
 )
-from .._fitting import all_or_nothing, find_classes
+from .._fitting import all_or_nothing
 from .._validation import (
     Array,
     abbreviate,
@@ -193,8 +192,6 @@ class PanelCombiner(ClassifierMixin, TakesLabels):
         said = distinct_labels(table.y_pred if there is None else table.y_pred[there])
         classes, is_whole = said, False
         if truth is not None:
-            if has_fractions(truth):
-                find_classes(truth)
             check_same_family(truth, "y", said, "X")
             classes, counts = np.unique(truth, return_counts=True)
             is_whole = len(truth) == len(table.y_pred) and counts.min() >= _WELL_SEEN
