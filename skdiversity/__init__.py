@@ -5,7 +5,10 @@ from .ensemble import (
     BKSClassifier,
     BKSCombiner,
     DiversitySelector,
+    PanelCombiner,
+    ProbabilityBlender,
     PrunedEnsembleClassifier,
+    RegressionBlender,
     SpeciatedEnsembleClassifier,
 )
 from .inspection import diversity_report
@@ -22,7 +25,10 @@ __all__ = [
     "ECOCMonolithicClassifier",
     "ECOCParallelClassifier",
     "MemberTransformer",
+    "PanelCombiner",
+    "ProbabilityBlender",
     "PrunedEnsembleClassifier",
+    "RegressionBlender",
     "SpeciatedEnsembleClassifier",
     "compare_models",
     "diversity_report",

@@ -2,7 +2,9 @@
 
 from ._bks import BKSCombiner
 from ._bks_classifier import BKSClassifier
+from ._blender import ProbabilityBlender, RegressionBlender
 from ._genome import EvolvedNetwork
+from ._panel import PanelCombiner
 from ._pruned import PrunedEnsembleClassifier
 from ._selector import DiversitySelector
 from ._speciated import SpeciatedEnsembleClassifier
@@ -12,6 +14,9 @@ __all__ = [
     "BKSCombiner",
     "DiversitySelector",
     "EvolvedNetwork",
+    "PanelCombiner",
+    "ProbabilityBlender",
     "PrunedEnsembleClassifier",
+    "RegressionBlender",
     "SpeciatedEnsembleClassifier",
 ]
