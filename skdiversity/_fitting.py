@@ -55,6 +55,12 @@ def read_target(X: Any, y: Any) -> Array:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     target = as_array(y, "y")
+    if target.shape[1:] not in ((), (1,)):
+        raise ValueError(
+            f"y should be a 1d array, one label or number for each sample; got shape "
+            f"{target.shape}. For several targets, wrap the model in "
+            "MultiOutputClassifier or MultiOutputRegressor."
+        )
     if target.ndim > 1:
         target = column_or_1d(target, warn=True)
     check_consistent_length(X, target)

@@ -1,5 +1,6 @@
 """Dividing samples, in whatever container they come."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -31,9 +32,10 @@ def take_rows(data: Any, rows: Array) -> Any:
     return getattr(data, "iloc", data)[rows]
 
 
-def _takes_kernel(model: Any) -> bool:
+def takes_kernel(model: Any) -> bool:
+    """Whether the columns of X are the training samples."""
     if isinstance(model, list | tuple):
-        return any(map(_takes_kernel, model))
+        return any(map(takes_kernel, model))
     # A frozen model's columns are the samples that it was once trained on.
     if isinstance(model, FrozenEstimator) or not hasattr(model, "__sklearn_tags__"):
         return False
@@ -46,7 +48,7 @@ def take_samples(model: Any, X: Any, rows: Array, train: Array) -> Any:
     A precomputed kernel or distance matrix keeps the columns of the training rows.
     `model` may be a list of models, or of (name, model).
     """
-    if not _takes_kernel(model):
+    if not takes_kernel(model):
         return take_rows(X, rows)
     X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
     if X.ndim != 2 or X.shape[0] != X.shape[1]:
@@ -78,6 +80,20 @@ def make_splits(
         cv = kind(n_folds, shuffle=shuffle is not None, random_state=shuffle)
     splits, rows = check_cv(cv).split(X, y, groups), np.arange(len(y))
     return [(rows[train], rows[test]) for train, test in splits]
+
+
+def tested_rows(splits: Sequence[tuple[Array, Array]]) -> Array:
+    """The test parts, laid end to end. A row may be in several, or in none."""
+    if not any(len(test) for _, test in splits):
+        raise ValueError(
+            "cv gave no test samples. Pass a splitter or a list of splits."
+        )
+    if any(np.isin(test, train).any() for train, test in splits):
+        raise ValueError(
+            "cv tests some samples that are also in that split's training set, so the "
+            "members would have seen them. Keep the two parts of each split apart."
+        )
+    return np.concatenate([test for _, test in splits])
 
 
 def restore_order(splits: list[tuple[Array, Array]], n_samples: int) -> Array:

@@ -1,19 +1,24 @@
-"""What is known about scikit-learn's ensembles, and about lists of models."""
+"""One reader for each family of ensembles whose members share a target."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn import ensemble
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from .._validation import Array
+from ._booster_forests import forest_pool, is_forest
 from ._member import Member, check_fitted, library_of
 from ._named import is_pair
+from ._outputs import NotAnEnsemble
 from ._pool import Pool
+from ._rules import Samme
+from ._wrappers import look_inside
 
 FORESTS = (
     ensemble.RandomForestClassifier,
@@ -35,9 +40,9 @@ _GRADIENT_BOOSTING = (
 
 def refuse_gradient_boosting(model: Any) -> None:
     """Its stages predict corrections, so they have no errors to compare."""
-    others = {"xgboost", "lightgbm", "catboost"}
-    if isinstance(model, _GRADIENT_BOOSTING) or library_of(model) & others:
-        raise TypeError(
+    others = library_of(model) & {"xgboost", "lightgbm", "catboost"}
+    if isinstance(model, _GRADIENT_BOOSTING) or (others and not is_forest(model)):
+        raise NotAnEnsemble(
             f"{type(model).__name__} is gradient boosting: its stages do not predict "
             "the target, so they have no errors of their own to compare. It can be "
             "one member of a list or of a voting ensemble."
@@ -90,58 +95,112 @@ def named_models(models: Any) -> list[tuple[str, Any]]:
 
 def pool_of(model: Any) -> Pool | None:
     """The members of a list, or of an ensemble with one target; else None."""
+    if isinstance(own := getattr(model, "_pool", model), Pool):
+        return own
     if isinstance(model, Mapping | list | tuple):
         members = [Member(*pair) for pair in named_models(model)]
         for member in members:
             check_fitted(member.name, member.model)
         return Pool.of(members)
-    if not isinstance(model, FORESTS + BAGGING + ADABOOST + VOTING + STACKING):
-        return None
-    classes = model.classes_ if is_classifier(model) else None
+    classes = getattr(model, "classes_", None)
     if getattr(model, "n_outputs_", 1) > 1 or isinstance(classes, list):
         return None
+    if isinstance(model, FORESTS + BAGGING + ADABOOST):
+        return _generated_pool(model, classes)
     if isinstance(model, VOTING + STACKING):
-        pool = _named_pool(model, classes)
-    else:
-        pool = _generated_pool(model, classes)
-    if classes is not None and not isinstance(model, ADABOOST):
-        indices = set(range(len(classes)))
-        for member in pool.members:
-            # Frozen and prefit members answer in labels; all others in class indices.
-            own = member.classes
-            if own is None or (own.dtype.kind != "b" and set(own.tolist()) <= indices):
-                member.labels = classes
-    return pool
+        return _named_pool(model, classes)
+    if isinstance(model, CalibratedClassifierCV):
+        return _calibrated_pool(model)
+    if "mlxtend" in library_of(model):
+        return _mlxtend_pool(model)
+    return forest_pool(model) if is_forest(model) else None
+
+
+def _in_labels(members: list[Member], classes: Array | None, prefit: bool) -> Pool:
+    """The members of an ensemble that trains on class indices, unless `prefit`."""
+    if classes is None:
+        return Pool(members, None, np.ones(len(members)))
+    labels, indices = set(classes.tolist()), set(range(len(classes)))
+    for member in members:
+        own = member.classes
+        seen = indices if own is None else set(own.tolist())
+        as_it_was = prefit or look_inside(member.model).is_frozen
+        if seen <= indices and not (as_it_was and seen <= labels):
+            member.labels = classes
+    pool = Pool.of(members, classes)
+    return replace(pool, classes=classes) if pool.classes is None else pool
+
+
+def _with_vote(pool: Pool, model: Any, kept: Any) -> Pool:
+    if model.weights is not None:
+        pool.weights = np.asarray(model.weights, float)[kept]
+    soft = getattr(model, "voting", None) == "soft"
+    return replace(pool, combines="predict_proba" if soft else "predict")
 
 
 def _named_pool(model: Any, classes: Array | None) -> Pool:
-    weights = getattr(model, "weights", None)
     kept = [i for i, (_, member) in enumerate(model.estimators) if member != "drop"]
     members = [
         Member(model.estimators[i][0], m) for i, m in zip(kept, model.estimators_)
     ]
-    weights = (
-        np.ones(len(kept)) if weights is None else np.asarray(weights, float)[kept]
-    )
-    if isinstance(model, STACKING):
-        return Pool(members, classes, weights)
-    soft = getattr(model, "voting", None) == "soft"
-    return Pool(members, classes, weights, "predict_proba" if soft else "predict")
+    pool = _in_labels(members, classes, getattr(model, "cv", None) == "prefit")
+    return pool if isinstance(model, STACKING) else _with_vote(pool, model, kept)
 
 
 def _generated_pool(model: Any, classes: Array | None) -> Pool:
-    is_forest, fitted = isinstance(model, FORESTS), model.estimators_
+    of_trees, fitted = isinstance(model, FORESTS), model.estimators_
     columns = getattr(model, "estimators_features_", [None] * len(fitted))
-    word = "tree" if is_forest else "member"
+    word = "tree" if of_trees else "member"
     members = [
-        Member(f"{word}_{i}", member, own, is_forest_tree=is_forest)
+        Member(f"{word}_{i}", member, own, classes if of_trees else None, of_trees)
         for i, (member, own) in enumerate(zip(fitted, columns))
     ]
-    steps = [InputCheck.of(model, np.float32 if is_forest else None)]
-    pool = Pool(members, classes, np.ones(len(members)), "predict", steps=steps)
+    pool = Pool(members, classes, np.ones(len(members)))
+    if isinstance(model, BAGGING):
+        pool = _in_labels(members, classes, prefit=False)
+    pool.steps = [InputCheck.of(model, np.float32 if of_trees else None)]
     if isinstance(model, ADABOOST):
         pool.weights = model.estimator_weights_[: len(members)]
-        pool.uses_median = classes is None
-    elif classes is not None and hasattr(fitted[0], "predict_proba"):
-        pool.combines = "predict_proba"
-    return pool
+        pool.uses_median, pool.variant = classes is None, Samme
+        return replace(pool, combines="predict", origin="boosted")
+    soft = classes is not None and hasattr(fitted[0], "predict_proba")
+    combines = "predict_proba" if soft else "predict"
+    return replace(pool, combines=combines, origin="exchangeable")
+
+
+@dataclass
+class _CalibratedCopy:
+    predict_proba: Callable[[Any], Array]
+    classes_: Array
+
+    def predict(self, X: Any) -> Array:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def _calibrated_pool(model: Any) -> Pool:
+    """Each fold has a copy of the model. Those of an ensemble stand for its members."""
+    members, copies = [], []
+    for i, copy in enumerate(model.calibrated_classifiers_):
+        whole = _CalibratedCopy(copy.predict_proba, model.classes_)
+        copies.append(Member(f"fold_{i}", whole))
+        inside = look_inside(copy.estimator)
+        if (pool := pool_of(inside.model)) is not None:
+            steps = inside.steps + pool.steps
+            members += [
+                replace(member, name=f"fold_{i}/{member.name}", steps=steps)
+                for member in pool.members
+            ]
+    if members:
+        return Pool.of(members, model.classes_)
+    return replace(Pool.of(copies), combines="predict_proba")
+
+
+def _mlxtend_pool(model: Any) -> Pool | None:
+    fitted = getattr(model, "clfs_", None) or getattr(model, "regr_", None)
+    if fitted is None:
+        return None
+    members = [Member(*pair) for pair in named_models(fitted)]
+    if not hasattr(model, "voting"):
+        return Pool.of(members)
+    pool = _in_labels(members, model.classes_, not model.fit_base_estimators)
+    return _with_vote(pool, model, slice(None))

@@ -1,37 +1,77 @@
 """Models whose members are their outputs, each with a target of its own."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
-from sklearn.multiclass import OneVsRestClassifier, OutputCodeClassifier
+from sklearn.multiclass import (
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    OutputCodeClassifier,
+)
 from sklearn.neural_network import MLPClassifier
 
-from .._arrays import as_array, encode
+from .._arrays import as_array, column_names, encode
 from .._validation import Array
-from ._outputs import MemberOutputs, read_y
-from ._rules import Decoding, Greatest, SideBySide
+from ._outputs import (
+    TASKS,
+    MemberOutputs,
+    TooFewMembers,
+    flat,
+    masked,
+    read_y,
+    with_prediction,
+)
+from ._rules import Decoding, Greatest, Rule, SideBySide
+from ._wrappers import AS_ARRAY
+
+#: Enough to stay on one side of 0.5 in single precision.
+_NUDGE = 1e-6
 
 
 def check_dichotomies(n_classes: int, model: Any) -> None:
     """With two classes there is one output, and nothing to compare it with."""
     if n_classes < 3:
-        raise ValueError(
+        raise TooFewMembers(
             f"With two classes, {type(model).__name__} has a single dichotomy, and "
             "diversity needs two members or more. It has some from three classes up."
         )
 
 
-def _two_class_outputs(p: Array, response: str) -> Array:
-    return np.stack([1 - p, p], axis=2) if response == "predict_proba" else p
+def on_own_side(p: Array, says: Array) -> Array:
+    """Outputs in [0, 1], moved just across 0.5 where the member's `predict` says so."""
+    return np.where(says, np.clip(p, 0.5 + _NUDGE, 1), np.clip(p, 0, 0.5 - _NUDGE))
+
+
+def _two_class_outputs(
+    y_true: Array | None,
+    p: Array,
+    names: list[str],
+    classes: Array,
+    target: Array | None,
+    response: str,
+) -> MemberOutputs:
+    y_pred = np.stack([1 - p, p], axis=2) if response == "predict_proba" else p
+    outputs = MemberOutputs(y_true, y_pred, names, classes, target)
+    outputs._task = TASKS.get(response, "bits")
+    return outputs
 
 
 def coded_outputs(
-    p: Array, y: Any, bits: Array, classes: Array, names: list[str], response: str
+    p: Array,
+    y: Any,
+    code: Array,
+    classes: Array,
+    names: list[str],
+    response: str,
+    rule: Rule | None = None,
 ) -> MemberOutputs:
-    """Outputs whose targets are the bits of each sample's codeword."""
-    target, y_true = read_y(y, len(p), classes), None
+    """Outputs whose targets are the bits of each sample's codeword, of -1, 0 and 1.
+
+    An output is masked where its bit is 0. The model's own `rule` sees no mask, which
+    would give away the class.
+    """
+    target, y_true, asked = read_y(y, len(p), classes), None, None
     if target is not None:
         if target.ndim > 1:
             raise ValueError(
@@ -40,12 +80,13 @@ def coded_outputs(
         index = encode(target, classes)
         # A class that training never saw has no codeword: every output errs on it.
         opposite = p <= (0 if response == "decision_function" else 0.5)
-        known = (index < len(classes))[:, None]
-        y_true = np.where(known, bits.take(index, axis=0, mode="clip"), opposite)
-        y_true = y_true.astype(int)
-    return MemberOutputs(
-        y_true, _two_class_outputs(p, response), names, classes, target
-    )
+        known, bits = (index < len(classes))[:, None], code.take(index, 0, mode="clip")
+        y_true = np.where(known, bits > 0, opposite).astype(int)
+        if code.dtype != bool and not code.all():
+            asked = ~known | (bits != 0)
+    outputs = _two_class_outputs(y_true, p, names, classes, target, response)
+    outputs.y_pred, outputs.kind = masked(outputs.y_pred, asked), "output code"
+    return outputs if rule is None else outputs._with_rule(rule, own=True)
 
 
 def _check_response(model: Any, response: str) -> None:
@@ -56,40 +97,72 @@ def _check_response(model: Any, response: str) -> None:
         )
 
 
+def _says(model: Any, X: Any) -> Array:
+    """The bit that a two-class model predicts. A regressor learnt 0 and 1."""
+    return np.ravel(model.predict(X)) > 0.5
+
+
 def _ask(model: Any, X: Any, response: str) -> Array:
     """One two-class model's decision score, or its probability, or else 0 or 1."""
     _check_response(model, response)
     if response == "decision_function":
         return np.ravel(model.decision_function(X))
-    if hasattr(model, "predict_proba"):
-        return model.predict_proba(X)[:, 1]
-    return (model.predict(X) > 0).astype(float)
+    if not hasattr(model, "predict_proba"):
+        return _says(model, X).astype(float)
+    # The stand-in for a constant column gives its bit, which may be -1.
+    p = np.clip(model.predict_proba(X)[:, 1], 0, 1)
+    return on_own_side(p, _says(model, X)) if response == "predict" else p
+
+
+def _best_score(model: Any, X: Any) -> Array:
+    if hasattr(model, "decision_function"):
+        return np.ravel(model.decision_function(X))
+    return model.predict(X) if is_regressor(model) else model.predict_proba(X)[:, 1]
+
+
+def _decoded(outputs: MemberOutputs, model: Any, X: Any) -> MemberOutputs:
+    """The model breaks ties in its own way."""
+    outputs._whole = {"predict": flat(model.predict(X))}
+    return outputs
 
 
 def _output_code(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
-    bits = model.code_book_ > 0
+    book, classes = model.code_book_, model.classes_
     p = np.column_stack([_ask(member, X, response) for member in model.estimators_])
+    scores = np.column_stack([_best_score(member, X) for member in model.estimators_])
+    code, low = np.where(book > 0, 1, -1), min(book.min(), 0)
+    rule = Decoding(-((scores - 1.0) ** 2), -((scores - low) ** 2.0), code, classes)
     names = [f"bit_{i}" for i in range(p.shape[1])]
-    outputs = coded_outputs(p, y, bits, model.classes_, names, response)
-    on_scores = response == "decision_function"
-    low = -1 if on_scores else 0
-    rule = Decoding(-((p - 1) ** 2), -((p - low) ** 2), bits, model.classes_)
-    outputs._predict = partial(model.predict, X)
-    uses_scores = hasattr(model.estimator, "decision_function")
-    return outputs._with_rule(rule, own=on_scores == uses_scores)
+    return _decoded(coded_outputs(p, y, code, classes, names, response, rule), model, X)
+
+
+def _one_for_each_pair(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
+    classes, given = model.classes_, AS_ARRAY.transform(X)
+    first, second = np.triu_indices(len(classes), 1)
+    code = (np.eye(len(classes))[second] - np.eye(len(classes))[first]).T.astype(int)
+    columns = model.pairwise_indices_ or [slice(None)] * len(first)
+    each = [(m, given[:, own]) for m, own in zip(model.estimators_, columns)]
+    p = np.column_stack([_ask(*pair, response) for pair in each])
+    if response == "predict":
+        votes = np.sign(p - 0.5)
+    else:
+        votes = np.column_stack([2.0 * _says(*pair) - 1 for pair in each])
+    rule = Decoding(votes, -votes, code, classes)
+    rule.description = "vote of the pairs"
+    names = [f"{classes[i]} vs {classes[j]}" for i, j in zip(first, second)]
+    return _decoded(coded_outputs(p, y, code, classes, names, response, rule), model, X)
 
 
 def _one_for_each_class(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
     classes = model.classes_
-    check_dichotomies(len(classes), model)
     p = _all_outputs(model, X, response)
-    bits, names = np.eye(len(classes), dtype=bool), [str(c) for c in classes]
-    outputs = coded_outputs(p, y, bits, classes, names, response)
-    on_scores = response == "decision_function"
-    # Which of two tied classes wins differs between versions of scikit-learn.
-    outputs._predict = partial(model.predict, X)
-    own = on_scores == hasattr(model, "decision_function")
-    return outputs._with_rule(Greatest(p, 0.0 if on_scores else 0.5, classes), own)
+    own = slice(len(classes) == 2, None)
+    p = p[:, -len(classes[own]) :]
+    code = 2 * np.eye(len(classes), dtype=int)[:, own] - 1
+    outputs = coded_outputs(p, y, code, classes, list(map(str, classes[own])), response)
+    rule = Greatest(p, 0.0 if response == "decision_function" else 0.5, classes)
+    # A class cannot do without its output, so fewer members are no such model.
+    return with_prediction(outputs._with_rule(rule, own=False), model.predict(X))
 
 
 def _all_outputs(model: Any, X: Any, response: str) -> Array:
@@ -103,40 +176,65 @@ def _all_outputs(model: Any, X: Any, response: str) -> Array:
     return np.asarray(values)
 
 
-def _many_targets(
-    model: Any, X: Any, y: Any, response: str, labels: Array
+def _classes_of_each(model: Any, n_outputs: int) -> list[Array]:
+    each = model.classes_
+    if not isinstance(each, list):
+        return [np.array([0, 1])] * n_outputs
+    if hasattr(model, "order_"):  # a chain lists them in the order of its links
+        each = [each[i] for i in np.argsort(model.order_)]
+    classes = np.unique(np.concatenate(each))
+    return [classes] * n_outputs if len(classes) == 2 else each
+
+
+def _label_scores(model: Any, X: Any, response: str, says: Array) -> Array:
+    """The outputs of a multilabel model, of which `predict` makes `says`."""
+    if isinstance(model, OneVsRestClassifier) or response == "decision_function":
+        return _all_outputs(model, X, response)
+    if response == "predict" and not hasattr(model, "predict_proba"):
+        return says.astype(float)
+    p = _all_outputs(model, X, response)
+    # Stacking gives the first class's probability, and so does an output that saw no
+    # other. Such a column falls where `predict` rises, or always contradicts it.
+    on_yes, on_no = (np.ma.masked_array(p, m).mean(axis=0) for m in (~says, says))
+    against = ((p > 0.5) != says).all(axis=0) & (p != 0.5).any(axis=0)
+    thresholds = hasattr(getattr(model, "estimator", None), "response_method")
+    flipped = (on_yes < on_no).filled(against & (not thresholds))
+    p = np.where(flipped, 1 - p, p)
+    return on_own_side(p, says) if response == "predict" else p
+
+
+def many_targets(
+    model: Any, X: Any, y: Any, response: str, labels: Array | None = None
 ) -> MemberOutputs:
+    """Read a model that predicts a column for each target, which are its `labels`."""
+    response = "predict" if response == "auto" else response
+    labels = (
+        as_array(model.predict(X), "model.predict(X)") if labels is None else labels
+    )
     target = read_y(y, len(labels))
-    if target is not None and target.shape != labels.shape:
+    if target is not None and target.reshape(len(target), -1).shape != labels.shape:
         raise ValueError(
             f"y must have shape {labels.shape}, a column for each output of the model; "
             f"got {target.shape}."
         )
-    names = [str(c) for c in getattr(y, "columns", [])]
-    names = names or [f"output_{i}" for i in range(labels.shape[1])]
-    y_true, y_pred, classes = target, labels, None
-    two_class = False
-    if is_classifier(model):
-        each = model.classes_
-        if not isinstance(each, list):
-            each = [np.array([0, 1])] * len(names)
-        classes = np.unique(np.concatenate(each))
-        two_class = max(map(len, each)) == 2
-    if two_class:
-        positive = np.array([own[-1] for own in each])
-        if response == "predict" and not hasattr(model, "predict_proba"):
-            p = (labels == positive).astype(float)
-        else:
-            p = _all_outputs(model, X, response)
-        y_pred, y_true = _two_class_outputs(p, response), None
+    names = [f"output_{i}" for i in range(labels.shape[1])]
+    names = column_names(y, len(names)) if hasattr(y, "columns") else names
+    each = _classes_of_each(model, len(names)) if is_classifier(model) else []
+    classes = np.unique(np.concatenate(each)) if each else None
+    if classes is not None and max(map(len, each)) <= 2:
+        negative, positive = (np.array([own[i] for own in each]) for i in (0, -1))
+        p, y_true = _label_scores(model, X, response, labels == positive), None
         if (target := read_y(target, len(labels), classes)) is not None:
-            known = (target == positive) | (target == np.array([c[0] for c in each]))
+            known = (target == positive) | (target == negative)
             y_true = np.where(known, target == positive, labels != positive).astype(int)
-    elif response != "predict":
+        outputs = _two_class_outputs(y_true, p, names, classes, target, response)
+    elif response == "predict":
+        outputs = MemberOutputs(target, labels, names, classes)
+        outputs._task = "regression" if classes is None else "labels"
+    else:
         raise ValueError(
             f"response={response!r} needs outputs with two classes each. Use 'predict'."
         )
-    outputs = MemberOutputs(y_true, y_pred, names, classes, target)
     return outputs._with_rule(SideBySide(labels), own=True)
 
 
@@ -146,15 +244,16 @@ def outputs_as_members(
     """Read a model with many outputs; None if it has just one."""
     response = "predict" if response == "auto" else response
     if isinstance(model, OutputCodeClassifier):
-        check_dichotomies(len(model.classes_), model)
         return _output_code(model, X, y, response)
+    if isinstance(model, OneVsOneClassifier):
+        return _one_for_each_pair(model, X, y, response)
     if isinstance(model, OneVsRestClassifier) and not model.multilabel_:
         return _one_for_each_class(model, X, y, response)
     if not (is_classifier(model) or is_regressor(model)):
         return None
     labels = as_array(model.predict(X), "model.predict(X)")
     if labels.ndim == 2:
-        return _many_targets(model, X, y, response, labels)
+        return many_targets(model, X, y, response, labels)
     if isinstance(model, MLPClassifier):
         return _one_for_each_class(model, X, y, response)
     return None

@@ -1,5 +1,6 @@
 """One fitted model, asked for its answers in the user's labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._arrays import as_array, check_same_family, encode
 from .._validation import Array
 from ._metadata import fit_weighted
+from ._rules import both_sides
+from ._wrappers import look_inside
 
 _KEEP_THEIR_Y = (
     type,
@@ -59,6 +62,40 @@ def check_fittable(name: str, estimator: Any) -> None:
         )
 
 
+class ManyTargets(ValueError):
+    """A member predicts more than one target."""
+
+
+def align(scores: Array, own: Array, classes: Array, response: str) -> Array:
+    """Scores with a column for each of `classes`. One not among `own` comes last."""
+    if np.array_equal(own, classes):
+        return scores
+    if scores.ndim == 1 and len(classes) == 2:
+        return scores if own[-1] == classes[-1] else -scores
+    scores = both_sides(scores)
+    aligned = np.zeros((len(scores), len(classes)), scores.dtype)
+    if response == "decision_function":
+        aligned += scores.min(axis=1, keepdims=True) - 1
+    aligned[:, encode(own, classes)] = scores
+    return aligned
+
+
+def _scores_pairs(model: Any) -> bool:
+    """Whether its decision scores are those of an SVC's pairs of classes."""
+    model = look_inside(model).model
+    if isinstance(model, BaggingClassifier):
+        return _scores_pairs(model.estimators_[0])
+    return getattr(model, "decision_function_shape", None) == "ovo"
+
+
+def _by_class(pairs: Array, n_classes: int) -> Array:
+    """Each class's wins, with their margins to break ties, as an SVC has by default."""
+    first, second = (np.eye(n_classes)[side] for side in np.triu_indices(n_classes, 1))
+    margins = pairs @ (first - second)
+    wins = (pairs >= 0) @ first + (pairs < 0) @ second
+    return wins + margins / (3 * (np.abs(margins) + 1))
+
+
 @dataclass
 class Member:
     """A fitted model, the columns it sees, and what its answers stand for."""
@@ -70,6 +107,8 @@ class Member:
     labels: Array | None = None
     #: Whether X arrives checked and as float32, as a forest hands it to its trees.
     is_forest_tree: bool = False
+    #: Objects whose ``transform`` X passes through, for this member and its neighbours.
+    steps: Sequence[Any] = ()
 
     @property
     def classes(self) -> Array | None:
@@ -87,6 +126,8 @@ class Member:
             )
         if self.columns is not None:
             X = X[:, self.columns]
+        if self.is_forest_tree and isinstance(X, np.ndarray):
+            return getattr(self.model, method)(X, check_input=False)
         try:
             return getattr(self.model, method)(X)
         except NotFittedError as error:
@@ -105,35 +146,46 @@ class Member:
             return leaf_labels[self.model.apply(X, check_input=False)]
         answers = as_array(self._call("predict", X), f"{self.name}.predict(X)")
         if answers.shape[1:] not in ((), (1,)):
-            raise ValueError(
+            raise ManyTargets(
                 f"Member {self.name!r} must give one answer for each sample, but its "
                 f"predictions have shape {answers.shape}. Measure one target at a time."
             )
         answers = answers.reshape(-1)
         return answers if self.labels is None else self.labels[answers.astype(np.intp)]
 
-    def scores(self, X: Any, response: str, classes: Array) -> Array:
-        """Probabilities or decision scores, with columns in the order of `classes`."""
+    def scores(
+        self, X: Any, response: str, classes: Array, *, fill: bool = False
+    ) -> Array:
+        """Probabilities or decision scores, with columns in the order of `classes`.
+
+        The decision score of a class that it never saw is made up only with `fill`.
+        """
         scores = np.asarray(self._call(response, X), dtype=np.float64)
-        own = classes if self.classes is None else self.classes
-        check_same_family(own, f"member {self.name!r}", classes, "the pool")
-        position = encode(own, classes)
-        if response == "decision_function" and len(own) != len(classes):
-            raise ValueError(
-                f"Member {self.name!r} did not see every class, so its decision scores "
-                "cannot be lined up with the others'. Use response='predict_proba'."
-            )
-        if scores.ndim == 1 and response == "decision_function":
-            return scores
-        if scores.shape[1:] != own.shape or position.max() == len(classes):
+        own = classes if (own := self.classes) is None else own
+        shape, has_all = own.shape, np.array_equal(own, classes)
+        if not has_all:
+            check_same_family(own, f"member {self.name!r}", classes, "the pool")
+        if response == "decision_function":
+            if len(own) != len(classes) and not fill:
+                raise ValueError(
+                    f"Member {self.name!r} did not see every class, so its decision "
+                    "scores cannot be lined up with the others'. Use "
+                    "response='predict_proba'."
+                )
+            if len(own) == 2:
+                shape = ()
+                if scores.shape[1:] in ((1,), (2,)):
+                    scores = scores @ [-1.0, 1.0][-scores.shape[1] :]
+            elif _scores_pairs(self.model):
+                scores = _by_class(scores, len(own))
+        known = has_all or encode(own, classes).max() < len(classes)
+        if scores.shape[1:] != shape or not known:
             raise ValueError(
                 f"Member {self.name!r} gives {response} of shape {scores.shape}, which "
                 f"does not match the {len(classes)} classes. Give it a classes_ "
                 "attribute, or use response='predict'."
             )
-        aligned = np.zeros((len(scores), len(classes)))
-        aligned[:, position] = scores
-        return aligned
+        return align(scores, own, classes, response)
 
 
 def _needs_indices(model: Any) -> bool:

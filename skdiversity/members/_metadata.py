@@ -87,7 +87,8 @@ def fit_weighted(
     """
     if isinstance(model, FrozenEstimator):
         return model.fit(X, y)
-    routed, params = get_config()["enable_metadata_routing"], {}
+    routed = get_config()["enable_metadata_routing"]
+    params: dict[str, Any] = {}
     for name, value, keys in (
         ("sample_weight", weight, _weight_keys),
         ("groups", groups, _group_keys),

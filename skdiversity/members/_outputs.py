@@ -1,20 +1,39 @@
 """What the members of one model said about some samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from .._arrays import as_array, check_same_family, column_names
+from .._scoring import Responses
 from .._validation import Array, abbreviate
-from ._rules import Rule, vote_or_mean
+from ..metrics._predictions import (
+    Predictions,
+    are_unit_outputs,
+    check_predictions,
+    read_answers,
+)
+from ._rules import Rule, SideBySide, vote_or_mean
+
+TASKS = {"predict_proba": "probabilities", "decision_function": "margins"}
+
+
+class NotAnEnsemble(TypeError):
+    """The model has no members whose errors could be compared."""
+
+
+class TooFewMembers(NotAnEnsemble, ValueError):
+    pass
 
 
 def check_two_members(n_members: int, owner: str) -> None:
     """Refuse a pool of one."""
     if n_members < 2:
-        raise ValueError(
+        raise TooFewMembers(
             f"Diversity needs two members or more, but {owner} has {n_members}."
         )
 
@@ -44,7 +63,7 @@ class MemberOutputs:
     y_true : array-like of shape (n_samples,) or (n_samples, n_members), or None
         What the members should have said.
     y_pred : array-like of shape (n_samples, n_members[, n_classes])
-        What they said.
+        What they said. In a masked array, the mask is where a member was not asked.
     names : sequence of str, default=None
         By default a frame's column names, or ``member_0``, ``member_1``, ...
     classes : array-like, default=None
@@ -55,7 +74,7 @@ class MemberOutputs:
         The members' weights in the vote or the mean.
     predict : callable, default=None
         Takes no argument and gives the model's prediction on these samples, where
-        that is not the vote or the mean.
+        that is not the vote or the mean. It is called once, here.
 
     Attributes
     ----------
@@ -73,6 +92,22 @@ class MemberOutputs:
     (['a', 'b'], ['a', 'a'])
     """
 
+    #: What stands behind the rule: "table" (no model), "fixed" (the model's rule, which
+    #: also holds for fewer members), the same for "exchangeable" or "boosted" members,
+    #: or "learned" (only the prediction of all members is the model's own).
+    origin = "table"
+    #: Whether the model could tell that these are its training samples.
+    saw_samples = False
+    _task: str | None = None
+    #: Where a masked answer is a failure to answer, and so an error.
+    _failed: Array | None = None
+    #: What the model itself said, and for each kind of score, those of the members
+    #: with a mask of the members that have it.
+    _whole: Responses | None = None
+    _scores: Mapping[str, tuple[Array, Array]] = {}
+    #: Stands for `_whole` in a pickle of format 1.
+    _predict: Callable[[], Array] | None = None
+
     def __init__(
         self,
         y_true: ArrayLike | None,
@@ -85,39 +120,91 @@ class MemberOutputs:
         predict: Callable[[], Array] | None = None,
     ) -> None:
         self.y_true = None if y_true is None else np.asarray(y_true)
-        self.y_pred = np.asarray(y_pred)
-        if self.y_pred.ndim < 2:
+        values, answered = np.asarray(y_pred), None
+        if values.ndim < 2:
             raise ValueError(
-                f"y_pred must have a column for each member, got {self.y_pred.shape}."
+                f"y_pred must have a column for each member, got {values.shape}."
             )
-        size = self.y_pred.shape[1]
+        self.y_pred: Array = values
+        if np.ma.isMaskedArray(y_pred):
+            self.y_pred = np.ma.asarray(y_pred)
+        if np.ma.is_masked(y_pred):
+            values, _, answered = read_answers(y_pred, "y_pred", "skip")
+        size = values.shape[1]
         self.names = column_names(y_pred, size) if names is None else list(names)
         self.classes = None if classes is None else np.asarray(classes)
         self.target = self.y_true if target is None else np.asarray(target)
-        weights = np.ones(size) if weights is None else np.asarray(weights, float)
-        if len(self.names) != size or weights.shape != (size,):
-            raise ValueError(f"names and weights must each have {size} items.")
-        if not (np.isfinite(weights).all() and weights.min() >= 0):
-            raise ValueError(f"weights must be finite and not negative, got {weights}.")
-        self._rule = vote_or_mean(self.y_pred, self.classes, weights)
+        weights = check_member_weights(weights, size)
+        if len(self.names) != size:
+            raise ValueError(f"names must have {size} items, got {len(self.names)}.")
+        self._rule = vote_or_mean(values, self.classes, weights, answered=answered)
         self._rule_is_own = False
-        self._predict = predict
+        if predict is not None:
+            with_prediction(self, predict())
 
-    def _with_rule(self, rule: Rule, own: bool) -> "MemberOutputs":
+    def _with_rule(
+        self, rule: Rule, own: bool, origin: str = "fixed"
+    ) -> "MemberOutputs":
         self._rule, self._rule_is_own = rule, own
+        self.origin = origin if own else "table"
         return self
+
+    def _own_responses(self) -> Responses | None:
+        if self._predict is not None:
+            self._whole, self._predict = {"predict": self._predict()}, None
+        return self._whole
+
+    @property
+    def _has_own_targets(self) -> bool:
+        return self.y_true is not None and self.y_true.shape[1:] not in ((), (1,))
+
+    @cached_property
+    def kind(self) -> str:
+        """Either "classifier", "regressor", "output code" or "separate outputs"."""
+        many = self.target is not None and self.target.shape[1:] not in ((), (1,))
+        if many or isinstance(self._rule, SideBySide):
+            return "separate outputs"
+        if self.classes is None:
+            return "regressor"
+        return "output code" if self._has_own_targets else "classifier"
+
+    def _find_task(self) -> str:
+        if self._task is not None:
+            return self._task
+        if self.y_pred.ndim == 3:
+            return "probabilities"
+        if self._has_own_targets and are_unit_outputs(self.y_true, self.y_pred):
+            return "bits"
+        return "regression" if self.classes is None else "labels"
+
+    @cached_property
+    def table(self) -> Predictions:
+        """The checked table, without the samples that no member was asked about."""
+        task = self._find_task()
+        labels = self.classes if self.kind == "classifier" and task != "bits" else None
+        return check_predictions(
+            self.y_true, self.y_pred, None, labels, names=self.names, task=task
+        )
+
+    def _cells(self) -> tuple[Array, Array, Array]:
+        """Each sample's and member's value, whether it was asked, and whether it said."""
+        values, _, answered = read_answers(self.y_pred, "y_pred")
+        if answered is None:
+            answered = np.ones(values.shape[:2], dtype=bool)
+        failed = self._failed
+        return values, answered if failed is None else answered | failed, answered
 
     @property
     def is_own_rule(self) -> bool:
-        return self._rule_is_own or self._predict is not None
+        return self._rule_is_own or bool(self._whole or self._predict)
 
     @property
     def rule(self) -> str:
         words = self._rule.description
         if self._rule_is_own:
             return words
-        if self._predict is not None:
-            return f"the model's own for all members; {words} for fewer"
+        if self.is_own_rule:
+            return f"the model's own for all members; {words} for fewer (a stand-in)"
         return f"{words} (a stand-in, not a rule of the model's own)"
 
     def combine(self, members: ArrayLike | Sequence[str] | None = None) -> Array:
@@ -132,13 +219,18 @@ class MemberOutputs:
         -------
         prediction : ndarray of shape (n_samples,)
             In the user's labels. A model with several targets keeps a column for
-            each chosen output.
+            each chosen output. It is masked where no chosen member has an answer.
         """
         everyone = np.arange(len(self.names))
         chosen = everyone if members is None else self._positions(members)
-        if self._predict is not None and np.array_equal(np.sort(chosen), everyone):
-            return self._predict()
-        return self._rule.decide(self._rule.total(chosen))
+        if np.array_equal(np.sort(chosen), everyone) and (own := self._own_responses()):
+            if own["predict"].ndim == 1 or not isinstance(self._rule, SideBySide):
+                return own["predict"].copy()
+            return own["predict"][:, chosen]
+        prediction, answered = self._rule.predict(chosen), self._rule.answered
+        if answered is None or (heard := answered[:, chosen].any(axis=1)).all():
+            return prediction
+        return np.ma.masked_array(prediction, ~heard)
 
     def _probabilities(self) -> Array:
         """Of all members together, for a vote or a mean of probabilities."""
@@ -165,3 +257,53 @@ class MemberOutputs:
             f"<MemberOutputs of {len(self.names)} members on {len(self.y_pred)} "
             f"samples; rule: {self.rule}>"
         )
+
+
+def check_member_weights(weights: ArrayLike | None, size: int) -> Array:
+    """One weight for each member, by default 1."""
+    checked = np.ones(size) if weights is None else np.asarray(weights, float)
+    if checked.shape != (size,):
+        raise ValueError(
+            f"weights must have {size} items, one for each member; got {checked.shape}."
+        )
+    if not (np.isfinite(checked).all() and checked.min() >= 0 and checked.any()):
+        raise ValueError(
+            f"weights must be finite, not negative and not all 0, got "
+            f"{abbreviate(checked)}."
+        )
+    return checked
+
+
+def flat(prediction: Any) -> Array:
+    """A model's prediction as an array of its own, without a needless second axis."""
+    values = prediction.toarray() if issparse(prediction) else np.array(prediction)
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def with_prediction(outputs: MemberOutputs, prediction: Any) -> MemberOutputs:
+    """Say that the model has a rule of its own, and what that rule predicts."""
+    outputs._whole = {"predict": flat(prediction)}
+    outputs._rule_is_own, outputs.origin = False, "learned"
+    return outputs
+
+
+def masked(values: Array, asked: Array | None) -> Array:
+    """The answers, with a mask where the member was not asked."""
+    if asked is None:
+        return values
+    mask = ~asked.reshape(asked.shape + (1,) * (values.ndim - 2))
+    return np.ma.masked_array(values, np.broadcast_to(mask, values.shape).copy("K"))
+
+
+def from_table(
+    table: Predictions, classes: Array | None, weights: ArrayLike | None = None
+) -> MemberOutputs:
+    """The outputs of a checked table, under the plain vote or mean."""
+    y_true = table.y_true
+    if y_true is not None and y_true.shape[1] == 1:
+        y_true = y_true[:, 0]
+    outputs = MemberOutputs(y_true, table.y_pred, table.names, classes, weights=weights)
+    outputs.y_pred, outputs.table = masked(table.y_pred, table.answered), table
+    outputs._task, outputs._failed = table.task, table.failed
+    outputs._rule.answered = table.answered
+    return outputs

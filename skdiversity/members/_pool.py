@@ -1,17 +1,27 @@
 """Members that all predict one target, and the rule that joins them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from itertools import groupby, repeat
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_regressor
+from sklearn.utils.parallel import Parallel, delayed
 
-from .._arrays import check_same_family, distinct_labels, family, has_fractions
+from .._arrays import (
+    check_same_family,
+    distinct_labels,
+    encode,
+    family,
+    has_fractions,
+    row_blocks,
+)
 from .._validation import Array
-from ._member import Member
-from ._outputs import MemberOutputs, read_y
-from ._rules import Median, vote_or_mean
+from ._member import Member, fit_member
+from ._outputs import TASKS, MemberOutputs, masked, read_y
+from ._rules import Median, shares, vote_or_mean
+from ._wrappers import transform
 
 
 @dataclass
@@ -27,6 +37,10 @@ class Pool:
     uses_median: bool = False
     #: Objects whose ``transform`` X passes through before the members see it.
     steps: list[Any] = field(default_factory=list)
+    #: The `MemberOutputs.origin` of its own rule.
+    origin: str = "fixed"
+    #: A subclass of the plain rule, where the whole ensemble has scores of its own.
+    variant: Any = None
 
     @classmethod
     def of(cls, members: list[Member], classes: Array | None = None) -> "Pool":
@@ -40,7 +54,7 @@ class Pool:
             )
         if known:
             known += [] if classes is None else [("y", classes)]
-            _check_one_family(known)
+            check_one_family(known)
             classes = np.unique(np.concatenate([own for _, own in known]))
         return cls(members, classes, np.ones(len(members)))
 
@@ -50,43 +64,102 @@ class Pool:
 
     def subset(self, chosen: Sequence[int] | Array) -> "Pool":
         members = [self.members[i] for i in chosen]
-        return replace(self, members=members, weights=self.weights[list(chosen)])
+        # Members that were chosen are no longer a random draw.
+        origin = "fixed" if self.origin == "exchangeable" else self.origin
+        weights = self.weights[list(chosen)]
+        return replace(
+            self, members=members, weights=weights, origin=origin, variant=None
+        )
 
     def relabelled(self, labels: Array) -> "Pool":
         """The pool of an ensemble that was trained on positions in `labels`."""
         members = [replace(member, labels=labels) for member in self.members]
         return replace(self, members=members, classes=labels)
 
-    def outputs(self, X: Any, y: Any, response: str) -> MemberOutputs:
-        """Ask every member."""
+    def each(self, X: Any) -> Iterator[tuple[Member, Any]]:
+        """Each member, with X as that member takes it."""
+        X = transform(self.steps, X)
+        for _, run in groupby(self.members, lambda member: id(member.steps)):
+            members = list(run)
+            yield from zip(members, repeat(transform(members[0].steps, X)))
+
+    def scores(
+        self, X: Any, response: str, classes: Array, *, some: bool = False
+    ) -> tuple[Array, Array]:
+        """The members' scores, and who has them: all must, unless `some` will do."""
+        has = [not some or hasattr(member.model, response) for member in self.members]
+        scores = np.zeros((len(has), 0))
+        for i, (member, given) in enumerate(self.each(X) if any(has) else ()):
+            if has[i]:
+                own = member.scores(given, response, classes, fill=some)
+                scores = scores if scores.size else np.zeros((len(has), *own.shape))
+                scores[i] = own
+        # Stacking by member and viewing by sample saves a strided copy.
+        return scores.swapaxes(0, 1), np.array(has)
+
+    def outputs(
+        self, X: Any, y: Any, response: str, asked: Array | None = None
+    ) -> MemberOutputs:
+        """Ask every member. Its answers count only where it is `asked`."""
         if response == "auto":
             response = self.combines or "predict"
-        for step in self.steps:
-            X = step.transform(X)
         classes = self.classes
         if response == "predict":
-            answers = [member.predict(X) for member in self.members]
-            _check_one_family(list(zip(self.names, answers)))
-            # Stacking by member and viewing by sample saves a strided copy.
+            answers = [member.predict(given) for member, given in self.each(X)]
+            check_one_family(list(zip(self.names, answers)))
             y_pred = np.stack(answers).T
-            if classes is None and self._says_labels(y_pred):
+            if classes is None and self.says_labels(y_pred):
                 classes = distinct_labels(y_pred)
         else:
             classes = self._classes_of_scores(y, response)
-            scores = [member.scores(X, response, classes) for member in self.members]
-            y_pred = np.stack(scores).swapaxes(0, 1)
+            y_pred = self.scores(X, response, classes)[0]
         target = read_y(y, len(y_pred), classes)
         if target is not None and target.ndim > 1:
             raise ValueError(
                 f"The members predict one target, but y has shape {target.shape}."
             )
-        rule = vote_or_mean(y_pred, classes, self.weights, response)
+        own = response == self.combines
+        rule = vote_or_mean(y_pred, classes, self.weights, response, asked)
         if self.uses_median:
             rule = Median(y_pred, self.weights)
+        elif own and self.variant is not None:
+            rule = self.variant(*(getattr(rule, f.name) for f in fields(self.variant)))
         outputs = MemberOutputs(target, y_pred, self.names, classes)
-        return outputs._with_rule(rule, own=response == self.combines)
+        outputs.y_pred, outputs._task = masked(y_pred, asked), TASKS.get(response)
+        return outputs._with_rule(rule, own, self.origin)
 
-    def _says_labels(self, y_pred: Array) -> bool:
+    def _blocks(self, X: Any) -> Iterator[Array]:
+        """The probabilities of runs of rows, holding one member's answers at a time."""
+        classes, soft = self.classes, self.combines == "predict_proba"
+        assert classes is not None
+        X, bare = transform(self.steps, X), replace(self, steps=[])
+        weights = self.weights if np.ptp(self.weights) else np.ones(len(self.weights))
+        blocks: Iterable[Any] = [X]
+        if self.members[0].is_forest_tree and isinstance(X, np.ndarray):
+            blocks = (X[rows] for rows in row_blocks(len(X), len(classes), 2**16))
+        for block in blocks:
+            total = None
+            for weight, (member, given) in zip(weights, bare.each(block)):
+                if soft:
+                    own = member.scores(given, "predict_proba", classes)
+                else:
+                    votes = encode(member.predict(given), classes)
+                    own = votes[:, None] == np.arange(len(classes))
+                total = np.zeros(own.shape) if total is None else total
+                total += own if weight == 1 else weight * own
+            assert total is not None
+            yield np.clip(total / weights.sum(), 0, 1) if soft else shares(total)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The members' mean probabilities, or for a vote its shares."""
+        return np.concatenate(list(self._blocks(X)))
+
+    def predict(self, X: Any) -> Array:
+        """The class with the greatest `predict_proba`."""
+        assert self.classes is not None
+        return self.classes[np.concatenate([p.argmax(axis=1) for p in self._blocks(X)])]
+
+    def says_labels(self, y_pred: Array) -> bool:
         """For models from other libraries, the answers show what they are."""
         if any(_is_regressor(member.model) for member in self.members):
             return False
@@ -104,10 +177,29 @@ class Pool:
 
 
 def _is_regressor(model: Any) -> bool:
-    return hasattr(model, "__sklearn_tags__") and is_regressor(model)
+    if hasattr(model, "__sklearn_tags__"):
+        return is_regressor(model)
+    return getattr(model, "is_regressor", False) is True
 
 
-def _check_one_family(named: list[tuple[str, Array]]) -> None:
+def check_one_family(named: list[tuple[str, Array]]) -> None:
     first, labels = named[0]
     for name, other in named[1:]:
         check_same_family(labels, repr(first), other, repr(name))
+
+
+def fit_pool(
+    pairs: Sequence[tuple[str, Any]],
+    X: Any,
+    y: Any,
+    weight: Array | None = None,
+    groups: Any = None,
+    *,
+    classes: Array | None = None,
+    n_jobs: int | None = None,
+) -> Pool:
+    """Fit a clone of each named estimator."""
+    members = Parallel(n_jobs=n_jobs)(
+        delayed(fit_member)(*pair, X, y, weight, groups) for pair in pairs
+    )
+    return Pool.of(members, classes)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from .._arrays import count_votes, encode
 from .._validation import Array
@@ -17,6 +17,8 @@ class Rule:
 
     #: Whether the total of a group is the sum of its members' totals.
     additive: ClassVar[bool] = True
+    #: Where each member has an answer to give; None for everywhere.
+    answered: Array | None = None
 
     @property
     def description(self) -> str:
@@ -28,39 +30,85 @@ class Rule:
     def decide(self, total: Array) -> Array:
         return total
 
+    def predict(self, members: Array) -> Array:
+        return self.decide(self.total(members))
+
+    def support(self, total: Array) -> Array | None:
+        """A score for each class, where the rule decides by the greatest."""
+        return None
+
     def proba(self, total: Array) -> Array | None:
         """Class probabilities, where the rule has them."""
         return None
 
-    def without_each(self, n_members: int) -> Iterator[Array]:
-        """The total of all members but the first, all but the second, and so on."""
-        everyone = np.arange(n_members)
-        whole = self.total(everyone)
-        for member in everyone:
-            if self.additive:
-                yield whole - self.total(everyone[[member]])
-            else:
-                yield self.total(np.delete(everyone, member))
+    def margins(self, total: Array) -> Array | None:
+        """Decision scores, where the rule has them."""
+        return None
+
+    def without_each(self, members: Array) -> Iterator[Array]:
+        """The total of all `members` but the first, all but the second, and so on.
+
+        A negative position stands for a member that the rule does not have.
+        """
+
+        def total(some: Array) -> Array:
+            return self.total(some[some >= 0])
+
+        def halve(some: Array, others: Array) -> Iterator[Array]:
+            # Subtracting from the whole would leave rounding errors where ties were.
+            if len(some) == 1:
+                yield others
+                return
+            left, right = some[: len(some) // 2], some[len(some) // 2 :]
+            yield from halve(left, others + total(right))
+            yield from halve(right, others + total(left))
+
+        if self.additive:
+            return halve(members, total(members[:0]))
+        return (total(np.delete(members, i)) for i in range(len(members)))
 
 
 def _weighted(weights: Array, name: str) -> str:
     return f"weighted {name}" if np.ptp(weights) else name
 
 
-def _shares(scores: Array) -> Array:
+def shares(scores: Array) -> Array:
     """Rows that sum to 1; equal shares where no member has any weight."""
     scores = np.maximum(scores, 0)
     scores += ~scores.any(axis=1, keepdims=True)
     return scores / scores.sum(axis=1, keepdims=True)
 
 
+def both_sides(margins: Array) -> Array:
+    """A column for each class, also where two classes share one margin."""
+    return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+
+
+def from_log_odds(margins: Array) -> Array:
+    """The probabilities of margins that are flat for two classes."""
+    return expit(both_sides(margins)) if margins.ndim == 1 else softmax(margins, axis=1)
+
+
+class ByClass(Rule):
+    """The class with the greatest support; the first one in a tie."""
+
+    classes: Array
+
+    def support(self, total: Array) -> Array:
+        return total
+
+    def decide(self, total: Array) -> Array:
+        return self.classes[self.support(total).argmax(axis=1)]
+
+
 @dataclass
-class Vote(Rule):
-    """The class with the greatest weight of votes; the first one in a tie."""
+class Vote(ByClass):
+    """The class with the greatest weight of votes."""
 
     labels: Array
     classes: Array
     weights: Array
+    answered: Array | None = None
 
     @property
     def description(self) -> str:
@@ -68,22 +116,36 @@ class Vote(Rule):
 
     @cached_property
     def _codes(self) -> Array:
-        return encode(self.labels, self.classes)
+        codes = encode(self.labels, self.classes)
+        if self.answered is not None:
+            codes[~self.answered] = len(self.classes)
+        return codes
 
     def total(self, members: Array) -> Array:
+        weights = self.weights[members]
+        plain = (weights == 1).all()
         votes = self._codes[:, members]
-        return count_votes(votes, len(self.classes), self.weights[members])
-
-    def decide(self, total: Array) -> Array:
-        return self.classes[total.argmax(axis=1)]
+        return count_votes(votes, len(self.classes), None if plain else weights)
 
     def proba(self, total: Array) -> Array:
-        return _shares(total)
+        return shares(total)
+
+
+class Samme(Vote):
+    """AdaBoost's vote, with the scores of Zhu, Zou, Rosset and Hastie (2009)."""
+
+    def margins(self, total: Array) -> Array:
+        share, k = shares(total), len(self.classes)
+        margins = (k * share - 1) / max(k - 1, 1)
+        return margins[:, 1] - margins[:, 0] if k == 2 else margins
+
+    def proba(self, total: Array) -> Array:
+        return from_log_odds(self.margins(total) / max(len(self.classes) - 1, 1))
 
 
 @dataclass
 class Mean(Rule):
-    """The weighted mean. The total's last column is the sum of the weights."""
+    """The weighted mean. The total's last column is each row's sum of weights."""
 
     values: Array
     weights: Array
@@ -95,21 +157,29 @@ class Mean(Rule):
     def total(self, members: Array) -> Array:
         # One member after another, as scikit-learn adds them, so that ties agree.
         total = np.zeros((len(self.values), self.values[0, 0].size))
+        mass = np.zeros(() if self.answered is None else len(total))
         for member in members:
-            total += self.weights[member] * self.values[:, member].reshape(total.shape)
-        return np.column_stack(
-            [total, np.full(len(total), self.weights[members].sum())]
-        )
+            weight = self.weights[member]
+            values = self.values[:, member].reshape(total.shape)
+            if self.answered is not None:
+                weight = weight * self.answered[:, member]
+                values = weight[:, None] * values
+            elif weight != 1:
+                values = weight * values
+            total += values
+            mass += weight
+        return np.column_stack([total, np.broadcast_to(mass, len(total))])
 
-    def _mean(self, total: Array) -> Array:
-        return total[:, :-1] / (total[0, -1] or 1)
+    def _mean(self, total: Array, empty: float) -> Array:
+        sums, mass = total[:, :-1], total[:, -1:]
+        return np.divide(sums, mass, out=np.full(sums.shape, empty), where=mass > 0)
 
     def decide(self, total: Array) -> Array:
-        return self._mean(total)[:, 0]
+        return self._mean(total, np.nan)[:, 0]
 
 
 @dataclass
-class MeanScore(Mean):
+class MeanScore(ByClass, Mean):
     """The class with the greatest mean probability or decision score."""
 
     classes: Array
@@ -120,17 +190,25 @@ class MeanScore(Mean):
         what = "probabilities" if self.are_probabilities else "decision scores"
         return _weighted(self.weights, f"mean of {what}")
 
-    def decide(self, total: Array) -> Array:
-        mean = self._mean(total)
-        if self.values.ndim == 2:
-            return self.classes[(mean[:, 0] > 0).astype(np.intp)]
-        return self.classes[mean.argmax(axis=1)]
+    def support(self, total: Array) -> Array:
+        mean = self._mean(total, self.are_probabilities / len(self.classes))
+        return both_sides(mean[:, 0]) if self.values.ndim == 2 else mean
 
     def proba(self, total: Array) -> Array | None:
-        if not self.are_probabilities:
+        return np.clip(self.support(total), 0, 1) if self.are_probabilities else None
+
+    def margins(self, total: Array) -> Array | None:
+        if self.are_probabilities:
             return None
-        mean = self._mean(total)
-        return np.clip(mean, 0, 1) if total[0, -1] else _shares(mean)
+        return self.support(total)[:, 1 if self.values.ndim == 2 else slice(None)]
+
+
+class MeanLogOdds(MeanScore):
+    """The mean of margins that are log-odds."""
+
+    def proba(self, total: Array) -> Array | None:
+        margins = self.margins(total)
+        return None if margins is None else from_log_odds(margins)
 
 
 @dataclass
@@ -143,21 +221,23 @@ class Median(Rule):
     description = "weighted median"
 
     def total(self, members: Array) -> Array:
+        if not len(members):
+            return np.full(len(self.values), np.nan)
         values = self.values[:, members]
         order = np.argsort(values, axis=1)
         below = np.cumsum(self.weights[members][order], axis=1)
-        rows, middle = (
-            np.arange(len(values)),
-            (below >= below[:, -1:] / 2).argmax(axis=1),
-        )
+        middle = (below >= below[:, -1:] / 2).argmax(axis=1)
+        rows = np.arange(len(values))
         return values[rows, order[rows, middle]]
 
 
 @dataclass
-class Decoding(Rule):
+class Decoding(ByClass):
     """The class whose codeword fits best.
 
-    An output adds `if_one` to the classes whose bit is 1, and `if_zero` to the rest.
+    An output adds `if_one` to the classes whose bit is 1, and `if_zero` to those whose
+    bit is -1. A class is judged by its mean over the outputs that do not leave it out
+    with a 0. The total's last row counts those.
     """
 
     if_one: Array
@@ -167,19 +247,24 @@ class Decoding(Rule):
     description = "best-fitting codeword"
 
     def total(self, members: Array) -> Array:
-        bits = self.bits[:, members].T.astype(float)
-        return self.if_one[:, members] @ bits + self.if_zero[:, members] @ (1 - bits)
+        bits = self.bits[:, members].T
+        one, zero = bits > 0, ~bits if bits.dtype == bool else bits < 0
+        sums = self.if_one[:, members] @ one.astype(float)
+        sums += self.if_zero[:, members] @ zero.astype(float)
+        return np.vstack([sums, (one | zero).sum(axis=0)])
+
+    def support(self, total: Array) -> Array:
+        counts = total[-1]
+        fit = total[:-1] * (counts.mean() / np.maximum(counts, 1))
+        # Rounded, so that a tie is broken by class order and not by summation order.
+        return softmax(np.round(fit - fit.max(axis=1, keepdims=True), 9), axis=1)
 
     def proba(self, total: Array) -> Array:
-        # Rounded, so that a tie is broken by class order and not by summation order.
-        return softmax(np.round(total - total.max(axis=1, keepdims=True), 9), axis=1)
-
-    def decide(self, total: Array) -> Array:
-        return self.classes[self.proba(total).argmax(axis=1)]
+        return self.support(total)
 
 
 @dataclass
-class Greatest(Rule):
+class Greatest(ByClass):
     """The class whose own output is greatest. A missing output counts as undecided."""
 
     values: Array
@@ -189,15 +274,11 @@ class Greatest(Rule):
     description = "greatest output"
 
     def total(self, members: Array) -> Array:
-        total = np.full(self.values.shape, self.undecided)
-        total[:, members] = self.values[:, members]
+        total = np.full((len(self.values), len(self.classes)), self.undecided)
+        # Of two classes, only the second has an output.
+        first = total.shape[1] - self.values.shape[1]
+        total[:, first + members] = self.values[:, members]
         return total
-
-    def decide(self, total: Array) -> Array:
-        return self.classes[total.argmax(axis=1)]
-
-    def proba(self, total: Array) -> Array | None:
-        return _shares(total) if self.undecided else None
 
 
 @dataclass
@@ -226,19 +307,62 @@ class Transformed(Rule):
     def total(self, members: Array) -> Array:
         return self.inner.total(members)
 
-    def without_each(self, n_members: int) -> Iterator[Array]:
-        return self.inner.without_each(n_members)
+    def without_each(self, members: Array) -> Iterator[Array]:
+        return self.inner.without_each(members)
 
     def decide(self, total: Array) -> Array:
-        return self.inverse(self.inner.decide(total))
+        values = self.inner.decide(total)
+        known = ~np.isnan(values)
+        if known.any():
+            values[known] = self.inverse(values[known])
+        return values
 
 
 def vote_or_mean(
-    y_pred: Array, classes: Array | None, weights: Array, response: str = "predict"
+    y_pred: Array,
+    classes: Array | None,
+    weights: Array,
+    response: str = "predict",
+    answered: Array | None = None,
 ) -> Rule:
     """The plain rule for this response."""
+    rule: Rule
+    if not np.ptp(weights):
+        weights = np.ones(len(weights))
     if classes is None:
-        return Mean(y_pred, weights)
-    if response == "predict" and y_pred.ndim == 2:
-        return Vote(y_pred, classes, weights)
-    return MeanScore(y_pred, weights, classes, response != "decision_function")
+        rule = Mean(y_pred, weights)
+    elif response == "predict" and y_pred.ndim == 2:
+        rule = Vote(y_pred, classes, weights)
+    else:
+        rule = MeanScore(y_pred, weights, classes, response != "decision_function")
+    rule.answered = answered
+    return rule
+
+
+def top_classes(support: Array, tolerance: float = 1e-9) -> Array:
+    """Which classes share the first place in each row."""
+    slack = tolerance * max(support.max(), -support.min())
+    # By column, since numpy reduces a short last axis slowly.
+    columns = np.ascontiguousarray(support.T)
+    return (columns >= columns.max(axis=0) - slack).T
+
+
+def same_numbers(ours: Array, theirs: Array) -> bool:
+    """Whether they differ by no more than single precision would explain."""
+    if ours.shape != theirs.shape:
+        return False
+    slack = 1e-5 * np.ptp(theirs) + 1e-6 * np.abs(theirs).max()
+    return bool((np.abs(ours - theirs) <= slack).all())
+
+
+def explains(rule: Rule, total: Array, prediction: Array, rows: Array | slice) -> bool:
+    """Whether a model's `prediction` of some rows is the rule's, ties apart."""
+    if isinstance(rule, ByClass):
+        top = top_classes(rule.support(total)[rows], 1e-6)
+        said = encode(prediction, rule.classes)
+        if said.shape != top.shape[:1] or said.max() == len(rule.classes):
+            return False
+        return bool(top[np.arange(len(top)), said].all())
+    return isinstance(rule, SideBySide) or same_numbers(
+        rule.decide(total)[rows], prediction
+    )

@@ -1,35 +1,83 @@
 """From samples to their members' outputs, inside a pipeline."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin, is_regressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._fitting import all_or_nothing, check_input_features, find_classes, read_target
-from .._splitting import make_splits, restore_order, take_rows
+from .._scoring import RESPONSES
+from .._splitting import make_splits, tested_rows
 from .._validation import Array, check_choice, check_weights
+from ._cross_fit import cross_fit
 from ._member import Member, fit_member
 from ._named import NamedMembers
 from ._outputs import MemberOutputs
-from ._pool import Pool
-from ._read import RESPONSES
+from ._pool import Pool, check_one_family, fit_pool
+
+Pairs = Sequence[tuple[str, Any]]
 
 
-def _fit_on(
-    name: str,
-    estimator: Any,
+def _fit_named(pair: tuple[str, Any], *data: Any) -> Member:
+    return fit_member(*pair, *data)
+
+
+def _ask(
+    responses: dict[str, str], classes: Any, member: Member, X: Any, *_: Any
+) -> Array:
+    response = responses[member.name]
+    if response in ("predict_proba", "decision_function"):
+        return member.scores(X, response, classes)
+    labels = member.predict(X)
+    return (labels[:, None] == classes).astype(float) if response == "votes" else labels
+
+
+def _each_out_of_fold(
+    pairs: Pairs,
     X: Any,
     y: Array,
-    weight: Array | None,
-    rows: Array | None,
-) -> Member:
-    if rows is not None:
-        X, y, weight = (take_rows(data, rows) for data in (X, y, weight))
-    return fit_member(name, estimator, X, y, weight)
+    splits: Sequence[tuple[Array, Array]],
+    ask: Any,
+    **fitting: Any,
+) -> tuple[Array, list[Array]]:
+    rows = tested_rows(splits)
+    order, size = np.argsort(rows, kind="stable"), len(pairs)
+    repeated = [split for split in splits if len(split[1]) for _ in pairs]
+    models = list(pairs) * (len(repeated) // size)
+    folds = cross_fit(models, X, y, repeated, ask, fit=_fit_named, **fitting)
+    each = [np.concatenate([f.result for f in folds[i::size]]) for i in range(size)]
+    return rows[order], [own[order] for own in each]
+
+
+def out_of_fold(
+    pairs: Pairs,
+    X: Any,
+    y: Array,
+    response: str,
+    splits: Sequence[tuple[Array, Array]],
+    *,
+    classes: Array | None = None,
+    **fitting: Any,
+) -> tuple[Array, Array]:
+    """The tested rows, sorted and with any repeats, and the members' outputs there.
+
+    `fitting` may hold `sample_weight`, `groups` and `n_jobs`.
+    """
+    if classes is None and response != "predict":
+        frozen = [
+            Member(*pair) for pair in pairs if isinstance(pair[1], FrozenEstimator)
+        ]
+        classes = Pool.of(frozen, np.unique(y)).classes
+    ask = partial(_ask, {name: response for name, _ in pairs}, classes)
+    rows, each = _each_out_of_fold(pairs, X, y, splits, ask, **fitting)
+    check_one_family([(name, own) for (name, _), own in zip(pairs, each)])
+    return rows, np.stack(each, axis=1)
 
 
 class MemberTransformer(TransformerMixin, NamedMembers):
@@ -45,11 +93,14 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         The members, tunable as ``name__param``. Each gets X as it was given. Wrap one
         that is already fitted in ``FrozenEstimator``, and then fit on other samples.
     cv : int, splitter or iterable of splits, default=5
-        It must partition the samples. A number of folds is stratified for
-        classifiers, and keeps any ``groups`` together.
-    response : {"predict", "predict_proba", "decision_function"}, default="predict"
-        Labels give a column for each member. Scores for several classes are flat
-        columns, ``name__class``.
+        It must test every sample. One that is tested again gets the mean of its
+        numbers, or its first labels. A number of folds is stratified for classifiers,
+        and keeps any ``groups`` together.
+    response : str, default="predict"
+        "predict" gives a column for each member. With "predict_proba" or
+        "decision_function", scores for several classes are flat columns,
+        ``name__class``. "auto" takes the first of those two that each member has, or
+        else its label as a 1 among zeros.
     n_jobs : int, default=None
         The number of fits at once.
 
@@ -87,46 +138,62 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         self.response = response
         self.n_jobs = n_jobs
 
-    @all_or_nothing
-    def _fit(
-        self, X: Any, y: Any, groups: Any, sample_weight: Any, out_of_fold: bool
-    ) -> Array:
+    def _check(self, X: Any, y: Any, weight: Any) -> tuple[Pairs, Array, Any, Any]:
+        """The members, y, the weights and the classes."""
         pairs = self._checked_pairs()
-        check_choice("response", self.response, RESPONSES)
+        check_choice("response", self.response, (*RESPONSES, "auto"))
         for name, estimator in pairs:
-            if self.response != "predict" and is_regressor(estimator):
+            if self.response not in ("predict", "auto") and is_regressor(estimator):
                 raise ValueError(
                     f"Member {name!r} is a regressor: use response='predict'."
                 )
         classify = not all(is_regressor(estimator) for _, estimator in pairs)
         y = read_target(X, y)
         classes = find_classes(y)[0] if classify else None
-        weight = check_weights(sample_weight, len(y))
         validate_data(self, X, y, skip_check_array=True)
-        splits = make_splits(self.cv, X, y, groups, classify) if out_of_fold else []
-        order = restore_order(splits, len(y)) if out_of_fold else np.arange(0)
+        return pairs, y, check_weights(weight, len(y)), classes
 
-        members = Parallel(n_jobs=self.n_jobs)(
-            delayed(_fit_on)(name, estimator, X, y, weight, rows)
-            for rows in [None, *(train for train, _ in splits)]
-            for name, estimator in pairs
-        )
-        size = len(pairs)
-        self._pool = Pool.of(members[:size], classes)
-        self.classes_ = self._pool.classes
-        self.named_estimators_ = {m.name: m.model for m in self._pool.members}
-        parts = [
-            self._columns(
-                Pool.of(members[i * size :][:size], self.classes_), take_rows(X, test)
+    def _keep(self, pool: Pool) -> None:
+        self._pool, self.classes_ = pool, pool.classes
+        self.named_estimators_ = {member.name: member.model for member in pool.members}
+
+    def _responses(self) -> dict[str, str]:
+        if self.response != "auto" or self.classes_ is None:
+            response = self.response.replace("auto", "predict")
+            return dict.fromkeys(self._pool.names, response)
+        return {
+            name: next((r for r in RESPONSES[1:] if hasattr(model, r)), "votes")
+            for name, model in self.named_estimators_.items()
+        }
+
+    def _side_by_side(self, each: list[Array]) -> Array:
+        check_one_family(list(zip(self._pool.names, each)))
+        return np.column_stack(each)
+
+    @all_or_nothing
+    def _fit_tested(
+        self, X: Any, y: Any, groups: Any, sample_weight: Any, *, every: bool = False
+    ) -> tuple[Array, Array]:
+        """Fit; the tested rows, sorted and with any repeats, and the outputs there."""
+        pairs, y, weight, classes = self._check(X, y, sample_weight)
+        splits = make_splits(self.cv, X, y, groups, classes is not None)
+        untested = len(y) - len(np.unique(tested_rows(splits)))
+        if every and untested:
+            raise ValueError(
+                f"cv must partition the samples, or at least test each, but it never "
+                f"tests {untested} of them, and fit_transform owes a row for each. Use "
+                "KFold or GroupKFold. BKSClassifier, BlendedClassifier and "
+                "BlendedRegressor take any splitter."
             )
-            for i, (_, test) in enumerate(splits, start=1)
-        ]
-        return np.concatenate(parts)[order] if parts else order
+        jobs = {"n_jobs": self.n_jobs}
+        self._keep(fit_pool(pairs, X, y, weight, groups, classes=classes, **jobs))
+        ask = partial(_ask, self._responses(), self.classes_)
+        rows, each = _each_out_of_fold(
+            pairs, X, y, splits, ask, sample_weight=weight, groups=groups, **jobs
+        )
+        return rows, self._side_by_side(each)
 
-    def _columns(self, pool: Pool, X: Any) -> Array:
-        y_pred = pool.outputs(X, None, self.response).y_pred
-        return y_pred.reshape(len(y_pred), -1)
-
+    @all_or_nothing
     def fit(
         self,
         X: Any,
@@ -134,8 +201,11 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> "MemberTransformer":
-        """Fit each member on all samples. Only `fit_transform` uses the `groups`."""
-        self._fit(X, y, groups, sample_weight, out_of_fold=False)
+        """Fit each member on all samples. The `groups` reach any folds of its own."""
+        pairs, y, weight, classes = self._check(X, y, sample_weight)
+        self._keep(
+            fit_pool(pairs, X, y, weight, groups, classes=classes, n_jobs=self.n_jobs)
+        )
         return self
 
     def fit_transform(
@@ -146,12 +216,18 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         sample_weight: ArrayLike | None = None,
     ) -> Array:
         """Fit, and give each sample's outputs from members that never saw it."""
-        return self._fit(X, y, groups, sample_weight, out_of_fold=True)
+        rows, columns = self._fit_tested(X, y, groups, sample_weight, every=True)
+        _, first, repeats = np.unique(rows, return_index=True, return_counts=True)
+        are_labels = self.response == "predict" and self.classes_ is not None
+        if are_labels or len(first) == len(rows):
+            return columns[first]
+        return np.add.reduceat(columns, first) / repeats[:, None]
 
     def transform(self, X: Any) -> Array:
         """The outputs of the members that were fitted on all samples."""
         check_is_fitted(self)
-        return self._columns(self._pool, X)
+        ask = partial(_ask, self._responses(), self.classes_)
+        return self._side_by_side([ask(*pair) for pair in self._pool.each(X)])
 
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
@@ -164,11 +240,11 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         """The members' names, or ``name__class``."""
         check_is_fitted(self)
         check_input_features(self, input_features)
-        names = self._pool.names
-        classes = [] if self.classes_ is None else self.classes_.tolist()
-        one_score = self.response == "decision_function" and len(classes) == 2
-        if self.response != "predict" and not one_score:
-            names = [f"{name}__{label}" for name in names for label in classes]
+        names, classes = [], [] if self.classes_ is None else self.classes_.tolist()
+        for name, response in self._responses().items():
+            one_score = response == "decision_function" and len(classes) == 2
+            is_flat = response == "predict" or one_score
+            names += [name] if is_flat else [f"{name}__{label}" for label in classes]
         return np.array(names, dtype=object)
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,0 +1,146 @@
+"""What a model, one member or some members say, in the form that scorers take."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._scoring import Responses
+from .._validation import Array
+from ._member import align
+from ._outputs import MemberOutputs
+from ._rules import ByClass, Rule, top_classes
+
+
+def _settled(values: Array) -> Array:
+    """Without the last bits, in which sums of the same weights differ."""
+    spread = values * (2**12 + 1)
+    return spread - (spread - values)
+
+
+def respond(rule: Rule, total: Array, response: str) -> Responses:
+    """One response of a rule, or none if it does not have it."""
+    if response == "predict":
+        if not isinstance(rule, ByClass):
+            return {response: rule.decide(total)}
+        tied = top_classes(rule.support(total))
+        return {response: rule.classes[tied.argmax(axis=1)], "tied": tied}
+    scores = rule.proba(total) if response == "predict_proba" else rule.margins(total)
+    if scores is None:
+        return {}
+    uneven = np.ptp(getattr(rule, "weights", 0))
+    return {response: _settled(scores) if uneven else scores}
+
+
+@dataclass
+class Part:
+    """One fitted model's rules, for its own samples, classes and members."""
+
+    #: The rule that gives each response.
+    rules: dict[str, Rule]
+    classes: Array | None
+    #: Each pooled member's position in this model, or -1.
+    members: Array
+
+    def _respond(self, totals: Iterable[Array]) -> Responses:
+        by_rule = dict(zip(map(id, self._distinct), totals))
+        found: Responses = {}
+        for response, rule in self.rules.items():
+            found |= respond(rule, by_rule[id(rule)], response)
+        return found
+
+    @property
+    def _distinct(self) -> list[Rule]:
+        return list({id(rule): rule for rule in self.rules.values()}.values())
+
+    def of(self, members: Array) -> Responses:
+        own = self.members[members]
+        return self._respond(rule.total(own[own >= 0]) for rule in self._distinct)
+
+    def without_each(self) -> Iterator[Responses]:
+        each = (rule.without_each(self.members) for rule in self._distinct)
+        return map(self._respond, zip(*each))
+
+
+@dataclass
+class Pooled(Rule):
+    """The rules of one model, or of one for each fold."""
+
+    parts: Sequence[Part]
+    classes: Array | None
+    #: The table's rows among those of the parts, laid end to end.
+    order: Array | slice
+
+    @property
+    def description(self) -> str:
+        rules = self.parts[0].rules
+        labels = rules["predict"].description
+        scores = rules.get("predict_proba", rules["predict"]).description
+        return labels if scores == labels else f"{labels}, and for scores the {scores}"
+
+    def predict(self, members: Array) -> Array:
+        return self.join([part.of(members) for part in self.parts])["predict"]
+
+    def join(self, each: Sequence[Responses]) -> Responses:
+        """The responses that all parts have, over all rows and classes."""
+        joined = {}
+        for key in (key for key in each[0] if all(key in own for own in each)):
+            blocks = [own[key] for own in each]
+            if key != "predict" and self.classes is not None:
+                blocks = [
+                    align(block, part.classes, self.classes, key)
+                    for block, part in zip(blocks, self.parts)
+                    if part.classes is not None
+                ]
+            joined[key] = end_to_end(blocks, self.order)
+        if "tied" in joined and joined["tied"].sum() == len(joined["tied"]):
+            del joined["tied"]
+        return joined
+
+
+def end_to_end(blocks: Sequence[Array], order: Array | slice) -> Array:
+    return (blocks[0] if len(blocks) == 1 else np.concatenate(blocks))[order]
+
+
+def _pooled(outputs: MemberOutputs) -> Pooled:
+    rule = outputs._rule
+    if isinstance(rule, Pooled):
+        return rule
+    rules = dict.fromkeys(("predict", "predict_proba", "decision_function"), rule)
+    part = Part(rules, outputs.classes, np.arange(len(outputs.names)))
+    return Pooled([part], outputs.classes, slice(None))
+
+
+def of_members(outputs: MemberOutputs, positions: Sequence[int] | Array) -> Responses:
+    """What the rule makes of some members. If a row is tied, "tied" has each row's top
+    classes; in a row without answers, those are all classes, and a number is NaN.
+    """
+    rule, chosen = _pooled(outputs), np.asarray(positions, dtype=np.intp)
+    return rule.join([part.of(chosen) for part in rule.parts])
+
+
+def without_each(outputs: MemberOutputs) -> Iterator[Responses]:
+    """`of_members` for all members but the first, all but the second, and so on."""
+    rule = _pooled(outputs)
+    return map(rule.join, zip(*(part.without_each() for part in rule.parts)))
+
+
+def of_model(outputs: MemberOutputs) -> Responses:
+    """The model's own results; where there is no model, the rule's."""
+    own = outputs._own_responses()
+    return dict(own) if own else of_members(outputs, np.arange(len(outputs.names)))
+
+
+def of_member(outputs: MemberOutputs, member: int) -> Responses:
+    """One member's own results. Where it gave no answer, they are fillers."""
+    return {"predict": outputs.table.answers()[:, member]} | {
+        response: scores[:, member]
+        for response, (scores, has) in outputs._scores.items()
+        if has[member]
+    }
+
+
+def scores_of(outputs: MemberOutputs, response: str) -> Array | None:
+    """All members' scores, if each has them. The margins of two classes are flat."""
+    scores, has = outputs._scores.get(response, (None, np.False_))
+    return scores if has.all() else None
