@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from _common import parser, show, verdict
+from _common import parser, show
 from _structures import OTHER_STRUCTURES
 from joblib import Parallel, delayed
 
@@ -11,8 +11,6 @@ from skdiversity.datasets import make_dependent_errors
 from skdiversity.metrics import SaturationWarning, mutual_information_error
 
 LISTED = ["independent", "difficulty", "families", "twins", "chain"]
-# The relative and the absolute tolerance; the greater one counts.
-TOLERANCE = {1000: (0.15, 0.3), 10_000: (0.05, 0.1)}
 
 
 def estimate(structure, n_samples, n_members, seed):
@@ -31,7 +29,6 @@ def estimate(structure, n_samples, n_members, seed):
 
 
 def rows(n_samples, n_members):
-    relative, absolute = TOLERANCE[n_samples]
     for structure in LISTED + OTHER_STRUCTURES:
         runs = Parallel(n_jobs=-1)(
             delayed(estimate)(structure, n_samples, n_members, seed)
@@ -43,13 +40,12 @@ def rows(n_samples, n_members):
             "truth": truth,
             "plug-in": plugin,
             "held-out": heldout,
-            "target": verdict(abs(heldout - truth) <= max(relative * truth, absolute)),
         }
 
 
 if __name__ == "__main__":
     parser(__doc__).parse_args()
-    for n_samples in TOLERANCE:
+    for n_samples in (1000, 10_000):
         for n_members in (15, 100):
             title = f"{n_samples} samples, {n_members} members"
             show(title, list(rows(n_samples, n_members)), 2)

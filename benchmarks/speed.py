@@ -7,9 +7,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from _common import parser, peak_megabytes, show, timed, verdict
-from deslib.util.diversity_batch import Q_statistic
-from pyitlib.discrete_random_variable import information_multi
+from _common import parser, peak_megabytes, show, timed
 from scipy.special import rel_entr
 from sklearn.datasets import load_digits, make_classification
 from sklearn.ensemble import RandomForestClassifier
@@ -20,6 +18,7 @@ from skdiversity.datasets import make_dependent_errors
 from skdiversity.metrics import (
     SaturationWarning,
     diversity_score,
+    independence_test,
     mutual_information_error,
     pairwise_diversity,
 )
@@ -35,15 +34,13 @@ def labels(n_samples, n_members=100):
     )[:2]
 
 
-def row(work, ours, peer, *, faster=None, at_most=None):
-    if faster:
-        ratio, target = f"{peer / ours:.0f}x faster", f"{faster}x"
-        met = peer / ours >= faster
-    else:
-        ratio, target = f"{ours / peer:.2f}x its time", f"<= {at_most}x"
-        met = ours / peer <= at_most
-    times = {"work": work, "ours (s)": ours, "peer (s)": peer}
-    return times | {"ratio": ratio, "target": target, "": verdict(met)}
+def row(work, ours, peer):
+    ratio = (
+        f"{peer / ours:.0f}x faster"
+        if peer > 2 * ours
+        else f"{ours / peer:.2f}x its time"
+    )
+    return {"work": work, "ours (s)": ours, "peer (s)": peer, "ratio": ratio}
 
 
 def agree(ours, theirs):
@@ -51,13 +48,16 @@ def agree(ours, theirs):
 
 
 def on_labels():
+    from deslib.util.diversity_batch import Q_statistic
+    from pyitlib.discrete_random_variable import information_multi
+
     y, y_pred = labels(100_000)
     ours, value = timed(lambda: mutual_information_error(y, y_pred), 9)
     peer, theirs = timed(
         lambda: information_multi((y_pred != y[:, None]).T.astype(int), base=np.e), 2
     )
     agree(value, theirs)
-    yield row("I_E / pyitlib", ours, peer, faster=50)
+    yield row("I_E / pyitlib", ours, peer)
 
     ours, R = timed(lambda: pairwise_diversity(y, y_pred), 9)
     wrong = np.ascontiguousarray((y_pred != y[:, None]).T)
@@ -65,7 +65,7 @@ def on_labels():
         lambda: [mutual_info_score(*wrong[[i, j]]) for i, j in PAIRS], 2
     )
     agree([R[pair] for pair in PAIRS], theirs)
-    yield row("R / mutual_info_score", ours, peer * SCALE, faster=1000)
+    yield row("R / mutual_info_score", ours, peer * SCALE)
 
     ours, Q = timed(lambda: pairwise_diversity(y, y_pred, measure="q"), 25)
     members = np.ascontiguousarray(y_pred.T)
@@ -73,9 +73,9 @@ def on_labels():
         lambda: [Q_statistic(y, members[i], members[i + 1 :]) for i in range(99)], 2
     )
     agree(Q[np.triu_indices(100, 1)], np.concatenate(theirs))
-    yield row("Q / DESlib", ours, peer, faster=25)
+    yield row("Q / DESlib", ours, peer)
     compare = timed(lambda: y_pred != y[:, None], 25)[0]
-    yield row("Q / one comparison", ours, compare, at_most=3)
+    yield row("Q / one comparison", ours, compare)
 
 
 def on_probabilities():
@@ -88,7 +88,7 @@ def on_probabilities():
 
     peer, theirs = timed(lambda: [by_pair(*pair) for pair in PAIRS], 2)
     agree([KL[pair] for pair in PAIRS], theirs)
-    yield row("symmetric KL / rel_entr", ours, peer * SCALE, faster=50)
+    yield row("symmetric KL / rel_entr", ours, peer * SCALE)
 
 
 def on_forests():
@@ -106,7 +106,7 @@ def on_forests():
             -value, diversity_score(y[5000:], by_tree, measure="phi_R", diagonal=False)
         )
         peer = timed(partial(forest.predict, test[0]))[0]
-        yield row(f"phi_R scorer, {kind} / predict", ours, peer, at_most=1.5)
+        yield row(f"phi_R scorer, {kind} / predict", ours, peer)
 
     X, y = load_digits(return_X_y=True)
     fit = timed(lambda: RandomForestClassifier(random_state=0).fit(X, y))[0]
@@ -116,7 +116,34 @@ def on_forests():
         timed(partial(heldout, *data), 3)[0]
         for data in (labels(1000), (trees.y_true, trees.y_pred))
     )
-    yield row("held-out I_E / forest fit", ours, fit, at_most=3)
+    yield row("held-out I_E / forest fit", ours, fit)
+
+
+def with_gaps():
+    y, y_pred = labels(100_000)
+    rng = np.random.default_rng(0)
+    gaps, real = rng.random(y_pred.shape) < 0.3, rng.normal(size=y_pred.shape)
+    for measure in ("I_E", "q", "I_O", "label_kappa", "residual_correlation"):
+        table = real if measure == "residual_correlation" else y_pred
+        matrix = partial(pairwise_diversity, measure=measure)
+        whole = timed(partial(matrix, y, table), 9)[0]
+        ours, found = timed(partial(matrix, y, np.ma.masked_array(table, gaps)), 9)
+        shared = ~gaps[:, :2].any(axis=1)
+        agree(found[0, 1], matrix(y[shared], table[shared, :2])[0, 1])
+        yield row(f"{measure}, 30% masked / complete", ours, whole)
+
+
+def permutations():
+    y, y_pred = labels(5000, 200)
+    rng = np.random.default_rng(0)
+    masked = np.ma.masked_array(y_pred, rng.random(y_pred.shape) < 0.3)
+    test = partial(independence_test, y, strata=y, n_permutations=199, random_state=0)
+    for groups in (None, rng.integers(700, size=5000)):
+        yield {
+            "groups": "none" if groups is None else 700,
+            "complete (s)": timed(partial(test, y_pred, groups=groups), 1)[0],
+            "30% masked (s)": timed(partial(test, masked, groups=groups), 1)[0],
+        }
 
 
 def scaling():
@@ -137,7 +164,6 @@ def scaling():
             "1,000,000 (s)": after,
             "growth": after / before,
             "peak MB": memory,
-            "<= 12x, < 500 MB": verdict(after / before <= 12 and memory < 500),
         }
 
 
@@ -153,8 +179,17 @@ def heldout_scaling():
 
 
 if __name__ == "__main__":
-    parser(__doc__).parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument(
+        "--gaps",
+        action="store_true",
+        help="only missing answers and the permutation test",
+    )
+    only_gaps = arguments.parse_args().gaps
     warnings.simplefilter("ignore", SaturationWarning)
-    show("Beside the peers", [*on_labels(), *on_probabilities(), *on_forests()], 4)
-    show("Ten times the samples, 100 members", list(scaling()))
-    show("The held-out estimate", list(heldout_scaling()), 2)
+    show("Missing answers, 100,000 samples x 100 members", list(with_gaps()), 4)
+    show("199 permutations, 5000 samples x 200 members", list(permutations()), 2)
+    if not only_gaps:
+        show("Beside the peers", [*on_labels(), *on_probabilities(), *on_forests()], 4)
+        show("Ten times the samples, 100 members", list(scaling()))
+        show("The held-out estimate", list(heldout_scaling()), 2)

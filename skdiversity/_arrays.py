@@ -59,11 +59,27 @@ def read_with_gaps(
             raise NoSamplesError(
                 f"Every value of {name} is missing. Pass some answers."
             )
-        array = array.copy(order="K")
-        array[gaps] = array[np.unravel_index(gaps.argmin(), gaps.shape)]
+        array = _fill(array, gaps)
     if array.dtype.kind == "O":
         array = _settle_objects(array, gaps, values, name)
     return array, masked, gaps
+
+
+def _fill(array: Array, gaps: Array) -> Array:
+    """A copy with the first value that is there in every gap."""
+    first = np.unravel_index(gaps.argmin(), gaps.shape)
+    filled = np.empty_like(array)
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        filled[...] = array
+        filled[gaps] = array[first]
+        return filled
+    # Arithmetic on the bits is several times faster than a branch for each value.
+    bits, out = (part.view(f"u{array.itemsize}") for part in (array, filled))
+    for rows in row_blocks(len(array), array[:1].size, 2**15):
+        block = np.bitwise_xor(bits[rows], bits[first], out=out[rows])
+        block *= ~gaps[rows]
+        block ^= bits[first]
+    return filled
 
 
 def _gather(values: Any, name: str) -> Array:

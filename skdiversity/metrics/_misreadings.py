@@ -187,7 +187,8 @@ def _is_renamed(said: Array, target: Array | None, classes: Array) -> bool:
         was, would_be = codes == target, renaming[encode(said, own)] == target
         gained, lost = np.sum(would_be & ~was), np.sum(was & ~would_be)
         never_given = np.sum(~np.isin(target, codes))
-        if gained >= max(3, 2 * lost, never_given / 8):
+        explained = np.sum(would_be & (codes == len(classes)))
+        if explained >= 3 and gained >= max(2 * lost, never_given / 8):
             return True
     return False
 
@@ -209,4 +210,4 @@ def looks_like_scores(y_true: Array, y_pred: Array, answered: Array | None) -> b
     distance /= below[-1] - counts
     by_chance = distance[np.searchsorted(levels, truth[wrong])]
     missed_by = np.abs(np.clip(said[wrong], levels[0], levels[-1]) - truth[wrong])
-    return bool(missed_by.mean() < 0.85 * by_chance.mean())
+    return bool(missed_by.mean() < 0.9 * by_chance.mean())

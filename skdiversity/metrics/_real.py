@@ -41,7 +41,7 @@ class Real:
         """The weight of each pair's samples; one number if all have the same."""
         return self.total if self.overlap is None else self.overlap.weight
 
-    def take(self, rows: slice) -> Array:
+    def take(self, rows: slice | Array) -> Array:
         block = self.outputs[rows].astype(np.float64, copy=False)
         return block if self.targets is None else block - self.targets[rows]
 
@@ -130,10 +130,15 @@ def _scatter(data: Real) -> tuple[Array, Array]:
     return scatter, np.diag(scatter)[:, None]
 
 
+def _typical(data: Real, member: int, asked: Array) -> float:
+    """The median of a member's first values: as good a centre for sums as the mean."""
+    rows = np.flatnonzero(asked[:1000])
+    rows = rows if len(rows) >= 9 else np.flatnonzero(asked)
+    return float(np.median(data.take(rows[:9])[:, member])) if len(rows) else 0.0
+
+
 def _shared_scatter(data: Real, everywhere: Array) -> tuple[Array, Array]:
-    # Sums around any one of a member's own values are as exact as around its mean.
-    firsts = everywhere.argmax(axis=0)
-    origin = np.array([data.take(slice(r, r + 1))[0, i] for i, r in enumerate(firsts)])
+    origin = np.array([_typical(data, *member) for member in enumerate(everywhere.T)])
     products, sums, squares = np.zeros((3, len(origin), len(origin)))
     for block, weight, asked in data.blocks():
         assert asked is not None

@@ -105,3 +105,19 @@ def test_constant_members_add_nothing():
 def test_too_many_members_are_refused():
     with pytest.raises(ValueError, match="past the limit.*phi_R"):
         heldout(np.zeros(10), np.ones((10, 4001)))
+
+
+@pytest.mark.parametrize("structure", ["independent", "difficulty"])
+def test_a_group_lies_in_one_fold(structure):
+    y, y_pred, truth = make_dependent_errors(
+        300, 20, structure=structure, random_state=0
+    )
+    rows, params = np.tile(np.arange(300), 5), {"method": "heldout", "random_state": 0}
+    once = mutual_information_error(y, y_pred, **params)
+    grouped = mutual_information_error(y[rows], y_pred[rows], groups=rows, **params)
+    assert grouped == pytest.approx(once, abs=0.01)
+    assert mutual_information_error(y[rows], y_pred[rows], **params) > truth + 1
+    with pytest.warns(UserWarning, match="needs 5 groups and has 3"):
+        assert np.isnan(
+            mutual_information_error(y, y_pred, groups=np.arange(300) % 3, **params)
+        )

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
-from scipy.stats import fisher_exact
+from numpy.testing import assert_allclose
+from scipy.stats import fisher_exact, hypergeom
+from sklearn.exceptions import UndefinedMetricWarning
 
 from skdiversity.datasets import make_dependent_errors
 from skdiversity.metrics import diversity_score, independence_test
@@ -54,3 +56,133 @@ def test_strata_explain_a_hard_class():
     assert independence_test(*data, strata=hard.astype(str), **params).pvalue > 0.05
     with pytest.raises(ValueError, match="strata must have shape"):
         independence_test(*data, strata=hard[:5])
+
+
+def grouped(seed, *, unequal=False, skipped=0.0, shared=0.0):
+    """Each member errs on whole groups, more in one class. Classes mix in a group."""
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(60), rng.geometric(0.2, 60) if unequal else 5)
+    y = rng.integers(2, size=len(groups)) if unequal else groups % 2
+    luck = np.where(
+        rng.random((60, 4)) < shared, rng.random((60, 1)), rng.random((60, 4))
+    )
+    wrong = luck[groups] < np.where(y, 0.5, 0.2)[:, None]
+    y_pred = np.ma.masked_array(y[:, None] ^ wrong, rng.random(wrong.shape) < skipped)
+    weight = rng.lognormal(size=len(y)) if skipped else None
+    return {
+        "y_true": y,
+        "y_pred": y_pred,
+        "strata": y,
+        "groups": groups,
+        "sample_weight": weight,
+    }
+
+
+@pytest.mark.parametrize(
+    "setting", [{}, {"unequal": True}, {"unequal": True, "skipped": 0.3}]
+)
+def test_groups_are_the_unit(setting):
+    def pvalues(runs, shared=0.0, **changes):
+        params = {"measure": "correlation", "n_permutations": 19, "random_state": 0}
+        tables = (grouped(seed, shared=shared, **setting) for seed in range(runs))
+        return np.array(
+            [independence_test(**table | changes, **params).pvalue for table in tables]
+        )
+
+    independent = pvalues(200)
+    assert 0.015 <= np.mean(independent <= 0.05) <= 0.09
+    assert np.mean(independent) == pytest.approx(0.525, abs=0.06)
+    assert np.mean(pvalues(20, shared=0.7) <= 0.05) >= 0.8
+
+
+def test_groups_of_equal_rows_are_tested_as_single_rows():
+    y, y_pred, _ = make_dependent_errors(60, 4, structure="chain", random_state=0)
+    rows, params = np.tile(np.arange(60), 3), {"n_permutations": 30, "random_state": 0}
+    once = independence_test(y, y_pred, **params)
+    thrice = independence_test(y[rows], y_pred[rows], groups=rows, **params)
+    assert_allclose(thrice.null_distribution, once.null_distribution)
+
+
+def test_spelling_and_the_scale_of_weights_change_no_draw():
+    table = grouped(0, unequal=True, skipped=0.3)
+    words = np.array(["z", "a"])
+    respelt = {
+        "y_true": words[table["y_true"]],
+        "y_pred": np.ma.masked_array(words[table["y_pred"].data], table["y_pred"].mask),
+        "strata": words[table["y_true"]],
+        "groups": [f"patient {-group}" for group in table["groups"]],
+        "sample_weight": table["sample_weight"] / 1000,
+    }
+    a, b = (
+        independence_test(**given, n_permutations=49, random_state=0)
+        for given in (table, respelt)
+    )
+    assert_allclose(a.null_distribution, b.null_distribution)
+    assert a.pvalue == b.pvalue == (1 + np.sum(a.null_distribution >= a.statistic)) / 50
+    assert a.statistic == diversity_score(
+        table["y_true"],
+        table["y_pred"],
+        measure="phi_R",
+        sample_weight=table["sample_weight"],
+    )
+
+
+def test_gaps_stay_where_they_are():
+    # Member 0 errs on 4 of its 10 samples, and shares 6 with member 1, who always errs.
+    y_pred = [[1, 1]] * 4 + [[0, 1]] * 2 + [[0, None]] * 4 + [[None, 1]] * 9
+    result = independence_test(
+        [0] * 19,
+        y_pred,
+        measure="double_fault",
+        missing="skip",
+        n_permutations=1999,
+        random_state=0,
+    )
+    assert result.pvalue == pytest.approx(hypergeom.pmf(4, 10, 4, 6), abs=0.015)
+
+
+@pytest.mark.parametrize("skipped", [0, 0.2])
+def test_residuals_are_shuffled_by_group(skipped):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(40), 10)
+    y_pred = rng.normal(size=(40, 2))[groups]
+    result = independence_test(
+        np.zeros(400),
+        np.ma.masked_array(y_pred, rng.random((40, 2))[groups] < skipped),
+        measure="residual_correlation",
+        groups=groups,
+        n_permutations=299,
+        random_state=0,
+    )
+    n_shared = 40 * (1 - skipped) ** 2
+    assert result.null_distribution.std() == pytest.approx(n_shared**-0.5, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"strata": np.arange(100)},
+        {"strata": np.arange(100).clip(3)},
+        {"strata": np.arange(100) // 5, "groups": np.arange(100) // 5},
+        {"groups": np.zeros(100)},
+    ],
+)
+def test_nothing_to_shuffle_is_no_evidence(params):
+    y, y_pred, _ = make_dependent_errors(100, 4, structure="chain", random_state=0)
+    with pytest.warns(UndefinedMetricWarning, match="cannot run"):
+        result = independence_test(y, y_pred, **params)
+    assert np.isnan(result.pvalue)
+    assert result.statistic == diversity_score(y, y_pred, measure="phi_R")
+
+
+def test_a_sample_without_a_truth_needs_no_stratum():
+    y, y_pred, _ = make_dependent_errors(100, 4, structure="chain", random_state=0)
+    truth, params = np.r_[np.nan, y[1:]], {"n_permutations": 9, "random_state": 0}
+    assert_allclose(
+        independence_test(
+            truth, y_pred, strata=truth, missing="skip", **params
+        ).null_distribution,
+        independence_test(y[1:], y_pred[1:], strata=y[1:], **params).null_distribution,
+    )
+    with pytest.raises(ValueError, match="strata has missing values"):
+        independence_test(y, y_pred, strata=truth)
