@@ -212,12 +212,13 @@ class TableBlender(BaseEstimator):
             rule, quadratic = self._fit_rule(table.keep(members), samples, goal)
             if table.answered is not None:
                 # Even a member of no weight is of use where the others are silent.
-                stand_in = np.maximum(rule.weights, 0) + 0.01 / len(members)
+                stand_in = rule.stand_in + 0.01 / len(members)
                 rule, _ = self._fit_rule(table.keep(members, stand_in), samples, goal)
                 return (members, rule, stand_in), quadratic
-            used = np.flatnonzero(rule.weights) if rule.weights.any() else np.arange(1)
-            rule = rule.keep(used)
-            return (members[used], rule, np.maximum(rule.weights, 1e-9)), quadratic
+            used = np.flatnonzero(rule.weights)
+            if 0 < len(used) < len(members):
+                members, rule = members[used], replace(rule, weights=rule.weights[used])
+            return (members, rule, rule.stand_in + 1e-9), quadratic
 
         # A member that never varies says nothing that the constant term cannot.
         varies = table.varies()

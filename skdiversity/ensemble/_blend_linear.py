@@ -3,18 +3,23 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from .._validation import Array
 from ._blend_goal import Goal
-from ._blend_solver import Quadratic, solve, solve_non_negative, spread
+from ._blend_solver import Quadratic, solve, solve_non_negative
+from ._blend_prior import Prior, differences
 from ._blend_table import Samples, Table
 
-#: The precision of the prior on the differences among weights, for each member.
-SHRINKAGE = 4.0
-SMOOTHING = 0.2
+#: Default precisions of the priors: on the differences among the weights, for each
+#: member, and on their sum.
+ON_DIFFERENCES = 1.0
+ON_SUM = 20.0
+#: The width of the pinball's rounded corner, in median deviations of the residuals.
+ROUNDING = 0.7
 
 #: From y and a prediction to the targets and weights of the next least squares.
 Reweighting = Callable[[Array, Array], tuple[Array, Array]]
@@ -28,33 +33,38 @@ class Linear:
     intercept: float = 0.0
     floor: float = -np.inf
 
-    def keep(self, members: Array) -> "Linear":
-        return replace(self, weights=self.weights[members])
+    @property
+    def stand_in(self) -> Array:
+        return np.maximum(self.weights, 0)
 
     def apply(self, table: Table) -> Array:
         return np.maximum(table.combine(self.weights)[0] + self.intercept, self.floor)
 
 
-Fit = tuple[Linear, Quadratic]
+class Fit(NamedTuple):
+    rule: Linear
+    quadratic: Quadratic
+    #: As the squared error adapted it; the other losses keep it.
+    prior: Prior
 
 
-def fit_linear(table: Table, samples: Samples, goal: Goal) -> Fit:
+def fit_linear(table: Table, samples: Samples, goal: Goal) -> tuple[Linear, Quadratic]:
     """Fit the blend for the goal's loss; for another score, take the best of many."""
     squared = _least_squares(table, samples.y, samples.weight, samples.weight.sum())
     if goal.loss == "squared":
-        return squared
+        return squared[:2]
     if goal.loss == "absolute":
-        return _quantile(table, samples, squared[0], 0.5)
+        return _quantile(table, samples, squared, 0.5)[:2]
     y, floor = samples.y, _floor(samples.y, goal)
 
     def score(prediction: Array) -> float:
         return goal.score(y, np.maximum(prediction, floor), samples.given_weight)
 
     fits = _candidates(table, samples, squared, score)
-    rule, quadratic = max(fits, key=lambda fit: score(fit[0].apply(table)))
-    rule = replace(rule, floor=floor)
+    best = max(fits, key=lambda fit: score(fit.rule.apply(table)))
+    rule = replace(best.rule, floor=floor)
     goal.score(y, rule.apply(table), samples.given_weight, strict=True)
-    return rule, quadratic
+    return rule, best.quadratic
 
 
 def _floor(y: Array, goal: Goal) -> float:
@@ -68,92 +78,118 @@ def _candidates(
     table: Table, samples: Samples, squared: Fit, score: Callable[[Array], float]
 ) -> Iterator[Fit]:
     """Fits for the usual shapes of loss, the plain mean and the best member."""
-    (start, quadratic), y, size = squared, samples.y, len(table.members)
+    y, size = samples.y, len(table.members)
     yield squared
-    yield _quantile(table, samples, start, 0.5)
+    yield _quantile(table, samples, squared, 0.5)
     # The shift that the score likes best shows which quantile it is after.
-    prediction = start.apply(table)
+    prediction = squared.rule.apply(table)
     quantile = _quantiles(y - prediction, samples.weight)
     level = minimize_scalar(
         lambda level: -max(score(prediction + quantile(level)), -1e100),
         bounds=(0, 1),
         options={"xatol": 1e-3},
     ).x
-    unshifted = score(prediction)
-    if score(prediction + quantile(level)) > unshifted + 1e-9 * abs(unshifted) + 1e-300:
-        yield replace(start, intercept=start.intercept + quantile(level)), quadratic
-        yield _quantile(table, samples, start, level)
-    mean = Linear(np.full(size, 1 / size))
+    shifted, unshifted = score(prediction + quantile(level)), score(prediction)
+    if shifted > unshifted and not np.isclose(shifted, unshifted, rtol=1e-9, atol=0):
+        yield _shifted(squared, quantile(level))
+        yield _quantile(table, samples, squared, level)
+    mean = squared._replace(rule=Linear(np.full(size, 1 / size)))
     if y.min() >= 0 and y.any():
         for reweighting in (_poisson, _gamma, _logarithmic):
             yield _reweighted(table, samples, mean, reweighting, intercept=False)
     if y.all():
         relative = Samples.of(table, y, samples.weight / np.abs(y), None)
-        yield _quantile(table, relative, start, 0.5)
-    yield mean, quadratic
-    best = np.argmax([score(column[0]) for column in table.columns()])
-    yield Linear(np.eye(1, size, best)[0]), quadratic
+        yield _quantile(table, relative, squared, 0.5)
+    yield mean
+    best = int(np.argmax([score(column[0]) for column in table.columns()]))
+    yield squared._replace(rule=Linear(np.eye(1, size, best)[0]))
+
+
+def _shifted(fit: Fit, shift: float) -> Fit:
+    return fit._replace(rule=replace(fit.rule, intercept=fit.rule.intercept + shift))
+
+
+def _moments(
+    table: Table, target: Array, weight: Array, offset: float
+) -> tuple[Array, Array, Array]:
+    """Weighted sums of the members less `offset`: products, with the target, plain."""
+    size, root = len(table.members), np.sqrt(weight)
+    gram, sums = np.zeros((size, size)), np.zeros((size, 2))
+    sides = np.column_stack([root * target, root])
+    for rows, block in table.blocks():
+        scaled = block[0] - offset
+        if (root[rows] != 1).any():
+            scaled *= root[rows]
+        gram += scaled @ scaled.T
+        sums += scaled @ sides[rows]
+    return gram, sums[:, 0], sums[:, 1]
 
 
 def _least_squares(
-    table: Table, target: Array, weight: Array, n_samples: float, intercept: bool = True
+    table: Table,
+    target: Array,
+    weight: Array,
+    n_samples: float,
+    prior: Prior | None = None,
+    intercept: bool = True,
 ) -> Fit:
     """A mix of two fits shrunk toward equal weights, one kept from negative ones."""
     size, weight = len(table.members), weight * (n_samples / weight.sum())
     offset = weight @ target / n_samples if intercept else 0.0
     target, equal = target - offset, np.full(size, 1 / size)
-    gram, sums = np.zeros((size, size)), np.zeros((size, 2))
-    root, uniform = np.sqrt(weight), (weight == 1).all()
-    sides = np.column_stack([root * target, root])
-    for rows, block in table.blocks():
-        scaled = block[0] - offset
-        if not uniform:
-            scaled *= root[rows]
-        gram += scaled @ scaled.T
-        sums += scaled @ sides[rows]
-    cross, means = sums[:, 0], sums[:, 1] * (intercept / n_samples)
+    gram, cross, sums = _moments(table, target, weight, offset)
+    means, total = sums * (intercept / n_samples), weight @ target**2
     gram -= n_samples * np.outer(means, means)
-    total = weight @ target**2
+    unit = total or gram.trace() or 1.0
+    gram, cross, total = gram / unit, cross / unit, total / unit
 
     def residual(weights: Array) -> float:
-        squares = total - 2 * weights @ cross + weights @ gram @ weights
-        return max(squares, 1e-13 * total, 1e-300)
+        return max(total - 2 * weights @ cross + weights @ gram @ weights, 1e-13)
 
-    # The weak pull on the weights' sum settles it where the members hardly vary.
-    prior = SHRINKAGE * size * spread(size) + 1.0
-    single = (total - 2 * cross + gram.diagonal()).argmin()
-    noise = min(residual(equal), residual(np.eye(1, size, single)[0])) / n_samples
-    for _ in range(2):
-        hessian, pulled = gram + noise * prior, cross + noise
+    single = np.eye(1, size, (gram.diagonal() - 2 * cross).argmin())[0]
+    noise = min(residual(equal), residual(single)) / n_samples
+    revisions = [True, True] if prior is None else []
+    prior = prior or Prior(equal, _prior_parts(size))
+    for revise in [*revisions, False, False]:
+        hessian = gram + noise * prior.precision
+        pulled = cross + noise * prior.precision @ equal
         solved = solve(hessian, np.column_stack([pulled, gram]))
-        weights, freedom = solved[:, 0], np.trace(solved[:, 1:])
-        noise = min(noise, residual(weights) / max(n_samples - freedom - 1, 1e-9))
+        weights, freedom = solved[:, 0], np.trace(solved[:, 1:]) + intercept
+        noise = residual(weights) / max(n_samples - freedom, n_samples / 10)
+        if revise:
+            slope = gram @ weights - cross
+            prior = prior.adapted(weights, slope / noise, gram / noise)
     positive = solve_non_negative(hessian, pulled, size, weights > 0)
     # Negative weights get over half the say only where they clearly earn it.
     earned = (residual(positive) - residual(weights)) / noise
-    chance = 4 * np.count_nonzero(positive == 0)
-    share = 1.0 if not intercept else 0.5 * chance / max(earned, chance, 1e-9)
+    chance = 4 * np.count_nonzero(positive == 0) + 1e-9
+    share = 0.5 * chance / max(earned, chance) if intercept else 1.0
     weights = share * positive + (1 - share) * weights
-    constant = offset * (1 - weights.sum()) - weights @ means
-    quadratic = Quadratic(hessian + noise * SHRINKAGE, pulled, signed=share < 0.25)
-    return Linear(weights, float(constant)), quadratic
+    rule = Linear(weights, float(offset * (1 - weights.sum()) - weights @ means))
+    steadied = gram + noise * ON_DIFFERENCES * np.eye(size)
+    return Fit(rule, Quadratic(steadied, gram @ weights), prior)
+
+
+def _prior_parts(size: int) -> list[Array]:
+    on_differences = np.sqrt(ON_DIFFERENCES * size) * differences(size)
+    return [on_differences, np.full((1, size), np.sqrt(ON_SUM))]
 
 
 def _reweighted(
     table: Table,
     samples: Samples,
-    start: Linear,
+    fit: Fit,
     reweighting: Reweighting,
     intercept: bool = True,
 ) -> Fit:
-    prediction, n_samples = start.apply(table), samples.weight.sum()
+    prediction, n_samples = fit.rule.apply(table), samples.weight.sum()
     for _ in range(50):
         target, weight = reweighting(samples.y, prediction)
         weight = weight * samples.weight
-        fit = _least_squares(table, target, weight, n_samples, intercept)
-        before, prediction = prediction, fit[0].apply(table)
+        fit = _least_squares(table, target, weight, n_samples, fit.prior, intercept)
+        before, prediction = prediction, fit.rule.apply(table)
         moved, left = prediction - before, target - prediction
-        if weight @ moved**2 <= 1e-3 * (weight @ left**2) / n_samples:
+        if weight @ moved**2 <= 0.01 * (weight @ left**2) / n_samples:
             break
     return fit
 
@@ -178,26 +214,22 @@ def _logarithmic(y: Array, prediction: Array) -> tuple[Array, Array]:
 def _pinball(
     level: float, width: float, y: Array, prediction: Array
 ) -> tuple[Array, Array]:
-    distance = np.sqrt((y - prediction) ** 2 + width**2)
+    distance = np.hypot(y - prediction, width)
     return y + (2 * level - 1) * distance, 1 / distance
 
 
-def _quantile(table: Table, samples: Samples, start: Linear, level: float) -> Fit:
+def _quantile(table: Table, samples: Samples, fit: Fit, level: float) -> Fit:
     """Minimise the pinball loss, rounded at its corner."""
-    y, fit = samples.y, None
     # The second round finds the residuals' scale anew, once outliers have lost hold.
-    for _ in range(2):
-        residual = y - start.apply(table)
+    for rounds_left in (2, 1, 0):
+        residual = samples.y - fit.rule.apply(table)
         shift = _quantiles(residual, samples.weight)(level)
-        scale = _quantiles(np.abs(residual - shift), samples.weight)(0.5)
-        scale = scale or samples.mean(np.abs(residual - shift)) or 1.0
-        width = SMOOTHING * scale * 4 * level * (1 - level)
-        start = replace(start, intercept=start.intercept + shift)
-        fit = _reweighted(table, samples, start, partial(_pinball, level, width))
-        start = fit[0]
-    assert fit is not None
-    shift = _quantiles(y - start.apply(table), samples.weight)(level)
-    return replace(start, intercept=start.intercept + shift), fit[1]
+        fit, distance = _shifted(fit, shift), np.abs(residual - shift)
+        scale = _quantiles(distance, samples.weight)(0.5) or samples.mean(distance)
+        width = ROUNDING * scale * 4 * level * (1 - level)
+        if rounds_left and width > 0:
+            fit = _reweighted(table, samples, fit, partial(_pinball, level, width))
+    return fit
 
 
 def _quantiles(values: Array, weight: Array) -> Callable[[float], float]:

@@ -1,25 +1,33 @@
 """Blends of probabilities: a linear pool, a logarithmic pool, and their mean."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.linalg import block_diag
 
+from .._arrays import row_blocks
 from .._validation import Array
-from ._blend_solver import Quadratic, minimise, solve, spread
+from ._blend_prior import Prior, Solution, differences, minimise
+from ._blend_solver import Quadratic, solve
 from ._blend_table import Samples, Table
 
-#: Added to a member's probability before its logarithm, so that a 0 is no veto.
-MEMBER_FLOOR = 0.01
-POOL_FLOOR = 1e-4
-#: The precision of the prior on the differences among weights, for each member.
-LOG_SHRINKAGE = 1.6
-LINEAR_SHRINKAGE = 1.6
-BIAS_SHRINKAGE = 2.0
+#: Added to a probability before its logarithm, so that a 0 is no veto.
+MEMBER_FLOOR = 1e-3
+POOL_FLOOR = 1e-5
+#: Default precisions of the priors. Those on the differences among the members' weights
+#: are for each member, so that a copy of every member changes nothing.
+ON_LOGS = 3.0
+ON_PROBABILITIES = 0.1
+ON_MIXTURE = 0.03
+ON_SUM = 20.0
+ON_BIAS = 100.0
+ON_SHARE = 40.0
+#: Beyond this many members, the second term for each is not worth its cost.
+_MANY = 100
 
-#: Slices of rows, and their features.
-Blocks = list[tuple[slice, Array]]
+#: Gives slices of rows, and their features.
+Features = Callable[[], Iterable[tuple[slice, Array]]]
 
 
 def softmax(logits: Array) -> Array:
@@ -36,118 +44,198 @@ class Average:
 
     def apply(self, table: Table) -> Array:
         mean = table.combine(self.weights)
-        return (softmax(mean) if table.kind == "margins" else mean / mean.sum(axis=0)).T
+        if table.kind == "margins":
+            return softmax(mean).T
+        return (mean / mean.sum(axis=0)).T
 
 
 @dataclass(frozen=True)
 class Pools:
-    """A linear pool with a temperature and a logarithmic pool, each with a bias."""
+    """A logarithmic pool of the members and of their weighted mean."""
 
-    linear: Array
-    power: float
-    linear_bias: Array
-    exponents: Array
-    log_bias: Array
-    #: The linear pool's share of the answer.
-    share: float
+    #: The coefficients of the members' logarithms or margins, and of any probabilities.
+    terms: Array
+    bias: Array
+    #: Each member's share of the say.
+    weights: Array
+    #: The weights of the mean, and the coefficient of its logarithm.
+    mixture: Array
+    power: float = 0.0
 
     @property
-    def weights(self) -> Array:
-        linear = self.share * self.linear * (self.power > 0)
-        return _shares(linear + (1 - self.share) * _shares(self.exponents))
+    def stand_in(self) -> Array:
+        return self.mixture
 
-    def keep(self, members: Array) -> "Pools":
-        changes = {"linear": self.linear[members], "exponents": self.exponents[members]}
-        return Pools(**vars(self) | changes)
+    def logits(self, table: Table) -> Array:
+        parts = []
+        for _, block in _without_stand_in(table).blocks():
+            logits = self.terms[0] @ _logs(block, table.kind) + self.bias[:, None]
+            if len(self.terms) > 1:
+                logits += self.terms[1] @ block
+            if self.power:
+                logits += self.power * _pool_logs(self.mixture @ block)
+            parts.append(logits)
+        return np.concatenate(parts, axis=1)
 
     def apply(self, table: Table) -> Array:
-        parts = []
-        for _, block in table.blocks():
-            logits = self.exponents @ _logs(block, table.kind)
-            proba = (1 - self.share) * softmax(logits + self.log_bias[:, None])
-            if self.share:
-                logits = self.power * np.log(self.linear @ block + POOL_FLOOR)
-                proba += self.share * softmax(logits + self.linear_bias[:, None])
-            parts.append(proba.T)
-        return np.concatenate(parts)
+        return softmax(self.logits(table)).T
 
 
-def _shares(values: Array) -> Array:
-    return values / (values.sum() or 1.0)
+def _without_stand_in(table: Table) -> Table:
+    """One member's margin is not in another's unit, so a hole among them is just 0."""
+    return replace(table, stand_in=None) if table.kind == "margins" else table
 
 
 def _logs(block: Array, kind: str) -> Array:
     return block if kind == "margins" else np.log(block + MEMBER_FLOOR)
 
 
+def _pool_logs(mixture: Array) -> Array:
+    return np.log(np.maximum(mixture, 0) + POOL_FLOOR)
+
+
+def _shares(values: Array) -> Array:
+    return values / values.sum() if values.any() else _shares(values + 1)
+
+
 def fit_pools(table: Table, samples: Samples) -> tuple[Pools, Quadratic]:
-    """Fit the blend by log loss."""
-    exponents, log_bias, quadratic = _fit_log_pool(table, samples)
+    """Fit both pools by log loss, and take a weighted geometric mean of them."""
+    product, freedom, quadratic = _fit_log_pool(_without_stand_in(table), samples)
     if table.kind == "margins":
-        nothing = np.zeros(len(exponents))
-        return Pools(nothing, 1.0, 0 * log_bias, exponents, log_bias, 0.0), quadratic
+        return product, quadratic
     linear = _fit_linear_pool(table, samples)
-    logs = np.log(table.combine(linear) + POOL_FLOOR)
-    features = [(slice(None), (logs[1:] - logs[0])[:, None])]
-    power, linear_bias, _ = _fit_logistic(features, samples, 0.0)
-    return Pools(linear, power[0], linear_bias, exponents, log_bias, 0.5), quadratic
-
-
-def _fit_log_pool(table: Table, samples: Samples) -> tuple[Array, Array, Quadratic]:
-    features: Blocks = []
-    for rows, block in table.blocks():
-        logs = _logs(block, table.kind)
-        odds = logs[1:] - logs[0]
-        features.append((rows, odds.astype(table.values.dtype, copy=False)))
-    size = len(table.members)
-    scale = np.ones(size)
-    if table.kind == "margins":
-        # Margins come in any unit. Give each member's the size of usual log odds.
-        squares = sum(
-            (
-                np.square(odds, dtype=float).sum(axis=0)
-                - odds.sum(axis=0, dtype=float) ** 2 / (len(odds) + 1)
-            )
-            @ samples.weight[rows]
-            / len(odds)
-            for rows, odds in features
-        )
-        scale = np.sqrt(squares / samples.weight.sum()) / 2
-        scale[scale == 0] = 1
-        for _, odds in features:
-            odds /= scale[:, None]
-    shrinkage = LOG_SHRINKAGE * size
-    exponents, bias, hessian = _fit_logistic(features, samples, shrinkage)
-    own, mixed = hessian[:size, :size], hessian[size:, :size]
-    own = own - mixed.T @ solve(hessian[size:, size:], mixed)
-    own += shrinkage * np.eye(size) / 2
-    return exponents / scale, bias, Quadratic(own, own @ exponents)
-
-
-def _fit_logistic(
-    features: Blocks, samples: Samples, shrinkage: float
-) -> tuple[Array, Array, Array]:
-    """Non-negative weights on log odds against the first class, and a class bias."""
-    n_biases, size = features[0][1].shape[:2]
-    # The weak pull on the weights' sum keeps them finite where no sample is wrong.
-    penalty = block_diag(
-        shrinkage * spread(size) + 1.0, BIAS_SHRINKAGE * spread(n_biases + 1)[1:, 1:]
+    mixture = _shares(linear.x)
+    logs = _pool_logs(table.combine(mixture))
+    power, bias = _fit_temperature(logs, samples)
+    extra_freedom = freedom - linear.freedom() - 1
+    share = _share(
+        power * logs + bias[:, None], product.logits(table), extra_freedom, samples
     )
-    centre = np.concatenate([np.full(size, 1 / size), np.zeros(n_biases)])
-    objective = partial(_logistic_loss, features, samples)
-    fitted, hessian = minimise(objective, penalty, centre, centre, size)
-    hessian[size:, size:] += penalty[size:, size:]
-    return fitted[:size], np.concatenate([[0.0], fitted[size:]]), hessian
+    terms, power = (1 - share) * product.terms, share * power
+    # At even odds, a probability moves half as fast as its logarithm.
+    slopes = power * mixture + np.array([1, 0.5])[: len(terms)] @ terms
+    bias = share * bias + (1 - share) * product.bias
+    return Pools(terms, bias, _shares(np.abs(slopes)), mixture, power), quadratic
+
+
+def _share(simple: Array, flexible: Array, freedom: float, samples: Samples) -> float:
+    """The say of the simpler logits: a half, unless many samples show otherwise.
+
+    Each further degree of `freedom` flatters the flexible ones by a nat (Akaike).
+    """
+    shares, losses = np.linspace(0, 1, 11), np.zeros(11)
+    for rows in row_blocks(len(samples.y), 11 * len(simple)):
+        logits = flexible[:, rows] + shares[:, None, None] * (
+            simple[:, rows] - flexible[:, rows]
+        )
+        logits -= logits.max(axis=1, keepdims=True)
+        true = logits[:, samples.y[rows], np.arange(logits.shape[2])]
+        losses += (np.log(np.exp(logits).sum(axis=1)) - true) @ samples.weight[rows]
+    losses += freedom * (1 - shares) + ON_SHARE * (shares - 0.5) ** 2 / 2
+    return float(softmax(-losses) @ shares)
+
+
+def _fit_temperature(logs: Array, samples: Samples) -> tuple[float, Array]:
+    """A factor for these logarithms, and a bias for each class."""
+    odds = (logs[1:] - logs[0])[:, None]
+    rows = row_blocks(len(samples.y), len(odds), 2**14)
+    blocks = [(part, odds[..., part]) for part in rows]
+    prior = _logistic_prior(1, 1, len(logs))
+    objective = partial(_logistic_loss, lambda: blocks, samples)
+    fitted = minimise(objective, prior, prior.centre, 1).x
+    return fitted[0], np.r_[0, fitted[1:]]
+
+
+def _units(table: Table, samples: Samples) -> Array:
+    """Margins come in any unit. Divided by these, they are as large as log odds."""
+    squares = sum(
+        block.var(axis=0) @ samples.weight[rows] for rows, block in table.blocks()
+    )
+    return np.sqrt(np.where(squares > 0, squares / samples.weight.sum(), 1))
+
+
+def _logistic_prior(size: int, n_terms: int, n_classes: int) -> Prior:
+    """Centred on the plain geometric mean, with no bias."""
+    on_terms = np.sqrt(size * np.array([ON_LOGS, ON_PROBABILITIES][:n_terms]))
+    on_sums = np.sqrt([ON_SUM, ON_PROBABILITIES][:n_terms])
+    parts = [
+        np.kron(np.diag(on_terms), differences(size)),
+        np.kron(np.diag(on_sums), np.ones((1, size))),
+    ]
+    width = size * n_terms
+    parts = [np.hstack([part, np.zeros((len(part), n_classes - 1))]) for part in parts]
+    on_bias = ON_BIAS**0.5 * differences(n_classes)[:, 1:]
+    parts.append(np.hstack([np.zeros((n_classes - 1, width)), on_bias]))
+    centre = np.zeros(width + n_classes - 1)
+    centre[:size] = 1 / size
+    return Prior(centre, parts)
+
+
+def _fit_log_pool(table: Table, samples: Samples) -> tuple[Pools, float, Quadratic]:
+    """A logistic regression with the same coefficients for every class.
+
+    Also gives its degrees of freedom, and the loss to choose members by.
+    """
+    size, n_classes = len(table.members), table.n_outputs
+    n_terms = 1 if table.kind == "margins" or size > _MANY else 2
+    unit = _units(table, samples) if table.kind == "margins" else np.ones(size)
+    width = size * n_terms
+
+    def odds(block: Array, y: Array) -> Array:
+        if table.kind == "margins":
+            return (block[1:] - block[0]) / unit[:, None]
+        found = np.empty((n_classes - 1, width, block.shape[2]))
+        if n_terms == 2:
+            np.subtract(block[1:], block[0], out=found[:, size:])
+        block = block + MEMBER_FLOOR
+        np.log(np.divide(block[1:], block[0], out=block[1:]), out=found[:, :size])
+        return found
+
+    prior = _logistic_prior(size, n_terms, n_classes)
+    solution = _fit(table, samples, odds, _logistic_loss, prior, 0)
+    fitted, hessian, prior = solution
+    terms, bias = fitted[:width].reshape(n_terms, size), np.r_[0, fitted[width:]]
+    pools = Pools(terms / unit, bias, _shares(np.abs(terms[0])), np.zeros(size))
+    # How well some members' logarithms and a new bias can stand for the whole.
+    mixed = hessian[width:, :width]
+    on_bias = (hessian + prior.precision)[width:, width:]
+    own = hessian[:size, :width] - mixed[:, :size].T @ solve(on_bias, mixed)
+    steadied = own[:, :size] + ON_LOGS * np.eye(size)
+    return pools, solution.freedom(), Quadratic(steadied, own @ fitted[:width])
+
+
+def _fit(
+    table: Table,
+    samples: Samples,
+    make: Callable[[Array, Array], Array],
+    loss: Callable[[Features, Samples, Array], tuple[float, Array, Array]],
+    prior: Prior,
+    n_bounded: int,
+) -> Solution:
+    """Minimise a loss of the features that `make` gives for a block and its truth."""
+
+    def features() -> Iterator[tuple[slice, Array]]:
+        return ((rows, make(block, samples.y[rows])) for rows, block in table.blocks())
+
+    start, objective = prior.centre, partial(loss, features, samples)
+    if len(table) * len(table.members) * table.n_outputs <= 2**19:
+        kept = list(features())
+        objective = partial(loss, lambda: kept, samples)
+    elif len(table) > 200 * len(start):
+        # The first steps, which are the many, need only some of the rows.
+        some = Samples(samples.y[::7], samples.weight[::7], None)
+        start = _fit(table.every(7), some, make, loss, prior, n_bounded).x
+    return minimise(objective, prior, start, n_bounded)
 
 
 def _logistic_loss(
-    features: Blocks, samples: Samples, parameters: Array
+    features: Features, samples: Samples, parameters: Array
 ) -> tuple[float, Array, Array]:
-    n_biases, size = features[0][1].shape[:2]
+    """Features are differences from the first class: (classes - 1, features, rows)."""
     loss, gradient = 0.0, np.zeros(len(parameters))
     hessian = np.zeros((len(parameters), len(parameters)))
-    for rows, odds in features:
-        odds, weight = odds.astype(np.float64, copy=False), samples.weight[rows]
+    for rows, odds in features():
+        (n_biases, size, _), weight = odds.shape, samples.weight[rows]
         is_true = samples.y[rows] == np.arange(1, n_biases + 1)[:, None]
         logits = parameters[:size] @ odds + parameters[size:, None]
         top = np.maximum(logits.max(axis=0), 0)
@@ -177,27 +265,33 @@ def _gram(features: Array, weight: Array) -> Array:
     return scaled @ scaled.T
 
 
-def _fit_linear_pool(table: Table, samples: Samples) -> Array:
+def _fit_linear_pool(table: Table, samples: Samples) -> Solution:
     """The weights, summing to 1, of the mixture with the greatest likelihood."""
-    features: Blocks = []
-    for rows, block in table.blocks():
-        true = np.take_along_axis(block, samples.y[None, None, rows], axis=0)[0]
-        features.append((rows, (true + POOL_FLOOR).astype(table.values.dtype)))
-    size, total = len(table.members), samples.weight.sum()
 
-    def objective(weights: Array) -> tuple[float, Array, Array]:
-        # With this linear term the best weights sum to 1 of themselves.
-        loss, gradient = total * weights.sum(), np.full(size, total)
-        hessian = np.zeros((size, size))
-        if not weights.any():
-            return np.inf, gradient, hessian
-        for rows, true in features:
-            true, weight = true.astype(np.float64, copy=False), samples.weight[rows]
-            mixture = weights @ true
-            loss -= weight @ np.log(mixture)
-            gradient -= true @ (weight / mixture)
-            hessian += _gram(true, weight / mixture**2)
-        return loss, gradient, hessian
+    def of_truth(block: Array, y: Array) -> Array:
+        true = block[0] + 2 * POOL_FLOOR
+        for c in range(1, len(block)):
+            np.add(block[c], 2 * POOL_FLOOR, out=true, where=y == c)
+        return true
 
-    equal, penalty = np.full(size, 1 / size), LINEAR_SHRINKAGE * size * spread(size)
-    return _shares(minimise(objective, penalty, equal, equal, size)[0])
+    size = len(table.members)
+    part = np.sqrt(ON_MIXTURE) * size * differences(size)
+    prior = Prior(np.full(size, 1 / size), [part])
+    return _fit(table, samples, of_truth, _mixture_loss, prior, size)
+
+
+def _mixture_loss(
+    features: Features, samples: Samples, weights: Array
+) -> tuple[float, Array, Array]:
+    # These terms hold the weights' sum at 1. The first cancels the likelihood's pull.
+    size, total, excess = len(weights), samples.weight.sum(), weights.sum() - 1
+    stiffness = 1e4 * total
+    loss = total * excess + stiffness * excess**2 / 2
+    gradient = np.full(size, total + stiffness * excess)
+    hessian = np.full((size, size), stiffness)
+    for rows, true in features():
+        weight, mixture = samples.weight[rows], weights @ true
+        loss -= weight @ np.log(mixture)
+        gradient -= true @ (weight / mixture)
+        hessian += _gram(true, weight / mixture**2)
+    return loss, gradient, hessian

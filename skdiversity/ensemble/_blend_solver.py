@@ -1,20 +1,11 @@
 """Small convex problems in the members' weights."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._validation import Array
 from ._budget import Budget
-
-#: From parameters to the loss, its gradient and its Hessian.
-Objective = Callable[[Array], tuple[float, Array, Array]]
-
-
-def spread(size: int) -> Array:
-    """The matrix whose quadratic form is the sum of squares about the mean."""
-    return np.eye(size) - 1 / size
 
 
 def solve(hessian: Array, target: Array) -> Array:
@@ -52,38 +43,12 @@ def solve_non_negative(
     return np.where(bounded, np.maximum(x, 0), x)
 
 
-def minimise(
-    objective: Objective, penalty: Array, centre: Array, start: Array, n_bounded: int
-) -> tuple[Array, Array]:
-    """Newton's method on the objective plus a quadratic penalty about `centre`.
-
-    Returns the parameters, and the objective's own Hessian near them.
-    """
-    x, step, before = start, np.zeros(len(start)), np.inf
-    for _ in range(100):
-        loss, gradient, hessian = objective(x + step)
-        pull = penalty @ (x + step - centre)
-        loss += pull @ (x + step - centre) / 2
-        if not loss <= before:
-            step = step / 4
-            continue
-        x, before = x + step, loss
-        gradient, curvature = gradient + pull, hessian + penalty
-        step = solve_non_negative(curvature, curvature @ x - gradient, n_bounded, x > 0)
-        step -= x
-        # The loss is a sum in nats, so this step is a small part of a standard error.
-        if -gradient @ step < 1e-2:
-            return x + step, hessian
-    return x, hessian
-
-
 @dataclass
 class Quadratic:
     """A loss as ``w'Hw / 2 - target'w`` in the weights, to choose members by."""
 
     hessian: Array
     target: Array
-    signed: bool = False
 
     def choose(self, budget: Budget) -> Array:
         """The positions of the members that do best within a budget."""
@@ -96,8 +61,7 @@ class Quadratic:
 
     def _gain(self, members: list[int]) -> float:
         hessian, target = self.hessian[members][:, members], self.target[members]
-        bounded = 0 if self.signed else len(members)
-        return float(target @ solve_non_negative(hessian, target, bounded))
+        return float(target @ solve(hessian, target))
 
     def _search(self, budget: Budget, candidates: Array, price: Array) -> list[int]:
         """Forward selection; then drop one and fill up again, while that helps."""
@@ -124,10 +88,6 @@ class Quadratic:
             explained = solve(rows[:, chosen], rows)
             slope = self.target - self.target[chosen] @ explained
             unexplained = np.maximum(diagonal - (rows * explained).sum(axis=0), 0)
-            gain = slope * (slope if self.signed else np.abs(slope))
-            gain /= (unexplained + 1e-12 * diagonal + 1e-300) * price
-            best = int(np.where(allowed, gain, -np.inf).argmax())
-            if chosen and gain[best] <= 0:
-                break
-            chosen = [*chosen, best]
+            gain = slope**2 / (unexplained + 1e-12 * diagonal + 1e-300) / price
+            chosen = [*chosen, int(np.where(allowed, gain, -np.inf).argmax())]
         return chosen

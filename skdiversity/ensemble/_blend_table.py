@@ -32,6 +32,18 @@ class Table:
     def __len__(self) -> int:
         return len(self.values if self.rows is None else self.rows)
 
+    @property
+    def n_outputs(self) -> int:
+        """The number of classes, or 1."""
+        if self.values.ndim == 3:
+            return self.values.shape[2]
+        return 1 if self.kind == "numbers" else 2
+
+    def every(self, step: int) -> "Table":
+        """Some of the rows."""
+        rows = np.arange(len(self)) if self.rows is None else self.rows
+        return replace(self, rows=rows[::step])
+
     def keep(self, members: Array, stand_in: Array | None = None) -> "Table":
         """Some of the members, who stand in for each other; equally by default."""
         stand_in = np.ones(len(members)) if stand_in is None else stand_in

@@ -1,7 +1,6 @@
 """Blends of a table of predictions."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,7 +71,7 @@ class RegressionBlender(RegressorMixin, TableBlender):
     Examples
     --------
     >>> import numpy as np
-    >>> from skdiversity.ensemble._blender import RegressionBlender
+    >>> from skdiversity import RegressionBlender
     >>> rng = np.random.default_rng(0)
     >>> y = rng.normal(scale=10, size=5000)
     >>> X = y[:, None] + rng.normal(size=(5000, 3)) * [1, 2, 30]
@@ -190,7 +189,7 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
     --------
     >>> import numpy as np
     >>> from scipy.special import expit
-    >>> from skdiversity.ensemble._blender import ProbabilityBlender
+    >>> from skdiversity import ProbabilityBlender
     >>> rng = np.random.default_rng(0)
     >>> y = rng.integers(2, size=2000)
     >>> X = {name: expit(skill * (2 * y - 1) + rng.normal(size=2000))
@@ -307,20 +306,20 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
 
 def _warn_if_reversed(table: Table, samples: Samples, classes: Array) -> None:
     """Columns for the wrong classes would give a blend that says nothing."""
-    rows = np.arange(len(table)) if table.rows is None else table.rows
-    step = len(rows) // 2000 + 1
-    table, y = replace(table, rows=rows[::step]), samples.y[::step]
-    mean = table.combine(np.ones(len(table.members)))
-    mean -= mean.mean(axis=1, keepdims=True)
-    lift = mean[y, np.arange(len(y))] - mean.mean(axis=0)
-    if len(y) >= 20 and lift.mean() < -min(
-        5 / len(y) ** 0.5, 1
-    ) * lift.std() - 1e-9 - 0.02 * len(table.members):
+    step = len(table) // 2000 + 1
+    total, y = table.every(step).combine(np.ones(len(table.members))), samples.y[::step]
+    total -= total.mean(axis=1, keepdims=True)
+    lift = total[y, np.arange(len(y))] - total.mean(axis=0)
+    # Out of fold, a member that knows nothing leans a little the wrong way.
+    if lift.mean() < -max(0.2, 5 / len(y) ** 0.5) * lift.std() - 0.01 * len(
+        table.members
+    ):
+        read = classes if table.order is None else classes[np.argsort(table.order)]
         warnings.warn(
-            "The members' mean is lower for a class where it is true than elsewhere, "
-            "so their columns seem to be for other classes. They were read in the "
-            f"order {abbreviate(classes if table.order is None else classes[np.argsort(table.order)])}, and a single column as the second of these; "
-            "give the true order in labels.",
+            "The members give a class less where it is true than where it is not, so "
+            "their columns seem to be for other classes. They were read in the order "
+            f"{abbreviate(read)}, and a single column as the second of these. Give "
+            "the true order in labels.",
             UserWarning,
             stacklevel=6,
         )
