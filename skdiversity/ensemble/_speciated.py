@@ -61,16 +61,17 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, BaseEstimator):
         "auto" cuts the single-linkage tree at the sharing radius, into two or more.
     combiner : {"bks", "vote", "average"}, default="bks"
         How the best networks of the clusters are combined.
-    hidden_units : int, default=32
+    hidden_units : int, default=100
         The number of hidden nodes, which form one layer.
     connection_density : float, default=0.7
         The share of the possible connections that exist at the start.
-    n_epochs : int, default=5
+    n_epochs : int, default=10
         Epochs of backpropagation in each generation.
-    learning_rate_init, alpha, batch_size : default=0.005, 0.3 and 64
+    learning_rate_init, alpha, batch_size : default=0.005, 0.03 and 64
         As in ``MLPClassifier``.
-    validation_fraction : float, default=1/3
-        The stratified share of samples on which accuracy is the fitness.
+    validation_fraction : float, default=0.1
+        The stratified share of samples on which accuracy is the fitness. The networks
+        never train on them. The paper holds out a third.
     target_fitness : float, default=None
         Stop as soon as a network reaches it.
     verbose : bool, default=False
@@ -121,13 +122,13 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, BaseEstimator):
         sharing_radius: float | str = "auto",
         n_clusters: int | str = "auto",
         combiner: str = "bks",
-        hidden_units: int = 32,
+        hidden_units: int = 100,
         connection_density: float = 0.7,
-        n_epochs: int = 5,
+        n_epochs: int = 10,
         learning_rate_init: float = 0.005,
-        alpha: float = 0.3,
+        alpha: float = 0.03,
         batch_size: int | str = 64,
-        validation_fraction: float = 1 / 3,
+        validation_fraction: float = 0.1,
         target_fitness: float | None = None,
         verbose: bool = False,
         random_state: Any = None,
