@@ -1,11 +1,11 @@
-"""The ECOC classifiers beside scikit-learn's OutputCodeClassifier."""
+"""The ECOC classifiers and codes beside scikit-learn's multiclass strategies."""
 
 import os
 import warnings
 from functools import partial
 
 import numpy as np
-from _common import load, parser, show, timed, verdict
+from _common import load, parser, show, timed
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -14,7 +14,7 @@ from sklearn.model_selection import (
     cross_val_score,
     train_test_split,
 )
-from sklearn.multiclass import OutputCodeClassifier
+from sklearn.multiclass import OneVsOneClassifier, OutputCodeClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -25,6 +25,10 @@ from skdiversity.datasets import make_d5
 from skdiversity.ecoc import make_code
 
 MULTICLASS = ["digits", "glass", "letter", "satimage", "soybean", "vehicle"]
+LEARNERS = {
+    "logistic regression": LogisticRegression(max_iter=1000),
+    "a tree": DecisionTreeClassifier(random_state=0),
+}
 
 
 def code_size(n_bits, n_classes):
@@ -32,7 +36,7 @@ def code_size(n_bits, n_classes):
     return (n_bits + 0.5) / n_classes
 
 
-def speed(name, X, y, n_bits, hidden_units, epochs, target):
+def speed(name, X, y, n_bits, hidden_units, epochs):
     X, X_test, y, y_test = train_test_split(
         X, y, test_size=0.5 if name == "d5" else 0.25, random_state=0
     )
@@ -56,75 +60,62 @@ def speed(name, X, y, n_bits, hidden_units, epochs, target):
             row[f"{side}, {n_jobs} (s)"] = timed(fit, 4)[0]
         row[f"{side} accuracy"] = model.score(X_test, y_test)
     ratio = min(row["peer, 1 (s)"], row["peer, 2 (s)"]) / row["ours, 1 (s)"]
-    accurate = row["ours accuracy"] >= row["peer accuracy"] - 0.01
-    return row | {
-        "ratio": ratio,
-        "target": target,
-        "": verdict(ratio >= target and accurate),
-    }
+    return row | {"ratio": ratio}
 
 
-def errors(folder, most_bits):
-    bases = {
-        "logistic": LogisticRegression(max_iter=1000),
-        "tree": DecisionTreeClassifier(random_state=0),
-    }
+def error(model, X, y):
+    """In percent. Small sets get more splits, and each split a new random code."""
+    n_splits = 2 if len(y) > 5000 else 10
+    splits = StratifiedShuffleSplit(n_splits, test_size=0.3, random_state=0)
+    scores = []
+    for seed, split in enumerate(splits.split(X, y)):
+        if hasattr(model, "code") or hasattr(model, "code_size"):
+            model.set_params(random_state=seed)
+        pipeline = make_pipeline(SimpleImputer(), StandardScaler(), model)
+        scores.append(cross_val_score(pipeline, X, y, cv=[split]))
+    return 100 * (1 - np.mean(scores))
+
+
+def errors(learner, folder, most_bits):
+    ours = partial(ECOCClassifier, learner, n_jobs=-1)
+    peer = partial(OutputCodeClassifier, learner, n_jobs=-1)
     for name in MULTICLASS:
         X, y = load(name, folder)
         n_classes = len(set(y))
         n_bits = make_code(n_classes).shape[1]
         n_bits = min(n_bits, most_bits or n_bits)
-        # Small sets get more splits, and each split gives the peer a new random code.
-        n_splits = 2 if len(y) > 5000 else 10
-        splits = list(
-            StratifiedShuffleSplit(n_splits, test_size=0.3, random_state=0).split(X, y)
-        )
-        for base, estimator in bases.items():
-            makers = {
-                "ours": partial(ECOCClassifier, estimator, n_bits=n_bits),
-                "peer": partial(OutputCodeClassifier, estimator),
-                "peer, same bits": partial(
-                    OutputCodeClassifier,
-                    estimator,
-                    code_size=code_size(n_bits, n_classes),
-                ),
-            }
-            row = {"data": name, "base": base, "bits": n_bits}
-            for side, make in makers.items():
-                scores = [
-                    cross_val_score(
-                        make_pipeline(
-                            SimpleImputer(),
-                            StandardScaler(),
-                            make(random_state=seed, n_jobs=-1),
-                        ),
-                        X,
-                        y,
-                        cv=[split],
-                    )
-                    for seed, split in enumerate(splits)
-                ]
-                row[side] = 1 - np.mean(scores)
-            yield row
+        models = {
+            "auto": ours(n_bits=n_bits),
+            "sparse": ours(code="sparse"),
+            "ovo": ours(code="ovo"),
+            "OutputCode": peer(),
+            "same bits": peer(code_size=code_size(n_bits, n_classes)),
+            "OneVsOne": OneVsOneClassifier(learner, n_jobs=-1),
+            "alone": learner,
+        }
+        row = {key: error(model, X, y) for key, model in models.items()}
+        yield {"data": name, "bits": n_bits} | row
 
 
 if __name__ == "__main__":
     options = parser(__doc__, data=True)
     options.add_argument("--bits", type=int, help="cap the length of our default code")
+    options.add_argument("--only", choices=["speed", "errors"], help="run one part")
     arguments = options.parse_args()
-    folder = arguments.data
     # The variable reaches the worker processes too.
     os.environ["PYTHONWARNINGS"] = "ignore"
     warnings.simplefilter("ignore", ConvergenceWarning)
-    X, y = load("digits", folder)
-    timings = [
-        speed("d5", *make_d5(random_state=0), 15, 10, 30, target=12),
-        speed("digits", X / 16, y, 31, 100, 50, target=3),
-    ]
-    show("Fitting: ours on one job, against the peer's better of one and two", timings)
-    rows = list(errors(folder, arguments.bits))
-    show("Test error", rows)
-    for peer, target in (("peer", 0.25), ("peer, same bits", 0.10)):
-        gain = np.mean([1 - row["ours"] / row[peer] for row in rows])
-        met = verdict(gain >= target)
-        print(f"Lower than {peer}: {gain:.1%} (target {target:.0%}, {met})")
+    if arguments.only != "errors":
+        X, y = load("digits", arguments.data)
+        timings = [
+            speed("d5", *make_d5(random_state=0), 15, 10, 30),
+            speed("digits", X / 16, y, 31, 100, 50),
+        ]
+        title = "Fitting: ours on one job, against the peer's better of one and two"
+        show(title, timings)
+    if arguments.only != "speed":
+        for name, learner in LEARNERS.items():
+            rows = list(errors(learner, arguments.data, arguments.bits))
+            means = {k: np.mean([row[k] for row in rows]) for k in list(rows[0])[2:]}
+            mean = {"data": "mean", "bits": ""} | means
+            show(f"Test error (%) with {name}", [*rows, mean], 2)

@@ -12,17 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 from .._fitting import check_input_features
 from .._validation import Array, check_choice
 from ..members import MemberOutputs
-from ..members._many_outputs import check_dichotomies, coded_outputs
+from ..members._many_outputs import coded_outputs
+from ..members._outputs import with_prediction
 from ..members._read import RESPONSES
 from ..members._rules import Decoding
 from ._codes import make_code
+from ._coupling import couple, has_every_pair
 
 # No single dichotomizer may rule a class out, however sure it is.
-_FLOOR = 1e-6
+FLOOR = 1e-6
 
 #: How well outputs in [0, 1] fit a bit of 1; a bit of 0 gets the same of 1 - output.
 DECODERS: dict[str, Callable[[Array], Array]] = {
-    "likelihood": lambda p: np.log(np.maximum(p, _FLOOR)),
+    "likelihood": lambda p: np.log(np.maximum(p, FLOOR)),
     "hamming": lambda p: (np.sign(p - 0.5) - 1) / 2,
     "l1": lambda p: p - 1,
     "euclidean": lambda p: -((1 - p) ** 2),
@@ -45,12 +47,25 @@ class BaseECOC(ClassifierMixin, TransformerMixin, BaseEstimator):
     def _outputs(self, X: Any) -> Array:
         raise NotImplementedError
 
+    def _as_predicted(self, X: Any, outputs: Array) -> Array:
+        """The outputs, each on the side of 0.5 that its dichotomizer predicts."""
+        return outputs
+
     def _decoding(self, outputs: Array) -> Decoding:
         check_choice("decoder", self.decoder, DECODERS)
         fit = DECODERS[self.decoder]
-        return Decoding(
-            fit(outputs), fit(1 - outputs), self.code_book_ > 0, self.classes_
-        )
+        # Counted from an undecided output, which is what a missing one is worth.
+        if_one, if_zero = (fit(p) - fit(np.array(0.5)) for p in (outputs, 1 - outputs))
+        return Decoding(if_one, if_zero, self.code_book_, self.classes_)
+
+    def _is_coupled(self) -> bool:
+        return self.decoder == "likelihood" and has_every_pair(self.code_book_)
+
+    def _proba(self, outputs: Array) -> Array:
+        if self._is_coupled():
+            return couple(np.clip(outputs, FLOOR, 1 - FLOOR), self.code_book_)
+        rule = self._decoding(outputs)
+        return rule.proba(rule.total(np.arange(self.code_book_.shape[1])))
 
     def transform(self, X: Any) -> Array:
         """The dichotomizers' outputs in [0, 1], of shape (n_samples, n_bits)."""
@@ -64,10 +79,13 @@ class BaseECOC(ClassifierMixin, TransformerMixin, BaseEstimator):
         return np.array([f"bit_{i}" for i in range(self.code_book_.shape[1])], object)
 
     def predict_proba(self, X: Any) -> Array:
-        """The softmax of each codeword's log-likelihood, or of its negated distance."""
+        """The softmax of each codeword's log-likelihood, or of its negated distance.
+
+        With the "ovo" code, the "likelihood" decoder gives instead the probabilities
+        whose ratios best fit the pairs' outputs.
+        """
         check_is_fitted(self, "code_book_")
-        rule = self._decoding(self._outputs(X))
-        return rule.proba(rule.total(np.arange(self.code_book_.shape[1])))
+        return self._proba(self._outputs(X))
 
     def predict(self, X: Any) -> Array:
         """The class with the greatest `predict_proba`."""
@@ -80,13 +98,19 @@ class BaseECOC(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Each dichotomizer's output and its bit; see :func:`.member_outputs`."""
         check_is_fitted(self, "code_book_")
         check_choice("response", response, RESPONSES)
-        check_dichotomies(len(self.classes_), self)
         p = values = self._outputs(X)
         if response == "decision_function":
-            values = logit(np.clip(p, _FLOOR, 1 - _FLOOR))
-        names, bits = list(self.get_feature_names_out()), self.code_book_ > 0
-        outputs = coded_outputs(values, y, bits, self.classes_, names, response)
-        return outputs._with_rule(self._decoding(p), own=True)
+            values = logit(np.clip(p, FLOOR, 1 - FLOOR))
+        elif response != "predict_proba":
+            values = self._as_predicted(X, p)
+        names, rule = list(self.get_feature_names_out()), self._decoding(p)
+        outputs = coded_outputs(
+            values, y, self.code_book_, self.classes_, names, response, rule
+        )
+        if not self._is_coupled():
+            return outputs
+        # Coupling needs every pair, so the rule only stands in for fewer members.
+        return with_prediction(outputs, self.classes_[self._proba(p).argmax(axis=1)])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,6 +13,7 @@ from ._linear_codes import bch_generator, binary_digits, codewords, hadamard_gen
 
 MAX_CLASSES = 2048
 MAX_BITS = 2047
+MAX_PAIRED_CLASSES = 128
 
 
 def _fewest_bits(n_classes: int) -> int:
@@ -24,18 +25,45 @@ def _most_bits(n_classes: int) -> int:
     return 2 ** (n_classes - 1) - 1
 
 
+def _most_sparse_bits(n_classes: int) -> int:
+    """The number of different ways to set some classes against some others."""
+    return (3**n_classes + 1) // 2 - 2**n_classes
+
+
 def _usual_bits(n_classes: int) -> int:
     """At least 10 log2(n_classes), rounded up to the length of a designed code."""
     wanted = max(63, int(np.ceil(10 * np.log2(n_classes))))
     return min(2 ** wanted.bit_length() - 1, _most_bits(n_classes))
 
 
-def _least_distance(bits: Array) -> int:
-    """The number of bits in which the two closest rows differ."""
-    signs = np.where(bits, np.float32(1), np.float32(-1))
-    agreement = signs @ signs.T
-    np.fill_diagonal(agreement, -np.inf)
-    return int(bits.shape[1] - agreement.max()) // 2
+def _signs(code: Array) -> Array:
+    return np.where(code, 1, -1) if code.dtype == bool else code
+
+
+def _distances(code: Array) -> Array:
+    """For each two rows, the number of columns that put them on opposite sides."""
+    signs = _signs(code)
+    opposed = (signs > 0).astype(np.float32) @ (signs < 0).T.astype(np.float32)
+    np.fill_diagonal(opposed, np.inf)
+    return opposed + opposed.T
+
+
+def _least_distance(code: Array) -> int:
+    return int(_distances(code).min())
+
+
+def _problems(columns: Array) -> Array:
+    """Rows of -1, 0 and +1, turned so that a row and its complement are equal."""
+    first = columns[np.arange(len(columns)), (columns != 0).argmax(axis=1)]
+    return columns * first[:, None]
+
+
+def _has_both_sides(columns: Array) -> Array:
+    return (columns > 0).any(axis=1) & (columns < 0).any(axis=1)
+
+
+def _n_draws(n_classes: int, n_bits: int) -> int:
+    return 20 if n_classes * n_bits < 50_000 else 2
 
 
 def _farthest_apart(candidates: list[Array], n_bits: int | None = None) -> Array:
@@ -77,7 +105,7 @@ def _random(n_classes: int, n_bits: int | None, rng: Any) -> Array:
     """The best of a few draws, each valid by construction."""
     n_bits, fewest = n_bits or _usual_bits(n_classes), _fewest_bits(n_classes)
     draws = []
-    for _ in range(20 if n_classes * n_bits < 50_000 else 2):
+    for _ in range(_n_draws(n_classes, n_bits)):
         # The binary digits of distinct numbers already tell all classes apart.
         fresh = binary_digits(rng.permutation(2**fewest)[:n_classes], fewest).T == 1
         columns: dict[bytes, Array] = {}
@@ -85,6 +113,30 @@ def _random(n_classes: int, n_bits: int | None, rng: Any) -> Array:
             for column in fresh[fresh.any(axis=1) & ~fresh.all(axis=1)]:
                 columns.setdefault((column ^ column[0]).tobytes(), column)
             fresh = rng.rand(n_bits, n_classes) < 0.5
+        draws.append(np.transpose(list(columns.values())[:n_bits]))
+    return _farthest_apart(draws)
+
+
+def _one_against_one(n_classes: int, n_bits: int | None, rng: Any) -> Array:
+    name, cure = "With code='ovo', the number of classes", "Use code='sparse'."
+    check_limit(name, n_classes, MAX_PAIRED_CLASSES, cure)
+    first, second = np.triu_indices(n_classes, 1)
+    classes = np.arange(n_classes)[:, None]
+    return (classes == second).astype(int) - (classes == first)
+
+
+def _sparse(n_classes: int, n_bits: int | None, rng: Any) -> Array:
+    """The best of a few draws, as in Allwein, Schapire and Singer (2000)."""
+    usual = int(np.ceil(15 * np.log2(n_classes)))
+    n_bits = n_bits or min(usual, _most_sparse_bits(n_classes))
+    draws = []
+    for _ in range(_n_draws(n_classes, n_bits)):
+        columns: dict[bytes, Array] = {}
+        while len(columns) < n_bits:
+            fresh = rng.choice([-1, 0, 0, 1], (n_bits, n_classes))
+            fresh = fresh[_has_both_sides(fresh)]
+            for problem, column in zip(_problems(fresh), fresh):
+                columns.setdefault(problem.tobytes(), column)
         draws.append(np.transpose(list(columns.values())[:n_bits]))
     return _farthest_apart(draws)
 
@@ -99,7 +151,8 @@ def _auto(n_classes: int, n_bits: int | None, rng: Any) -> Array:
     return _farthest_apart([*designed, drawn], n_bits)
 
 
-#: Each takes the number of classes, of bits if given, and a generator; gives booleans.
+#: Each takes the number of classes, of bits if given, and a generator. It gives
+#: booleans, or -1, 0 and +1 if it leaves classes out.
 CODES: dict[str, Callable[[int, int | None, Any], Array]] = {
     "auto": _auto,
     "exhaustive": _exhaustive,
@@ -107,6 +160,8 @@ CODES: dict[str, Callable[[int, int | None, Any], Array]] = {
     "hadamard": _hadamard,
     "random": _random,
     "ova": _one_against_all,
+    "ovo": _one_against_one,
+    "sparse": _sparse,
 }
 
 
@@ -125,26 +180,31 @@ def _users_code(code: ArrayLike, n_classes: int) -> Array:
             f"for each bit; got shape {values.shape}."
         )
     symbols = set(np.unique(values).tolist())
-    if symbols == {-1, 0, 1}:
-        partial = abbreviate(np.flatnonzero((values == 0).any(axis=0)))
+    if family(values) != "numbers" or not symbols <= {-1, 0, 1}:
         raise ValueError(
-            f"code leaves classes out of columns {partial}, which the measures cannot "
-            "allow for. Give every class -1 or +1 there."
+            "code must hold only -1 and +1, with 0 for a class that a column leaves "
+            "out, or only 0 and 1."
         )
-    if family(values) != "numbers" or not (symbols <= {-1, 1} or symbols <= {0, 1}):
-        raise ValueError("code must hold only -1 and +1, or only 0 and 1.")
-    bits = values > 0
-    if same := _repeats(bits):
+    signs = _signs(values.astype(int) if -1 in symbols else values > 0)
+    if same := _repeats(signs):
         raise ValueError(f"Rows {same} of code are equal; give each class its own.")
-    columns = (bits ^ bits[0]).T
-    if constant := abbreviate(np.flatnonzero(~columns.any(axis=1))):
-        raise ValueError(f"Columns {constant} of code are constant; remove them.")
-    if same := _repeats(columns):
+    if constant := abbreviate(np.flatnonzero(~_has_both_sides(signs.T))):
+        raise ValueError(
+            f"Columns {constant} of code are constant, with no class on one of their "
+            "two sides; remove them."
+        )
+    if same := _repeats(_problems(signs.T)):
         raise ValueError(
             f"Columns {same} of code are equal or complementary, so they pose one "
             "problem twice; remove one."
         )
-    return bits
+    pairs = np.argwhere(np.triu(_distances(signs) == 0))
+    if same := abbreviate(f"{i} and {j}" for i, j in pairs):
+        raise ValueError(
+            f"Rows {same} of code are never on opposite sides, so nothing learns to "
+            "tell them apart. Add a column with -1 for one and +1 for the other."
+        )
+    return signs
 
 
 def make_code(
@@ -156,7 +216,8 @@ def make_code(
 ) -> Array:
     """A valid error-correcting output code.
 
-    Its rows differ, and no column is constant, repeated or the complement of another.
+    Every two rows are on opposite sides of some column, and no column is constant,
+    repeated or the complement of another.
 
     Parameters
     ----------
@@ -170,16 +231,20 @@ def make_code(
         - "hadamard": rows of a Hadamard matrix, by default the smallest that will do.
         - "random": the best of a few random codes, by default as long as "auto".
         - "ova": each class against all others.
-        - An array of -1 and +1, or of 0 and 1, is checked.
+        - "ovo": each class against each other one, up to 128 classes.
+        - "sparse": the best of a few random codes whose columns leave out about half
+          of the classes, by default with 15 log2(n_classes) bits.
+        - An array is checked. It holds -1 and +1, with 0 where a column leaves a class
+          out. In an array without any -1, the 0 stands for -1.
     n_bits : int, default=None
         The number of columns, up to 2047. A designed code is cut down to it.
     random_state : int, RandomState instance or None, default=None
-        Draws the "random" code. The others do not depend on it.
+        Draws the "random" and "sparse" codes. The others do not depend on it.
 
     Returns
     -------
     code_book : ndarray of shape (n_classes, n_bits)
-        Of -1 and +1.
+        Of -1 and +1, and 0 for a class that is left out.
 
     Examples
     --------
@@ -190,15 +255,23 @@ def make_code(
            [-1,  1, -1]])
     >>> make_code(26, n_bits=31).shape
     (26, 31)
+    >>> make_code(3, "ovo")
+    array([[-1, -1,  0],
+           [ 1,  0, -1],
+           [ 0,  1,  1]])
     """
     n_classes = check_integer("n_classes", n_classes, 2)
     cure = "Group the classes, or use OneVsRestClassifier."
     check_limit("The number of classes", n_classes, MAX_CLASSES, cure)
+    is_named = code is None or isinstance(code, str)
     if n_bits is not None:
-        most = min(_most_bits(n_classes), MAX_BITS)
+        most = np.inf  # a code of fixed length is compared with n_bits below
+        if is_named and code != "ovo":
+            count = _most_sparse_bits if code == "sparse" else _most_bits
+            most = min(count(n_classes), MAX_BITS)
         name = f"With {n_classes} classes, n_bits"
         n_bits = check_integer(name, n_bits, _fewest_bits(n_classes), most)
-    if code is None or isinstance(code, str):
+    if is_named:
         check_choice("code", code, CODES)
         bits = CODES[str(code)](n_classes, n_bits, check_random_state(random_state))
         what = f"The {code} code for {n_classes} classes"
@@ -214,4 +287,4 @@ def make_code(
             f"{what} cannot tell them apart with n_bits={n_bits}. Use more bits, or "
             "code='auto' or 'random', which take any length."
         )
-    return np.where(bits, 1, -1)
+    return _signs(bits)

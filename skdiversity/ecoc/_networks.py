@@ -29,7 +29,7 @@ _Self = TypeVar("_Self", bound="_ECOCNetwork")
 _PARAMETERS = """Parameters
     ----------
     code : str or array-like, default="auto"
-        See :func:`make_code`.
+        See :func:`make_code`. It must not leave classes out.
     n_bits : int, default=None
         The length of the code.
     hidden_units : int, default=50
@@ -142,6 +142,12 @@ class _ECOCNetwork(BaseECOC):
 
         rng = check_random_state(self.random_state)
         self.code_book_ = self._make_code(len(self.classes_), rng)
+        if not self.code_book_.all():
+            raise ValueError(
+                f"code leaves classes out, but {type(self).__name__} trains every "
+                "output on every sample. Use ECOCClassifier(MLPClassifier(), "
+                "code=...), or a code without zeros."
+            )
         n_bits = self.code_book_.shape[1]
         size, n_outputs = (n_bits, 1) if self._is_parallel else (1, n_bits)
         units = X.shape[1], hidden, n_outputs

@@ -1,13 +1,13 @@
 """Output codes around any estimator."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
@@ -20,16 +20,10 @@ from .._fitting import (
     seeded,
 )
 from .._validation import Array, check_weights
-from ..members._member import check_fittable, fit_weighted
+from ..members._many_outputs import on_own_side
+from ..members._member import check_fittable
 from ._base import BaseECOC
-
-
-def _output(model: Any, X: Any) -> Array:
-    if hasattr(model, "predict_proba"):
-        return model.predict_proba(X)[:, 1]
-    if hasattr(model, "decision_function"):
-        return expit(np.ravel(model.decision_function(X)))
-    return np.clip(model.predict(X), 0, 1)
+from ._dichotomizer import fit_column, has_threshold, output
 
 
 class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
@@ -40,14 +34,18 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
     estimator : estimator
         It gets X as given, and targets of 0 and 1. Its output is its
         ``predict_proba``, else the sigmoid of its ``decision_function``, else its
-        ``predict``.
+        ``predict``. The threshold of a ``FixedThresholdClassifier`` or a
+        ``TunedThresholdClassifierCV`` is moved to 0.5. Its ``class_weight`` refers to
+        the classes of y, and "balanced" balances those.
     code : str or array-like, default="auto"
         See :func:`make_code`.
     n_bits : int, default=None
         The length of the code.
     decoder : {"likelihood", "hamming", "l1", "euclidean"}, default="likelihood"
         How outputs are matched with codewords: the summed log-probabilities of the
-        bits, or a distance. It can be changed after fitting.
+        bits, or a distance. Zeros are skipped, and the sum is scaled as if all
+        codewords had equally many. With the "ovo" code, "likelihood" couples the
+        pairs' probabilities (Wu, Lin and Weng, 2004). It can be changed after fitting.
     n_jobs : int, default=None
         The number of dichotomizers fitted at once.
     random_state : int, RandomState instance or None, default=None
@@ -58,7 +56,7 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
     classes_ : ndarray of shape (n_classes,)
         The class of each row of the code.
     code_book_ : ndarray of shape (n_classes, n_bits)
-        Of -1 and +1.
+        Of -1 and +1, and 0 where a dichotomizer is not trained on a class.
     estimators_ : list of estimators
         The fitted dichotomizers.
 
@@ -72,6 +70,9 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
     >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.94
     True
     """
+
+    #: With a precomputed kernel and zeros in the code, each training sample's class.
+    _class_of_column: Array | None = None
 
     def __init__(
         self,
@@ -103,18 +104,36 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
         validate_data(self, X, y, skip_check_array=True)
         rng = check_random_state(self.random_state)
         self.code_book_ = self._make_code(len(self.classes_), rng)
-        columns = (self.code_book_ > 0).T.astype(int)
+        is_binary = len(self.classes_) == 2 and isinstance(self.code, str)
+        if is_binary and has_threshold(self.estimator):
+            self.code_book_ = np.array([[-1], [1]])  # it is meant for the second class
+        is_cut = get_tags(self).input_tags.pairwise and not self.code_book_.all()
+        self._class_of_column = indices if is_cut else None
+        seeds = rng.randint(MAX_SEED, size=self.code_book_.shape[1])
+        models = (seeded(clone(self.estimator), seed) for seed in seeds)
         self.estimators_ = Parallel(n_jobs=self.n_jobs)(
-            delayed(fit_weighted)(
-                seeded(clone(self.estimator), seed), X, column[indices], weight
-            )
-            for column, seed in zip(columns, rng.randint(MAX_SEED, size=len(columns)))
+            delayed(fit_column)(model, X, indices, weight, self.classes_, sides)
+            for model, sides in zip(models, self.code_book_.T)
         )
         return self
 
+    def _inputs(self, X: Any) -> Iterator[tuple[Any, Any]]:
+        """Each dichotomizer with its X; of a kernel, the columns it was trained on."""
+        if self._class_of_column is not None:
+            X = validate_data(self, X, accept_sparse="csr", reset=False)
+        for model, sides in zip(self.estimators_, self.code_book_.T):
+            if self._class_of_column is None:
+                yield model, X
+            else:
+                yield model, X[:, np.flatnonzero(sides[self._class_of_column])]
+
     def _outputs(self, X: Any) -> Array:
-        outputs = [_output(model, X) for model in self.estimators_]
+        outputs = [output(model, seen) for model, seen in self._inputs(X)]
         return np.column_stack(outputs).astype(np.float64)
+
+    def _as_predicted(self, X: Any, outputs: Array) -> Array:
+        answers = [model.predict(seen) for model, seen in self._inputs(X)]
+        return on_own_side(outputs, np.column_stack(answers) > 0.5)
 
     def __sklearn_tags__(self) -> Tags:
         return inherit_tags(super().__sklearn_tags__(), [self.estimator])

@@ -51,7 +51,7 @@ def test_learns_and_can_be_measured(digits, model):
     assert_allclose(proba.sum(axis=1), 1)
     assert_array_equal(model.classes_[proba.argmax(axis=1)], model.predict(X))
     outputs = member_outputs(model, X, y)
-    assert_array_equal(outputs.y_pred, model.transform(X))
+    assert_allclose(outputs.y_pred, model.transform(X), atol=2e-6)
     assert_array_equal(
         outputs.y_true, model.code_book_[np.searchsorted(model.classes_, y)] > 0
     )

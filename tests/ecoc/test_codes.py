@@ -1,7 +1,10 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 from scipy.spatial.distance import pdist
 
 from skdiversity.ecoc import make_code
@@ -57,6 +60,40 @@ def test_the_random_code_for_three_classes_is_always_valid():
         assert_valid(make_code(3, "random", random_state=seed), 3)
 
 
+def assert_valid_with_zeros(code):
+    assert set(code.ravel()) <= {-1, 0, 1}
+    assert (code.max(axis=0) == 1).all() and (code.min(axis=0) == -1).all()
+    assert len(np.unique(np.r_[code.T, -code.T], axis=0)) == 2 * code.shape[1]
+    assert all((a * b == -1).any() for a, b in combinations(code, 2))
+    assert_array_equal(make_code(len(code), code, n_bits=code.shape[1]), code)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 10, 70])
+def test_one_against_one_has_each_pair_once(n_classes):
+    code = make_code(n_classes, "ovo")
+    assert_valid_with_zeros(code)
+    pairs = list(zip(code.argmin(axis=0), code.argmax(axis=0)))
+    assert pairs == list(combinations(range(n_classes), 2))
+    assert np.count_nonzero(code) == 2 * len(pairs)
+
+
+@given(st.integers(2, 60), st.integers(0, 1000))
+def test_sparse_codes_are_valid(n_classes, seed):
+    code = make_code(n_classes, "sparse", random_state=seed)
+    assert_valid_with_zeros(code)
+    usual = np.ceil(15 * np.log2(n_classes))
+    assert code.shape[1] == {2: 1, 3: 6, 4: 25}.get(n_classes, usual)
+
+
+def test_a_sparse_code_is_half_zeros_and_follows_its_seed():
+    first, again, other = (make_code(200, "sparse", random_state=s) for s in (0, 0, 1))
+    assert np.mean(first == 0) == pytest.approx(0.5, abs=0.02)
+    assert np.mean(first == 1) == pytest.approx(0.25, abs=0.02)
+    assert_array_equal(first, again)
+    assert (first != other).any()
+    assert_valid_with_zeros(make_code(4, "sparse", n_bits=20, random_state=0))
+
+
 def test_a_users_code_of_zeros_and_ones():
     assert make_code(3, [[0, 0], [0, 1], [1, 0]]).tolist() == [
         [-1, -1],
@@ -84,7 +121,13 @@ def test_a_users_code_of_zeros_and_ones():
             "Columns 1 of code are constant",
         ),
         (3, [[1, 1, -1], [-1, 1, 1], [1, -1, -1]], None, "Columns 0 and 2"),
-        (3, [[1, 1], [-1, 0], [1, -1]], None, "leaves classes out of columns 1"),
+        (3, [[1, 1], [-1, 0], [0, -1]], None, "Rows 1 and 2 .* never on opposite"),
+        (3, [[1, 1], [-1, 0], [0, 1]], None, "Columns 1 .* no class on one"),
+        (3, [[0, 1, 0], [1, -1, -1], [-1, -1, 1]], None, "Columns 0 and 2"),
+        (129, "ovo", None, "limit of 128.*'sparse'"),
+        (5, "ovo", 9, "has 10 bits"),
+        (4, "sparse", 26, "from 2 to 25"),
+        (26, "sparse", 8, "cannot tell them apart"),
         (2, [[2], [1]], None, r"only -1 and \+1"),
     ],
 )

@@ -1,0 +1,78 @@
+"""Fit any estimator to one column of a code, and read its output."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn import config_context
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+
+from .._splitting import take_rows, take_samples
+from .._validation import Array
+from ..members._metadata import _said, fit_weighted
+from ._base import FLOOR
+from ._class_weight import ClassWeights, last_step
+
+_THRESHOLDED = FixedThresholdClassifier, TunedThresholdClassifierCV
+
+
+def fit_column(
+    model: Any,
+    X: Any,
+    indices: Array,
+    weight: Array | None,
+    classes: Array,
+    sides: Array,
+) -> Any:
+    """Fit a fresh clone on the samples of the classes that the column takes in."""
+    if not sides.all():
+        rows = np.flatnonzero(sides[indices])
+        X, indices = take_samples(model, X, rows, rows), indices[rows]
+        weight = take_rows(weight, rows)
+    bits, last = (sides[indices] > 0).astype(int), last_step(model)
+    declines = _said(last, "sample_weight") == {False}
+    own_weight = None if declines else weight
+    counts = np.bincount(indices, own_weight, len(classes))
+    factors = ClassWeights(classes, sides, counts).move(model)
+    if factors is None:
+        return fit_weighted(model, X, bits, weight)
+    # Class weights are the last step's own setting, whatever the steps have requested.
+    if declines:
+        with config_context(enable_metadata_routing=True):
+            last.set_fit_request(sample_weight=True)
+    weight = factors[indices] * (1 if own_weight is None else own_weight)
+    with config_context(enable_metadata_routing=False):
+        return fit_weighted(model, X, bits, weight)
+
+
+def has_threshold(estimator: Any) -> bool:
+    parts = estimator, *estimator.get_params().values()
+    return any(isinstance(part, _THRESHOLDED) for part in parts)
+
+
+def _distance_from_threshold(model: Any, final: Any, X: Any) -> Array:
+    """In log-odds, or in the units of the decision function."""
+    is_tuned = isinstance(final, TunedThresholdClassifierCV)
+    cut = final.best_threshold_ if is_tuned else final.threshold
+    column = 0 if getattr(final, "pos_label", None) == 0 else 1
+    if final.response_method != "decision_function" and hasattr(final, "predict_proba"):
+        p, cut = model.predict_proba(X)[:, column], 0.5 if cut == "auto" else cut
+        score, cut = (logit(np.clip(value, FLOOR, 1 - FLOOR)) for value in (p, cut))
+    else:
+        score = np.ravel(model.decision_function(X)) * (1 if column else -1)
+    return np.abs(score - (0 if cut == "auto" else cut))
+
+
+def output(model: Any, X: Any) -> Array:
+    """In [0, 1], with any threshold of the model's own moved to 0.5."""
+    final = last_step(model)
+    while hasattr(final, "best_estimator_"):
+        final = last_step(final.best_estimator_)
+    if isinstance(final, _THRESHOLDED):
+        distance = np.maximum(_distance_from_threshold(model, final, X), FLOOR)
+        return expit(np.where(model.predict(X) == 1, distance, -distance))
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(X)[:, 1]
+    if hasattr(model, "decision_function"):
+        return expit(np.ravel(model.decision_function(X)))
+    return np.clip(model.predict(X), 0, 1)
