@@ -7,37 +7,48 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, clone, is_classifier
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._fitting import MAX_SEED, all_or_nothing, find_classes, read_target, seeded
-from .._splitting import hold_out, take_rows
+from .._splitting import hold_out, take_rows, take_samples, takes_kernel
 from .._validation import Array, check_real, check_weights
 from ..members import MemberOutputs
-from ..members._ensembles import named_models, pool_of, refuse_gradient_boosting
+from ..members._ensembles import named_models
 from ..members._member import Member, check_fittable, fit_member
 from ..members._named import NamedMembers
 from ..members._outputs import check_two_members
 from ..members._pool import Pool
-from ..members._read import unwrap
+from ..members._read import prunable_pool
 from ..metrics import Measure
+from ..metrics._predictions import Predictions, read_groups
 from ._selection import check_selection, select
 
 
-def _pool_inside(model: Any) -> Pool:
-    model, steps = unwrap(model)
-    refuse_gradient_boosting(model)
-    pool = (
-        model._pool if isinstance(model, PrunedEnsembleClassifier) else pool_of(model)
-    )
-    if pool is None or pool.combines is None:
-        raise TypeError(
-            "estimator must be a forest, bagging, AdaBoost, voting or a list, whose "
-            f"rule also holds for fewer members; got {type(model).__name__}. For "
-            "stacking or BKS, prune the list of its members."
-        )
-    return replace(pool, steps=steps + pool.steps)
+def _hold_out_groups(
+    strata: Array, groups: Array, fraction: float, rng: np.random.RandomState
+) -> tuple[Array, Array]:
+    """Training and validation rows. A group's stratum is its rarest class."""
+    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
+    groups = np.unique(groups, return_inverse=True)[1]
+    rarest = np.full(groups.max() + 1, len(rarity))
+    np.minimum.at(rarest, groups, rarity[strata])
+    try:
+        is_held = np.isin(groups, hold_out(rarest, fraction, rng)[1])
+    except ValueError:
+        raise ValueError(
+            f"validation_fraction={fraction} leaves none of the {len(rarest)} groups "
+            "for validation. Raise it, or pass more groups."
+        ) from None
+    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+
+def _keep_columns(kernel: Any, train: Array) -> ColumnTransformer:
+    """Cuts a kernel against all samples of fit to those that trained the members."""
+    step = ColumnTransformer([("train", "passthrough", train)], sparse_threshold=1)
+    return step.set_output(transform="default").fit(take_rows(kernel, train[:1]))
 
 
 class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
@@ -57,7 +68,8 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
     n_members, measure, strategy
         As in :class:`DiversitySelector`. Measures on probabilities work too.
     validation_fraction : float, default=0.25
-        The stratified share of samples that selects. The rest trains the members.
+        The stratified share of samples, or of groups, that selects. The rest trains the
+        members.
     random_state : int, RandomState instance or None, default=None
         Draws that share, and the members' seeds that are None.
 
@@ -118,37 +130,55 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
 
     @all_or_nothing
     def fit(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> "PrunedEnsembleClassifier":
-        """Fit the ensemble on some samples, and select on the others."""
+        """Fit the ensemble on some samples, and select on the others.
+
+        The samples of one of the `groups` stay on one side.
+        """
         parts = self._parts()
         measure = check_selection(self, len(parts) if len(parts) > 1 else None)
         check_real("validation_fraction", self.validation_fraction, 0, 1, ends="()")
         y = read_target(X, y)
         classes, indices = find_classes(y)
         weight = check_weights(sample_weight, len(y))
+        units = read_groups(groups, len(y))
         validate_data(self, X, y, skip_check_array=True)
 
         rng = check_random_state(self.random_state)
         rows = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
         train = held = rows
         if not all(isinstance(part, FrozenEstimator) for _, part in parts):
-            train, held = (
-                rows[r] for r in hold_out(indices[rows], self.validation_fraction, rng)
-            )
-        training = take_rows(X, train), y[train], take_rows(weight, train)
+            fraction = self.validation_fraction
+            if units is None:
+                sides = hold_out(indices[rows], fraction, rng)
+            else:
+                sides = _hold_out_groups(indices[rows], units[rows], fraction, rng)
+            train, held = (rows[side] for side in sides)
+        training = [take_samples(parts, X, train, train)]
+        training += [take_rows(column, train) for column in (y, weight, units)]
         fitted = [
             fit_member(name, seeded(clone(part), rng.randint(MAX_SEED)), *training)
             for name, part in parts
         ]
         pool = self._pool_of(fitted, classes)
 
-        data = take_rows(X, held), y[held]
-        measured = None
-        if measure.input == "probabilities":
-            measured = pool.outputs(*data, "predict_proba")
-        outputs = pool.outputs(*data, "auto")
-        self.selected_ = select(self, outputs, take_rows(weight, held), measured)
+        def table(response: str) -> Predictions:
+            outputs = pool.outputs(
+                take_samples(parts, X, held, train), y[held], response
+            )
+            return replace(
+                outputs.table, weight=take_rows(weight, held), labels=pool.classes
+            )
+
+        measured = table("predict_proba") if measure.input == "probabilities" else None
+        self.selected_ = select(self, table("auto"), pool.weights, measured)
+        if takes_kernel(parts):
+            pool = replace(pool, steps=[_keep_columns(X, train), *pool.steps])
         self._pool = pool.subset(self.selected_)
         self.classes_, self.combined_response_ = pool.classes, pool.combines
         self.named_estimators_ = {m.name: m.model for m in self._pool.members}
@@ -159,7 +189,7 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
     def _pool_of(fitted: list[Member], classes: Array) -> Pool:
         if len(fitted) > 1:
             return replace(Pool.of(fitted, classes), combines="predict")
-        pool = _pool_inside(fitted[0].model)
+        pool = prunable_pool(fitted[0].model)
         check_two_members(len(pool.members), "estimator")
         return pool if fitted[0].labels is None else pool.relabelled(fitted[0].labels)
 
@@ -172,8 +202,16 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
 
     def predict(self, X: Any) -> Array:
         """The class that the chosen members give by the original rule."""
-        return self.member_outputs(X, None, "auto").combine()
+        check_is_fitted(self)
+        return self._pool.predict(X)
 
     def predict_proba(self, X: Any) -> Array:
         """The members' mean probabilities, or for a vote its shares."""
-        return self.member_outputs(X, None, "auto")._probabilities()
+        check_is_fitted(self)
+        return self._pool.predict_proba(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, given = super().__sklearn_tags__(), self.estimator
+        parts = list(given.values()) if isinstance(given, Mapping) else given
+        tags.input_tags.pairwise = takes_kernel(parts)
+        return tags

@@ -1,20 +1,22 @@
 """Member selection as a step of a pipeline."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._arrays import check_same_family, distinct_labels, encode
-from .._fitting import all_or_nothing, find_classes, read_target
-from .._validation import Array, check_weights
+from .._arrays import check_same_family, distinct_labels, encode, family
+from .._fitting import all_or_nothing, find_classes
+from .._validation import Array
 from ..members import MemberOutputs
 from ..metrics import Measure
-from ..metrics._evaluation import TRUSTED, Evaluation
-from ..metrics._predictions import check_predictions
+from ..metrics._evaluation import Evaluation
+from ..metrics._predictions import Predictions, check_predictions
 from ..metrics._registry import MEASURES
 from ._label_input import TakesLabels
 from ._selection import select
@@ -35,18 +37,25 @@ class DiversitySelector(SelectorMixin, TakesLabels):
         A pairwise measure, which gives the distance between members.
     strategy : {"greedy", "reduced_error", "cluster"}, default="greedy"
         - "greedy" starts from the most accurate member, and adds the one with the
-          greatest product of relative accuracy and distance to those chosen.
+          best balance of accuracy and distance to the nearest one chosen. Accuracy
+          leads as far as the samples can tell the members apart.
         - "reduced_error" adds the one that lowers the vote's error most.
         - "cluster" keeps the most accurate member of each single-linkage cluster.
 
         An exact copy of a chosen member is taken only when nothing else is left.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        What NaN or None in X means: an error in the input, that the member was not
+        asked, or that it failed. A masked cell always means not asked. Samples with
+        no truth are left out, and a member that was asked fewer than 20 times, and
+        under half as often as another, is chosen last. `transform` keeps the gaps.
 
     Attributes
     ----------
     selected_ : ndarray of shape (n_selected,)
         The positions of the kept columns.
     I_E_, I_SE_ : float
-        The held-out estimates for all input columns, computed when first read.
+        The held-out estimates for all input columns, computed when first read. They
+        are refused where answers were skipped.
     R_, S_, M_ : ndarray of shape (n_columns, n_columns)
         Their pairwise matrices, computed when read.
 
@@ -59,41 +68,68 @@ class DiversitySelector(SelectorMixin, TakesLabels):
     array([0, 2])
     """
 
+    #: Where the members were asked, and where they answered, in `_seen`.
+    _gaps: tuple[Array | None, Array | None] = None, None
+
     def __init__(
         self,
         n_members: int | str = "auto",
         *,
         measure: str | Measure = "I_E",
         strategy: str = "greedy",
+        missing: str = "raise",
     ) -> None:
         self.n_members = n_members
         self.measure = measure
         self.strategy = strategy
+        self.missing = missing
 
     @all_or_nothing
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "DiversitySelector":
         """Choose among the columns of X, by how they predict `y`."""
-        labels = self._read_labels(X, reset=True)
-        self.classes_, indices = find_classes(read_target(labels, y))
-        if labels.shape[1] < 2:
+        table = self._read_labelled(X, y, sample_weight)
+        self.classes_ = find_classes(table.targets()[:, 0])[0]
+        if len(table.names) < 2:
             raise ValueError("Diversity needs two members, but X has 1 feature(s).")
-        check_same_family(self.classes_, "y", labels, "X")
-        weight = check_weights(sample_weight, len(labels))
-        known = np.union1d(self.classes_, distinct_labels(labels))
-        truth, codes = encode(self.classes_, known)[indices], encode(labels, known)
-        self.selected_ = select(
-            self, MemberOutputs(truth, codes, classes=np.arange(len(known))), weight
-        )
+        check_same_family(self.classes_, "y", table.y_pred, "X")
+        if table.weight is not None:
+            table = table.take(table.weight > 0)
+        known = np.union1d(self.classes_, distinct_labels(table.y_pred))
         # One byte for each label, from which the measures are taken on demand.
-        self._seen = truth, codes, weight
+        truth, codes = (encode(a, known) for a in (table.targets(), table.y_pred))
+        self._seen = truth, codes, table.weight
+        self._gaps = table.asked, table.answered
         self.__dict__.pop("_joint", None)
+        self.selected_ = select(
+            self, replace(self._table(), labels=np.arange(len(known)))
+        )
         return self
+
+    def transform(self, X: Any) -> Any:
+        """The kept columns of X."""
+        support = self.get_support()
+        # scikit-learn would drop a mask, and spell a NaN in a list of strings as text.
+        if isinstance(X, np.ma.MaskedArray):
+            validate_data(self, X, reset=False, ensure_all_finite=False, dtype=None)
+            return X[:, support]
+        if not isinstance(X, Mapping | list | tuple):
+            return super().transform(X)
+        table = self._read_table(X, reset=False)
+        kept = table.y_pred[:, support]
+        if table.answered is None:
+            return kept
+        gap: Any = np.nan if family(kept) == "numbers" else None
+        return np.where(table.answered[:, support], kept, gap)
+
+    def _table(self) -> Predictions:
+        table = check_predictions(*self._seen, task="labels")
+        return replace(table, asked=self._gaps[0], answered=self._gaps[1])
 
     def _evaluation(self) -> Evaluation:
         check_is_fitted(self)
-        return Evaluation(check_predictions(*self._seen), TRUSTED)
+        return Evaluation.trusted(self._table(), {})
 
     @cached_property
     def _joint(self) -> list[float]:
