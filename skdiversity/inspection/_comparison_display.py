@@ -45,6 +45,14 @@ class ComparisonDisplay:
             )
         self.comparison = comparison
 
+    def _default_measures(self, n_axes: int | None) -> list[str]:
+        every = self.comparison.measures
+        defined = self.comparison._defined() or every
+        if n_axes != 1:
+            return every if n_axes == len(every) else defined
+        start = defined.index("member_error") + 1 if "member_error" in defined else 0
+        return defined[start : start + 1] or defined[:1]
+
     def plot(
         self, ax: Any = None, *, measures: str | Sequence[str] | None = None
     ) -> "ComparisonDisplay":
@@ -55,24 +63,20 @@ class ComparisonDisplay:
         ax : matplotlib Axes or a sequence of them, default=None
             One for each measure. By default those of a new figure.
         measures : str or sequence of str, default=None
-            By default all; in a single `ax`, the first measure of diversity.
+            Keys of the scores, the times included. By default all measures that have
+            a value; in a single `ax`, the first measure of diversity.
 
         Returns
         -------
         display : ComparisonDisplay
             Itself.
         """
-        known, models = self.comparison.measures, list(self.comparison.scores)
+        models = list(self.comparison.scores)
         if measures is None:
-            after_scores = (
-                known.index("member_error") + 1 if "member_error" in known else 0
-            )
-            measures = (
-                known[after_scores] if ax is not None and np.size(ax) == 1 else known
-            )
+            measures = self._default_measures(None if ax is None else np.size(ax))
         chosen = [measures] if isinstance(measures, str) else list(measures)
         for measure in chosen:
-            check_choice("measures", measure, known)
+            check_choice("measures", measure, self.comparison._keys)
         if ax is None:
             size = 1.5 + 2.2 * len(chosen), min(1.6 + 0.4 * len(models), 9)
             ax = pyplot().subplots(
@@ -88,12 +92,16 @@ class ComparisonDisplay:
             rows = np.arange(len(models))
             panel.plot(runs, rows, "o-", color="0.75", lw=0.7, ms=4, mfc=BLUE, mew=0)
             panel.plot([mean_and_spread(r)[0] for r in runs], rows, "D", color=ORANGE)
+            for row in rows[np.isnan(runs).all(axis=1)]:
+                place = panel.get_yaxis_transform()
+                panel.text(0.5, row, "n/a", color="0.5", ha="center", transform=place)
             name_ticks(panel.yaxis, models)
             panel.set_ylim(len(models) - 0.5, -0.5)
             panel.locator_params(axis="x", nbins=4)
             panel.set_xlabel(measure, **LITERAL)
             if len(models) == 2:
                 pvalue = self.comparison.pvalue(models[0], models[1], measure)
-                panel.set_title(f"p = {pvalue:.2g}", fontsize="medium")
+                title = "" if np.isnan(pvalue) else f"p = {pvalue:.2g}"
+                panel.set_title(title, fontsize="medium")
         self.figure_, self.axes_, self.ax_ = axes[0].figure, axes, axes[0]
         return self

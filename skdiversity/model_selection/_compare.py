@@ -1,7 +1,10 @@
 """Fit several models on the same runs, and measure each fit once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -11,60 +14,100 @@ from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from .._arrays import n_rows
 from .._fitting import MAX_SEED, seed_names, seeded
-from .._splitting import make_splits, take_rows
-from .._validation import Array, check_choice, check_integer
+from .._render import quoted
+from .._splitting import make_splits
+from .._validation import Array, abbreviate, check_choice, check_integer, check_weights
+from ..members._cross_fit import cross_fit, fit_clone
 from ..members._member import check_fittable
 from ..metrics import Measure
 from ..metrics._binning import greatest_error
-from ._comparison import Comparison
-from ._measuring import Answers, ask, check_measures, measure_answers, response_for
-from ._scorer import named_scorers
+from ..metrics._evaluation import Evaluation
+from ..metrics._overlap import NeedsWholeRows
+from ..metrics._predictions import Predictions
+from ._comparison import TIMES, Comparison
+from ._measuring import (
+    check_measures,
+    evaluations,
+    members_if_any,
+    response_for,
+    weighted_table,
+)
+from ._scorer import apply_scorers, named_scorers
+
+#: What to say if it fails, and the model of one run.
+_Named = tuple[str, Any]
 
 
 @dataclass
 class _Run:
-    """One model on one split, with one seed."""
+    """One fitted model on its test set."""
 
-    name: Any
-    label: str
-    model: Any
-    train: Array
-    test: Array
+    scores: dict[str, float]
+    predict_time: float
+    #: The members' answers by response; empty for a model without members.
+    tables: dict[str, Predictions]
 
-    def fit(
-        self, X: Any, y: Any, responses: list[str], scorers: Mapping[str, Any]
-    ) -> tuple[dict[str, float], dict[str, Answers]]:
-        try:
-            model = clone(self.model).fit(
-                take_rows(X, self.train), take_rows(y, self.train)
-            )
-            X, y = take_rows(X, self.test), take_rows(y, self.test)
-            answers = ask(model, X, y, responses)
-            return {k: score(model, X, y) for k, score in scorers.items()}, answers
-        except Exception as error:
-            raise ValueError(
-                f"Model {self.name!r} failed on {self.label}: "
-                f"{type(error).__name__}: {error}"
-            ) from error
+
+@contextmanager
+def _blaming(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(f"{failure}: {type(error).__name__}: {error}") from error
+
+
+def _fit(named: _Named, *training: Any) -> _Named:
+    failure, model = named
+    with _blaming(failure):
+        return failure, fit_clone(model, *training)
+
+
+def _read(
+    responses: set[str],
+    scorers: Mapping[str, Any],
+    named: _Named,
+    X: Any,
+    y: Any,
+    weight: Array | None,
+) -> _Run:
+    failure, model = named
+    with _blaming(failure):
+        start = perf_counter()
+        model.predict(X)
+        predict_time = perf_counter() - start
+        tables = {
+            response: weighted_table(outputs, weight)
+            for response in sorted(responses)
+            if (outputs := members_if_any(model, X, y, response)) is not None
+        }
+        return _Run(apply_scorers(scorers, model, X, y, weight), predict_time, tables)
 
 
 def _measure(
-    answers: dict[str, Answers], measures: list[Measure], params: Mapping[str, Any]
+    tables: dict[str, Predictions], measures: list[Measure], params: Mapping[str, Any]
 ) -> dict[str, float]:
-    error = answers["predict"].member_error(params)
-    return {"member_error": error} | measure_answers(answers, measures, params)
+    """Leaves out the measures that these members cannot have."""
+    if not tables:
+        return {}
+    asked = evaluations(tables, params)
+    values = {"member_error": asked["predict"].member_error()}
+    for measure in measures:
+        with suppress(NeedsWholeRows):
+            values[measure.name] = asked[response_for(measure)].score(measure)
+    return values
 
 
 def _shared_edges(
-    answers: list[Answers], measures: list[Measure], params: Mapping[str, Any]
+    tables: list[Predictions], measures: list[Measure], params: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The bin edges that would otherwise move with each model and run."""
     shared, inputs = dict(params), {measure.input for measure in measures}
-    effective = [(a.predictions, a.with_defaults(params)) for a in answers]
+    effective = [(table, Evaluation.trusted(table, params).params) for table in tables]
     unbounded = any("max_error" not in own for _, own in effective)
     if "binned_errors" in inputs and unbounded and np.isscalar(params.get("delta")):
-        top = max(greatest_error(predictions) for predictions, _ in effective)
+        top = max(map(greatest_error, tables))
         shared["max_error"] = top if top > params["delta"] else 2 * params["delta"]
     if "binned_outputs" in inputs and params.get("output_range") is None:
         binned = [p.numbers("n_bins") for p, own in effective if "n_bins" in own]
@@ -75,16 +118,44 @@ def _shared_edges(
 
 
 def _size_notes(
-    answers: list[Answers], measures: list[Measure], params: Mapping[str, Any]
-) -> list[str]:
-    sizes = {len(given.predictions.names) for given in answers}
+    tables: list[Predictions], measures: list[Measure], params: Mapping[str, Any]
+) -> Iterator[str]:
+    sizes = {len(table.names) for table in tables}
     sums = [m.name for m in measures if "normalize" in m.parameters()]
-    if len(sizes) == 1 or not sums or params.get("normalize") is not None:
-        return []
-    return [
-        f"The ensembles have {min(sizes)} to {max(sizes)} members, and more members "
-        f"raise {', '.join(sums)}. To allow for that, pass normalize='entropy'."
-    ]
+    if len(sizes) > 1 and sums and params.get("normalize") is None:
+        yield (
+            f"The ensembles have {min(sizes)} to {max(sizes)} members, and more "
+            f"members raise {', '.join(sums)}. To allow for that, pass "
+            "normalize='entropy'."
+        )
+
+
+def _model_notes(
+    models: Mapping[Any, Any],
+    values: list[dict[str, float]],
+    measures: list[Measure],
+    restarts: bool,
+) -> Iterator[str]:
+    fixed = []
+    for i, (name, model) in enumerate(models.items()):
+        found, params = set().union(*values[i :: len(models)]), model.get_params()
+        if not found:
+            yield f"{quoted(str(name))} has no members with errors of their own."
+        elif absent := [m.name for m in measures if m.name not in found]:
+            yield (
+                f"{quoted(str(name))} has no {' or '.join(absent)}: its members do not "
+                "all answer the same samples. Read a pairwise measure, such as "
+                "correlation."
+            )
+        if found and any(params[key] is not None for key in seed_names(model)):
+            fixed.append(quoted(str(name)))
+    if fixed and not restarts:
+        yield (
+            f"The seeds of {abbreviate(fixed)} are the same in every fold, so the "
+            "tests are about these seeds: two seeds of one model can differ, above all "
+            "in member_error. To compare the methods, leave the models' random_state "
+            "at None."
+        )
 
 
 def _check_models(models: Any, n_restarts: int | None) -> bool:
@@ -113,6 +184,7 @@ def compare_models(
     scoring: Any = None,
     cv: Any = 10,
     groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     n_restarts: int | None = None,
     test: str = "auto",
     n_jobs: int | None = None,
@@ -120,7 +192,7 @@ def compare_models(
     random_state: Any = None,
     **params: Any,
 ) -> Comparison:
-    """Compare ensembles' scores and the dependence of their errors, with tests.
+    """Compare models' scores, their times and their members' dependence, with tests.
 
     Every model gets the same splits and bin edges, and is fitted once for each run.
     Beside the measures stand the model's score and ``"member_error"``: the members'
@@ -129,18 +201,23 @@ def compare_models(
     Parameters
     ----------
     models : dict of name to estimator
-        Two or more ensembles, all classifiers or all regressors.
+        Two or more, all classifiers or all regressors. A plain model, which includes
+        gradient boosting, has its score and times, and NaN for the rest.
     X, y : object and array-like
         The samples, in any form that the models take, and their targets.
     measures : str, Measure, or list of them, default=None
         By default ``I_E``, ``I_SE`` and ``correlation`` for classifiers. For
         regressors ``residual_correlation``, and with a ``delta`` the other three too.
+        Those that need every member's answer to every sample are NaN for a
+        one-vs-one model or a code with zeros.
     scoring : str, callable, list or dict, default=None
         By default ``"accuracy"`` or ``"r2"``.
     cv : int, splitter or iterable of splits, default=10
         A number of folds is stratified for classifiers, and keeps `groups` together.
     groups : array-like of shape (n_samples,), default=None
-        For the splitter.
+        For the splitter, and for the models' own folds.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weights the fits, the scores and the measures.
     n_restarts : int, default=None
         In place of folds, refit so many times on the first split of `cv`, with new
         seeds for every ``random_state`` in each model.
@@ -182,8 +259,9 @@ def compare_models(
             measures += ["I_E", "I_SE", "correlation"]
     chosen = check_measures(measures, params, "measures")
     scorers = named_scorers(scoring) or named_scorers("accuracy" if classify else "r2")
-    if clash := set(scorers) & {"member_error", *(m.name for m in chosen)}:
+    if clash := set(scorers) & {"member_error", *TIMES, *(m.name for m in chosen)}:
         raise ValueError(f"scoring repeats the key {clash.pop()!r}; rename it.")
+    weight = check_weights(sample_weight, n_rows(X))
 
     rng = check_random_state(random_state)
     shuffle = None if random_state is None else rng
@@ -193,29 +271,39 @@ def compare_models(
     elif len(splits) < 2:
         raise ValueError("cv must give two splits or more; for one, pass n_restarts.")
     restarts = n_restarts is not None
-    runs = [
-        _Run(
-            name,
-            f"restart {i}" if restarts else f"split {i}",
+    named = [
+        (
+            f"Model {name!r} failed on {'restart' if restarts else 'split'} {i}",
             seeded(clone(model), rng.randint(MAX_SEED), overwrite=restarts),
-            *split,
         )
-        for i, split in enumerate(splits)
+        for i in range(len(splits))
         for name, model in models.items()
     ]
-
-    responses = ["predict", *map(response_for, chosen)]
-    fits = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(run.fit)(X, y, responses, scorers) for run in runs
+    folds = cross_fit(
+        named,
+        X,
+        y,
+        [split for split in splits for _ in models],
+        partial(_read, {"predict", *map(response_for, chosen)}, scorers),
+        sample_weight=weight,
+        groups=groups,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        fit=_fit,
     )
-    fitted = list(tqdm(fits, desc="Fitting", total=len(runs), disable=not verbose))
-    said = [answers["predict"] for _, answers in fitted]
+
+    runs: list[_Run] = [fold.result for fold in folds]
+    said = [run.tables["predict"] for run in runs if run.tables]
     params = _shared_edges(said, chosen, params)
     values = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(_measure)(answers, chosen, params) for _, answers in fitted
+        delayed(_measure)(run.tables, chosen, params) for run in runs
     )
     values = list(tqdm(values, desc="Measuring", total=len(runs), disable=not verbose))
-    rows = [scores | measured for (scores, _), measured in zip(fitted, values)]
+    blank = dict.fromkeys(["member_error", *(m.name for m in chosen)], np.nan)
+    rows = [
+        run.scores | blank | found | dict(zip(TIMES, (fold.fit_time, run.predict_time)))
+        for fold, run, found in zip(folds, runs, values)
+    ]
     return Comparison(
         {
             name: {
@@ -226,6 +314,9 @@ def compare_models(
         },
         test={"auto": "paired" if restarts else "corrected"}.get(test, test),
         runs="restarts" if restarts else "folds",
-        test_train_ratio=float(np.mean([len(r.test) / len(r.train) for r in runs])),
-        notes=_size_notes(said, chosen, params),
+        test_train_ratio=float(np.mean([len(b) / len(a) for a, b in splits])),
+        notes=[
+            *_size_notes(said, chosen, params),
+            *_model_notes(models, values, chosen, restarts),
+        ],
     )

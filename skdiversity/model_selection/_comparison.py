@@ -10,6 +10,7 @@ from .._render import Block, Heading, Rendered, Table, number, one_line
 from .._validation import Array, check_choice
 from ._ttest import TTestResult, holm, paired_ttest, unpaired_ttest
 
+TIMES = ("fit_time", "predict_time")
 _TEST_NAMES = {
     "corrected": "Paired t-test, corrected for the overlap of the training sets",
     "paired": "Paired t-test",
@@ -25,7 +26,9 @@ class Comparison(Rendered):
     Attributes
     ----------
     scores : dict
-        ``scores[model][measure]`` is an array over the runs. No measure is negated.
+        ``scores[model][measure]`` is an array over the runs. No measure is negated,
+        and a model without members has NaN for theirs. ``"fit_time"`` and
+        ``"predict_time"`` are the seconds for one training set and one test set.
     test : {"paired", "corrected", "unpaired"}
         The test behind :meth:`pvalue`.
     runs : {"folds", "restarts"}
@@ -52,9 +55,13 @@ class Comparison(Rendered):
         self.notes = list(notes)
 
     @property
-    def measures(self) -> list[str]:
-        """The keys of each model's scores."""
+    def _keys(self) -> list[str]:
         return list(next(iter(self.scores.values())))
+
+    @property
+    def measures(self) -> list[str]:
+        """The keys of each model's scores, without the two times."""
+        return [key for key in self._keys if key not in TIMES]
 
     def _values(self, a: Any, b: Any, measure: str) -> tuple[Array, Array]:
         if a == b or a not in self.scores or b not in self.scores:
@@ -62,7 +69,7 @@ class Comparison(Rendered):
                 f"a and b must be two of the models {list(self.scores)}; got {a!r} and "
                 f"{b!r}."
             )
-        check_choice("measure", measure, self.measures)
+        check_choice("measure", measure, self._keys)
         return self.scores[a][measure], self.scores[b][measure]
 
     def _test(self, a: Any, b: Any, measure: str) -> TTestResult:
@@ -103,19 +110,36 @@ class Comparison(Rendered):
         frames = {model: pd.DataFrame(scores) for model, scores in self.scores.items()}
         return pd.concat(frames, names=["model", "run"])
 
-    def _content(self) -> tuple[str, list[Block]]:
-        means = [
-            [str(model), *map(_summary, scores.values())]
+    def _defined(self) -> list[str]:
+        """The measures that some model has a value for."""
+        return [
+            key
+            for key in self.measures
+            if not all(np.isnan(scores[key]).all() for scores in self.scores.values())
+        ]
+
+    def _means(self, keys: list[str]) -> Table:
+        rows = [
+            [str(model), *(_summary(scores[key]) for key in keys)]
             for model, scores in self.scores.items()
         ]
-        pvalues = [self._pvalues(measure) for measure in self.measures]
+        return Table(["model", *keys], rows)
+
+    def _content(self) -> tuple[str, list[Block]]:
+        measures = self._defined()
+        pairs = list(combinations(self.scores, 2))
+        pvalues = {key: self._pvalues(key) for key in measures}
+        tested = [k for k in measures if not np.isnan([*pvalues[k].values()]).all()]
         tests = [
             [
                 f"{one_line(str(a), 18)} vs {one_line(str(b), 18)}",
-                *(format_pvalue(p[frozenset((a, b))]) for p in pvalues),
+                *(format_pvalue(pvalues[key][frozenset((a, b))]) for key in tested),
             ]
-            for a, b in combinations(self.scores, 2)
+            for a, b in pairs
         ]
+        times: list[Block] = []
+        if keys := [key for key in self._keys if key in TIMES]:
+            times = [Heading("Seconds for one run"), self._means(keys)]
         note = _TEST_NAMES[self.test]
         note += ", with Holm's correction." if len(self.scores) > 2 else "."
         if self.runs == "restarts":
@@ -123,9 +147,10 @@ class Comparison(Rendered):
         n_runs = len(next(iter(self.scores.values()))[self.measures[0]])
         return f"Comparison over {n_runs} {self.runs}", [
             Heading("Mean (standard deviation)"),
-            Table(["model", *self.measures], means),
+            self._means(measures),
+            *times,
             Heading("p-values"),
-            Table(["pair", *self.measures], tests),
+            Table(["pair", *tested], tests),
             note,
             *self.notes,
         ]
@@ -140,8 +165,12 @@ def mean_and_spread(values: Array) -> tuple[float, float]:
 
 def _summary(values: Array) -> str:
     mean, spread = mean_and_spread(values)
-    return f"{number(mean)} ({number(spread, 2)})"
+    if np.isnan(mean):
+        return "-"
+    return f"{number(mean)} ({'-' if np.isnan(spread) else number(spread, 2)})"
 
 
 def format_pvalue(pvalue: float) -> str:
+    if np.isnan(pvalue):
+        return "-"
     return "<0.001" if pvalue < 0.001 else f"{pvalue:.3f}"

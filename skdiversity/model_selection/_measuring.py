@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import family
-from .._validation import check_choice
+from .._validation import check_choice, check_weights
 from ..members import MemberOutputs, member_outputs
+from ..members._outputs import NotAnEnsemble
 from ..metrics._binning import check_error_bins
 from ..metrics._evaluation import TRUSTED, Evaluation, check_parameters
 from ..metrics._information import METHODS, NORMALIZATIONS
@@ -39,6 +40,38 @@ def check_measures(
     if n_bins is not None:
         check_error_bins(1.0, n_bins, None)
     return found
+
+
+def response_for(measure: Measure) -> str:
+    return "predict_proba" if measure.input == "probabilities" else "predict"
+
+
+def members_if_any(model: Any, X: Any, y: Any, response: str) -> MemberOutputs | None:
+    """The members' answers; None for a plain model, and for gradient boosting."""
+    try:
+        return member_outputs(model, X, y, response=response)
+    except NotAnEnsemble:
+        return None
+
+
+def weighted_table(
+    outputs: MemberOutputs, sample_weight: ArrayLike | None
+) -> Predictions:
+    """The members' table, with weights for the samples that they were asked about."""
+    table = outputs.table
+    weight = check_weights(sample_weight, len(table.y_pred) + table.n_left_out)
+    if weight is None:
+        return table
+    weight = weight if table.rows is None else weight[table.rows]
+    table = replace(table, weight=weight)
+    return table if weight.all() else table.take(weight > 0)
+
+
+def evaluations(
+    tables: Mapping[str, Predictions], params: Mapping[str, Any]
+) -> dict[str, Evaluation]:
+    """One for each response, so that its measures share their counts."""
+    return {key: Evaluation.trusted(table, params) for key, table in tables.items()}
 
 
 @dataclass
@@ -102,36 +135,3 @@ def _has_own_targets(outputs: MemberOutputs) -> bool:
     if outputs.y_true is not None:
         return outputs.y_true.ndim == 2
     return outputs.classes is None or len(outputs.classes) != outputs.y_pred.shape[2]
-
-
-def response_for(measure: Measure) -> str:
-    return "predict_proba" if measure.input == "probabilities" else "predict"
-
-
-def ask(
-    model: Any,
-    X: Any,
-    y: Any,
-    responses: Iterable[str],
-    weight: ArrayLike | None = None,
-) -> dict[str, Answers]:
-    """Ask the members once for each distinct response."""
-    return {
-        response: Answers.of(member_outputs(model, X, y, response=response), weight)
-        for response in dict.fromkeys(responses)
-    }
-
-
-def measure_answers(
-    answers: Mapping[str, Answers],
-    measures: Sequence[Measure],
-    params: Mapping[str, Any],
-) -> dict[str, float]:
-    """Each measure's value, not negated. Measures share their counts."""
-    evaluations = {
-        response: given.evaluation(
-            [m for m in measures if response_for(m) == response], params
-        )
-        for response, given in answers.items()
-    }
-    return {m.name: evaluations[response_for(m)].score(m) for m in measures}

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.metrics import get_scorer
-from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
+from ..members import member_outputs
 from ..metrics import Measure
 from ..metrics._binning import require_fixed_edges
-from ._measuring import ask, check_measures, measure_answers, response_for
+from ._measuring import check_measures, evaluations, response_for, weighted_table
 
 
 def named_scorers(scoring: Any) -> dict[str, Any]:
@@ -31,6 +32,23 @@ def named_scorers(scoring: Any) -> dict[str, Any]:
             f"scoring must be a name, a callable, a list or a dict; got {scoring!r}."
         )
     return {name: get_scorer(scorer) for name, scorer in scoring.items()}
+
+
+def _wants_weights(scorer: Any) -> bool | str | None:
+    """What ``set_score_request`` has said; None if nothing."""
+    return get_routing_for_object(scorer).score.requests.get("sample_weight")
+
+
+def apply_scorers(
+    scorers: Mapping[str, Any], model: Any, X: Any, y: Any, weight: ArrayLike | None
+) -> dict[str, float]:
+    """Each scorer's value, weighted unless it has declined the weights."""
+    return {
+        key: scorer(model, X, y)
+        if weight is None or _wants_weights(scorer) is False
+        else scorer(model, X, y, sample_weight=weight)
+        for key, scorer in scorers.items()
+    }
 
 
 class DiversityScorer:
@@ -62,19 +80,24 @@ class DiversityScorer:
         y: Any = None,
         sample_weight: ArrayLike | None = None,
     ) -> float | dict[str, float]:
-        answers = ask(estimator, X, y, map(response_for, self._measures), sample_weight)
-        if "predict" in answers:
-            self._require_fixed_edges(answers["predict"].with_defaults(self._params))
-        values = measure_answers(answers, self._measures, self._params)
+        weight = None if self._weight_request is False else sample_weight
+        tables = {
+            response: weighted_table(
+                member_outputs(estimator, X, y, response=response), weight
+            )
+            for response in dict.fromkeys(map(response_for, self._measures))
+        }
+        asked = evaluations(tables, self._params)
+        if "predict" in asked:
+            self._require_fixed_edges(asked["predict"].params)
+        values = {m.name: asked[response_for(m)].score(m) for m in self._measures}
         signed = {
             _key(m): values[m.name] if m.greater_is_diverse else -values[m.name]
             for m in self._measures
         }
         if not self._returns_dict:
             return signed.popitem()[1]
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        scores = {k: f(estimator, X, y, **weights) for k, f in self._scorers.items()}
-        return scores | signed
+        return apply_scorers(self._scorers, estimator, X, y, sample_weight) | signed
 
     def set_score_request(
         self, *, sample_weight: bool | str | None
@@ -91,7 +114,8 @@ class DiversityScorer:
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Which metadata the scorer asks for."""
-        return _request(self._weight_request)
+        inner = filter(None, map(_wants_weights, self._scorers.values()))
+        return _request(self._weight_request or next(inner, self._weight_request))
 
     def _accept_sample_weight(self) -> bool:
         # scikit-learn's searches call this on every scorer in a dict.
@@ -144,6 +168,7 @@ def make_diversity_scorer(
     scorer : callable
         ``scorer(estimator, X, y, sample_weight=None)``. It pickles. Under metadata
         routing, ask for weights with ``scorer.set_score_request(sample_weight=True)``.
+        A scorer in `scoring` that has declined them stays unweighted.
 
     Examples
     --------

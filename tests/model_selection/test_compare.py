@@ -1,22 +1,38 @@
+from itertools import combinations
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesRegressor,
+    GradientBoostingClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
     VotingClassifier,
 )
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.metrics import accuracy_score, make_scorer
+from sklearn.model_selection import GroupKFold, KFold, cross_val_score
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
-from skdiversity import compare_models, make_diversity_scorer, member_outputs
+from skdiversity import (
+    BKSClassifier,
+    compare_models,
+    make_diversity_scorer,
+    member_outputs,
+)
+from skdiversity.inspection import ComparisonDisplay
 from skdiversity.metrics import diversity_score
 from skdiversity.model_selection import Comparison, paired_ttest
 
@@ -161,6 +177,163 @@ def test_regressors_share_groups_and_bin_edges(diabetes):
     assert_allclose(result.to_frame()["phi_R"], expected)
 
 
+def test_a_plain_model_has_scores_and_times(wine):
+    X, _, y, _ = wine
+    plain = {
+        "bayes": GaussianNB(),
+        "boosting": GradientBoostingClassifier(
+            max_depth=1, n_estimators=5, random_state=0
+        ),
+    }
+    result = compare_models({"forest": MODELS["forest"]} | plain, X, y, cv=3)
+    for name, model in plain.items():
+        scores = result.scores[name]
+        assert_allclose(scores["accuracy"], cross_val_score(model, X, y, cv=3))
+        assert np.isnan([scores[key] for key in result.measures[1:]]).all()
+        assert f"'{name}' has no members" in str(result)
+    assert list(result.to_frame()) == [*result.measures, "fit_time", "predict_time"]
+    assert 0 < result.pvalue("forest", "bayes", "accuracy") <= 1
+    assert np.isnan(result.pvalue("forest", "bayes", "I_E"))
+    assert "nan" not in str(result)
+    assert "I_E" not in str(compare_models(plain, X, y, cv=2))
+
+
+def test_times_are_those_of_one_fit_and_one_predict(wine, monkeypatch):
+    now = [0]
+
+    class Slow(GaussianNB):
+        def fit(self, X, y):
+            now[0] += 100
+            return super().fit(X, y)
+
+        def predict(self, X):
+            now[0] += 7
+            return super().predict(X)
+
+    for module in ("members._cross_fit", "model_selection._compare"):
+        monkeypatch.setattr(f"skdiversity.{module}.perf_counter", lambda: now[0])
+    result = compare_models({"a": Slow(), "b": GaussianNB()}, wine[0], wine[2], cv=2)
+    times = result.to_frame()[["fit_time", "predict_time"]]
+    assert_array_equal(times, [[100, 7], [100, 7], [0, 0], [0, 0]])
+
+
+def test_the_display_leaves_out_what_no_model_has(wine):
+    plain = {"bayes": GaussianNB(), "svc": SVC()}
+    for models, expected in (
+        (plain, ["accuracy"]),
+        (plain | MODELS, ["accuracy", "member_error", "q"]),
+    ):
+        result = compare_models(models, wine[0], wine[2], cv=2, measures="q")
+        display = ComparisonDisplay(result).plot()
+        assert [ax.get_xlabel() for ax in display.axes_] == expected
+        plt.close(display.figure_)
+        assert display.plot(Figure().subplots()).ax_.get_xlabel() == expected[-1]
+    assert len(display.ax_.texts) == 2
+    display.plot(Figure().subplots(), measures="fit_time")
+    assert display.ax_.lines[0].get_xdata()[0] == result.scores["bayes"]["fit_time"][0]
+
+
+def test_weights_reach_the_fits_the_scores_and_the_measures(wine):
+    X, _, y, _ = wine
+    weight, split = np.arange(len(y)) % 3, (np.arange(50), np.arange(50, len(y)))
+    with config_context(enable_metadata_routing=True):
+        plain = make_scorer(accuracy_score).set_score_request(sample_weight=False)
+    result = compare_models(
+        MODELS,
+        X,
+        y,
+        cv=[split, split[::-1]],
+        sample_weight=weight.tolist(),
+        measures="q",
+        scoring={"weighted": "accuracy", "plain": plain},
+    )
+    forest = clone(MODELS["forest"]).fit(X[:50], y[:50], weight[:50])
+    rows = np.repeat(split[1], weight[50:])
+    said = member_outputs(forest, X[rows]).y_pred
+    expected = [
+        forest.score(X[rows], y[rows]),
+        forest.score(X[50:], y[50:]),
+        np.mean(y[rows] != said.T),
+        diversity_score(y[rows], said, measure="q"),
+    ]
+    assert_allclose(result.to_frame().loc[("forest", 0)][result.measures], expected)
+
+
+def test_groups_reach_the_models_own_folds(wine, members):
+    X, _, y, _ = wine
+    groups, seen = np.arange(len(y)) % 9, []
+
+    class Noting(GroupKFold):
+        def split(self, X, y, groups):
+            seen.append(set(np.asarray(groups).tolist()))
+            return super().split(X, y, groups)
+
+    models = {"bks": BKSClassifier(members, cv=Noting(2)), "bayes": GaussianNB()}
+    compare_models(models, X, y, groups=groups, cv=GroupKFold(3), measures="phi_R")
+    assert seen == [set(groups[a]) for a, _ in GroupKFold(3).split(X, y, groups)]
+
+
+def test_a_precomputed_kernel(wine):
+    X, _, y, _ = wine
+    kernel, linear = (
+        compare_models(
+            {C: OneVsRestClassifier(SVC(C=C, kernel=kind)) for C in (1, 10)},
+            data,
+            y,
+            cv=2,
+            measures="disagreement",
+        )
+        for kind, data in (("precomputed", X @ X.T), ("linear", X))
+    )
+    assert_allclose(*(r.to_frame()[r.measures] for r in (kernel, linear)))
+
+
+def test_a_class_that_is_missing_from_a_fold(wine):
+    X, _, y, _ = wine
+    y = np.append(y[1:], "lonely")
+    models = MODELS | {"ovr": OneVsRestClassifier(GaussianNB())}
+    result = compare_models(models, X, y, cv=KFold(2), measures="disagreement")
+    for name, model in models.items():
+        expected = cross_val_score(model, X, y, cv=KFold(2))
+        assert_allclose(result.scores[name]["accuracy"], expected)
+    forest = clone(MODELS["forest"]).fit(X[:45], y[:45])
+    wrong = y[45:] != member_outputs(forest, X[45:]).y_pred.T
+    assert result.scores["forest"]["member_error"][1] == pytest.approx(wrong.mean())
+
+
+@pytest.mark.filterwarnings("ignore:disagreement is undefined")
+def test_one_vs_one_has_only_the_pairwise_measures(digits):
+    X, _, y, _ = digits
+    X, y = X[y < 4], y[y < 4]
+    model = OneVsOneClassifier(DecisionTreeClassifier(max_depth=1, random_state=0))
+    result = compare_models(
+        {"ovo": model, "forest": MODELS["forest"]},
+        X,
+        y,
+        cv=KFold(2),
+        measures=["I_E", "disagreement"],
+    )
+    train, test = next(KFold(2).split(X))
+    wrong = []
+    for pair, member in zip(
+        combinations(range(4), 2), model.fit(X[train], y[train]).estimators_
+    ):
+        rows = test[np.isin(y[test], pair)]
+        wrong.extend(np.take(pair, member.predict(X[rows])) != y[rows])
+    assert result.scores["ovo"]["member_error"][0] == pytest.approx(np.mean(wrong))
+    assert np.isnan(result.scores["ovo"]["I_E"]).all()
+    assert np.isfinite(result.scores["ovo"]["disagreement"]).all()
+    assert any("'ovo' has no I_E" in note for note in result.notes)
+
+
+def test_fixed_seeds_are_noted(wine):
+    models = {"fixed": MODELS["forest"], "free": RandomForestClassifier(4)}
+    common = {"X": wine[0], "y": wine[2], "measures": "disagreement", "cv": 2}
+    (note,) = compare_models(models, **common, random_state=0).notes
+    assert note.startswith("The seeds of 'fixed' are the same")
+    assert not compare_models(models, **common, n_restarts=2).notes
+
+
 def test_refusals(wine):
     X, _, y, _ = wine
     fixed = VotingClassifier([("a", GaussianNB()), ("b", GaussianNB())])
@@ -171,6 +344,8 @@ def test_refusals(wine):
         (MODELS | {"r": RandomForestRegressor()}, {}, "one kind"),
         (MODELS, {"test": "wilcoxon"}, "test must be one of"),
         (MODELS, {"measures": ["I_X"]}, "measures must be one of"),
+        (MODELS, {"sample_weight": [1, 2]}, "one weight for each"),
+        (MODELS, {"scoring": {"fit_time": "accuracy"}}, "repeats the key"),
         (MODELS, {"cv": [([0, 1], [2])]}, "two splits"),
     ]:
         with pytest.raises(ValueError, match=message):

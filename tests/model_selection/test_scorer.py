@@ -7,13 +7,15 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
     cross_val_score,
     cross_validate,
     validation_curve,
 )
-from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
 
 from skdiversity import make_diversity_scorer, member_outputs
 from skdiversity.metrics import diversity_score
@@ -121,6 +123,54 @@ def test_weights_in_a_search(digits, routed):
     forwards = routed or not sklearn.__version__.startswith("1.6")
     rows = np.repeat(np.arange(400, 797), weight[400:] if forwards else 1)
     assert_allclose(found, scorer(forest, X[rows], y[rows]))
+
+
+@pytest.mark.parametrize("outer", [True, False])
+@pytest.mark.parametrize("inner", [True, False])
+def test_each_scorer_may_decline_the_weights(digits, fitted, outer, inner):
+    X, _, y, _ = digits
+    weight = np.arange(len(y)) % 3
+    with sklearn.config_context(enable_metadata_routing=True):
+        accuracy = make_scorer(accuracy_score).set_score_request(sample_weight=inner)
+        scorer = make_diversity_scorer("q", scoring={"accuracy": accuracy})
+        found = cross_validate(
+            clone(FOREST).set_fit_request(sample_weight=False),
+            X,
+            y,
+            scoring=scorer.set_score_request(sample_weight=outer),
+            cv=SPLIT,
+            params={"sample_weight": weight} if outer or inner else {},
+        )
+    a, b = (np.repeat(SPLIT[0][1], weight[400:] if w else 1) for w in (inner, outer))
+    expected = {
+        "accuracy": fitted[0].score(X[a], y[a]),
+        "neg_q": make_diversity_scorer("q")(fitted[0], X[b], y[b]),
+    }
+    assert {key: found[f"test_{key}"][0] for key in expected} == pytest.approx(expected)
+    assert scorer(*fitted, weight[400:]) == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+def test_members_that_skip_samples(wine):
+    X_train, X, y_train, y = wine
+    model = OneVsOneClassifier(GaussianNB()).fit(X_train, y_train)
+    y, weight = np.append(y[1:], "unseen"), np.arange(len(y)) % 3
+    outputs = member_outputs(model, X, y)
+    for measure, key, sign in (
+        ("correlation", "neg_correlation", -1),
+        ("effective_members", "effective_members", 1),
+    ):
+        expected = diversity_score(
+            outputs.y_true,
+            outputs.y_pred,
+            measure=measure,
+            delta=0.5,
+            sample_weight=weight,
+        )
+        found = make_diversity_scorer([measure])(model, X, y, weight)
+        assert found == {key: pytest.approx(sign * expected)}
+    with pytest.raises(ValueError, match="effective_members"):
+        make_diversity_scorer()(model, X, y)
 
 
 def test_outputs_in_the_unit_interval_have_default_bins(digits):

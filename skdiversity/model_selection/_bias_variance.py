@@ -1,0 +1,288 @@
+"""The expected loss as bias plus variance less diversity (Wood et al., 2023).
+
+Each loss has a scale on which its combiner is a plain mean: the outputs, the
+log-probabilities or the votes. Averaged over the members, that scale gives the
+ensemble; averaged over the retrainings, a member's centroid, whose loss is its bias.
+Variance and diversity are what each of the two averages takes off the members' loss.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
+from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import check_consistent_length, check_random_state
+
+from .._arrays import as_array, encode, family
+from .._fitting import MAX_SEED, find_classes, seeded
+from .._splitting import hold_out
+from .._validation import Array, check_choice, check_integer, check_real
+from ..members._cross_fit import cross_fit
+from ..members._member import check_fittable
+from ._measuring import members_if_any
+
+
+@dataclass(frozen=True)
+class BiasVarianceDiversity:
+    """The result of :func:`bias_variance_diversity`."""
+
+    loss: float
+    bias: float
+    variance: float
+    diversity: float
+    rule: str
+    is_own_rule: bool
+
+
+class _Squared:
+    rule, response = "mean", "predict"
+
+    def scaled(self, answers: Array) -> Array:
+        return answers.astype(float)
+
+    def of(self, y: Array, values: Array) -> float:
+        return float(np.mean((values - y) ** 2))
+
+    def agrees(self, values: Array, answers: Array) -> bool:
+        rounding = 100 * np.spacing(np.abs(answers).max())
+        return np.allclose(values, answers, 0, 1e-4 * answers.std() + rounding)
+
+
+@dataclass
+class _Log:
+    classes: Array
+    eps: float | None
+    rule, response = "normalised geometric mean", "predict_proba"
+
+    def scaled(self, proba: Array) -> Array:
+        if self.eps is None and not proba.all():
+            raise ValueError(
+                "A member gives a class a probability of 0, which has no logarithm. "
+                "Use loss='zero_one', or pass eps, the least probability; the figures "
+                "then depend on it."
+            )
+        return np.log(np.maximum(proba, self.eps or 0, dtype=float))
+
+    def of(self, y: Array, logs: Array) -> float:
+        truth = np.arange(len(y)), encode(y, self.classes)
+        return float(-log_softmax(logs, axis=1)[truth].mean())
+
+    def agrees(self, logs: Array, proba: Array) -> bool:
+        own = softmax(self.scaled(proba), axis=1)
+        return np.allclose(softmax(logs, axis=1), own, atol=1e-6)
+
+
+@dataclass
+class _ZeroOne:
+    classes: Array
+    rule, response = "plurality vote", "predict"
+
+    def scaled(self, labels: Array) -> Array:
+        return (labels[:, None] == self.classes).astype(float)
+
+    def _chance_of(self, labels: Array, votes: Array) -> Array:
+        """A tie is an even guess, so that the order of the classes does not matter."""
+        top = votes >= votes.max(axis=1, keepdims=True) * (1 - 1e-9)
+        return (top * self.scaled(labels)).sum(axis=1) / top.sum(axis=1)
+
+    def of(self, y: Array, votes: Array) -> float:
+        return float(1 - self._chance_of(y, votes).mean())
+
+    def agrees(self, votes: Array, labels: Array) -> bool:
+        return bool(self._chance_of(labels, votes).all())
+
+
+@dataclass
+class _Round:
+    """One retraining, on the test samples."""
+
+    loss: float
+    member_loss: float
+    is_own_rule: bool
+    #: Each member's answers, or for exchangeable members their mean on the scale.
+    answers: Array
+    is_pooled: bool
+
+
+@dataclass
+class _Reader:
+    loss: _Squared | _Log | _ZeroOne
+
+    def __call__(self, model: Any, X: Any, y: Array, weight: Any) -> _Round:
+        loss = self.loss
+        outputs = members_if_any(model, X, y, loss.response)
+        own = np.asarray(getattr(model, loss.response)(X))
+        if outputs is None:
+            answers = own[None]
+        elif outputs.kind in ("classifier", "regressor"):
+            answers = outputs.y_pred.swapaxes(0, 1)
+        else:
+            raise ValueError(
+                f"The members of {type(model).__name__} each have a target of their "
+                "own, so its loss is not made of theirs. Use diversity_report."
+            )
+        mean = sum(map(loss.scaled, answers), np.zeros(())) / len(answers)
+        # Exchangeable members share one centroid, which all of them help to estimate.
+        is_pooled = outputs is not None and outputs.origin == "exchangeable"
+        return _Round(
+            loss.of(y, mean),
+            float(np.mean([loss.of(y, loss.scaled(one)) for one in answers])),
+            loss.agrees(mean, own),
+            mean if is_pooled else answers,
+            is_pooled,
+        )
+
+    def bias(self, rounds: list[_Round], y: Array) -> float:
+        """The mean loss of the centroids. Rounds may differ in their members."""
+        if all(one.is_pooled for one in rounds):
+            return self.loss.of(y, np.mean([one.answers for one in rounds], axis=0))
+        bias = 0.0
+        for member in range(max(len(one.answers) for one in rounds)):
+            present = [one.answers for one in rounds if member < len(one.answers)]
+            shares = [1 / len(answers) for answers in present]
+            scaled = [self.loss.scaled(answers[member]) for answers in present]
+            centroid = np.average(scaled, axis=0, weights=shares)
+            bias += self.loss.of(y, centroid) * sum(shares)
+        return bias / len(rounds)
+
+
+def _check_loss(name: str, eps: Any, classes: Array | None) -> Any:
+    valid = ("squared",) if classes is None else ("zero_one", "log")
+    kind = "regressor" if classes is None else "classifier"
+    check_choice(f"For a {kind}, loss", name, ("auto", *valid))
+    if eps is not None and name != "log":
+        raise ValueError("eps is the least probability under loss='log'; leave it out.")
+    if classes is None:
+        return _Squared()
+    if eps is not None:
+        check_real("eps", eps, 0, 1 / len(classes), ends="()")
+    return _Log(classes, eps) if name == "log" else _ZeroOne(classes)
+
+
+def bias_variance_diversity(
+    model: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    loss: str = "auto",
+    n_rounds: int = 20,
+    test_size: float = 0.3,
+    subsample: float = 0.5,
+    eps: float | None = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    random_state: Any = None,
+) -> BiasVarianceDiversity:
+    """Split an ensemble's expected loss into ``bias + variance - diversity``.
+
+    One test set is held out, and the model is retrained on random subsamples of the
+    rest, each time with new seeds (Wood et al., JMLR 24, 2023).
+
+    Parameters
+    ----------
+    model : estimator
+        An ensemble whose members all predict `y`. A plain model counts as one member,
+        and has no diversity.
+    X, y : object and array-like of shape (n_samples,)
+        The samples, in any form that the model takes, and their targets.
+    loss : {"auto", "squared", "log", "zero_one"}, default="auto"
+        The loss fixes how the members are combined, with equal weights: by the mean,
+        the normalised geometric mean, or the plurality vote, where a tie is an even
+        guess. "auto" is "squared" for regressors and "zero_one" for classifiers.
+    n_rounds : int, default=20
+        The number of retrainings. About ``1 / n_rounds`` of the variance is taken for
+        bias; less in a forest or bagging, whose members share one centroid.
+    test_size : float, default=0.3
+        The share of samples to test on, stratified for classifiers.
+    subsample : float, default=0.5
+        The share of the other samples that each round trains on, drawn without
+        replacement. Halves vary about as much as whole new data sets would. Greater
+        shares give a lower loss, but overlap, and so hide variance in the bias.
+    eps : float, default=None
+        The least probability under ``loss="log"``. Without it a probability of 0 is
+        refused; with it, the figures of such members depend on its value.
+    n_jobs : int, default=None
+        The number of fits at once.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    random_state : int, RandomState instance or None, default=None
+        Draws the samples, and every ``random_state`` in the model.
+
+    Returns
+    -------
+    result : object
+        - ``loss``: the ensemble's loss, as the mean over the rounds.
+        - ``bias``: the loss of a member's mean answer over the rounds, averaged over
+          the members. It includes the noise in `y`.
+        - ``variance``: how much greater the members' loss is than that.
+        - ``diversity``: how much lower the ensemble's loss is than the members'. Under
+          "zero_one", this and the variance may be negative.
+        - ``rule``: the combiner that these figures are for.
+        - ``is_own_rule``: whether it gave the model's own predictions on the test set.
+          If not, ``loss`` is not the model's.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.ensemble import RandomForestRegressor
+    >>> from skdiversity.model_selection import bias_variance_diversity
+    >>> result = bias_variance_diversity(
+    ...     RandomForestRegressor(10), *load_diabetes(return_X_y=True), random_state=0)
+    >>> round(result.bias + result.variance - result.diversity) == round(result.loss)
+    True
+    >>> result.rule, result.is_own_rule
+    ('mean', True)
+    """
+    check_fittable("model", model)
+    if isinstance(model, FrozenEstimator):
+        raise ValueError(
+            "model is frozen, so it cannot be retrained. Pass model.estimator, or give "
+            "its members' answers to diversity_decomposition."
+        )
+    check_integer("n_rounds", n_rounds, 2)
+    check_real("test_size", test_size, 0, 1, ends="()")
+    check_real("subsample", subsample, 0, 1, ends="()")
+    y = as_array(y, "y")
+    check_consistent_length(X, y)
+    if y.shape[1:] not in ((), (1,)):
+        raise ValueError(f"y must be one target, got shape {y.shape}. Pass one column.")
+    y = y.ravel()
+    classes, strata = None, np.zeros(len(y))
+    if is_classifier(model):
+        classes, strata = find_classes(y)
+    elif family(y) != "numbers":
+        raise ValueError(f"For a regressor y must hold numbers, not {family(y)}.")
+    reader = _Reader(_check_loss(loss, eps, classes))
+    if min(test_size, (1 - test_size) * min(subsample, 1 - subsample)) * len(y) < 2:
+        raise ValueError(
+            f"{len(y)} samples are too few for test_size={test_size} and "
+            f"subsample={subsample}. Pass more samples, or shares nearer to 0.5."
+        )
+
+    rng = check_random_state(random_state)
+    rest, test = hold_out(strata, test_size, rng)
+    splits = [
+        (rest[hold_out(strata[rest], 1 - subsample, rng)[0]], test)
+        for _ in range(n_rounds)
+    ]
+    # With a fixed seed, a member's own randomness would pass for bias.
+    models = [
+        seeded(clone(model), rng.randint(MAX_SEED), overwrite=True) for _ in splits
+    ]
+    folds = cross_fit(models, X, y, splits, reader, n_jobs=n_jobs, verbose=verbose)
+    rounds = [fold.result for fold in folds]
+
+    expected = float(np.mean([one.loss for one in rounds]))
+    members = float(np.mean([one.member_loss for one in rounds]))
+    bias = reader.bias(rounds, y[test])
+    return BiasVarianceDiversity(
+        loss=expected,
+        bias=bias,
+        variance=members - bias,
+        diversity=members - expected,
+        rule=reader.loss.rule,
+        is_own_rule=all(one.is_own_rule for one in rounds),
+    )
