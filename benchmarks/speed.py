@@ -35,11 +35,9 @@ def labels(n_samples, n_members=100):
 
 
 def row(work, ours, peer):
-    ratio = (
-        f"{peer / ours:.0f}x faster"
-        if peer > 2 * ours
-        else f"{ours / peer:.2f}x its time"
-    )
+    ratio = f"{ours / peer:.2f}x its time"
+    if peer > 2 * ours:
+        ratio = f"{peer / ours:.0f}x faster"
     return {"work": work, "ours (s)": ours, "peer (s)": peer, "ratio": ratio}
 
 
@@ -183,7 +181,7 @@ if __name__ == "__main__":
     arguments.add_argument(
         "--gaps",
         action="store_true",
-        help="only missing answers and the permutation test",
+        help="only gaps and the permutation test",
     )
     only_gaps = arguments.parse_args().gaps
     warnings.simplefilter("ignore", SaturationWarning)

@@ -17,6 +17,11 @@ class NoSamplesError(ValueError):
     """Nothing is left of a table once its gaps are left out."""
 
 
+def is_dict(table: Any) -> bool:
+    """Whether a table is a dict of columns. One sparse format is a dict of cells."""
+    return isinstance(table, Mapping) and not sparse.issparse(table)
+
+
 def row_blocks(n_rows: int, width: int, cells: int = 2**18) -> Iterator[slice]:
     """Slices of rows whose temporaries stay in the processor's cache."""
     step = max(1, cells // max(1, width))
@@ -25,7 +30,7 @@ def row_blocks(n_rows: int, width: int, cells: int = 2**18) -> Iterator[slice]:
 
 def n_rows(X: Any) -> int:
     """The number of samples in an array, a frame, a sparse matrix or a list."""
-    if isinstance(X, Mapping) and X:
+    if is_dict(X) and X:
         return n_rows(next(iter(X.values())))
     if hasattr(X, "shape"):
         return X.shape[0]
@@ -84,7 +89,7 @@ def _fill(array: Array, gaps: Array) -> Array:
 
 def _gather(values: Any, name: str) -> Array:
     """Any container as an array, which is masked if the container was."""
-    if isinstance(values, Mapping) and values:
+    if is_dict(values) and values:
         columns = [_gather(column, f"{name}[{k!r}]") for k, column in values.items()]
         if len({column.shape for column in columns}) > 1:
             shapes = (f"{k!r} has {c.shape}" for k, c in zip(values, columns))
@@ -267,7 +272,7 @@ def encode_by_appearance(array: Array) -> Array:
 
 def given_names(table: Any) -> list[str] | None:
     """The column names of a frame, or the keys of a dict."""
-    if isinstance(table, Mapping):
+    if is_dict(table):
         return [str(key) for key in table]
     # A pyarrow table's `columns` are its data.
     names = "column_names" if hasattr(type(table), "column_names") else "columns"

@@ -1,21 +1,25 @@
 """The kappa-error diagram of Margineantu and Dietterich."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import has_fractions
 from .._render import one_line
+from .._validation import Array
 from ..members import member_outputs
 from ..metrics._evaluation import Evaluation
 from ..metrics._predictions import check_predictions
 from ..metrics._registry import MEASURES
-from ..model_selection._measuring import Answers
 from ._matplotlib import BLUE, LITERAL, axes_or_new, pyplot
 
 _MOST_ANNOTATED = 6
+
+
+def _mean_error(table: Array) -> Array:
+    return table[1, 1] + (table[0, 1] + table[1, 0]) / 2
 
 
 class KappaErrorDisplay:
@@ -23,6 +27,7 @@ class KappaErrorDisplay:
 
     Pairs toward the lower left are both diverse and accurate. Agreement is Cohen's
     kappa on the labels; for outputs in [0, 1], or with a ``delta``, on right or wrong.
+    With skipped answers, both are on the samples that the two members share.
     Make one with :meth:`from_estimator` or :meth:`from_predictions`.
 
     Parameters
@@ -108,16 +113,20 @@ class KappaErrorDisplay:
 
     @classmethod
     def _of(cls, evaluation: Evaluation) -> "KappaErrorDisplay":
-        on_labels = evaluation.params.get("delta") is None
+        table = evaluation.predictions
+        wrong = evaluation.input_of(MEASURES["error_consistency"])
+        is_real = table.task == "bits" and has_fractions(table.y_pred)
+        on_labels = evaluation.params.get("delta") is None and not is_real
         kappa = evaluation.matrix(
             MEASURES["label_kappa" if on_labels else "error_consistency"]
         )
-        wrong = evaluation.data("right_or_wrong")
-        (first, second), rate = np.triu_indices(len(kappa), 1), wrong.marginals[1]
+        with np.errstate(invalid="ignore"):
+            error = wrong.pairwise(_mean_error)
+        first, second = np.triu_indices(len(kappa), 1)
         pairs = None
         if len(first) <= _MOST_ANNOTATED:
             pairs = [(wrong.names[i], wrong.names[j]) for i, j in zip(first, second)]
-        return cls(kappa[first, second], (rate[first] + rate[second]) / 2, pairs=pairs)
+        return cls(kappa[first, second], error[first, second], pairs=pairs)
 
     @classmethod
     def from_estimator(
@@ -148,10 +157,8 @@ class KappaErrorDisplay:
             Already drawn.
         """
         pyplot()
-        answers = Answers.of(member_outputs(estimator, X, y), sample_weight)
-        evaluation = answers.evaluation(
-            [MEASURES["error_consistency"]], {"delta": delta}
-        )
+        table = member_outputs(estimator, X, y).table.weighted(sample_weight)
+        evaluation = Evaluation.trusted(table, {"delta": delta})
         return cls._of(evaluation).plot(ax, name=name)
 
     @classmethod
@@ -162,6 +169,8 @@ class KappaErrorDisplay:
         *,
         delta: float | None = None,
         sample_weight: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        missing: str = "raise",
         names: Sequence[str] | None = None,
         name: str | None = None,
         ax: Any = None,
@@ -172,6 +181,8 @@ class KappaErrorDisplay:
         ----------
         y_true, y_pred, delta, sample_weight
             As in :func:`.mutual_information_error`.
+        labels, missing
+            As in :func:`.diversity_score`.
         names : sequence of str, default=None
             The members' names; by default a frame's column names.
         name, ax
@@ -183,11 +194,14 @@ class KappaErrorDisplay:
             Already drawn.
         """
         pyplot()
-        given = check_predictions(y_true, y_pred, sample_weight)
-        if names is not None:
-            if len(names) != len(given.names):
-                raise ValueError(f"names must have {len(given.names)} items.")
-            given = replace(given, names=list(names))
-        evaluation = Evaluation(given, {"delta": delta})
-        evaluation.data("right_or_wrong")  # real outputs are told to pass delta
-        return cls._of(evaluation).plot(ax, name=name)
+        table = check_predictions(
+            y_true,
+            y_pred,
+            sample_weight,
+            labels,
+            missing=missing,
+            names=names,
+            delta=delta,
+            as_numbers=delta is not None,
+        )
+        return cls._of(Evaluation(table, {"delta": delta})).plot(ax, name=name)

@@ -14,10 +14,10 @@ from .._render import number
 from .._validation import Array
 from ..members import member_outputs
 from ..metrics import Measure
-from ..metrics._evaluation import check_parameters
+from ..metrics._evaluation import Evaluation, check_parameters
 from ..metrics._registry import get_measure
 from ..metrics._scores import evaluation_of
-from ..model_selection._measuring import Answers, response_for
+from ..model_selection._measuring import response_for
 from ._matplotlib import LITERAL, axes_or_new, name_ticks, pyplot
 
 _MOST_ANNOTATED = 8
@@ -202,14 +202,13 @@ class PairwiseDiversityDisplay:
 
         def display_of(model: Any) -> "PairwiseDiversityDisplay":
             response = "predict" if given is None else response_for(given)
-            answers = Answers.of(
-                member_outputs(model, X, y, response=response), sample_weight
-            )
-            signed = answers.is_regression and params.get("delta") is None
+            outputs = member_outputs(model, X, y, response=response)
+            table = outputs.table.weighted(sample_weight)
+            signed = table.task == "regression" and params.get("delta") is None
             chosen = given or get_measure("residual_correlation" if signed else "I_E")
             check_parameters([chosen], params, pairwise=True)
-            matrix = answers.evaluation([chosen], params).matrix(chosen)
-            return cls(matrix, names=answers.predictions.names, measure=chosen.name)
+            matrix = Evaluation.trusted(table, params).matrix(chosen)
+            return cls(matrix, names=table.names, measure=chosen.name)
 
         display = display_of(estimator)
         return (display if baseline is None else display - display_of(baseline)).plot(
@@ -226,13 +225,14 @@ class PairwiseDiversityDisplay:
         baseline: ArrayLike | None = None,
         names: Sequence[str] | None = None,
         ax: Any = None,
+        missing: str = "raise",
         **params: Any,
     ) -> "PairwiseDiversityDisplay":
         """Plot the matrix of bare predictions.
 
         Parameters
         ----------
-        y_true, y_pred, measure, **params
+        y_true, y_pred, measure, missing, **params
             As in :func:`.pairwise_diversity`.
         baseline : array-like, default=None
             Other predictions like `y_pred`, whose matrix is subtracted.
@@ -250,8 +250,10 @@ class PairwiseDiversityDisplay:
         chosen = get_measure(measure)
 
         def display_of(predictions: ArrayLike) -> "PairwiseDiversityDisplay":
-            evaluation = evaluation_of(y_true, predictions, chosen, params, True)
-            own = evaluation.predictions.names if names is None else names
+            evaluation = evaluation_of(
+                y_true, predictions, chosen, params, True, missing=missing, names=names
+            )
+            own = evaluation.predictions.names
             return cls(evaluation.matrix(chosen), names=own, measure=chosen.name)
 
         display = display_of(y_pred)

@@ -2,28 +2,50 @@
 
 import numpy as np
 
+from .._validation import Array
 from ._counts import Binned, check_matrix_size
 from ._real import Real, pearson
 from ._tables import correlation
 from ._warnings import UndefinedError, warn_undefined
 
 
-def effective_members(data: Binned | Real) -> float:
-    """k / (1 + (k - 1) rho), with rho the mean correlation of errors or residuals."""
+def _correlations(data: Binned | Real) -> Array:
     check_matrix_size(len(data.names))
-    matrix = data.pairwise(correlation) if isinstance(data, Binned) else pearson(data)
-    size, shared = float(len(matrix)), np.ones(matrix.shape)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        matrix = (
+            data.pairwise(correlation) if isinstance(data, Binned) else pearson(data)
+        )
     if data.overlap is not None:
         matrix[data.overlap.is_too_small] = np.nan
-        shared = data.overlap.weight
-        size = np.trace(shared) / data.total
-    pairs = np.triu(~np.isnan(matrix), 1)
+    return matrix
+
+
+def mean_pair_correlation(
+    data: Binned | Real, matrix: Array | None = None
+) -> tuple[float, float]:
+    """rho, in which pairs count by their shared samples, and the answers to a sample.
+
+    rho is NaN, without a warning, if no pair has a correlation.
+    """
+    matrix = _correlations(data) if matrix is None else matrix
+    pairs, overlap = np.triu(~np.isnan(matrix), 1), data.overlap
+    size = len(matrix) if overlap is None else np.trace(overlap.weight) / data.total
     if not pairs.any():
+        return np.nan, float(size)
+    shared = None if overlap is None else overlap.weight[pairs]
+    return float(np.average(matrix[pairs], weights=shared)), float(size)
+
+
+def effective_members(data: Binned | Real) -> float:
+    """k / (1 + (k - 1) rho), with rho the mean correlation of errors or residuals."""
+    matrix = _correlations(data)
+    rho, size = mean_pair_correlation(data, matrix)
+    if np.isnan(rho):
         return np.nan
-    warn_undefined(matrix, data.names, "The correlation in effective_members")
-    inflation = 1 + (size - 1) * np.average(matrix[pairs], weights=shared[pairs])
+    inflation = 1 + (size - 1) * rho
     if inflation < 1e-9:
         raise UndefinedError(
             "as they take turns to err. They are worth more than independent ones"
         )
+    warn_undefined(matrix, data.names, "The correlation in effective_members")
     return size / inflation

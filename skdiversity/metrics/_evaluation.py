@@ -87,9 +87,8 @@ class Evaluation:
         """With the defaults of everything that starts from a model."""
         defaults: dict[str, Any] = dict(TRUSTED)
         task, y_true, y_pred = predictions.task, predictions.y_true, predictions.y_pred
-        if task == "bits" or (
-            task == "regression" and are_unit_outputs(y_true, y_pred)
-        ):
+        is_real = task == "regression" or (y_true is None and y_pred.dtype.kind == "f")
+        if task == "bits" or (is_real and are_unit_outputs(y_true, y_pred)):
             defaults |= {"delta": 0.5, "max_error": 1, "n_bins": 2}
         given = {key: value for key, value in params.items() if value is not None}
         evaluation = cls(predictions, defaults | given)

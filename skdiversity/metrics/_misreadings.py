@@ -2,12 +2,19 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._arrays import column_names, distinct_labels, encode, family, given_names
+from .._arrays import (
+    column_names,
+    distinct_labels,
+    encode,
+    family,
+    given_names,
+    is_dict,
+)
 from .._validation import Array, abbreviate
 
 _INDEX_NAME = re.compile(
@@ -18,7 +25,7 @@ _INDEX_NAME = re.compile(
 
 def check_same_index(column: Any, table: Any, name: str = "y_true") -> None:
     """Warn where two pandas objects hold the same rows in different orders."""
-    for part in table.values() if isinstance(table, Mapping) else [table]:
+    for part in table.values() if is_dict(table) else [table]:
         mine: Any = getattr(column, "index", None)
         theirs: Any = getattr(part, "index", None)
         if not (hasattr(mine, "equals") and hasattr(theirs, "equals")):
@@ -53,7 +60,7 @@ def check_row_numbers(table: Any, y: Any = None, name: str = "y_pred") -> None:
     if names is None:
         return
     columns: Any
-    if isinstance(table, Mapping):
+    if is_dict(table):
         columns = [_as_numbers(column) for column in table.values()]
     else:
         head = table.head(most) if hasattr(table, "head") else table[:most]
@@ -201,13 +208,15 @@ def looks_like_scores(y_true: Array, y_pred: Array, answered: Array | None) -> b
     said = y_pred[rows].astype(float)
     truth = np.broadcast_to(y_true[rows], said.shape).astype(float)
     wrong = (said != truth) & (True if answered is None else answered[rows])
-    levels, counts = np.unique(truth, return_counts=True)
-    if len(levels) < 4 or wrong.sum() < 20:
+    truth, said = truth[wrong], said[wrong].clip(truth.min(), truth.max())
+    levels, index = np.unique(np.r_[truth, said], return_inverse=True)
+    if len(levels) < 4 or len(np.unique(said)) < 2 or len(said) < 20:
         return False
-    # Classes in no order are mistaken for any other, as often as that one occurs.
+    # Among classes in no order, a wrong answer says nothing of which one was right.
+    counts = np.bincount(index[len(truth) :], minlength=len(levels))
     below, mass = np.cumsum(counts), np.cumsum(counts * levels)
     distance = levels * (2 * below - below[-1]) + mass[-1] - 2 * mass
-    distance /= below[-1] - counts
-    by_chance = distance[np.searchsorted(levels, truth[wrong])]
-    missed_by = np.abs(np.clip(said[wrong], levels[0], levels[-1]) - truth[wrong])
-    return bool(missed_by.mean() < 0.9 * by_chance.mean())
+    by_chance = (distance / (below[-1] - counts))[index[: len(truth)]]
+    excess = np.abs(said - truth) - 0.94 * by_chance
+    noise = excess.std() / np.sqrt(np.count_nonzero(wrong.any(axis=1)))
+    return bool(excess.mean() < -2 * noise)

@@ -97,6 +97,14 @@ class Predictions:
             return False
         return looks_like_scores(self.y_true, self.y_pred, self.answered)
 
+    def weighted(self, sample_weight: ArrayLike | None) -> "Predictions":
+        """A table that was read without weights, with one for each row of its input."""
+        weight = check_weights(sample_weight, len(self.y_pred) + self.n_left_out)
+        if weight is None:
+            return self
+        weight = weight if self.rows is None else weight[self.rows]
+        return _drop_empty_rows(replace(self, weight=weight))
+
     def take(self, rows: Array) -> "Predictions":
         """The table of some samples, chosen by positions or by a boolean mask."""
 
@@ -307,7 +315,8 @@ def _drop_empty_rows(table: Predictions) -> Predictions:
         )
     if kept.all():
         return table
-    return replace(table.take(kept), n_left_out=int(weighty.sum() - kept.sum()))
+    n_left_out = table.n_left_out + int(weighty.sum() - kept.sum())
+    return replace(table.take(kept), n_left_out=n_left_out)
 
 
 def _task_of(table: Predictions, delta: Any) -> str:

@@ -18,6 +18,7 @@ from skdiversity.inspection import (
     KappaErrorDisplay,
     PairwiseDiversityDisplay,
 )
+from skdiversity.members import MemberOutputs
 from skdiversity.metrics import pairwise_diversity
 from skdiversity.model_selection import Comparison
 
@@ -103,6 +104,60 @@ def test_names_do_not_overlap(n_members):
         boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
         assert len(boxes) >= 3
         assert not any(a.overlaps(b) for a, b in pairwise(boxes))
+
+
+def test_gaps_leave_each_pair_its_shared_samples():
+    y, y_pred = errors(3, "chain")
+    holed = y_pred.astype(float)
+    holed[:500, 0] = holed[1500:, 1] = np.nan
+    shared = y[500:1500], y_pred[500:1500, :2]
+    heat = PairwiseDiversityDisplay.from_predictions(y, holed, missing="skip")
+    assert heat.matrix[0, 1] == pytest.approx(pairwise_diversity(*shared)[0, 1])
+    points = KappaErrorDisplay.from_predictions(y, holed, missing="skip")
+    assert points.kappa[0] == pytest.approx(cohen_kappa_score(*shared[1].T))
+    assert points.error[0] == pytest.approx(np.mean(shared[1] != shared[0][:, None]))
+    failed = KappaErrorDisplay.from_predictions(y, holed, missing="wrong")
+    assert failed.error[0] == pytest.approx(np.mean(holed[:, :2] != y[:, None]))
+
+
+@pytest.mark.parametrize("display", [PairwiseDiversityDisplay, KappaErrorDisplay])
+def test_tables_are_read_as_by_the_measures(display):
+    y, y_pred = errors(3, "chain")
+    values = "matrix" if display is PairwiseDiversityDisplay else "kappa"
+    columns = dict(zip("abc", (0.2 + 0.6 * y_pred.T).tolist()))
+    assert_allclose(
+        getattr(display.from_predictions(np.array(["no", "yes"])[y], columns), values),
+        getattr(display.from_predictions(y, y_pred), values),
+    )
+    holed = y_pred.astype(float)
+    holed[:1000, 0] = holed[1000:, 1] = np.nan
+    with pytest.warns(UserWarning, match="'member_0' with 'member_1'") as caught:
+        drawn = display.from_predictions(y, holed, missing="skip")
+    assert len(caught) == 1
+    drawn.figure_.canvas.draw()
+    with pytest.raises(ValueError, match='missing="skip"'):
+        display.from_predictions(y, holed)
+
+
+def test_a_model_that_leaves_members_unasked():
+    y, y_pred = errors(3, "chain")
+    gaps = np.random.default_rng(0).random(y_pred.shape) < 0.4
+    masked, weight = np.ma.masked_array(y_pred, gaps), np.arange(2000) % 3
+
+    class Panel:
+        def member_outputs(self, X, y, response):
+            return MemberOutputs(y, masked, classes=[0, 1])
+
+    for display, values in [
+        (PairwiseDiversityDisplay, "matrix"),
+        (KappaErrorDisplay, "error"),
+    ]:
+        assert_allclose(
+            getattr(
+                display.from_estimator(Panel(), y_pred, y, sample_weight=weight), values
+            ),
+            getattr(display.from_predictions(y, masked, sample_weight=weight), values),
+        )
 
 
 def test_names_stay_text():

@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import dok_array
 from sklearn.ensemble import BaggingRegressor
 from sklearn.exceptions import UndefinedMetricWarning
 
@@ -24,6 +25,7 @@ SHUFFLED = np.random.default_rng(0).permutation(40)
         (Y.tolist(), PRED.tolist()),
         (Y[:, None], PRED.astype(float)),
         (Y.astype(bool), PRED),
+        (Y, dok_array(PRED)),
         (Y.astype(object), PRED.astype(bool)),
         (WORDS[Y], WORDS[PRED].astype(object)),
         (WORDS[Y].tolist(), WORDS[PRED].tolist()),
