@@ -118,11 +118,18 @@ def _shared_edges(
 
 
 def _size_notes(
-    tables: list[Predictions], measures: list[Measure], params: Mapping[str, Any]
+    runs: list[_Run],
+    values: list[dict[str, float]],
+    measures: list[Measure],
+    params: Mapping[str, Any],
 ) -> Iterator[str]:
-    sizes = {len(table.names) for table in tables}
     sums = [m.name for m in measures if "normalize" in m.parameters()]
-    if len(sizes) > 1 and sums and params.get("normalize") is None:
+    sizes = {
+        len(run.tables["predict"].names)
+        for run, found in zip(runs, values)
+        if found.keys() & sums
+    }
+    if len(sizes) > 1 and params.get("normalize") is None:
         yield (
             f"The ensembles have {min(sizes)} to {max(sizes)} members, and more "
             f"members raise {', '.join(sums)}. To allow for that, pass "
@@ -316,7 +323,7 @@ def compare_models(
         runs="restarts" if restarts else "folds",
         test_train_ratio=float(np.mean([len(b) / len(a) for a, b in splits])),
         notes=[
-            *_size_notes(said, chosen, params),
+            *_size_notes(runs, values, chosen, params),
             *_model_notes(models, values, chosen, restarts),
         ],
     )

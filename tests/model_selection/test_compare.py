@@ -323,7 +323,7 @@ def test_one_vs_one_has_only_the_pairwise_measures(digits):
     assert result.scores["ovo"]["member_error"][0] == pytest.approx(np.mean(wrong))
     assert np.isnan(result.scores["ovo"]["I_E"]).all()
     assert np.isfinite(result.scores["ovo"]["disagreement"]).all()
-    assert any("'ovo' has no I_E" in note for note in result.notes)
+    assert result.notes[0].startswith("'ovo' has no I_E")
 
 
 def test_fixed_seeds_are_noted(wine):
