@@ -15,9 +15,9 @@ X, y = load_breast_cancer(return_X_y=True)
 figure, ax = plt.subplots(layout="constrained")
 for label, radius, style in (("sharing", "auto", "-"), ("no sharing", 0, "--")):
     models = [
-        SpeciatedEnsembleClassifier(sharing_radius=radius, random_state=seed).fit(
-            X[::2], y[::2]
-        )
+        SpeciatedEnsembleClassifier(
+            sharing_radius=radius, n_epochs=3, random_state=seed
+        ).fit(X[::2], y[::2])
         for seed in range(8)
     ]
     print(

@@ -61,7 +61,7 @@ class ClassWeights:
 
     def _needs_change(self, given: Any) -> bool:
         if isinstance(given, str):
-            return given in _BALANCED and np.count_nonzero(self.sides) > 2
+            return given in _BALANCED and int(np.count_nonzero(self.sides)) > 2
         return isinstance(given, dict)
 
     def _varies_within_a_side(self, given: Any) -> bool:

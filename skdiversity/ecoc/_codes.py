@@ -59,7 +59,7 @@ def _problems(columns: Array) -> Array:
 
 
 def _has_both_sides(columns: Array) -> Array:
-    return (columns > 0).any(axis=1) & (columns < 0).any(axis=1)
+    return (columns.max(axis=1) > 0) & (columns.min(axis=1) < 0)
 
 
 def _n_draws(n_classes: int, n_bits: int) -> int:
@@ -274,7 +274,7 @@ def make_code(
     if is_named:
         check_choice("code", code, CODES)
         bits = CODES[str(code)](n_classes, n_bits, check_random_state(random_state))
-        what = f"The {code} code for {n_classes} classes"
+        what = f"The {code!s} code for {n_classes} classes"
     else:
         bits, what = _users_code(code, n_classes), "code"
     if n_bits not in (None, bits.shape[1]):

@@ -14,6 +14,13 @@ from ._base import FLOOR
 from ._class_weight import ClassWeights, last_step
 
 _THRESHOLDED = FixedThresholdClassifier, TunedThresholdClassifierCV
+_ONE_SIDED = {
+    "priors",
+    "class_prior",
+    "scale_pos_weight",
+    "monotonic_cst",
+    "monotone_constraints",
+}
 
 
 def fit_column(
@@ -45,9 +52,13 @@ def fit_column(
         return fit_weighted(model, X, bits, weight)
 
 
-def has_threshold(estimator: Any) -> bool:
-    parts = estimator, *estimator.get_params().values()
-    return any(isinstance(part, _THRESHOLDED) for part in parts)
+def tells_sides_apart(estimator: Any) -> bool:
+    """Whether some setting, at any depth, is meant for the second of two classes."""
+    return any(
+        isinstance(value, _THRESHOLDED)
+        or (name.rpartition("__")[2] in _ONE_SIDED and value is not None)
+        for name, value in [("", estimator), *estimator.get_params().items()]
+    )
 
 
 def _distance_from_threshold(model: Any, final: Any, X: Any) -> Array:

@@ -23,7 +23,7 @@ from .._validation import Array, check_weights
 from ..members._many_outputs import on_own_side
 from ..members._member import check_fittable
 from ._base import BaseECOC
-from ._dichotomizer import fit_column, has_threshold, output
+from ._dichotomizer import fit_column, output, tells_sides_apart
 
 
 class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
@@ -105,8 +105,8 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
         rng = check_random_state(self.random_state)
         self.code_book_ = self._make_code(len(self.classes_), rng)
         is_binary = len(self.classes_) == 2 and isinstance(self.code, str)
-        if is_binary and has_threshold(self.estimator):
-            self.code_book_ = np.array([[-1], [1]])  # it is meant for the second class
+        if is_binary and tells_sides_apart(self.estimator):
+            self.code_book_ = np.array([[-1], [1]])
         is_cut = get_tags(self).input_tags.pairwise and not self.code_book_.all()
         self._class_of_column = indices if is_cut else None
         seeds = rng.randint(MAX_SEED, size=self.code_book_.shape[1])

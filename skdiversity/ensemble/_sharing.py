@@ -27,7 +27,8 @@ def distance_matrix(
     measure: Measure, proba: Array, truth: Array, weight: Array | None
 ) -> Array:
     """An undefined or infinite distance counts as the greatest one."""
-    given = check_predictions(truth, proba, weight, np.arange(proba.shape[2]))
+    labels = np.arange(proba.shape[2])
+    given = check_predictions(truth, proba, weight, labels, task="probabilities")
     matrix = Evaluation(given, {}).matrix(measure, warn=False)
     if not measure.greater_is_diverse:
         matrix = 1 - matrix

@@ -1,6 +1,5 @@
 """Speciated evolution of neural networks (Kim and Cho)."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from .._validation import (
 )
 from ..members import MemberOutputs
 from ..members._member import Member
+from ..members._outputs import with_prediction
 from ..members._pool import Pool
 from ..metrics import Measure
 from ..metrics._counts import MAX_MEMBERS
@@ -272,17 +272,18 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         checked = validate_data(self, X, accept_sparse="csr", reset=False)
         outputs = self._pool.outputs(checked, y, response)
-        if self.combiner_ is not None:
-            outputs._predict = partial(self.predict, X)
-        return outputs
+        if self.combiner_ is None:
+            return outputs
+        return with_prediction(outputs, self.predict(X))
 
     def predict_proba(self, X: Any) -> Array:
         """The combiner's probabilities; for a vote, its shares."""
         check_is_fitted(self)
-        outputs = self.member_outputs(X, None, self.combined_response_)
-        if self.combiner_ is not None:
-            return self.combiner_.predict_proba(outputs.y_pred)
-        return outputs._probabilities()
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        if self.combiner_ is None:
+            return self._pool.predict_proba(X)
+        labels = self._pool.outputs(X, None, "predict").y_pred
+        return self.combiner_.predict_proba(labels)
 
     def predict(self, X: Any) -> Array:
         """The most probable class."""

@@ -13,6 +13,7 @@ from sklearn.model_selection import (
     GridSearchCV,
     TunedThresholdClassifierCV,
 )
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -134,8 +135,8 @@ def test_a_dichotomizer_errs_as_its_own_predict_does(base):
     assert_array_equal(abs(read.y_true - read.y_pred) >= 0.5, own != read.y_true)
 
 
-@pytest.mark.parametrize("base", THRESHOLDED)
-def test_with_two_classes_the_threshold_is_the_second_class(base):
+@pytest.mark.parametrize("base", [*THRESHOLDED, GaussianNB(priors=[0.1, 0.9])])
+def test_with_two_classes_a_setting_is_for_the_second(base):
     ours = ECOCClassifier(base).fit(X, RARE).predict(X)
     assert_array_equal(ours, clone(base).fit(X, RARE).predict(X))
 

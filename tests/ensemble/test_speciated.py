@@ -11,6 +11,7 @@ from skdiversity.ensemble._sharing import share
 
 def evolve(data, **params):
     params = {"population_size": 10, "n_generations": 8, "random_state": 0} | params
+    params = {"hidden_units": 32, "n_epochs": 5} | params
     return SpeciatedEnsembleClassifier(**params).fit(data[0], data[2])
 
 
@@ -48,7 +49,11 @@ def test_sharing_by_hand():
 def test_sharing_keeps_the_population_diverse(wine, distance):
     def diversity(radius, seed):
         model = SpeciatedEnsembleClassifier(
-            distance=distance, sharing_radius=radius, random_state=seed
+            distance=distance,
+            sharing_radius=radius,
+            hidden_units=32,
+            n_epochs=3,
+            random_state=seed,
         )
         return model.fit(wine[0], wine[2]).history_["diversity"][-1]
 
