@@ -1,6 +1,7 @@
 """Members that all predict one target, and the rule that joins them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, fields, replace
 from itertools import groupby, repeat
 from typing import Any
@@ -87,15 +88,18 @@ class Pool:
         self, X: Any, response: str, classes: Array, *, some: bool = False
     ) -> tuple[Array, Array]:
         """The members' scores, and who has them: all must, unless `some` will do."""
-        has = [not some or hasattr(member.model, response) for member in self.members]
+        has = np.zeros(len(self.members), dtype=bool)
         scores = np.zeros((len(has), 0))
-        for i, (member, given) in enumerate(self.each(X) if any(has) else ()):
-            if has[i]:
+        for i, (member, given) in enumerate(self.each(X)):
+            if some and not hasattr(member.model, response):
+                continue
+            # mlxtend's stacking offers methods that its last model lacks.
+            with suppress(AttributeError) if some else nullcontext():
                 own = member.scores(given, response, classes, fill=some)
                 scores = scores if scores.size else np.zeros((len(has), *own.shape))
-                scores[i] = own
+                scores[i], has[i] = own, True
         # Stacking by member and viewing by sample saves a strided copy.
-        return scores.swapaxes(0, 1), np.array(has)
+        return scores.swapaxes(0, 1), has
 
     def outputs(
         self, X: Any, y: Any, response: str, asked: Array | None = None

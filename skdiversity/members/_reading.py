@@ -66,15 +66,16 @@ def _own_results(
 ) -> Responses:
     whole = {"predict": flat(model.predict(X))}
     for response in (r for r in wanted if hasattr(model, r)):
-        if said.kind == "separate outputs":
-            scores = getattr(model, response)(X)
-            if isinstance(scores, list):
-                scores = np.column_stack([output[:, -1] for output in scores])
-            whole[response] = scores
-        elif said.classes is not None:
-            whole[response] = Member("model", model).scores(
-                X, response, said.classes, fill=True
-            )
+        # Some models offer a method that their parts cannot serve.
+        with suppress(AttributeError, ValueError):
+            if said.kind == "separate outputs":
+                scores = getattr(model, response)(X)
+                if isinstance(scores, list):
+                    scores = np.column_stack([output[:, -1] for output in scores])
+                whole[response] = scores
+            elif said.classes is not None:
+                own = Member("model", model)
+                whole[response] = own.scores(X, response, said.classes, fill=True)
     return whole
 
 
@@ -157,7 +158,7 @@ def _find_rules(
         reading.origin = "learned"
     elif reading.origin == "table":
         reading.origin = "fixed"
-    lacks = "predict_proba" in wanted and "predict_proba" not in whole
+    lacks = "predict_proba" in wanted and not hasattr(model, "predict_proba")
     if lacks and isinstance(rule, Vote) and reading.origin != "learned":
         rules["predict_proba"] = rule
         whole |= respond(rule, total, "predict_proba")
