@@ -79,6 +79,7 @@ class Evaluation:
         self.params = params
         self._prepared: dict[str, Any] = {}
         self._has_delta = params.get("delta") is not None
+        self._is_trusted = False
 
     @classmethod
     def trusted(
@@ -92,7 +93,7 @@ class Evaluation:
             defaults |= {"delta": 0.5, "max_error": 1, "n_bins": 2}
         given = {key: value for key, value in params.items() if value is not None}
         evaluation = cls(predictions, defaults | given)
-        evaluation._has_delta = "delta" in given
+        evaluation._has_delta, evaluation._is_trusted = "delta" in given, True
         return evaluation
 
     def input_of(self, measure: Measure) -> Any:
@@ -101,10 +102,10 @@ class Evaluation:
             return self.data(measure.input)
         if measure.whole is effective_members and not self._has_delta:
             return self.data("signed_residuals")
-        # A regression's outputs are never labels, even where they are whole.
+        # A regressor's outputs are never labels, even where they are whole.
         needed = "n_bins" if measure.input == "binned_outputs" else "delta"
         binned = measure.input in (*ERROR_INPUTS, "binned_outputs")
-        if binned and self.params.get(needed) is None:
+        if self._is_trusted and binned and self.params.get(needed) is None:
             raise ValueError(
                 f"For regressors and other real outputs, {measure.name} needs "
                 f"{needed}. Pass {needed}, {_MEANINGS[needed]}. 'residual_correlation' "

@@ -95,11 +95,31 @@ def _follows(column: Array, y: Any) -> bool:
     )
 
 
+def check_second_class(
+    is_second: Array, proba: Array, answered: Array | None, labels: Array
+) -> None:
+    """Warn where probabilities fall with the class that they are taken to be of."""
+    rows = _spread_rows(len(proba), 2000)
+    mean = proba[rows].mean(
+        1, float, where=True if answered is None else answered[rows]
+    )
+    products = (mean - mean.mean()) * (is_second[rows] - is_second[rows].mean())
+    if len(rows) >= 20 and products.sum() < -3.5 * np.sqrt(products @ products):
+        first, second = labels.tolist()
+        warnings.warn(
+            f"y_pred is read as the probability of {second!r}, which sorts last, but it "
+            f"is higher for {first!r}. If it is that of {first!r}, pass "
+            f"labels=[{second!r}, {first!r}].",
+            UserWarning,
+            stacklevel=4,
+        )
+
+
 def _spread_rows(n_rows: int, most: int) -> Array:
     """Rows from all over a table, at steps that no period in the data follows."""
     if n_rows <= most:
         return np.arange(n_rows)
-    return np.sort((np.arange(most) * 0.6180339887 % 1 * n_rows).astype(np.intp))
+    return np.unique((np.arange(most) * 0.6180339887 % 1 * n_rows).astype(np.intp))
 
 
 def check_labels_match(
@@ -123,6 +143,7 @@ def check_labels_match(
     rows = _spread_rows(len(answers), max(500, cells // n_members))
     given = answers[rows]
     known = [part for part in (y, labels) if part is not None]
+    known = [part for part in known if family(part) == family(known[0])]
     quick = known[0] if y is None else y[rows]
     if family(given) == family(quick) == "numbers" and np.isin(given, quick).all():
         return

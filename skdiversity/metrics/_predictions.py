@@ -25,6 +25,7 @@ from ._misreadings import (
     check_labels_match,
     check_row_numbers,
     check_same_index,
+    check_second_class,
     looks_like_scores,
 )
 
@@ -295,7 +296,7 @@ def check_predictions(
     table = replace(table, task=task or _task_of(table, delta))
     if table.task == "probabilities" and pred.ndim == 2:
         return _from_one_column(table, as_numbers)
-    table = _check_labels(table)
+    table = _check_labels(table, fill_in=delta is None)
     if task is None and table.task == "labels" and table.y_true is not None:
         check_labels_match(
             table.y_true, table.y_pred, table.answered, table.names, labels=table.labels
@@ -367,14 +368,16 @@ def _from_one_column(table: Predictions, as_numbers: bool) -> Predictions:
                 f"{abbreviate(distinct_labels(table.targets()))}. Pass its two classes "
                 "as labels, or probabilities with a last axis for the classes."
             )
+        if table.labels is None and not _are_bits(labels):
+            check_second_class(true[:, 0], table.y_pred, table.answered, labels)
     if as_numbers:
         return replace(table, y_true=true, labels=labels, task="bits")
     second = np.clip(table.y_pred, 0, 1)
     return replace(table, y_pred=np.stack([1 - second, second], axis=2), labels=labels)
 
 
-def _check_labels(table: Predictions) -> Predictions:
-    """Answers must be able to equal the truth. Classes are filled in where plain."""
+def _check_labels(table: Predictions, fill_in: bool) -> Predictions:
+    """Answers must be able to equal the truth. `y_true` may `fill_in` the classes."""
     true, pred, labels = table.y_true, table.y_pred, table.labels
     if pred.ndim == 2:
         if true is not None and table.task != "margins":
@@ -388,7 +391,7 @@ def _check_labels(table: Predictions) -> Predictions:
             )
         if true is not None:
             check_same_family(true, "y_true", labels, "labels")
-    elif true is not None and not has_fractions(true):
+    elif fill_in and true is not None and not has_fractions(true):
         seen = distinct_labels(true)
         if len(seen) == pred.shape[2]:
             return replace(table, labels=seen)

@@ -64,6 +64,16 @@ def test_one_probability_from_each_member(y_true, labels):
     )
 
 
+def test_the_probability_of_the_class_that_sorts_first():
+    y_true = np.array(["ok", "fraud"])[Y]
+    with pytest.warns(UserWarning, match=r"labels=\['ok', 'fraud'\]"):
+        diversity_score(y_true, PROBA)
+    found = diversity_score(
+        y_true, PROBA, labels=["ok", "fraud"], measure="double_fault"
+    )
+    assert found == diversity_score(Y, PRED, measure="double_fault")
+
+
 def test_an_even_chance_is_wrong_in_either_class():
     assert diversity_score(["a", "b"], [[0.5, 0.5]] * 2, measure="double_fault") == 1
 

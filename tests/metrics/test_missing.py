@@ -1,6 +1,7 @@
 """Skipped and failed answers, against the same measures on complete tables."""
 
 import pickle
+import sys
 import warnings
 from itertools import combinations_with_replacement
 
@@ -257,6 +258,12 @@ def test_every_container_has_its_own_way_to_say_missing(container, words):
 def test_bad_gaps(y_true, y_pred, missing, message):
     with pytest.raises(ValueError, match=message):
         diversity_score(y_true, y_pred, missing=missing)
+
+
+def test_gaps_are_found_without_pandas(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    read = check_predictions(["a", "b"], [["a", None], [np.nan, "b"]], missing="skip")
+    assert_array_equal(read.asked, np.eye(2))
 
 
 def test_a_users_function_sees_the_shared_rows():
