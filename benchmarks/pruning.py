@@ -114,8 +114,11 @@ def pool_tables(folder, n_rows=None):
             yield path.stem, [(labels[rows], y[rows], *test) for rows in draws]
 
 
-def panel_tables(folder):
-    """Chosen on a random half of the items, 20 times."""
+def panel_tables(folder, missing):
+    """Chosen on a random half of the items, 20 times.
+
+    "wrong" gives the tables where all were asked everything, and "skip" the others.
+    """
     for path in sorted(folder.glob("*.csv")):
         long = pd.read_csv(path, dtype=str)
         wide = long.pivot(index="item", columns="member", values="answer")
@@ -124,7 +127,8 @@ def panel_tables(folder):
         codes = dict(zip(classes, range(len(classes))))
         answers = wide.map(lambda a, c=codes: c.get(a, len(c)), na_action="ignore")
         answers = answers.to_numpy(dtype=float)
-        missing = "wrong" if len(long) == wide.size else "skip"
+        if (len(long) == wide.size) != (missing == "wrong"):
+            continue
         rng = np.random.default_rng(1)
         halves = [np.array_split(rng.permutation(len(y)), 2) for _ in range(20)]
         yield (
@@ -192,7 +196,8 @@ if __name__ == "__main__":
             compare("pools of 12", pool_tables(given.pools), sizes)
             compare("pools, 250 rows", pool_tables(given.pools, 250), sizes)
         if given.panels:
-            compare("panels", panel_tables(given.panels), sizes)
+            compare("panels", panel_tables(given.panels, "wrong"), sizes)
+            compare("sparse crowds", panel_tables(given.panels, "skip"), sizes)
         compare("20 with near copies", fitted_tables(mixed_pool, given.data), sizes)
         compare("100 trees", fitted_tables(forest, given.data), [15])
     show("Predicting 20,000 samples of 20 classes", list(prediction_cost()))

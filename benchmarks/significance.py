@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 from skdiversity import compare_models
 
-N_SIMULATIONS = 400
+N_SIMULATIONS = 200
 TESTS = ("paired", "corrected", "unpaired")
 KEYS = ("accuracy", "member_error", "correlation")
 

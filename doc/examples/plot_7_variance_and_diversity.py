@@ -2,9 +2,9 @@
 Why diversity is a trade
 ========================
 
-A forest's error is its trees' bias plus their variance, less their diversity. With fewer
-features at each split the trees are more diverse, and also worse. The error is least
-in between, and not where the diversity is greatest.
+A forest's error is its trees' bias plus their variance, less their diversity. Fewer
+features at each split make the trees more diverse, but raise their variance too. The
+error is least in between, and not where the diversity is greatest.
 """
 
 import matplotlib.pyplot as plt

@@ -54,9 +54,10 @@ def _keep_columns(kernel: Any, train: Array) -> ColumnTransformer:
 class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
     """Keep a few members of an ensemble, combined by its own rule.
 
-    Only the chosen members are stored, so the model predicts faster and pickles
-    smaller. Pruning pays where a pool holds near copies. In a random forest the chosen
-    trees are hardly better than as many random ones, and worse than the whole.
+    Only the chosen members are stored, so the model predicts faster and, unless
+    `estimator` is frozen, pickles smaller. Pruning pays where a pool holds near copies.
+    In a random forest the chosen trees are hardly better than as many random ones, and
+    worse than the whole.
 
     Parameters
     ----------
@@ -171,9 +172,7 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
             outputs = pool.outputs(
                 take_samples(parts, X, held, train), y[held], response
             )
-            return replace(
-                outputs.table, weight=take_rows(weight, held), labels=pool.classes
-            )
+            return outputs.table.weighted(take_rows(weight, held))
 
         measured = table("predict_proba") if measure.input == "probabilities" else None
         self.selected_ = select(self, table("auto"), pool.weights, measured)

@@ -94,7 +94,15 @@ class ComparisonDisplay:
             panel.plot([mean_and_spread(r)[0] for r in runs], rows, "D", color=ORANGE)
             for row in rows[np.isnan(runs).all(axis=1)]:
                 place = panel.get_yaxis_transform()
-                panel.text(0.5, row, "n/a", color="0.5", ha="center", va="center", transform=place)
+                panel.text(
+                    0.5,
+                    row,
+                    "n/a",
+                    color="0.5",
+                    ha="center",
+                    va="center",
+                    transform=place,
+                )
             name_ticks(panel.yaxis, models)
             panel.set_ylim(len(models) - 0.5, -0.5)
             panel.locator_params(axis="x", nbins=4)

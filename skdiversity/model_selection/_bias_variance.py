@@ -20,8 +20,11 @@ from .._arrays import as_array, encode, family
 from .._fitting import MAX_SEED, find_classes, seeded
 from .._splitting import hold_out
 from .._validation import Array, check_choice, check_integer, check_real
+from ..members import MemberOutputs
 from ..members._cross_fit import cross_fit
+from ..members._ensembles import pool_of
 from ..members._member import check_fittable
+from ..members._wrappers import look_inside
 from ._measuring import members_if_any
 
 
@@ -102,9 +105,15 @@ class _Round:
     loss: float
     member_loss: float
     is_own_rule: bool
-    #: Each member's answers, or for exchangeable members their mean on the scale.
+    #: Each member's answers. Pooled members are one: their mean on the loss's scale.
     answers: Array
     is_pooled: bool
+
+
+def _are_exchangeable(model: Any, outputs: MemberOutputs) -> bool:
+    # Outputs have an origin only in the response that the model itself combines.
+    members = pool_of(look_inside(model).model) or outputs
+    return members.origin == "exchangeable"
 
 
 @dataclass
@@ -126,24 +135,27 @@ class _Reader:
             )
         mean = sum(map(loss.scaled, answers), np.zeros(())) / len(answers)
         # Exchangeable members share one centroid, which all of them help to estimate.
-        is_pooled = outputs is not None and outputs.origin == "exchangeable"
+        is_pooled = outputs is not None and _are_exchangeable(model, outputs)
         return _Round(
             loss.of(y, mean),
             float(np.mean([loss.of(y, loss.scaled(one)) for one in answers])),
             loss.agrees(mean, own),
-            mean if is_pooled else answers,
+            mean[None] if is_pooled else answers,
             is_pooled,
         )
 
     def bias(self, rounds: list[_Round], y: Array) -> float:
         """The mean loss of the centroids. Rounds may differ in their members."""
-        if all(one.is_pooled for one in rounds):
-            return self.loss.of(y, np.mean([one.answers for one in rounds], axis=0))
         bias = 0.0
         for member in range(max(len(one.answers) for one in rounds)):
-            present = [one.answers for one in rounds if member < len(one.answers)]
-            shares = [1 / len(answers) for answers in present]
-            scaled = [self.loss.scaled(answers[member]) for answers in present]
+            present = [one for one in rounds if member < len(one.answers)]
+            shares = [1 / len(one.answers) for one in present]
+            scaled = [
+                one.answers[0]
+                if one.is_pooled
+                else self.loss.scaled(one.answers[member])
+                for one in present
+            ]
             centroid = np.average(scaled, axis=0, weights=shares)
             bias += self.loss.of(y, centroid) * sum(shares)
         return bias / len(rounds)
@@ -193,8 +205,9 @@ def bias_variance_diversity(
         the normalised geometric mean, or the plurality vote, where a tie is an even
         guess. "auto" is "squared" for regressors and "zero_one" for classifiers.
     n_rounds : int, default=20
-        The number of retrainings. About ``1 / n_rounds`` of the variance is taken for
-        bias; less in a forest or bagging, whose members share one centroid.
+        The number of retrainings. Too few take variance for bias: ``1 / n_rounds`` of
+        it under squared error, and at times more under "zero_one". A forest or bagging
+        needs fewer, since all its members estimate the same mean answer.
     test_size : float, default=0.3
         The share of samples to test on, stratified for classifiers.
     subsample : float, default=0.5

@@ -32,7 +32,6 @@ from ._measuring import (
     evaluations,
     members_if_any,
     response_for,
-    weighted_table,
 )
 from ._scorer import apply_scorers, named_scorers
 
@@ -78,7 +77,7 @@ def _read(
         model.predict(X)
         predict_time = perf_counter() - start
         tables = {
-            response: weighted_table(outputs, weight)
+            response: outputs.table.weighted(weight)
             for response in sorted(responses)
             if (outputs := members_if_any(model, X, y, response)) is not None
         }

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import family
-from .._validation import check_choice, check_weights
+from .._validation import check_choice
 from ..members import MemberOutputs, member_outputs
 from ..members._outputs import NotAnEnsemble
 from ..metrics._binning import check_error_bins
@@ -52,19 +52,6 @@ def members_if_any(model: Any, X: Any, y: Any, response: str) -> MemberOutputs |
         return member_outputs(model, X, y, response=response)
     except NotAnEnsemble:
         return None
-
-
-def weighted_table(
-    outputs: MemberOutputs, sample_weight: ArrayLike | None
-) -> Predictions:
-    """The members' table, with weights for the samples that they were asked about."""
-    table = outputs.table
-    weight = check_weights(sample_weight, len(table.y_pred) + table.n_left_out)
-    if weight is None:
-        return table
-    weight = weight if table.rows is None else weight[table.rows]
-    table = replace(table, weight=weight)
-    return table if weight.all() else table.take(weight > 0)
 
 
 def evaluations(

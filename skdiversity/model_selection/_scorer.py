@@ -12,7 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from ..members import member_outputs
 from ..metrics import Measure
 from ..metrics._binning import require_fixed_edges
-from ._measuring import check_measures, evaluations, response_for, weighted_table
+from ._measuring import check_measures, evaluations, response_for
 
 
 def named_scorers(scoring: Any) -> dict[str, Any]:
@@ -82,8 +82,8 @@ class DiversityScorer:
     ) -> float | dict[str, float]:
         weight = None if self._weight_request is False else sample_weight
         tables = {
-            response: weighted_table(
-                member_outputs(estimator, X, y, response=response), weight
+            response: member_outputs(estimator, X, y, response=response).table.weighted(
+                weight
             )
             for response in dict.fromkeys(map(response_for, self._measures))
         }

@@ -136,10 +136,12 @@ def test_log_terms_by_their_definitions(wine, members):
     assert (result.rule, result.is_own_rule) == ("normalised geometric mean", False)
 
 
-def test_zero_one_terms_by_their_definitions(wine, members):
-    result, y, q = recorded(VotingClassifier(members), wine[0], wine[2], "auto")
+@pytest.mark.parametrize("is_forest", [False, True])
+def test_zero_one_terms_by_their_definitions(wine, members, is_forest):
+    model = RandomForestClassifier(4) if is_forest else VotingClassifier(members)
+    result, y, q = recorded(model, wine[0], wine[2], "auto")
 
-    def error_of_modes(axis):
+    def error_of_modes(q, axis):
         errors = []
         for cells in np.moveaxis(q, axis, -1):
             for truth, votes in zip(y, cells):
@@ -147,7 +149,8 @@ def test_zero_one_terms_by_their_definitions(wine, members):
                 errors.append(1 - (truth in modes) / len(modes))
         return np.mean(errors)
 
-    loss, bias, own = error_of_modes(1), error_of_modes(0), np.mean(q != y)
+    loss, own = error_of_modes(q, 1), np.mean(q != y)
+    bias = error_of_modes(q.reshape(-1, 1, len(y)) if is_forest else q, 0)
     assert_allclose(terms(result), [loss, bias, own - bias, own - loss])
     assert (result.rule, result.is_own_rule) == ("plurality vote", True)
 
