@@ -24,6 +24,16 @@ from ._blend_table import Samples, Table
 _KINDS = {"predict_proba": "probabilities", "decision_function": "margins"}
 
 
+def check_numbers(y: Array) -> Array:
+    """The targets of a regression, as floats."""
+    if family(y) != "numbers":
+        raise ValueError(
+            f"y must hold numbers, but it holds {family(y)}. For classes, use "
+            "ProbabilityBlender or BlendedClassifier."
+        )
+    return y.astype(np.float64)
+
+
 class RegressionBlender(RegressorMixin, TableBlender):
     """Learn a weighted sum of the members' predictions.
 
@@ -101,12 +111,7 @@ class RegressionBlender(RegressorMixin, TableBlender):
     def _read(
         self, values: Array, holes: Array | None, names: Any, y: Array
     ) -> tuple[Layout, Array, Goal]:
-        if family(y) != "numbers":
-            raise ValueError(
-                f"y must hold numbers, but it holds {family(y)}. For classes, use "
-                "ProbabilityBlender."
-            )
-        y = y.astype(np.float64)
+        y = check_numbers(y)
         return numbers_layout(values, names), y, Goal.of(self.scoring, None, y)
 
     def _baseline(self, samples: Samples) -> Array:
