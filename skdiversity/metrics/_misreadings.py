@@ -107,8 +107,8 @@ def check_second_class(
     if len(rows) >= 20 and products.sum() < -3.5 * np.sqrt(products @ products):
         first, second = labels.tolist()
         warnings.warn(
-            f"y_pred is read as the probability of {second!r}, which sorts last, but it "
-            f"is higher for {first!r}. If it is that of {first!r}, pass "
+            f"y_pred is read as the probability of {second!r}, which sorts last, but "
+            f"it is higher for {first!r}. If it is that of {first!r}, pass "
             f"labels=[{second!r}, {first!r}].",
             UserWarning,
             stacklevel=4,

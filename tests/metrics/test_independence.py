@@ -1,11 +1,15 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import fisher_exact, hypergeom
 from sklearn.exceptions import UndefinedMetricWarning
 
 from skdiversity.datasets import make_dependent_errors
 from skdiversity.metrics import diversity_score, independence_test
+from skdiversity.metrics._real import Real
+from skdiversity.metrics._shuffling import Shuffler
 
 
 def test_rejects_at_its_nominal_rate():
@@ -103,6 +107,28 @@ def test_groups_of_equal_rows_are_tested_as_single_rows():
     assert_allclose(thrice.null_distribution, once.null_distribution)
 
 
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6), st.integers(2, 40), st.integers(1, 6), st.booleans())
+def test_a_group_takes_the_answers_of_one_other(seed, n_groups, n_strata, has_gaps):
+    rng = np.random.default_rng(seed)
+    groups, strata = rng.integers(n_groups, size=90), rng.integers(n_strata, size=90)
+    asked = rng.random((90, 3)) < 0.7 if has_gaps else None
+    # Each answer is the number of its row, so it tells where it came from.
+    data = Real(np.tile(np.arange(90.0), (3, 1)).T, None, list("abc"), asked=asked)
+    shuffler = Shuffler(data, strata, groups)
+    before = shuffler.table().outputs.astype(int)
+    shuffler.shuffle(rng)
+    after = shuffler.table()
+    for member in range(3):
+        used = after.asked[:, member] if has_gaps else slice(None)
+        home, source = before[used, member], after.outputs[used, member].astype(int)
+        assert_array_equal(np.sort(home), np.sort(source))
+        assert_array_equal(strata[home], strata[source])
+        moves = set(zip(groups[home], groups[source]))
+        assert len(moves) == len(set(groups[home]))
+        assert not has_gaps or asked[home, member].all()
+
+
 def test_spelling_and_the_scale_of_weights_change_no_draw():
     table = grouped(0, unequal=True, skipped=0.3)
     words = np.array(["z", "a"])
@@ -114,8 +140,8 @@ def test_spelling_and_the_scale_of_weights_change_no_draw():
         "sample_weight": table["sample_weight"] / 1000,
     }
     a, b = (
-        independence_test(**given, n_permutations=49, random_state=0)
-        for given in (table, respelt)
+        independence_test(**data, n_permutations=49, random_state=0)
+        for data in (table, respelt)
     )
     assert_allclose(a.null_distribution, b.null_distribution)
     assert a.pvalue == b.pvalue == (1 + np.sum(a.null_distribution >= a.statistic)) / 50
