@@ -9,7 +9,7 @@ import sys
 import warnings
 
 import numpy as np
-from _common import ALL_SETS, load, parser, peak_megabytes, show, timed, verdict
+from _common import ALL_SETS, load, parser, peak_megabytes, show, timed
 from joblib import Parallel, delayed
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import StackingClassifier, VotingClassifier
@@ -96,8 +96,7 @@ def speed():
 
     theirs, fused = timed(train_and_combine, 1)
     np.testing.assert_array_equal(predicted, fused.argmax(axis=1))
-    times = {"ours (s)": ours, "pusion (s)": theirs, "ratio": theirs / ours}
-    return times | {"100x": verdict(theirs / ours >= 100)}
+    return {"ours (s)": ours, "pusion (s)": theirs, "ratio": theirs / ours}
 
 
 def memory():
@@ -118,13 +117,17 @@ def memory():
 
 
 if __name__ == "__main__":
-    rows = list(accuracy(parser(__doc__, data=True).parse_args().data))
-    show("Test error", rows)
-    for key in ("BKS", "published BKS", "stacking", "best member"):
-        gain = np.mean([1 - row[key] / row["hard vote"] for row in rows])
-        target = f" (target 12%, {verdict(gain >= 0.12)})" if key == "BKS" else ""
-        print(f"{key}: {gain:.1%} lower than the hard vote{target}")
-    show("Fit and predict, 20,000 samples x 7 members, 10 classes", [speed()])
-    show(
-        "Fit and predict, 1,000,000 samples x 50 members, 26 classes", list(memory()), 1
-    )
+    arguments = parser(__doc__, data=True)
+    arguments.add_argument("--only", choices=["accuracy", "speed", "memory"])
+    args = arguments.parse_args()
+    if args.only in (None, "accuracy"):
+        rows = list(accuracy(args.data))
+        show("Test error", rows)
+        for key in ("BKS", "published BKS", "stacking", "best member"):
+            gain = np.mean([1 - row[key] / row["hard vote"] for row in rows])
+            print(f"{key}: {gain:.1%} lower than the hard vote")
+    if args.only in (None, "speed"):
+        show("Fit and predict, 20,000 samples x 7 members, 10 classes", [speed()])
+    if args.only in (None, "memory"):
+        title = "Fit and predict, 1,000,000 samples x 50 members, 26 classes"
+        show(title, list(memory()), 1)

@@ -43,7 +43,9 @@ def simulate(kind, seed, n_items=800):
         scores += rng.normal(size=(n_items, 1, k))
     if kind == "one family":
         scores[:, : m // 2 + 1] += 2 * rng.normal(size=(n_items, 1, k))
-    table = pd.DataFrame(scores.argmax(axis=2).astype(str)).rename(index=str, columns=str)
+    table = pd.DataFrame(scores.argmax(axis=2).astype(str)).rename(
+        index=str, columns=str
+    )
     if is_crowd:
         table = table.where(rng.random((n_items, m)).argsort(axis=1) < 5)
     return table, pd.Series(y.astype(str), table.index)
@@ -128,10 +130,16 @@ def speed(panels, python):
 
 def large_table():
     rng, shape = np.random.default_rng(0), (100_000, 300)
-    y, (item, member) = rng.integers(5, size=shape[0]), np.nonzero(rng.random(shape) < 0.03)
+    y, (item, member) = (
+        rng.integers(5, size=shape[0]),
+        np.nonzero(rng.random(shape) < 0.03),
+    )
     knows = rng.random(len(item)) < rng.uniform(0.1, 0.8, shape[1])[member]
     said = np.where(knows, y[item], rng.integers(5, size=len(item)))
-    for name, labels in {"floats": np.arange(5.0), "strings": np.array([*"abcde"], object)}.items():
+    for name, labels in {
+        "floats": np.arange(5.0),
+        "strings": np.array([*"abcde"], object),
+    }.items():
         table = np.full(shape, np.nan, labels.dtype)
         table[item, member] = labels[said]
 

@@ -1,7 +1,6 @@
 """The behaviour-knowledge space: a table from members' labels to the true class."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -204,6 +203,4 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
         """The columns of X as members; see :func:`.member_outputs`."""
-        return self._columns_as_members(
-            X, y, response, predict=partial(self.predict, X)
-        )
+        return self._columns_as_members(X, y, response)

@@ -1,16 +1,18 @@
 """Members and their BKS table, fitted together."""
 
-from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._fitting import all_or_nothing, find_classes, read_target
-from .._validation import Array
+from .._validation import Array, check_weights
 from ..members import MemberOutputs, MemberTransformer
 from ..members._named import NamedMembers
+from ..members._outputs import with_prediction
+from ..members._pool import Pool
 from ._bks import BKSCombiner, check_table_parameters
 
 
@@ -26,7 +28,9 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         The members, tunable as ``name__param``. Each gets X as it was given. Wrap one
         that is already fitted in ``FrozenEstimator``, and then fit on other samples.
     cv : int, splitter or iterable of splits, default=5
-        As in :class:`.MemberTransformer`.
+        The table is filled from the samples that it tests, so ``TimeSeriesSplit`` will
+        do. A sample that is tested again shares its weight among its repeats. A number
+        of folds is stratified, and keeps any ``groups`` together.
     threshold, smoothing, reject_label
         As in :class:`BKSCombiner`.
     n_jobs : int, default=None
@@ -87,18 +91,29 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
                 )
         y = read_target(X, y)
         self.classes_ = find_classes(y)[0]
+        weight = check_weights(sample_weight, len(y))
         check_table_parameters(self, self.classes_)
         validate_data(self, X, y, skip_check_array=True)
         self._members = MemberTransformer(pairs, cv=self.cv, n_jobs=self.n_jobs)
         self._members.set_output(transform="default")
-        labels = self._members.fit_transform(X, y, groups, sample_weight)
+        rows, labels = self._members._fit_tested(X, y, groups, weight)
+        weight = (1 if weight is None else weight[rows]) / np.bincount(rows)[rows]
+        # A class that no fold tests keeps its column, by a row without weight.
+        untested = np.setdiff1d(self.classes_, y[rows])
+        labels = np.concatenate([labels, labels[[0] * len(untested)]])
+        y = np.concatenate([y[rows], untested])
+        weight = np.pad(weight, (0, len(untested)))
         self.named_estimators_ = self._members.named_estimators_
         self.combiner_ = BKSCombiner(
             threshold=self.threshold,
             smoothing=self.smoothing,
             reject_label=self.reject_label,
-        ).fit(labels, y, sample_weight)
+        ).fit(labels, y, weight)
         return self
+
+    @property
+    def _pool(self) -> Pool:
+        return self._members._pool
 
     def _labels(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -125,5 +140,4 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         """Each member's answers; see :func:`.member_outputs`."""
         check_is_fitted(self)
         outputs = self._members.member_outputs(X, y, response)
-        outputs._predict = partial(self.predict, X)
-        return outputs
+        return with_prediction(outputs, self.predict(X))

@@ -8,25 +8,21 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import (
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._arrays import (
     check_same_family,
     column_names,
     encode,
     family,
+    given_names,
     has_fractions,
     read_with_gaps,
 )
 from .._fitting import find_classes, read_target
 from .._validation import Array, check_weights
 from ..members import MemberOutputs
-from ..members._outputs import read_y
+from ..members._outputs import from_table, masked, read_y, with_prediction
 from ..metrics._predictions import (
     Predictions,
     check_labels_match,
@@ -55,25 +51,7 @@ class TakesLabels(BaseEstimator):
 
     def _read_table(self, X: Any, *, reset: bool) -> Predictions:
         """X, with its gaps read as `missing` says. All rows are kept."""
-        if sparse.issparse(X):
-            X = X.tocsr()  # one sparse format would pass for a dict
-        if reset:
-            check_row_numbers(X, name="X")
-        source = X
-        if isinstance(X, Mapping):
-            self._check_keys(X, reset)
-        else:
-            checked = validate_data(
-                self,
-                X,
-                reset=reset,
-                dtype=None,
-                accept_sparse="csr",
-                ensure_all_finite=False,
-            )
-            # That drops a mask, and spells any NaN in a list of strings as text.
-            if not isinstance(X, list | tuple | np.ma.MaskedArray):
-                source = checked
+        source = self._check_columns(X.tocsr() if sparse.issparse(X) else X, reset)
         labels, asked, answered = read_answers(
             source, "X", self.missing, may_be_empty=True
         )
@@ -85,9 +63,34 @@ class TakesLabels(BaseEstimator):
         names = column_names(X, labels.shape[1])
         return Predictions(None, labels, None, names, asked=asked, answered=answered)
 
-    def _check_keys(self, X: Mapping[Any, Any], reset: bool) -> None:
+    def _check_columns(self, X: Any, reset: bool) -> Any:
+        """Note or check the members and their names, and return X ready to be read."""
+        names = given_names(X)
+        if names is None:
+            checked = validate_data(
+                self,
+                X,
+                reset=reset,
+                dtype=None,
+                accept_sparse="csr",
+                ensure_all_finite=False,
+            )
+            # That drops a mask, and spells any NaN in a list of strings as text.
+            return X if isinstance(X, list | tuple | np.ma.MaskedArray) else checked
+        if isinstance(X, Mapping):
+            self._check_keys(names, reset)
+            head = X
+        else:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            # Converting a wide frame takes longer than all that follows, so do it once.
+            X = np.asarray(X)
+            head = dict(zip(names, X[:200].T))
+        if reset:
+            check_row_numbers(head, name="X")
+        return X
+
+    def _check_keys(self, keys: list[str], reset: bool) -> None:
         """Hold a dict to what scikit-learn asks of a frame."""
-        keys = [str(key) for key in X]
         if reset:
             self.n_features_in_ = len(keys)
             self.feature_names_in_ = np.array(keys, dtype=object)
@@ -104,17 +107,13 @@ class TakesLabels(BaseEstimator):
 
         The truth can have gaps unless `missing` is "raise".
         """
-        table = self._read_table(X, reset=True)
-        known = np.ones(len(table.y_pred), dtype=bool)
+        table, gaps = self._read_table(X, reset=True), None
         check_same_index(y, X, "y")
         check_same_index(sample_weight, X, "sample_weight")
-        if y is None or self.missing == "raise":
-            target = read_target(known, y)
-        else:
-            target, _, gaps = read_with_gaps(y, "y", may_be_empty=True)
-            target = column_or_1d(target, warn=True)
-            check_consistent_length(known, target)
-            known = known if gaps is None else ~gaps.ravel()
+        if y is not None and self.missing != "raise":
+            y, _, gaps = read_with_gaps(y, "y", may_be_empty=True)
+        target = read_target(table.y_pred, y)
+        known = np.ones(len(target), dtype=bool) if gaps is None else ~gaps.ravel()
         if has_fractions(target):
             find_classes(target)  # refuses them
         weight = check_weights(sample_weight, len(known))
@@ -132,7 +131,7 @@ class TakesLabels(BaseEstimator):
         return table
 
     def _check_spelling(self, table: Predictions, labels: Array | None = None) -> None:
-        """Warn of answers that seem to stand for the truth's labels, or for `labels`."""
+        """Warn of answers that seem to stand for the truth or for `labels`."""
         truth = table.y_true
         if family(table.y_pred) == family(labels if truth is None else truth):
             source = "fit" if truth is None else "y"
@@ -151,11 +150,8 @@ class TakesLabels(BaseEstimator):
                 self._check_spelling(table, labels)
         return table
 
-    def _read_labels(self, X: Any, *, reset: bool) -> Array:
-        return self._read_table(X, reset=reset).y_pred
-
     def _columns_as_members(
-        self, X: Any, y: Any, response: str, columns: Any = slice(None), **rule: Any
+        self, X: Any, y: Any, response: str, columns: Any = slice(None)
     ) -> MemberOutputs:
         check_is_fitted(self)
         if response != "predict":
@@ -164,13 +160,25 @@ class TakesLabels(BaseEstimator):
                 "a measure on labels."
             )
         table = _take_columns(self._read_table(X, reset=False), columns)
-        labels = table.y_pred
-        target = read_y(y, len(labels), self.classes_)
+        target = read_y(y, len(table.y_pred), self.classes_)
         names = getattr(self, "feature_names_in_", None)
-        names = None if names is None else names[columns]
-        if table.answered is not None:
-            labels = np.ma.array(labels, mask=~table.answered)
-        return MemberOutputs(target, labels, names, self.classes_, **rule)
+        names = (
+            column_names(None, len(table.names))
+            if names is None
+            else list(names[columns])
+        )
+        # The caller may go on to overwrite X.
+        labels = table.y_pred.copy()
+        if table.failed is None:
+            labels = masked(labels, table.answered)
+            outputs = MemberOutputs(target, labels, names, self.classes_)
+        else:
+            truth = None if target is None else target[:, None]
+            table = replace(table, y_true=truth, y_pred=labels, names=names)
+            outputs = from_table(replace(table, labels=self.classes_), self.classes_)
+        if hasattr(self, "predict"):
+            return with_prediction(outputs, self.predict(X))
+        return outputs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +38,17 @@ _MAX_ANSWERS = 50_000_000
 _MAX_PROBABILITIES = 20_000_000
 # A complete y with this many samples of each class is taken to show all classes.
 _WELL_SEEN = 5
+# On fewer labels than this, some member's honest errors can look like other labels.
+_ENOUGH_TO_ACCUSE = 100
+
+
+def _as_one_member(table: Predictions) -> Predictions:
+    """All answers in one column, each beside its truth."""
+    truth = np.repeat(table.targets(), len(table.names), axis=0)
+    there = None if table.answered is None else table.answered.reshape(-1, 1)
+    return Predictions(
+        truth, table.y_pred.reshape(-1, 1), None, ["all"], answered=there
+    )
 
 
 class PanelCombiner(ClassifierMixin, TakesLabels):
@@ -122,8 +132,8 @@ class PanelCombiner(ClassifierMixin, TakesLabels):
     ) -> "PanelCombiner":
         """Learn from the answers X, and from `y` wherever it is not missing.
 
-        A weight is a count; weights below 1 on average are scaled up to that. Nothing
-        is validated inside, so `groups` change nothing.
+        The scale of the weights does not matter. Nothing is validated inside, so
+        `groups` change nothing.
         """
         [fitted] = self._path(X, y, [self.max_members], sample_weight, groups)
         self.__dict__ = vars(fitted)
@@ -204,7 +214,7 @@ class PanelCombiner(ClassifierMixin, TakesLabels):
                     f"y holds {abbreviate(strangers)}, which is not among labels. Add "
                     "it there, or mark an unknown truth with None or NaN."
                 )
-        elif not is_whole or len(classes) < 2:
+        elif not is_whole:
             classes = np.union1d(classes, said)
             if in_y.dtype.kind in "iu" and np.can_cast(np.int64, classes.dtype):
                 classes = classes.astype(np.int64)  # gaps turn whole numbers to floats
@@ -238,23 +248,31 @@ class PanelCombiner(ClassifierMixin, TakesLabels):
         y = np.full(len(known), k)
         if known.any():
             y[known] = encode(table.targets()[known, 0], self._coded)
-            labels = None if self.labels is None else self.classes_
-            self._check_spelling(table if known.all() else table.take(known), labels)
-        if not known.all():
-            self._check_unlabelled(table, self._coded[np.unique(y[known])])
+        self._check_labels(table, known)
         weight = np.ones(len(y)) if table.weight is None else table.weight
-        weight = weight / min(1, weight.mean())
+        # Against the priors, unequal weights count as Kish's effective number of rows.
+        weight = weight / weight.max()
+        weight *= weight.sum() / (weight @ weight)
         codes = encode_answers(table, self._coded)
         return PanelFit(codes, table.answered, y, weight, k, self.strategy)
 
-    def _check_unlabelled(self, table: Predictions, in_y: Array) -> None:
-        """Warn of other spellings where there is no truth to compare them with."""
-        if self.labels is not None:
-            return self._check_spelling(replace(table, y_true=None), self.classes_)
+    def _check_labels(self, table: Predictions, known: Array) -> None:
+        """Warn of answers that seem to be classes in another spelling."""
+        listed = None if self.labels is None else self.classes_
+        if known.all():
+            return self._check_spelling(table, listed)
+        labelled = table.take(known)
+        if known.sum() >= _ENOUGH_TO_ACCUSE:
+            self._check_spelling(labelled, listed)
+        elif known.any():
+            self._check_spelling(_as_one_member(labelled), listed)
+        if listed is not None:
+            return self._check_spelling(replace(table, y_true=None), listed)
         spellings: dict[Any, list[Any]] = {}
         for label in self.classes_.tolist():
             spellings.setdefault(_plain(label), []).append(label)
-        alike = [s for s in spellings.values() if s[1:] and set(s) - set(in_y.tolist())]
+        in_y = set(labelled.targets().ravel().tolist()) if known.any() else set()
+        alike = [s for s in spellings.values() if s[1:] and set(s) - in_y]
         if alike:
             warnings.warn(
                 f"These answers differ only in spelling, and count as different "
@@ -292,11 +310,11 @@ class PanelCombiner(ClassifierMixin, TakesLabels):
     ) -> MemberOutputs:
         """The kept columns of X as members; see :func:`.member_outputs`."""
         check_is_fitted(self)
-        return self._columns_as_members(
-            X, y, response, self.support_, predict=partial(self.predict, X)
-        )
+        return self._columns_as_members(X, y, response, self.support_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = False
+        # scikit-learn's test of accuracy passes features, which are no answers.
+        tags.classifier_tags.poor_score = True
         return tags

@@ -8,7 +8,7 @@ from ._panel_votes import Votes
 
 # Where errors are dependent, EM drifts from the truth as it converges.
 _EM_STEPS = 10
-# What the pool's accuracy is worth to a member's, and that to its confusions, in answers.
+# In answers: what the pool's accuracy is worth to a member's, and that to a confusion.
 _POOL_PULL, _ACCURACY_PULL = 2.0, 4.0
 # The weight of the EM's posterior beside the vote's shares.
 _POSTERIOR = 0.5

@@ -1,14 +1,22 @@
 from collections import Counter, defaultdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    TimeSeriesSplit,
+    cross_val_predict,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
 
 from skdiversity import BKSClassifier, BKSCombiner, member_outputs
 
@@ -137,3 +145,120 @@ def test_search_over_members_of_which_one_is_frozen(wine):
     outputs = member_outputs(best, X, y)
     assert_array_equal(outputs.y_pred[:, 0], frozen.predict(X))
     assert_array_equal(outputs.combine(), best.predict(X))
+
+
+@pytest.mark.parametrize("missing", ["skip", "wrong"])
+def test_no_answer_is_a_label_that_casts_no_vote(missing):
+    labels = [["a", None, "a"]] * 3 + [["a", "a", "a"], ["b", "b", "a"]]
+    bks = BKSCombiner(smoothing=0, missing=missing)
+    bks.fit(labels, ["b", "b", None, "a", "b"])
+    assert counts_of(bks) == {
+        tuple("aaa"): [1, 0],
+        ("a", None, "a"): [0, 2],
+        tuple("bba"): [0, 1],
+    }
+    asked = [["a", np.nan, "a"], [None, None, "b"], ["a", "b", None]]
+    assert_allclose(bks.predict_proba(asked)[:, 1], [1, 1, 0.5])
+    assert_allclose(bks.predict_proba([[None] * 3]), 0.5)
+    table = member_outputs(bks, asked, list("bbb")).table
+    assert table.answered.sum() == 5
+    assert (table.asked is None) == (missing == "wrong")
+
+
+@pytest.mark.parametrize("smoothing", [0, "auto"])
+def test_a_mask_needs_no_option_and_hides_what_is_under_it(smoothing):
+    rng = np.random.default_rng(0)
+    labels, y = rng.integers(3, size=(200, 4)), rng.integers(3, size=200)
+    gaps = rng.random(labels.shape) < 0.3
+    hidden = np.ma.array(np.where(gaps, 7, labels), mask=gaps)
+    holed = np.where(gaps, np.nan, labels)
+    bks = BKSCombiner(smoothing=smoothing)
+    expected = bks.fit(hidden, y).predict_proba(hidden)
+    with pytest.raises(ValueError, match='missing="skip"'):
+        bks.predict(holed)
+    bks.set_params(missing="skip").fit(holed, y)
+    assert_allclose(bks.predict_proba(holed), expected)
+
+
+def test_misread_tables_are_named():
+    y = pd.Series(["Yes", "No", "No"] * 10)
+    table = pd.DataFrame({"a": y, "b": y})
+    lower = table.apply(lambda column: column.str.lower())
+    with pytest.warns(UserWarning, match="'No', 'Yes'.*'no', 'yes'"):
+        BKSCombiner().fit(lower, y)
+    with pytest.warns(UserWarning, match="'No', 'Yes'.*'no', 'yes'"):
+        BKSCombiner().fit(table, y).predict(lower)
+    with pytest.warns(UserWarning, match="same index in different orders"):
+        BKSCombiner().fit(table, y[::-1])
+    with pytest.raises(ValueError, match="'index' of X seems to number the rows"):
+        BKSCombiner().fit(table.reset_index(), y)
+
+
+def test_outputs_outlive_their_X():
+    X = np.array(LABELS)
+    outputs = member_outputs(BKSCombiner().fit(X, Y), X)
+    X[:] = "b"
+    assert outputs.combine().tolist() == ["a"] * len(Y)
+    assert outputs.y_pred.tolist() == LABELS
+
+
+PAIR = [("nb", GaussianNB()), ("knn", KNeighborsClassifier(3))]
+
+
+def counts_of(table):
+    return dict(
+        zip(map(tuple, table.cells_.tolist()), table.counts_.toarray().tolist())
+    )
+
+
+def counted(X, y, splits, weight=1):
+    counts = defaultdict(lambda: [0] * len(set(y)))
+    for train, test in splits:
+        said = [m.fit(X[train], y[train]).predict(X[test]) for _, m in PAIR]
+        for cell, label in zip(zip(*said), y[test]):
+            counts[cell][sorted(set(y)).index(label)] += weight
+    return counts
+
+
+def test_the_table_is_filled_from_what_any_splitter_tests(wine):
+    X, _, y, _ = wine
+    cv = TimeSeriesSplit(3)
+    model = BKSClassifier(PAIR, cv=cv).fit(X, y)
+    assert counts_of(model.combiner_) == counted(X, y, cv.split(X))
+    twice = [s for i in (0, 1) for s in KFold(3, shuffle=True, random_state=i).split(X)]
+    model = BKSClassifier(PAIR, cv=twice).fit(X, y)
+    assert counts_of(model.combiner_) == counted(X, y, twice, weight=0.5)
+    groups = np.arange(len(y)) % 7
+    model = BKSClassifier(PAIR, cv=GroupKFold(3)).fit(X, y, groups=groups)
+    assert counts_of(model.combiner_) == counted(
+        X, y, GroupKFold(3).split(X, y, groups)
+    )
+
+
+def test_a_class_that_is_never_tested_keeps_its_column(wine):
+    X, _, y, _ = wine
+    y = np.r_[["early"] * 4, y[4:]]
+    model = BKSClassifier(PAIR, cv=TimeSeriesSplit(3)).fit(X, y)
+    assert_array_equal(model.combiner_.classes_, np.unique(y))
+    assert model.predict_proba(X).shape == (len(y), 4)
+
+
+def test_a_precomputed_kernel_equals_the_kernel(wine):
+    X, _, y, _ = wine
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+
+    def predictions(kernel, X):
+        members = [(f"C{C}", SVC(kernel=kernel, C=C)) for C in (0.01, 1)]
+        model = BKSClassifier(members, cv=3)
+        return cross_val_predict(model, X, y, cv=2, method="predict_proba")
+
+    assert_allclose(predictions("precomputed", X @ X.T), predictions("linear", X))
+
+
+@pytest.mark.parametrize(
+    "model", [BKSClassifier(PAIR), BKSCombiner(), BKSCombiner(missing="skip")]
+)
+def test_multilabel_is_refused_in_our_words(model):
+    bits = np.random.default_rng(0).integers(2, size=(30, 3))
+    with pytest.raises(ValueError, match="MultiOutput"):
+        model.fit(bits, bits)
