@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
@@ -17,6 +17,7 @@ from .._splitting import hold_out, take_rows, take_samples, takes_kernel
 from .._validation import Array, check_real, check_weights
 from ..members import MemberOutputs
 from ..members._ensembles import named_models
+from ..members._kind import classifies
 from ..members._member import Member, check_fittable, fit_member
 from ..members._named import NamedMembers
 from ..members._outputs import check_two_members
@@ -125,7 +126,7 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
             parts = [("estimator", self.estimator)]
         for name, part in parts:
             check_fittable(name, part)
-            if not is_classifier(part):
+            if not classifies(part):
                 raise TypeError(f"{name} must be a classifier, got {part!r}.")
         return parts
 

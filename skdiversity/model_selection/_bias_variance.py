@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_consistent_length, check_random_state
 
@@ -23,6 +23,7 @@ from .._validation import Array, check_choice, check_integer, check_real
 from ..members import MemberOutputs
 from ..members._cross_fit import cross_fit
 from ..members._ensembles import pool_of
+from ..members._kind import classifies
 from ..members._member import check_fittable
 from ..members._wrappers import look_inside
 from ._measuring import members_if_any
@@ -264,7 +265,7 @@ def bias_variance_diversity(
         raise ValueError(f"y must be one target, got shape {y.shape}. Pass one column.")
     y = y.ravel()
     classes, strata = None, np.zeros(len(y))
-    if is_classifier(model):
+    if classifies(model):
         classes, strata = find_classes(y)
     elif family(y) != "numbers":
         raise ValueError(f"For a regressor y must hold numbers, not {family(y)}.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
@@ -20,6 +20,7 @@ from .._render import quoted
 from .._splitting import make_splits
 from .._validation import Array, abbreviate, check_choice, check_integer, check_weights
 from ..members._cross_fit import cross_fit, fit_clone
+from ..members._kind import classifies
 from ..members._member import check_fittable
 from ..metrics import Measure
 from ..metrics._binning import greatest_error
@@ -175,7 +176,7 @@ def _check_models(models: Any, n_restarts: int | None) -> bool:
                 f"n_restarts needs new seeds, but model {name!r} has no random_state. "
                 "Compare over folds instead."
             )
-    kinds = {is_classifier(model) for model in models.values()}
+    kinds = {classifies(model) for model in models.values()}
     if len(kinds) > 1:
         raise ValueError("models mixes classifiers and regressors; compare one kind.")
     return kinds.pop()

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import pdist, squareform
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import (
     AdaBoostClassifier,
     BaggingClassifier,
@@ -18,6 +19,7 @@ from sklearn.ensemble import (
     VotingClassifier,
 )
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
@@ -347,6 +349,15 @@ def test_a_frozen_member_beside_xgboost_on_labels_from_one(wine, form):
     assert_array_equal(pruned.predict(X), said.min(axis=1))
 
 
+def test_a_vote_of_mlxtend_is_a_classifier(wine, members):
+    library = pytest.importorskip("mlxtend.classifier")
+    X_train, X, y_train, y = wine
+    vote = library.EnsembleVoteClassifier([m for _, m in members], voting="soft")
+    whole = make_pipeline(StandardScaler(), vote).fit(X_train, y_train)
+    pruned = PrunedEnsembleClassifier(FrozenEstimator(whole), n_members="all")
+    assert_allclose(pruned.fit(X, y).predict_proba(X), whole.predict_proba(X))
+
+
 def test_pruning_predicts_in_less_memory(digits):
     X_train, X, y_train, y = digits
     whole = RandomForestClassifier(12, random_state=0).fit(X_train, y_train)
@@ -365,6 +376,8 @@ def test_refusals(wine, members):
     for estimator, params, message in [
         (GaussianNB(), {}, "must be a forest"),
         (StackingClassifier(members), {}, "prune the list"),
+        (CalibratedClassifierCV(BaggingClassifier(), cv=2), {}, "after pruning"),
+        ([*members, ("ridge", Ridge())], {}, "ridge must be a classifier"),
         (members, {"n_members": 5}, "n_members must be an integer from 1 to 4"),
         (members, {"strategy": "best"}, "strategy must be"),
         (members, {"measure": "entropy"}, "no matrix"),

@@ -6,7 +6,6 @@ from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
-    AdaBoostClassifier,
     BaggingClassifier,
     BaggingRegressor,
     GradientBoostingRegressor,
@@ -21,9 +20,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.tree import DecisionTreeClassifier
 
 from skdiversity import member_outputs
+from skdiversity.members import MemberOutputs
 from skdiversity.model_selection._bias_variance import bias_variance_diversity
 
 
@@ -169,14 +168,37 @@ def test_a_plain_model_is_one_member(diabetes, model):
     assert result.is_own_rule
 
 
-def test_rounds_with_different_numbers_of_members(wine):
-    """Boosting stops once a tree makes no error."""
-    model = AdaBoostClassifier(DecisionTreeClassifier(max_depth=3), n_estimators=6)
-    result = bias_variance_diversity(model, wine[0], wine[2], random_state=0)
-    assert 0.1 < result.bias < 0.5
-    assert result.loss == pytest.approx(
-        result.bias + result.variance - result.diversity
+def test_a_vote_of_mlxtend_is_no_regressor(wine, members):
+    library = pytest.importorskip("mlxtend.classifier")
+    theirs, ours = (
+        bias_variance_diversity(model, wine[0], wine[2], n_rounds=3, random_state=0)
+        for model in (
+            library.EnsembleVoteClassifier([m for _, m in members[2:]]),
+            VotingClassifier(members[2:]),
+        )
     )
+    assert theirs == ours
+
+
+def test_rounds_with_different_numbers_of_members():
+    """As when boosting stops early. Each round weighs the same."""
+    said = iter([[0.0, 2.0], [3.0, 2.0, 6.0]])
+
+    class Constants(RegressorMixin, BaseEstimator):
+        def fit(self, X, y):
+            self.values_ = next(said)
+            return self
+
+        def predict(self, X):
+            return np.full(len(X), np.mean(self.values_))
+
+        def member_outputs(self, X, y, response):
+            return MemberOutputs(y, np.tile(self.values_, (len(X), 1)))
+
+    result = bias_variance_diversity(Constants(), np.eye(20), np.zeros(20), n_rounds=2)
+    # The first centroid is (0 / 2 + 3 / 3) / (1 / 2 + 1 / 3).
+    assert result.bias == pytest.approx(5 / 12 * (1.2**2 + 2**2) + 6**2 / 6)
+    assert result.variance == pytest.approx(1.2**2 / 4 + 1.8**2 / 6)
 
 
 def test_containers_spelling_and_jobs_change_nothing(wine, capsys):
