@@ -142,6 +142,7 @@ def large_table():
     }.items():
         table = np.full(shape, np.nan, labels.dtype)
         table[item, member] = labels[said]
+        table = pd.DataFrame(table, dtype=labels.dtype)
 
         def combine(table=table):
             return PanelCombiner().fit(table).predict(table)
@@ -151,7 +152,7 @@ def large_table():
             "answers": name,
             "accuracy": np.mean(answers == labels[y]),
             "seconds": seconds,
-            "input MB": table.nbytes / 1e6,
+            "input MB": table.size * 8 / 1e6,
             "peak MB": peak_megabytes(combine),
         }
 

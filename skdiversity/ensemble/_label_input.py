@@ -20,7 +20,7 @@ from .._arrays import (
     read_with_gaps,
 )
 from .._fitting import find_classes, read_target
-from .._validation import Array, check_weights
+from .._validation import Array, abbreviate, check_weights
 from ..members import MemberOutputs
 from ..members._outputs import from_table, masked, read_y, with_prediction
 from ..metrics._predictions import (
@@ -77,11 +77,12 @@ class TakesLabels(BaseEstimator):
             )
             # That drops a mask, and spells any NaN in a list of strings as text.
             return X if isinstance(X, list | tuple | np.ma.MaskedArray) else checked
-        if isinstance(X, Mapping):
-            self._check_keys(names, reset)
-            head = X
-        else:
+        if hasattr(X, "iloc"):
             validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            self._check_keys(names, reset)
+        head = X
+        if not isinstance(X, Mapping):
             # Converting a wide frame takes longer than all that follows, so do it once.
             X = np.asarray(X)
             head = dict(zip(names, X[:200].T))
@@ -90,14 +91,15 @@ class TakesLabels(BaseEstimator):
         return X
 
     def _check_keys(self, keys: list[str], reset: bool) -> None:
-        """Hold a dict to what scikit-learn asks of a frame."""
+        """Hold a dict, or any frame, to what scikit-learn asks of one from pandas."""
         if reset:
             self.n_features_in_ = len(keys)
             self.feature_names_in_ = np.array(keys, dtype=object)
         seen = list(getattr(self, "feature_names_in_", keys))
         if keys != seen or len(keys) != self.n_features_in_:
             raise ValueError(
-                f"X must have the {self.n_features_in_} members of fit, in that order."
+                f"X must have the {self.n_features_in_} members of fit, in that order, "
+                f"but it has {abbreviate(keys)}."
             )
 
     def _read_training(
@@ -133,7 +135,8 @@ class TakesLabels(BaseEstimator):
     def _check_spelling(self, table: Predictions, labels: Array | None = None) -> None:
         """Warn of answers that seem to stand for the truth or for `labels`."""
         truth = table.y_true
-        if family(table.y_pred) == family(labels if truth is None else truth):
+        classes: Any = labels if truth is None else truth
+        if family(table.y_pred) == family(classes):
             source = "fit" if truth is None else "y"
             answers = table.y_pred, table.answered, table.names
             check_labels_match(truth, *answers, labels=labels, name="X", source=source)

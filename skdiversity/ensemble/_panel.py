@@ -136,7 +136,7 @@ class PanelCombiner(ClassifierMixin, TakesLabels):
         `groups` change nothing.
         """
         [fitted] = self._path(X, y, [self.max_members], sample_weight, groups)
-        self.__dict__ = vars(fitted)
+        self.__dict__ = fitted.__dict__
         return self
 
     def _path(
@@ -188,7 +188,8 @@ class PanelCombiner(ClassifierMixin, TakesLabels):
             table, known = self._read_training(X, y, sample_weight)
         read_groups(groups, len(known))
         if table.weight is not None and not table.weight.all():
-            table, known = table.take(table.weight > 0), known[table.weight > 0]
+            kept = table.weight > 0
+            table, known = table.take(kept), known[kept]
         answered = table.answered
         n_answers = table.y_pred.size if answered is None else int(answered.sum())
         if not n_answers:

@@ -40,7 +40,7 @@ class PanelFit:
         there = np.broadcast_to(True, self.codes.shape) if there is None else there
         self._n_answers = np.count_nonzero(there, axis=0)
         blocks = row_blocks(*there.shape)
-        self._answered_weight = sum(self.weight[rows] @ there[rows] for rows in blocks)
+        self._answered_weight = np.sum([self.weight[r] @ there[r] for r in blocks], 0)
         self._enough = min(_HANDFUL, self._n_answers.max() / 2)
 
     @cached_property
