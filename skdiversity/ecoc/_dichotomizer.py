@@ -9,7 +9,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 
 from .._splitting import take_rows, take_samples
 from .._validation import Array
-from ..members._metadata import _said, fit_weighted
+from ..members._metadata import declines, fit_weighted
 from ._base import FLOOR
 from ._class_weight import ClassWeights, last_step
 
@@ -37,8 +37,7 @@ def fit_column(
         X, indices = take_samples(model, X, rows, rows), indices[rows]
         weight = take_rows(weight, rows)
     bits, last = (sides[indices] > 0).astype(int), last_step(model)
-    declines = _said(last, "sample_weight") == {False}
-    own_weight = None if declines else weight
+    own_weight = None if declines(last, "sample_weight") else weight
     counts = np.bincount(indices, own_weight, len(classes))
     factors = ClassWeights(classes, sides, counts).move(model)
     if factors is None:

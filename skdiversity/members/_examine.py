@@ -1,7 +1,7 @@
 """From a model or a table to one checked table and one rule."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -66,19 +66,19 @@ def read_model(
         np.ones(size, bool) if gaps is None else ~gaps.reshape(size, -1).any(1)
     )
     y = y if gaps is None else target
-    oob = isinstance(cv, str)
+    oob, ask = isinstance(cv, str), partial(examine, wanted=wanted, missing=missing)
     if oob:
         check_choice("cv, if not a number or a splitter,", cv, ["oob"])
     if cv is None or oob:
         try:
-            readings, rows = [examine(model, X, y, wanted, oob)], np.arange(size)
+            readings, rows = [ask(model, X, y, oob=oob)], np.arange(size)
         except NotFittedError as error:
             raise NotFittedError(
                 f"{error} Or pass cv=5, and the report fits the model itself."
             ) from error
     else:
         data = X, y, has_truth, weight, groups
-        readings, rows = _on_folds(model, *data, wanted, cv, n_jobs)
+        readings, rows = _on_folds(model, *data, ask, cv, n_jobs)
     if units is None and len(np.unique(rows)) < len(rows):
         units = np.arange(size)
     outputs = _pool_readings(readings, rows, has_truth, weight, units, model)
@@ -93,10 +93,6 @@ def read_model(
     return outputs
 
 
-def _examine_fold(wanted: list[str], model: Any, X: Any, y: Any, _: Any) -> Reading:
-    return examine(model, X, y, wanted)
-
-
 def _on_folds(
     model: Any,
     X: Any,
@@ -104,7 +100,7 @@ def _on_folds(
     has_truth: Array,
     weight: Array | None,
     groups: Any,
-    wanted: list[str],
+    ask: Callable[[Any, Any, Any], Reading],
     cv: Any,
     n_jobs: int | None,
 ) -> tuple[list[Reading], Array]:
@@ -129,7 +125,7 @@ def _on_folds(
         X,
         y,
         splits,
-        partial(_examine_fold, wanted),
+        lambda fitted, X, y, _: ask(fitted, X, y),
         sample_weight=weight,
         groups=groups,
         n_jobs=n_jobs,

@@ -117,7 +117,7 @@ def _ask(model: Any, X: Any, response: str) -> Array:
 def _best_score(model: Any, X: Any) -> Array:
     if hasattr(model, "decision_function"):
         return np.ravel(model.decision_function(X))
-    return model.predict(X) if is_regressor(model) else model.predict_proba(X)[:, 1]
+    return model.predict_proba(X)[:, 1]
 
 
 def _decoded(outputs: MemberOutputs, model: Any, X: Any) -> MemberOutputs:

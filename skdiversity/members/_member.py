@@ -11,12 +11,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import as_array, check_same_family, encode
+from .._arrays import check_same_family, encode, read_with_gaps
 from .._validation import Array
 from ._metadata import fit_weighted
 from ._rules import both_sides
 from ._wrappers import look_inside
 
+_ABOUT_GAPS = (
+    "Have the member answer every sample. The report on a list of models also takes "
+    'missing="skip" or missing="wrong".'
+)
 _KEEP_THEIR_Y = (
     type,
     FrozenEstimator,
@@ -135,7 +139,8 @@ class Member:
                 f"Member {self.name!r} is not fitted: {error}"
             ) from error
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, missing: str = "raise") -> Array:
+        """Its labels or numbers, masked where it gave none and `missing` allows it."""
         if (
             self.is_forest_tree
             and (classes := self.classes) is not None
@@ -144,14 +149,20 @@ class Member:
             # A class for each leaf is far cheaper than one for each sample.
             leaf_labels = classes[self.model.tree_.value[:, 0].argmax(axis=1)]
             return leaf_labels[self.model.apply(X, check_input=False)]
-        answers = as_array(self._call("predict", X), f"{self.name}.predict(X)")
+        answers, _, gaps = read_with_gaps(
+            self._call("predict", X),
+            f"{self.name}.predict(X)",
+            _ABOUT_GAPS if missing == "raise" else None,
+        )
         if answers.shape[1:] not in ((), (1,)):
             raise ManyTargets(
                 f"Member {self.name!r} must give one answer for each sample, but its "
                 f"predictions have shape {answers.shape}. Measure one target at a time."
             )
         answers = answers.reshape(-1)
-        return answers if self.labels is None else self.labels[answers.astype(np.intp)]
+        if self.labels is not None:
+            answers = self.labels[answers.astype(np.intp)]
+        return answers if gaps is None else np.ma.masked_array(answers, gaps.ravel())
 
     def scores(
         self, X: Any, response: str, classes: Array, *, fill: bool = False

@@ -30,6 +30,11 @@ def _said(model: Any, name: str) -> set[Any]:
         return set()
 
 
+def declines(model: Any, name: str) -> bool:
+    """Whether the model was told, with ``set_fit_request``, to do without a metadata."""
+    return _said(model, name) == {False}
+
+
 def _takes(model: Any, name: str) -> bool:
     return name in signature(model.fit).parameters
 
@@ -56,7 +61,7 @@ def _weight_keys(model: Any) -> list[str]:
             f"{type(model).__name__} does not take sample_weight. Replace it, or fit "
             "without weights."
         )
-    return [] if _said(model, "sample_weight") == {False} else ["sample_weight"]
+    return [] if declines(model, "sample_weight") else ["sample_weight"]
 
 
 def _splits_by_group(model: Any) -> bool:
@@ -71,7 +76,7 @@ def _group_keys(model: Any) -> list[str]:
         # A search keeps plain `groups` for its own splitter.
         inner = [key for key in _group_keys(model.estimator) if key != "groups"]
         return inner + ["groups"] * _splits_by_group(model)
-    if not _takes(model, "groups") or _said(model, "groups") == {False}:
+    if not _takes(model, "groups") or declines(model, "groups"):
         return []
     # Given a number of folds, our estimators keep groups together; others warn.
     ours = type(model).__module__.startswith("skdiversity.")

@@ -42,6 +42,8 @@ class Pool:
     origin: str = "fixed"
     #: A subclass of the plain rule, where the whole ensemble has scores of its own.
     variant: Any = None
+    #: What it means where a member answers NaN or None.
+    missing: str = "raise"
 
     @classmethod
     def of(cls, members: list[Member], classes: Array | None = None) -> "Pool":
@@ -107,12 +109,17 @@ class Pool:
         """Ask every member. Its answers count only where it is `asked`."""
         if response == "auto":
             response = self.combines or "predict"
-        classes = self.classes
+        classes, failed = self.classes, None
         if response == "predict":
-            answers = [member.predict(given) for member, given in self.each(X)]
+            answers = [m.predict(given, self.missing) for m, given in self.each(X)]
+            if any(map(np.ma.is_masked, answers)):
+                said = ~np.stack(list(map(np.ma.getmaskarray, answers))).T
+                failed = ~said if self.missing == "wrong" else None
+                asked = said if asked is None else asked & said
+                answers = list(map(np.asarray, answers))
             check_one_family(list(zip(self.names, answers)))
             y_pred = np.stack(answers).T
-            if classes is None and self.says_labels(y_pred):
+            if classes is None and self._says_labels(y_pred):
                 classes = distinct_labels(y_pred)
         else:
             classes = self._classes_of_scores(y, response)
@@ -130,6 +137,7 @@ class Pool:
             rule = self.variant(*(getattr(rule, f.name) for f in fields(self.variant)))
         outputs = MemberOutputs(target, y_pred, self.names, classes)
         outputs.y_pred, outputs._task = masked(y_pred, asked), TASKS.get(response)
+        outputs._failed = failed
         return outputs._with_rule(rule, own, self.origin)
 
     def _blocks(self, X: Any) -> Iterator[Array]:
@@ -163,7 +171,7 @@ class Pool:
         assert self.classes is not None
         return self.classes[np.concatenate([p.argmax(axis=1) for p in self._blocks(X)])]
 
-    def says_labels(self, y_pred: Array) -> bool:
+    def _says_labels(self, y_pred: Array) -> bool:
         """For models from other libraries, the answers show what they are."""
         if any(_is_regressor(member.model) for member in self.members):
             return False

@@ -116,7 +116,12 @@ def read(model: Any, X: Any, y: Any, response: str, oob: bool = False) -> Member
         *before, maker = inside.steps[: makers[-1] + 1]
         inside = Inside(maker, before, decides=True)
         outputs = _read_inside(inside, X, y, response, oob)
-    if inside.decides or not (oob or _rule_holds(outputs, model, X)):
+    try:
+        holds = oob or inside.decides or _rule_holds(outputs, model, X)
+    except (TypeError, ValueError):
+        # A hard vote of frozen members cannot predict, though its members can.
+        return outputs._with_rule(outputs._rule, own=False)
+    if inside.decides or not holds:
         return with_prediction(outputs, model.predict(X))
     return outputs
 

@@ -1,6 +1,6 @@
 """All that the report needs of one fitted model on one set of samples."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -89,9 +89,11 @@ def _gives(rule: Rule, total: Array, response: str, own: Array) -> bool:
 
 
 def examine(
-    model: Any, X: Any, y: Any, wanted: Collection[str], oob: bool = False
+    model: Any, X: Any, y: Any, wanted: Collection[str], missing: str, oob: bool = False
 ) -> Reading:
     """Ask the model and its members for labels, and for the `wanted` scores."""
+    if isinstance(model, Mapping | list | tuple | Pool) and (pool := pool_of(model)):
+        model = replace(pool, missing=missing)
     said = combined = read(model, X, y, "auto", oob)
     rule, everyone = combined._rule, np.arange(len(combined.names))
     scores = {}

@@ -55,18 +55,24 @@ def _n_trained(model: Any) -> int | None:
     return getattr(model, "_n_samples", None)
 
 
+def _resamples(model: Any) -> bool:
+    """imbalanced-learn's ensembles draw rows that they do not list."""
+    return hasattr(model, "sampling_strategy")
+
+
 def _trees_of(model: Any, X: Any) -> Iterator[tuple[Member, Any, Array]]:
     """The first members, if they are trees, each with its X and its training rows."""
     pool = pool_of(model)
     if pool is None or not hasattr(pool.members[0].model, "tree_"):
         return
-    drawn = getattr(model, "estimators_samples_", None)
+    drawn = model.estimators_samples_
+    if len(drawn) != len(pool.members):  # a warm start forgets the earlier draws
+        return
     for i, (tree, given) in enumerate(islice(pool.each(X), _MOST_TREES)):
-        yield (
-            tree,
-            given,
-            np.arange(n_rows(X)) if drawn is None else np.unique(drawn[i]),
-        )
+        rows = np.unique(drawn[i])
+        # A row that was drawn twice counts twice, unless it got a weight instead.
+        repeats = tree.model.tree_.n_node_samples[0] > len(rows)
+        yield tree, given, drawn[i] if repeats else rows
 
 
 def _fingerprint(trees: Any, y: Array | None) -> tuple[bool, int]:
@@ -88,7 +94,7 @@ def was_trained_on(model: Any, X: Any, y: Array | None) -> bool:
     if y is not None and y.ndim > 1:
         y = None
     if isinstance(model, FORESTS + BAGGING):
-        if _n_trained(model) != size:
+        if _n_trained(model) != size or _resamples(model):
             return False
         trees: Any = _trees_of(model, transform(inside.steps, X))
     elif hasattr(model, "tree_"):
@@ -135,7 +141,7 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
         )
     if pool_of(model) is None:
         raise ValueError(f"Out of bag needs a model with one target. {cure}")
-    if hasattr(model, "sampling_strategy") or inside.resamplers:
+    if _resamples(model) or inside.resamplers:
         culprit = type([model, *inside.resamplers][-1]).__name__
         raise ValueError(
             f"{culprit} chooses the rows to train on, so it is not known which samples "

@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skdiversity import member_outputs
 from skdiversity.members import MemberOutputs
+from skdiversity.members._read import prunable_pool
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -95,7 +96,7 @@ def test_classifiers_combine_to_their_own_predictions(wine, model, response, as_
     assert_array_equal(outputs.target, y)
     # The rule for fewer members must be the same one; only stacking has none.
     if not isinstance(model, en.StackingClassifier | OneVsRestClassifier):
-        outputs._predict = None
+        outputs._whole = None
         assert_array_equal(outputs.combine(), model.predict(X))
     assert_array_equal(
         member_outputs(model, X, response="auto").combine(), model.predict(X)
@@ -287,3 +288,27 @@ def test_refusals(wine):
     for bad in ([], [8], ["oak"], [0.5]):
         with pytest.raises(ValueError, match="members must be"):
             member_outputs(forest, X).combine(bad)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        FOREST,
+        bagging(RidgeClassifier(), max_features=20),
+        en.AdaBoostClassifier(n_estimators=9, random_state=0),
+        en.VotingClassifier(NAMED, voting="soft", weights=[1, 9, 3, 2]),
+    ],
+)
+def test_a_pool_predicts_as_its_ensemble(digits, model):
+    X_train, X, y_train, _ = digits
+    model, X = clone(model).fit(X_train, y_train + 5), np.tile(X, (7, 1))
+    pool = prunable_pool(model)
+    assert_array_equal(pool.predict(X), model.predict(X))
+    if not isinstance(model, en.AdaBoostClassifier):
+        assert_allclose(pool.predict_proba(X), model.predict_proba(X), atol=1e-12)
+
+
+def test_ensembles_that_predict_no_target(wine):
+    for model in (en.IsolationForest(n_estimators=2), en.RandomTreesEmbedding(2)):
+        with pytest.raises(TypeError, match="known to predict y"):
+            member_outputs(model.fit(wine[0]), wine[1])

@@ -144,7 +144,9 @@ def build(cls, option, classify, y):
         settings |= {"min_resources": 60}
     prefit = "prefit" in option.values() or option.get("use_clones") is False
     if prefit or cls is FrozenEstimator:
-        settings |= {key: clone(inner[2]).fit(X[:, :3], y) for key in names & {FINAL[1]}}
+        settings |= {
+            key: clone(inner[2]).fit(X[:, :3], y) for key in names & {FINAL[1]}
+        }
         # The second saw only some of the classes.
         some = (
             (y != np.unique(y)[0]) if y.ndim == 1 and len(set(y)) > 2 else slice(None)
@@ -229,7 +231,9 @@ def check_members(outputs, levels, model, y, y_new):
     if outputs.kind in ("classifier", "regressor"):
         assert_array_equal(table.y_true[:, 0], y_new)
         inverse = getattr(model, "inverse_func", None) or np.asarray
-        heard = [[inverse(in_users_labels(*m, model, y)) for m in level] for level in levels]
+        heard = [
+            [inverse(in_users_labels(*m, model, y)) for m in level] for level in levels
+        ]
         same = np.array_equal if outputs.kind == "classifier" else np.allclose
         fitting = [own for own in heard if len(own) == len(table.names)]
         if hasattr(model, "calibrated_classifiers_") and len(levels) == 1:

@@ -3,16 +3,25 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import (
+    KFold,
+    ShuffleSplit,
+    TimeSeriesSplit,
+    cross_val_predict,
+)
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, LinearSVC
+from sklearn.utils import get_tags
 
 from skdiversity import MemberTransformer
+from skdiversity.members._transformer import out_of_fold
 
 MEMORISERS = [(name, KNeighborsClassifier(1)) for name in "ab"]
 
@@ -92,3 +101,57 @@ def test_refusals(wine, params, error, message):
         MemberTransformer(MEMORISERS).set_params(**params).fit_transform(
             wine[0], wine[2]
         )
+
+
+def test_auto_takes_each_members_best_scores(wine):
+    X, X_new, y, _ = wine
+    members = [("svm", LinearSVC()), ("nb", GaussianNB())]
+    stack = StackingClassifier(members).fit(X, y)
+    vote = ("vote", VotingClassifier(MEMORISERS))
+    step = MemberTransformer([*members, vote], response="auto")
+    methods = "decision_function", "predict_proba"
+    expected = [
+        cross_val_predict(m, X, y, method=r) for (_, m), r in zip(members, methods)
+    ]
+    assert_allclose(step.fit_transform(X, y)[:, :6], np.hstack(expected))
+    assert_allclose(step.transform(X_new)[:, :6], stack.transform(X_new))
+    assert_array_equal(step.transform(X)[:, 6:], y[:, None] == step.classes_)
+    names = step.fit(X, y == "w").get_feature_names_out()
+    assert names[:3].tolist() == ["svm", "nb__False", "nb__True"]
+    assert step.transform(X).shape[1] == len(names)
+
+
+def test_repeated_folds_give_the_mean_or_the_first_labels(wine):
+    X, _, y, _ = wine
+    repeats = [KFold(3, shuffle=True, random_state=seed) for seed in (0, 1)]
+    step = MemberTransformer(MEMORISERS, cv=[s for cv in repeats for s in cv.split(X)])
+    knn = KNeighborsClassifier(1)
+    assert_array_equal(
+        step.fit_transform(X, y)[:, 0], cross_val_predict(knn, X, y, cv=repeats[0])
+    )
+    each = [
+        cross_val_predict(knn, X, y, cv=cv, method="predict_proba") for cv in repeats
+    ]
+    step.set_params(response="predict_proba")
+    assert_allclose(step.fit_transform(X, y)[:, :3], np.mean(each, axis=0))
+
+
+def test_time_ordered_folds_never_train_on_the_future():
+    X, y = np.arange(12.0)[:, None], np.arange(12.0)
+    pairs = [(name, KNeighborsRegressor(1)) for name in "ab"]
+    rows, said = out_of_fold(pairs, X, y, "predict", list(TimeSeriesSplit(3).split(X)))
+    assert_array_equal(rows, range(3, 12))
+    assert_array_equal(said[:, 0], np.repeat([2, 5, 8], 3))
+
+
+def test_a_precomputed_kernel(wine):
+    X, _, y, _ = wine
+    step = MemberTransformer([(name, SVC(kernel="precomputed")) for name in "ab"])
+    expected = cross_val_predict(SVC(kernel="linear"), X, y)
+    assert_array_equal(step.fit_transform(X @ X.T, y)[:, 0], expected)
+    assert get_tags(step).input_tags.pairwise
+
+
+def test_many_targets_are_refused_with_the_cure(wine):
+    with pytest.raises(ValueError, match="wrap the model in MultiOutputClassifier"):
+        MemberTransformer(MEMORISERS).fit(wine[0], wine[0] > 0)
