@@ -37,13 +37,14 @@ def fit_column(
         X, indices = take_samples(model, X, rows, rows), indices[rows]
         weight = take_rows(weight, rows)
     bits, last = (sides[indices] > 0).astype(int), last_step(model)
-    own_weight = None if declines(last, "sample_weight") else weight
+    unweighted = declines(last, "sample_weight")
+    own_weight = None if unweighted else weight
     counts = np.bincount(indices, own_weight, len(classes))
     factors = ClassWeights(classes, sides, counts).move(model)
     if factors is None:
         return fit_weighted(model, X, bits, weight)
     # Class weights are the last step's own setting, whatever the steps have requested.
-    if declines:
+    if unweighted:
         with config_context(enable_metadata_routing=True):
             last.set_fit_request(sample_weight=True)
     weight = factors[indices] * (1 if own_weight is None else own_weight)

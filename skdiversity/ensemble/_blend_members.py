@@ -16,7 +16,7 @@ from ..members._member import align
 from ..members._outputs import MemberOutputs
 from ..members._pool import Pool, fit_pool
 from ..members._read import member_outputs
-from ..members._reading import _pool_with
+from ..members._reading import pool_with
 from ..members._responses import scores_of
 from ..members._training import was_trained_on
 from ..members._transformer import out_of_fold
@@ -152,7 +152,7 @@ def of_ensemble(model: Any, response: str, data: Training) -> HeldOut:
 
     def keep(members: Array) -> Pool | Columns:
         kept = [names[i] for i in members]
-        if (pool := _pool_with(fitted, kept)) is None:
+        if (pool := pool_with(fitted, kept)) is None:
             return Columns(fitted, members, kept, classes)
         return replace(pool, classes=classes)
 

@@ -64,7 +64,7 @@ def coded_outputs(
     classes: Array,
     names: list[str],
     response: str,
-    rule: Rule | None = None,
+    rule: Rule,
 ) -> MemberOutputs:
     """Outputs whose targets are the bits of each sample's codeword, of -1, 0 and 1.
 
@@ -82,11 +82,11 @@ def coded_outputs(
         opposite = p <= (0 if response == "decision_function" else 0.5)
         known, bits = (index < len(classes))[:, None], code.take(index, 0, mode="clip")
         y_true = np.where(known, bits > 0, opposite).astype(int)
-        if code.dtype != bool and not code.all():
+        if not code.all():
             asked = ~known | (bits != 0)
     outputs = _two_class_outputs(y_true, p, names, classes, target, response)
     outputs.y_pred, outputs.kind = masked(outputs.y_pred, asked), "output code"
-    return outputs if rule is None else outputs._with_rule(rule, own=True)
+    return outputs._with_rule(rule, own=True)
 
 
 def _check_response(model: Any, response: str) -> None:
@@ -159,10 +159,11 @@ def _one_for_each_class(model: Any, X: Any, y: Any, response: str) -> MemberOutp
     own = slice(len(classes) == 2, None)
     p = p[:, -len(classes[own]) :]
     code = 2 * np.eye(len(classes), dtype=int)[:, own] - 1
-    outputs = coded_outputs(p, y, code, classes, list(map(str, classes[own])), response)
+    names = [str(label) for label in classes[own]]
     rule = Greatest(p, 0.0 if response == "decision_function" else 0.5, classes)
+    outputs = coded_outputs(p, y, code, classes, names, response, rule)
     # A class cannot do without its output, so fewer members are no such model.
-    return with_prediction(outputs._with_rule(rule, own=False), model.predict(X))
+    return with_prediction(outputs, model.predict(X))
 
 
 def _all_outputs(model: Any, X: Any, response: str) -> Array:

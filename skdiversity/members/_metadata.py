@@ -31,7 +31,7 @@ def _said(model: Any, name: str) -> set[Any]:
 
 
 def declines(model: Any, name: str) -> bool:
-    """Whether the model was told, with ``set_fit_request``, to do without a metadata."""
+    """Whether ``set_fit_request`` told the model to do without a metadata."""
     return _said(model, name) == {False}
 
 

@@ -187,7 +187,7 @@ class MemberOutputs:
         )
 
     def _cells(self) -> tuple[Array, Array, Array]:
-        """Each sample's and member's value, whether it was asked, and whether it said."""
+        """The values, where a member was asked, and where it answered."""
         values, _, answered = read_answers(self.y_pred, "y_pred")
         if answered is None:
             answered = np.ones(values.shape[:2], dtype=bool)
@@ -231,12 +231,6 @@ class MemberOutputs:
         if answered is None or (heard := answered[:, chosen].any(axis=1)).all():
             return prediction
         return np.ma.masked_array(prediction, ~heard)
-
-    def _probabilities(self) -> Array:
-        """Of all members together, for a vote or a mean of probabilities."""
-        proba = self._rule.proba(self._rule.total(np.arange(len(self.names))))
-        assert proba is not None
-        return proba
 
     def _positions(self, members: Any) -> Array:
         chosen, size = np.atleast_1d(members), len(self.names)

@@ -35,11 +35,6 @@ from ._wrappers import Inside, look_inside, transform
 _CHECKED_ROWS = 32
 
 
-def unwrap(model: Any) -> tuple[Any, list[Any]]:
-    inside = look_inside(model)
-    return inside.model, inside.steps
-
-
 def member_outputs(
     model: Any, X: Any, y: Any = None, *, response: str = "predict", oob: bool = False
 ) -> MemberOutputs:

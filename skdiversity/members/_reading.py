@@ -30,7 +30,7 @@ class Reading:
     origin: str
 
 
-def _pool_with(model: Any, names: list[str]) -> Pool | None:
+def pool_with(model: Any, names: list[str]) -> Pool | None:
     """The members of these names, in the model or in a step before it."""
     inside = look_inside(model)
     parts = [*inside.steps, inside.model]
@@ -48,7 +48,7 @@ def _member_scores(
     model: Any, X: Any, y: Any, said: MemberOutputs, response: str
 ) -> tuple[Array, Array] | None:
     assert said.classes is not None
-    if (pool := _pool_with(model, said.names)) is not None:
+    if (pool := pool_with(model, said.names)) is not None:
         scores, has = pool.scores(X, response, said.classes, some=True)
         return (scores, has) if has.any() else None
     with suppress(ValueError):  # how a model says that its members lack the response

@@ -137,7 +137,7 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
     name, cure = type(model).__name__, "Use cv=5, or a test set."
     if not isinstance(model, FORESTS + BAGGING):
         raise TypeError(
-            f"Out of bag needs a forest or bagging of scikit-learn's; got {name}. {cure}"
+            f"Out of bag needs a forest or bagging of sklearn's; got {name}. {cure}"
         )
     if pool_of(model) is None:
         raise ValueError(f"Out of bag needs a model with one target. {cure}")

@@ -1,4 +1,4 @@
-"""Every ensemble and meta-estimator of five libraries is read rightly, or refused truly.
+"""Each meta-estimator of five libraries is read rightly, or refused truly.
 
 Models are found by their parameters, so one that a library adds is tested unasked. What
 the members say is overheard while the model predicts.
