@@ -4,6 +4,8 @@ from .ecoc import ECOCClassifier, ECOCMonolithicClassifier, ECOCParallelClassifi
 from .ensemble import (
     BKSClassifier,
     BKSCombiner,
+    BlendedClassifier,
+    BlendedRegressor,
     DiversitySelector,
     PanelCombiner,
     ProbabilityBlender,
@@ -13,13 +15,19 @@ from .ensemble import (
 )
 from .inspection import diversity_report
 from .members import MemberTransformer, member_outputs
-from .model_selection import compare_models, make_diversity_scorer
+from .model_selection import (
+    bias_variance_diversity,
+    compare_models,
+    make_diversity_scorer,
+)
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BKSClassifier",
     "BKSCombiner",
+    "BlendedClassifier",
+    "BlendedRegressor",
     "DiversitySelector",
     "ECOCClassifier",
     "ECOCMonolithicClassifier",
@@ -30,6 +38,7 @@ __all__ = [
     "PrunedEnsembleClassifier",
     "RegressionBlender",
     "SpeciatedEnsembleClassifier",
+    "bias_variance_diversity",
     "compare_models",
     "diversity_report",
     "make_diversity_scorer",

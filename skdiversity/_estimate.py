@@ -176,12 +176,15 @@ class Estimate:
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The difference, paired by unit."""
+        value, deviations = self.value - other.value, self.deviations - other.deviations
         # Clones differ from their own mean by rounding, which is no gain.
-        same = math.isclose(self.value, other.value, rel_tol=1e-9)
+        if math.isclose(self.value, other.value, rel_tol=1e-7):
+            value, scale = 0.0, np.abs(self.deviations).max()
+            deviations *= np.abs(deviations).max() > 1e-4 * scale
         down, up = np.maximum(self.unseen, other.unseen[::-1])
         return Estimate(
-            0.0 if same else self.value - other.value,
-            self.deviations - other.deviations,
+            value,
+            deviations,
             self.units,
             unseen=(down, up),
             has_tails=self.has_tails,
@@ -191,7 +194,9 @@ class Estimate:
     @cached_property
     def variance(self) -> float:
         deviations, count = self.deviations.astype(float), self.units.count
-        return float(deviations @ deviations * count / max(count - 1, 1e-9) + self.noise)
+        return float(
+            deviations @ deviations * count / max(count - 1, 1e-9) + self.noise
+        )
 
     @cached_property
     def _stretch(self) -> float:
@@ -215,7 +220,10 @@ class Estimate:
     def _withheld(self) -> Doubt | None:
         if self.units.count < MIN_UNITS - 1e-6:
             return "few units"
-        if self.has_tails and self.bounds[0] == 0 < self.value < 2 * self.deviations.max():
+        if (
+            self.has_tails
+            and self.bounds[0] == 0 < self.value < 2 * self.deviations.max()
+        ):
             return "outlier"
         return self.doubt
 

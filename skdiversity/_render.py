@@ -4,7 +4,8 @@ Everything given to it is plain text; escaping happens here and nowhere else.
 """
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from math import floor, isfinite, log10
@@ -31,6 +32,10 @@ _STYLE = """
 .skdiversity td.bar {min-width: 9em}
 .skdiversity td.bar div {height: .7em; border-radius: 2px; background: #3a94cc}
 .skdiversity summary {cursor: pointer}
+.skdiversity p.lead {font-size: 1.15em; font-weight: 600; margin: .6em 0}
+.skdiversity pre {padding: .6em .8em; border-radius: 4px; background: #8882;
+  color: inherit; white-space: pre-wrap}
+.skdiversity img {max-width: 100%; border-radius: 4px; margin: .6em 0}
 """
 
 
@@ -53,7 +58,28 @@ class Heading:
     text: str
 
 
-Block = str | Heading | Table
+@dataclass
+class Lead:
+    """The sentences to read first."""
+
+    text: str
+
+
+@dataclass
+class Code:
+    text: str
+
+
+@dataclass
+class Picture:
+    """Only HTML shows it, and only then is it drawn."""
+
+    description: str
+    #: Gives a PNG, or None if it cannot be drawn.
+    draw: Callable[[], bytes | None]
+
+
+Block = str | Heading | Lead | Code | Picture | Table
 
 
 def one_line(text: str, most: int = 28) -> str:
@@ -79,11 +105,15 @@ def to_text(title: str, blocks: Sequence[Block]) -> str:
     for block in blocks:
         if isinstance(block, Heading):
             lines += ["", block.text]
+        elif isinstance(block, Lead):
+            lines += ["", *textwrap.wrap(block.text, WIDTH), ""]
+        elif isinstance(block, Code):
+            lines += textwrap.indent(block.text, "    ").splitlines()
         elif isinstance(block, str):
             lines += textwrap.wrap(
                 block, WIDTH, initial_indent="  ", subsequent_indent="  "
             )
-        elif block.folded is None:
+        elif isinstance(block, Table) and block.folded is None:
             lines += _table_lines(block)
     return "\n".join(lines)
 
@@ -116,6 +146,24 @@ def _table_html(table: Table) -> str:
     return f"<details><summary>{escape(table.folded)}</summary>{html}</details>"
 
 
+def _html(block: Block) -> str:
+    if isinstance(block, str):
+        return f"<p>{escape(block)}</p>"
+    if isinstance(block, Table):
+        return _table_html(block)
+    if isinstance(block, Picture):
+        if (png := block.draw()) is None:
+            return ""
+        source = f"data:image/png;base64,{b64encode(png).decode()}"
+        return f'<img src="{source}" alt="{escape(block.description)}">'
+    forms = {
+        Heading: "<h3>{}</h3>",
+        Lead: '<p class="lead">{}</p>',
+        Code: "<pre>{}</pre>",
+    }
+    return forms[type(block)].format(escape(block.text))
+
+
 class Rendered:
     """An object that shows itself as text, in a notebook and in a file."""
 
@@ -127,14 +175,7 @@ class Rendered:
 
     def _repr_html_(self) -> str:
         title, blocks = self._content()
-        parts = [f"<h2>{escape(title)}</h2>"]
-        for block in blocks:
-            if isinstance(block, Heading):
-                parts.append(f"<h3>{escape(block.text)}</h3>")
-            elif isinstance(block, str):
-                parts.append(f"<p>{escape(block)}</p>")
-            else:
-                parts.append(_table_html(block))
+        parts = [f"<h2>{escape(title)}</h2>", *map(_html, blocks)]
         # These two classes keep MathJax, in notebooks and manuals, off users' names.
         classes = "skdiversity tex2jax_ignore mathjax_ignore"
         body = "\n".join(parts)

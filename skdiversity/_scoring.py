@@ -110,6 +110,7 @@ def responses_of(scorer: Callable[..., float], classes: Array | None) -> list[st
         y = np.arange(1.0, 5)
         offered = {"predict": y}
     else:
+        classes = classes[:3]
         y, hot = np.tile(classes, 2), np.tile(np.eye(len(classes)), (2, 1))
         margins = hot[:, 1] - 0.5 if len(classes) == 2 else hot
         offered = dict(zip(RESPONSES, (y, hot, margins)))

@@ -2,6 +2,7 @@
 
 from ._bks import BKSCombiner
 from ._bks_classifier import BKSClassifier
+from ._blended import BlendedClassifier, BlendedRegressor
 from ._blender import ProbabilityBlender, RegressionBlender
 from ._genome import EvolvedNetwork
 from ._panel import PanelCombiner
@@ -12,6 +13,8 @@ from ._speciated import SpeciatedEnsembleClassifier
 __all__ = [
     "BKSClassifier",
     "BKSCombiner",
+    "BlendedClassifier",
+    "BlendedRegressor",
     "DiversitySelector",
     "EvolvedNetwork",
     "PanelCombiner",

@@ -2,75 +2,46 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from functools import partial
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
-from .._fitting import MAX_SEED
-from .._render import Block, Rendered
-from .._validation import Array, check_integer, check_parameter_names
-from ..metrics._counts import check_matrix_size
-from ..metrics._registry import MEASURES
+from .._arrays import n_rows
+from .._render import Block, Picture, Rendered
+from .._scoring import RESPONSES
+from .._splitting import make_splits
+from .._validation import Array, check_flag, check_integer, check_parameter_names
+from ..members._examine import read_model, read_table
+from ..model_selection._findings._types import completed
+from ..model_selection._loss import responses_for
 from ..model_selection._measuring import check_measures
-from ._advice import advise
-from ._dependence import beyond_chance, how_dependent
-from ._estimates import Loss, needs_scorer
-from ._evidence import Evidence
-from ._members import closest_pair, does_it_help, own_losses, who_matters
-from ._report_plot import plot_report
+from ._assemble import N_PERMUTATIONS, assemble
+from ._matplotlib import pyplot
+from ._report_plot import plot_report, report_png
 from ._wording import describe
 
 _MEASURE_PARAMETERS = ("delta", "n_bins", "max_error", "method", "random_state")
-_N_PERMUTATIONS = 199
 
 
-def _check_params(params: Mapping[str, Any]) -> None:
+def _check_arguments(
+    scoring: Any, remedies: bool, params: Mapping[str, Any]
+) -> list[str]:
+    """Return the methods that the scoring and the remedies may need."""
+    check_flag("remedies", remedies)
     check_parameter_names(
         params, (*_MEASURE_PARAMETERS, "n_permutations"), "the report"
     )
     check_measures(
         "I_E", {k: params[k] for k in _MEASURE_PARAMETERS if k in params}, ""
     )
-    check_integer("n_permutations", params.get("n_permutations", _N_PERMUTATIONS), 19)
-
-
-def _summarize(
-    evidence: Evidence, scoring: Any, params: Mapping[str, Any]
-) -> tuple[dict[str, Any], Array]:
-    names, is_regression = evidence.names, evidence.classes is None
-    check_matrix_size(len(names))
-    evaluation = evidence.answers.evaluation([], params)
-    rng = check_random_state(evaluation.params["random_state"])
-    if is_regression:
-        errors = evaluation.data("signed_residuals").take(slice(None))
-    else:
-        errors = evaluation.data("right_or_wrong").codes
-    has_bins = not is_regression or "delta" in evaluation.params
-    binned = evaluation.data("binned_errors") if has_bins else None
-    measure = MEASURES["residual_correlation" if is_regression else "correlation"]
-    correlation = evaluation.matrix(measure, warn=False)
-
-    loss = Loss(evidence, scoring, rng.randint(MAX_SEED))
-    own, outputs = own_losses(evidence, loss, errors), evidence.parts[0].combined
-    found = {
-        "kind": evidence.kind,
-        "is_regression": is_regression,
-        "n_samples": len(errors),
-        "n_members": len(names),
-        "member_word": "tree" if names[:2] == ["tree_0", "tree_1"] else "member",
-        "loss": loss.name,
-        "rule": outputs.rule,
-        "rule_is_fixed": outputs._predict is None,
-        "ensemble": does_it_help(evidence, loss, own, rng),
-        "dependence": how_dependent(evidence, errors, binned, evaluation.params),
-        "chance": beyond_chance(
-            evidence, errors, params.get("n_permutations", _N_PERMUTATIONS), rng
-        ),
-        **who_matters(evidence, loss, own),
-        "pair": closest_pair(evidence, errors, correlation),
-    }
-    return found | {"advice": advise(found)}, correlation
+    check_integer("n_permutations", params.get("n_permutations", N_PERMUTATIONS), 19)
+    needed = {*(responses_for(scoring, np.arange(2)) or RESPONSES)}
+    if remedies or needed != {"predict"}:
+        needed.add("predict_proba")
+    return sorted(needed - {"predict"})
 
 
 class DiversityReport(Rendered):
@@ -86,7 +57,7 @@ class DiversityReport(Rendered):
         Of the members' errors, or for regressors of their residuals.
     """
 
-    def __init__(self, findings: dict[str, Any], correlation: Array) -> None:
+    def __init__(self, findings: Mapping[str, Any], correlation: Array) -> None:
         self._findings = findings
         self.correlation = correlation
 
@@ -100,6 +71,11 @@ class DiversityReport(Rendered):
         labels: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         scoring: Any = None,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        missing: str = "raise",
+        cv: Any = None,
+        remedies: bool = True,
         **params: Any,
     ) -> "DiversityReport":
         """The report on bare predictions, from any library.
@@ -110,15 +86,21 @@ class DiversityReport(Rendered):
             The targets.
         y_pred : array-like of shape (n_samples, n_members[, n_classes])
             Labels are combined by a plurality vote, and probabilities by their mean.
-            Numbers in [0, 1] with targets of 0 and 1 are probabilities of class 1.
-            Other real numbers, and any with ``delta``, are a regression.
+            Numbers in [0, 1] with two classes are probabilities of the second. Other
+            real numbers, and any with ``delta``, are a regression. A frame or a dict
+            has a column for each member.
         names : sequence of str, default=None
             By default a frame's column names.
         labels : array-like of shape (n_classes,), default=None
             The class of each column of probabilities.
         weights : array-like of shape (n_members,), default=None
             The members' weights in the vote or the mean.
-        scoring, **params
+        missing : {"raise", "skip", "wrong"}, default="raise"
+            What a NaN or None among the answers means; see :ref:`missing`.
+        cv : int, splitter or iterable of splits, default=None
+            The folds of the remedies, such as ``TimeSeriesSplit()`` for rows in order
+            of time. By default five random ones, which keep `groups` together.
+        scoring, groups, sample_weight, remedies, **params
             As in :func:`diversity_report`.
 
         Returns
@@ -136,12 +118,23 @@ class DiversityReport(Rendered):
         >>> report.to_dict()["chance"]["dependent"]
         True
         """
-        _check_params(params)
-        has_delta = params.get("delta") is not None
-        evidence = Evidence.from_predictions(
-            y_true, y_pred, labels, names, weights, has_delta, needs_scorer(scoring)
-        )
-        return cls(*_summarize(evidence, scoring, params))
+        _check_arguments(scoring, remedies, params)
+        given = {"groups": groups, "sample_weight": sample_weight, "missing": missing}
+        outputs = read_table(
+            y_true, y_pred, names=names, labels=labels, weights=weights,
+            delta=params.get("delta"), **given,
+        )  # fmt: skip
+        splits = None
+        if cv is not None:
+            # Rows that were left out still have their place in the caller's splits.
+            rows, y = outputs.table.rows, outputs.target
+            assert y is not None
+            if rows is not None:
+                y = y[np.searchsorted(rows, np.arange(n_rows(y_true))) % len(rows)]
+            splits = make_splits(cv, y, y, groups, outputs.kind == "classifier")
+        given |= {"scoring": scoring, "remedies": remedies, "labels": labels}
+        given |= {"is_flat": np.ndim(y_pred) != 3, "is_oob": False}
+        return cls(*assemble(outputs, given, splits, params))
 
     def to_dict(self) -> dict[str, Any]:
         """Every finding, for all members and classes, as types that JSON takes.
@@ -149,14 +142,16 @@ class DiversityReport(Rendered):
         An estimate is ``{"value", "low", "high"}``, or None where the samples cannot
         give it. :ref:`report-keys` lists the keys.
         """
-        return deepcopy(self._findings)
+        return deepcopy(dict(completed(self._findings)))
 
     def plot(self) -> Any:
-        """Draw the loss curve, the correlations and the members; return the figure."""
-        return plot_report(self._findings, self.correlation)
+        """Draw the loss curve, correlations, members and remedies; give the figure."""
+        return plot_report(completed(self._findings), self.correlation, pyplot().figure)
 
     def _content(self) -> tuple[str, list[Block]]:
-        return describe(self._findings)
+        found = completed(self._findings)
+        draw = partial(report_png, found, self.correlation)
+        return describe(found, Picture("The report's tables as plots", draw))
 
 
 def diversity_report(
@@ -167,6 +162,9 @@ def diversity_report(
     scoring: Any = None,
     cv: Any = None,
     groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    remedies: bool = True,
+    missing: str = "raise",
     n_jobs: int | None = None,
     **params: Any,
 ) -> DiversityReport:
@@ -180,14 +178,22 @@ def diversity_report(
         Samples that the model has not seen, and their targets.
     scoring : str or callable, default=None
         By default the loss is the error rate or the mean squared error. A name gives
-        the loss ``1 - score``, or for ``neg_`` names and callables ``-score``. Its
-        intervals come from a jackknife, which is slow with hundreds of members. A
-        vote without probabilities is scored on its shares.
-    cv : int, splitter or iterable of splits, default=None
-        Refit the model on folds that partition the samples, and pool the out-of-fold
-        outputs. The intervals then leave out how the fits vary.
+        the loss ``1 - score``, or for ``neg_`` names and callables ``-score``. A
+        callable cannot read X. A vote without probabilities is scored on its shares.
+    cv : int, splitter, iterable of splits or "oob", default=None
+        Refit the model on folds, and pool the outputs on the rows that they test. The
+        intervals then leave out how the fits vary. "oob" reads a fitted forest or
+        bagging on its own training samples, each member where it was out of bag.
     groups : array-like of shape (n_samples,), default=None
-        For `cv`.
+        Rows of one group count as one unit in every interval and test. They also
+        reach `cv`, and the model's own folds.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weighs the rows in every figure, and with `cv` in the fits. Each row stays one
+        unit, whatever the weights' scale.
+    remedies : bool, default=True
+        Whether to measure other ways to combine the members, and advise on them.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        What a NaN or None among the answers means; see :ref:`missing`.
     n_jobs : int, default=None
         The number of folds fitted at once.
     **params : dict
@@ -209,8 +215,17 @@ def diversity_report(
     >>> diversity_report(forest, X[:500], y[:500]).to_dict()["ensemble"]["verdict"]
     'better than the best member'
     """
-    _check_params(params)
-    evidence = Evidence.from_model(
-        model, X, y, cv, groups, n_jobs, needs_scorer(scoring)
+    responses = _check_arguments(scoring, remedies, params)
+    given = {"groups": groups, "sample_weight": sample_weight, "missing": missing}
+    folds, in_time = cv, None
+    if y is not None and not (cv is None or isinstance(cv, str | Integral)):
+        folds = make_splits(cv, X, y, groups, classify=False)
+        # Where the model may not see the future, the remedies may not either.
+        if all(train.max(initial=-1) < test.min() for train, test in folds):
+            in_time = folds
+    outputs = read_model(
+        model, X, y, responses=responses, cv=folds, n_jobs=n_jobs, **given
     )
-    return DiversityReport(*_summarize(evidence, scoring, params))
+    given |= {"scoring": scoring, "remedies": remedies, "model": model, "cv": cv}
+    given["is_oob"] = isinstance(cv, str)
+    return DiversityReport(*assemble(outputs, given, in_time, params))

@@ -23,6 +23,8 @@ class Truth:
     codes: Array
     n_classes: int
     units: Units
+    #: Probabilities are clipped here, as scikit-learn clips those of the members' type.
+    eps: float = 0.0
 
     @cached_property
     def class_share(self) -> Array:
@@ -46,8 +48,7 @@ class Truth:
 def _errors(said: Responses, truth: Truth) -> Array:
     if "tied" in said:
         return 1 - truth.of_true_class(said["tied"]) / said["tied"].sum(axis=1)
-    wrong = said["predict"] != truth.y
-    return (wrong | said["failed"] if "failed" in said else wrong).astype(float)
+    return (said["predict"] != truth.y).astype(float)
 
 
 def error_rate(said: Responses, truth: Truth) -> Estimate:
@@ -64,10 +65,14 @@ def balanced_error(said: Responses, truth: Truth) -> Estimate:
     return replace(found, bounds=(0, 1), unseen=(step, step))
 
 
+def eps_of(values: Array) -> float:
+    return float(np.finfo(values.dtype if values.dtype.kind == "f" else float).eps)
+
+
 def log_loss(said: Responses, truth: Truth) -> Estimate:
     proba = said["predict_proba"]
-    eps = float(np.finfo(np.result_type(proba, np.float16)).eps)
-    terms = -np.log(np.clip(truth.of_true_class(proba), eps, 1 - eps), dtype=float)
+    eps = max(truth.eps, eps_of(proba))
+    terms = -np.log(np.clip(truth.of_true_class(proba).astype(float), eps, 1 - eps))
     # Who rules a class out may be wrong on the next sample, at a great cost.
     risk = -np.log(eps) / max(truth.units.count, 1) * (proba.min() <= eps)
     return replace(truth.units.mean(terms), bounds=(0, np.inf), unseen=(0, risk))
@@ -102,7 +107,10 @@ def _misranked(scores: Array, positive: Array, share: Array) -> tuple[float, Arr
 
 def _rank_loss(columns: dict[int, Array], truth: Truth) -> Estimate:
     values, influences = zip(
-        *(_misranked(s, truth.codes == k, truth.units.share) for k, s in columns.items())
+        *(
+            _misranked(s, truth.codes == k, truth.units.share)
+            for k, s in columns.items()
+        )
     )
     found = truth.units.linear(np.mean(values), np.mean(influences, axis=0))
     # Near 0, the next sample of the rarest class may well be the first to rank badly.

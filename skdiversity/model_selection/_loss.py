@@ -33,7 +33,13 @@ class Loss:
     """The loss on one test set, where lower is better. A tie is an even guess."""
 
     def __init__(
-        self, scoring: Any, y: Array, classes: Array | None, units: Units, seed: int
+        self,
+        scoring: Any,
+        y: Array,
+        classes: Array | None,
+        units: Units,
+        seed: int,
+        eps: float = 0.0,
     ) -> None:
         usual = "neg_mean_squared_error" if classes is None else "accuracy"
         self.scoring = usual if scoring is None else scoring
@@ -52,7 +58,7 @@ class Loss:
             self.truth = Truth(y, np.zeros(len(y), dtype=np.intp), 1, units)
             formulas = _influence.FOR_NUMBERS
         else:
-            self.truth = Truth(y, encode(y, classes), len(classes), units)
+            self.truth = Truth(y, encode(y, classes), len(classes), units, eps)
             two = len(classes) == 2
             formulas = _influence.FOR_TWO_CLASSES if two else _influence.FOR_CLASSES
         self.formula = formulas.get(self.key)
@@ -72,7 +78,8 @@ class Loss:
         units = replace(
             self.units.take(rows), unit=np.unique(unit, return_inverse=True)[1]
         )
-        return Loss(self.scoring, self.truth.y[rows], self.classes, units, self.seed)
+        y, eps = self.truth.y[rows], self.truth.eps
+        return Loss(self.scoring, y, self.classes, units, self.seed, eps)
 
     @cached_property
     def _unit_block(self) -> Array:
@@ -132,7 +139,9 @@ class Loss:
         def loss(rows: Array) -> float:
             some = {name: values[rows] for name, values in responses.items()}
             own = None if (weight[rows] == 1).all() else weight[rows]
-            return self.best_score - score(self.scorer, some, self.classes, y[rows], own)
+            return self.best_score - score(
+                self.scorer, some, self.classes, y[rows], own
+            )
 
         blocks = Units(np.bincount(self._row_block, units.share), None, units.doubts)
         with warnings.catch_warnings():
@@ -145,7 +154,10 @@ class Loss:
                 ) from error
             try:
                 without = np.array(
-                    [loss((weight > 0) & (block != b)) for b in range(len(blocks.share))]
+                    [
+                        loss((weight > 0) & (block != b))
+                        for b in range(len(blocks.share))
+                    ]
                 )
             except ValueError:  # as where a block holds all of a class
                 without = np.full(len(blocks.share), np.nan)
@@ -169,7 +181,11 @@ class Loss:
         """A row for each tied class: its source, the responses, its part of the weight."""
         rows = np.arange(len(self.truth.y))
         responses = {name: said[name] for name in said.keys() & RESPONSES}
-        if "tied" not in said or self.classes is None or "predict" not in self.responses:
+        if (
+            "tied" not in said
+            or self.classes is None
+            or "predict" not in self.responses
+        ):
             return rows, responses, np.ones(len(rows))
         tied = said["tied"]
         if self._takes_weights:

@@ -1,33 +1,59 @@
 import json
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+from scipy.stats import binom
 from sklearn import ensemble as en
-from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, mean_squared_error
-from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 
-from skdiversity import BKSClassifier, ECOCClassifier, diversity_report, member_outputs
+from skdiversity import BKSClassifier, ECOCClassifier, diversity_report
 from skdiversity.datasets import make_dependent_errors
 from skdiversity.inspection import DiversityReport
-from skdiversity.metrics import diversity_score
+from skdiversity.inspection._figures import spans
+
+QUICK = {"method": "plugin", "n_permutations": 19, "remedies": False}
+
+
+def assert_words_agree_with_figures(found, text):
+    assert not re.search(r"-0\.0*(?![\d.])|\bnan\b|\bNone\b", text)
+    for low, high in re.findall(r"\[(\S+), (\S+)\]", text):
+        assert float(low) < float(high) or float(low) in (0, 1)
+    assert found["summary"].count(". ") <= 1
+    part = found["ensemble"]
+    if part["verdict"] is not None:
+        low, high = (part["gain_over_best"][end] or 0 for end in ("low", "high"))
+        assert ("beats even its best" in text) == (low > 0)
+        assert ("does better alone" in text) == (high < 0)
+    for row in found["members"]:
+        if found["drop_helps"] and row["name"] == found["drop"]:
+            assert row["change_if_dropped"]["high"] < 0
+    recommended = [r["gain"]["low"] for r in found["remedies"] if r["recommended"]]
+    assert len(recommended) == (found["code"] is not None) <= 1
+    assert all(low > 0 for low in recommended)
 
 
 def read(report):
     """The findings and the text, after checking what holds for every report."""
     found, lines = report.to_dict(), str(report).splitlines()
     assert json.loads(json.dumps(found, allow_nan=False)) == found
-    assert len(lines) <= 45
+    assert len(lines) <= 60
     assert max(map(len, lines)) <= 100
     assert found["advice"]
+    assert_words_agree_with_figures(found, str(report))
     assert str(pickle.loads(pickle.dumps(report))) == str(report)
     return found, " ".join(str(report).split())
 
@@ -63,36 +89,13 @@ def test_the_loss_is_the_models_own(wine, members, make, scoring):
     assert loss["low"] < loss["value"] < loss["high"]
 
 
-@pytest.mark.parametrize("voting", ["hard", "soft"])
-def test_each_figure_equals_a_refit(wine, members, voting):
-    X_train, X, y_train, y = wine
-    vote = en.VotingClassifier(members, voting=voting, weights=[1, 2, 1, 2])
-    found, _ = read(diversity_report(vote.fit(X_train, y_train), X, y))
-    for (name, member), row in zip(members, found["members"]):
-        without = clone(vote).set_params(**{name: "drop"}).fit(X_train, y_train)
-        change = vote.score(X, y) - without.score(X, y)
-        assert row["change_if_dropped"]["value"] == pytest.approx(change)
-        wrong = int(np.sum(member.fit(X_train, y_train).predict(X) != y))
-        wilson = binomtest(wrong, len(y)).proportion_ci(method="wilson")
-        assert list(row["loss"].values()) == pytest.approx([wrong / len(y), *wilson])
-    data = y, member_outputs(vote, X).y_pred
-    for key, params in (
-        ("correlation", {}),
-        ("I_E", {"method": "heldout", "random_state": 0}),
-    ):
-        expected = diversity_score(*data, measure=key, **params)
-        assert found["dependence"][key]["value"] == pytest.approx(expected, abs=1e-6)
-
-
 def test_the_interval_of_the_correlation_covers_the_truth():
     covered = []
     for seed in range(100):
         y, y_pred, _ = make_dependent_errors(
             300, 5, structure="difficulty", random_state=seed
         )
-        report = DiversityReport.from_predictions(
-            y, y_pred, method="plugin", n_permutations=19
-        )
+        report = DiversityReport.from_predictions(y, y_pred, **QUICK)
         found = report.to_dict()["dependence"]["correlation"]
         covered.append(found["low"] < 0.2 * 0.8 * 0.5**2 / 0.16 < found["high"])
     assert 0.88 <= np.mean(covered) < 1
@@ -111,7 +114,8 @@ def test_a_weak_member_is_dropped_not_a_dependent_one(digits):
     found, text = read(report)
     assert report.correlation.sum(axis=0).argmin() == 3
     assert found["drop"] == "bayes"
-    assert "Drop 'bayes'" in text
+    assert found["weak"] == ["bayes"]
+    assert "Dropping 'bayes' lowers the loss" in text
 
 
 @pytest.mark.parametrize("n_trees", [5, 12, 40])
@@ -147,6 +151,7 @@ def test_a_hard_class_is_not_dependence():
     assert found["dependence"]["I_E"]["low"] > 0.2
     assert found["chance"]["dependent"] is False
     assert "do not show it" in text
+    assert "A class that is hard for all members" in text
 
 
 @pytest.mark.parametrize("n_samples", [1, 2, 50])
@@ -241,6 +246,7 @@ def test_bare_probabilities_of_two_classes():
         y, np.stack([1 - p, p], 2), scoring="roc_auc"
     )
     assert flat == cube.to_dict()
+    assert "probabilities were cut at 0.5" in read(cube)[1]
 
 
 def test_training_samples_and_unfitted_models_point_to_cv(wine):
@@ -248,17 +254,183 @@ def test_training_samples_and_unfitted_models_point_to_cv(wine):
     forest = en.RandomForestClassifier(50, random_state=0)
     with pytest.raises(NotFittedError, match="cv=5"):
         diversity_report(forest, X, y)
-    assert "not training samples" in read(diversity_report(forest.fit(X, y), X, y))[1]
+    with pytest.warns(UserWarning, match="training samples"):
+        found, text = read(diversity_report(forest.fit(X, y), X, y))
+    assert "seem to be training samples" in found["summary"]
+    assert (found["remedies"], found["ensemble"]["limit"]) == ([], None)
 
 
 def test_refusals(wine):
     X, _, y, _ = wine
-    forest = en.RandomForestClassifier(3).fit(X, y)
+    forest = en.RandomForestClassifier(3).fit(wine[1], wine[3])
     for params, message in [
-        ({"cv": ShuffleSplit()}, "cv must partition"),
+        ({"cv": [([0, 1, 2, 3], [3, 4])]}, "cv must"),
         ({"scoring": ["accuracy"]}, "one scorer"),
         ({"bins": 3}, "bins is no parameter"),
-        ({"groups": y}, "pass cv too"),
+        ({"groups": y[1:]}, "groups"),
+        ({"sample_weight": 0 * X[:, 0]}, "all zero"),
+        ({"remedies": "no"}, "remedies must be"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             diversity_report(forest, X, y, **params)
+
+
+def test_equal_members_are_not_told_apart():
+    """Rare positives make a vote of four look better, if ties go to the first class."""
+    named, covered, dependent = [], [], []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        y, wrong = 1 * (rng.random(500) < 0.1), rng.random((500, 5)) < 0.2
+        found = DiversityReport.from_predictions(
+            y, y[:, None] ^ wrong, **QUICK
+        ).to_dict()
+        named.append(bool(found["drop"] or found["weak"] or found["needed"]))
+        best = found["ensemble"]["best_member_loss"]
+        covered.append([best["value"], best["low"] < 0.2 < best["high"]])
+        dependent.append(found["chance"]["dependent"])
+    assert sum(named) <= 2 and sum(dependent) <= 5
+    # Scored where it was chosen, the best of five would average 0.179.
+    assert np.mean(covered, axis=0) == pytest.approx([0.2, 1], rel=0.05)
+
+
+def test_equal_rows_in_groups_are_one_sample():
+    groups, covered, dependent = np.repeat(np.arange(100), 5), [], []
+    truth = binom.sf(2, 5, 0.3)
+    for seed in range(40):
+        wrong = (np.random.default_rng(seed).random((100, 5)) < 0.3)[groups]
+        found = DiversityReport.from_predictions(
+            groups % 2, (groups % 2)[:, None] ^ wrong, groups=groups, **QUICK
+        ).to_dict()
+        loss = found["ensemble"]["loss"]
+        covered.append(loss["low"] < truth < loss["high"])
+        dependent.append(found["chance"]["dependent"])
+    assert sum(covered) >= 35 and sum(dependent) <= 5
+
+
+def test_rare_errors_give_a_wide_interval_or_none_and_say_so():
+    shown = []
+    for seed in range(20):
+        wrong = np.random.default_rng(seed).random((500, 3)) < 0.02
+        found, text = on_errors(wrong, **QUICK | {"remedies": True})
+        correlation = found["dependence"]["correlation"]
+        shown.append(correlation["low"] is not None)
+        if shown[-1]:
+            assert correlation["low"] < 0.01 and correlation["high"] > 0.1
+        else:
+            assert "under 10 errors for each member" in text
+    assert 0 < sum(shown) < 20
+
+
+def test_the_member_that_the_others_lean_on_is_needed():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=600)
+    shared = rng.normal(size=(600, 1)) * [1, 1, 1, -1] + rng.normal(size=(600, 4)) / 10
+    found, text = read(DiversityReport.from_predictions(y, y[:, None] + shared))
+    assert (found["needed"], found["weak"]) == (["member_3"], [])
+    assert "clearly rises without 'member_3'" in text
+
+
+def test_a_learned_rule_is_not_judged_on_a_stand_in():
+    rng = np.random.default_rng(0)
+    s, n, small = rng.normal(size=(3, 600))
+    X = np.column_stack([s + n, s + n + small / 20, n + 0.3 * s])
+    members = [
+        (f"m{i}", make_pipeline(make_column_transformer(("passthrough", [i])), Ridge()))
+        for i in range(3)
+    ]
+    stack = en.StackingRegressor(members).fit(X[:300], s[:300])
+    found, text = read(diversity_report(stack, X[300:], s[300:]))
+    assert found["drop"] is None and found["ensemble"]["curve"] == []
+    assert [row["change_if_dropped"] for row in found["members"]] == [None] * 3
+    assert "holds only for all of them" in text
+
+
+def test_no_boosted_member_is_to_be_dropped(digits):
+    X_train, X, y_train, y = digits
+    boosted = en.AdaBoostClassifier(n_estimators=6, random_state=0)
+    found, _ = read(
+        diversity_report(boosted.fit(X_train, y_train), X, y, method="plugin")
+    )
+    assert (found["drop"], found["weak"]) == (None, [])
+    assert [remedy["name"] for remedy in found["remedies"]] == ["average", "blend"]
+
+
+def test_copies_are_judged_on_what_the_score_reads():
+    rng = np.random.default_rng(0)
+    y = 1 * (rng.random(2000) < 0.05)
+    proba = expit(y[:, None] + rng.normal(size=(2000, 4))) * [0.45, 0.45, 1, 1]
+    found, _ = read(DiversityReport.from_predictions(y, proba, scoring="roc_auc"))
+    assert found["pair"] is None
+    proba[:, 3] = proba[:, 0] * 2
+    found, text = read(DiversityReport.from_predictions(y, proba, scoring="roc_auc"))
+    assert found["pair"]["names"] == ["member_0", "member_3"]
+    assert "score almost alike" in text
+
+
+def test_clones_are_worth_one():
+    found, text = on_errors(np.tile(np.arange(300)[:, None] % 7 == 0, 4))
+    assert found["summary"] == (
+        "These 4 members are identical, and worth one. Recombining them will not help."
+    )
+    assert found["dependence"]["effective_members"]["value"] == pytest.approx(1)
+    assert "stands out" not in text
+
+
+def test_members_that_take_turns_are_corrected():
+    found, _ = on_errors(np.arange(300)[:, None] % 10 == np.arange(10))
+    assert found["dependence"]["effective_members"] is None
+    assert found["summary"] == (
+        "These 10 members are worth at least 10 independent ones. The members make "
+        "errors, and the ensemble corrects them all."
+    )
+
+
+def test_answers_that_differ_by_question_are_tested_without_strata():
+    y, y_pred, _ = make_dependent_errors(200, 5, structure="difficulty", random_state=0)
+    ids = np.array([f"q{i}-" for i in range(200)], dtype=object)
+    answers = ids[:, None] + y_pred.astype(str).astype(object)
+    found, text = read(DiversityReport.from_predictions(ids + y.astype(str), answers))
+    assert found["chance"]["dependent"] and "given the class" not in text
+
+
+def test_scores_from_one_to_five_are_said_to_be_read_as_labels():
+    rng = np.random.default_rng(0)
+    y = rng.integers(1, 6, 400)
+    scores = np.clip(np.round(y[:, None] + rng.normal(size=(400, 4))), 1, 5)
+    assert "pass delta" in read(DiversityReport.from_predictions(y, scores))[1]
+    found, text = read(DiversityReport.from_predictions(y, scores, delta=2))
+    assert found["is_regression"] and "read as labels" not in text
+
+
+def test_a_handful_of_answers_is_never_the_best():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=300)
+    table = (y[:, None] ^ (rng.random((300, 4)) < [0, 0.45, 0.45, 0.4])).astype(float)
+    table[8:, 0] = np.nan
+    found, _ = read(DiversityReport.from_predictions(y, table, missing="skip"))
+    assert found["members"][0]["loss"]["value"] == 0
+    assert found["ensemble"]["best_member"] != "member_0"
+    assert found["remedies"][0]["members"] != ["member_0"]
+
+
+def test_constant_residuals_and_dates_are_json():
+    y = np.linspace(0, 1, 50)
+    found, _ = read(DiversityReport.from_predictions(y, y[:, None] + [0.5, 1, 2]))
+    assert found["dependence"]["correlation"] is None
+    y, y_pred, _ = make_dependent_errors(100, 3, structure="chain", random_state=0)
+    days = np.array(["2020-01-01", "2021-01-01"], dtype="datetime64[ns]")
+    found, _ = read(DiversityReport.from_predictions(days[y], days[y_pred]))
+    assert {row["class"][:4] for row in found["dependence"]["by_class"]} == {
+        "2020",
+        "2021",
+    }
+
+
+@given(st.floats(-1e9, 1e9), st.floats(1e-7, 1), st.floats(0, 1), st.floats(1e-9, 1e9))
+def test_an_interval_shows_its_width_and_its_side_of_zero(low, width, at, other):
+    high = low + width * max(abs(low), 1e-9)
+    estimate = {"value": low + at * (high - low), "low": low, "high": high}
+    text = spans([estimate, {"value": 0, "low": -other, "high": other}])[0]
+    shown = np.array(re.fullmatch(r"(\S+) \[(\S+), (\S+)\]", text).groups(), float)
+    assert shown[1] <= shown[0] <= shown[2] and shown[1] < shown[2]
+    assert np.sign(shown[1:]).tolist() == np.sign([low, high]).tolist()

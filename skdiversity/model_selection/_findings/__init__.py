@@ -1,0 +1,1 @@
+"""The statistics behind the report: from members' outputs to typed findings."""
