@@ -85,7 +85,8 @@ class TakesLabels(BaseEstimator):
         if not isinstance(X, Mapping):
             # Converting a wide frame takes longer than all that follows, so do it once.
             X = np.asarray(X)
-            head = dict(zip(names, X[:200].T))
+            # Only a column that starts without repeats can number the rows.
+            head = {n: c for n, c in zip(names, X.T) if len({*map(str, c[:5])}) == 5}
         if reset:
             check_row_numbers(head, name="X")
         return X
