@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
 from .._arrays import column_names, distinct_labels, encode, n_rows, read_with_gaps
@@ -23,6 +22,7 @@ from ..metrics._predictions import (
 )
 from ._cross_fit import cross_fit, fit_clone
 from ._ensembles import named_models
+from ._kind import classifies
 from ._member import align, check_fittable
 from ._outputs import TASKS, MemberOutputs, check_member_weights, from_table
 from ._pool import fit_pool
@@ -110,10 +110,10 @@ def _on_folds(
         model, fit = named_models(model), fit_pool
         for name, member in model:
             check_fittable(f"With cv, member {name!r}", member)
-        classify = any(is_classifier(member) for _, member in model)
+        classify = any(classifies(member) for _, member in model)
     else:
         check_fittable("With cv, model", model)
-        classify = is_classifier(model)
+        classify = classifies(model)
     splits = [
         (train[has_truth[train]], test)
         for train, test in make_splits(cv, X, y, groups, classify)
