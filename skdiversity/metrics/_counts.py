@@ -17,6 +17,8 @@ MAX_BINS = 2_000
 MAX_PRODUCT_COLUMNS = 10_000
 # The product's cost grows with the square of the bins; that of np.bincount does not.
 _MAX_PRODUCT_BINS = 12
+# A float32 holds two counts below this as its two digits, so one product gives both.
+_BASE = 2**12
 
 #: Maps joint frequencies of shape (bins, bins, n_pairs) to a value for each pair.
 Formula = Callable[[Array], Array]
@@ -164,13 +166,25 @@ class Binned:
         product = np.zeros((width, width))
         beside = None if self.asked is None else np.zeros((inner, n_members, n_members))
         # A block has far fewer than the 2**24 rows that float32 counts exactly.
-        for rows in row_blocks(n_samples, width, max(2**19, 1024 * width)):
+        cells = max(2**19, 1024 * width)
+        if beside is not None:
+            cells = min(cells, (_BASE - 1) * width)
+        for rows in row_blocks(n_samples, width, cells):
             block = self.codes[rows]
             hot = block if inner == 1 else block[:, None, :] == levels
             hot = hot.reshape(len(block), width).astype(np.float32)
             weighted = hot if self.weight is None else hot * self.weight[rows, None]
-            product += hot.T @ weighted
-            if beside is not None and self.asked is not None:
+            if beside is None or self.asked is None:
+                product += hot.T @ weighted
+            elif inner == 1 and self.weight is None:
+                digits = self.asked[rows] * np.uint16(_BASE) + block
+                high, low = np.divmod(
+                    (hot.T @ digits.astype(np.float32)).astype(np.int32), _BASE
+                )
+                product += low
+                beside += high
+            else:
+                product += hot.T @ weighted
                 asked = self.asked[rows].astype(np.float32)
                 beside += (weighted.T @ asked).reshape(beside.shape)
         shape = (inner, n_members, inner, n_members)

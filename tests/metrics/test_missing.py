@@ -260,6 +260,17 @@ def test_bad_gaps(y_true, y_pred, missing, message):
         diversity_score(y_true, y_pred, missing=missing)
 
 
+def test_counts_are_exact_where_nearly_all_are_asked_and_wrong():
+    y_pred = np.ones((20_000, 2))
+    y_pred[0, 0], y_pred[1, 1] = np.nan, 0
+    found = pairwise_diversity(
+        np.zeros(20_000), y_pred, measure="double_fault", missing="skip"
+    )
+    assert_array_equal(
+        found, [[1, 19_998 / 19_999], [19_998 / 19_999, 19_999 / 20_000]]
+    )
+
+
 def test_gaps_are_found_without_pandas(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     read = check_predictions(["a", "b"], [["a", None], [np.nan, "b"]], missing="skip")
