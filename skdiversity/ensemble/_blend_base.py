@@ -199,7 +199,11 @@ class TableBlender(BaseEstimator):
             answer = alone.apply(table.keep(np.array([member])))
             own = (samples.y, answer, samples.given_weight)
             scores.append((smooth.score(*own), goal.score(*own)))
-        if max(score for _, score in scores) == -np.inf:
+        # Some scores are undefined while a class is absent; any other fault is told.
+        is_whole = goal.classes is None or len(np.unique(samples.y)) == len(
+            goal.classes
+        )
+        if is_whole and max(score for _, score in scores) == -np.inf:
             goal.score(*own, strict=True)
         return np.lexsort(-np.array(scores).T)
 

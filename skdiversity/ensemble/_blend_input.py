@@ -28,10 +28,17 @@ class Layout:
     order: Array | None = None
 
 
-def read_numbers(X: Any, missing: str) -> tuple[Array, Array | None]:
-    """X as floats, and a mask of its holes."""
+def read_numbers(X: Any, missing: str, used: Any = None) -> tuple[Array, Array | None]:
+    """X as floats, and a mask of its holes. Only the `used` columns may be refused."""
     refusal = "Pass missing='skip' if that member casts no vote there."
-    values, _, holes = read_with_gaps(X, "X", refusal if missing == "raise" else None)
+    strict = missing == "raise"
+    values, masked, holes = read_with_gaps(
+        X, "X", refusal if strict and used is None else None
+    )
+    if strict and used is not None and holes is not None and values.ndim > 1:
+        refused = holes if masked is None else holes & ~masked
+        if refused[:, np.isin(np.arange(values.shape[1]), used)].any():
+            return read_numbers(X, missing)
     if family(values) != "numbers":
         raise ValueError(
             f"X must hold the members' numbers or probabilities, but it holds "
@@ -69,6 +76,7 @@ def scores_layout(
     """Find the members among scores for the `labels`, which are in X's order."""
     shape, n_classes = values.shape[1:], len(labels)
     columns, order = np.arange(shape[0]), np.argsort(labels)
+    run = None
     cure = "If y lacks a class that has a column, list them all in labels."
     if values.ndim == 3:
         if shape[1] != n_classes:
@@ -79,9 +87,12 @@ def scores_layout(
     elif layout != "member" and (found := _by_class_names(names, labels)):
         names, columns = found
     elif layout == "member_class" or (
-        layout == "auto"
-        and (n_classes > 2 or (kind == "probabilities" and _in_pairs(values, holes)))
+        layout == "auto" and (n_classes > 2 or (run := _run_of(values, holes, kind)))
     ):
+        if run not in (None, n_classes):
+            raise ValueError(
+                f"Each {run} columns of X sum to 1, but there are two classes. {cure}"
+            )
         if shape[0] % n_classes:
             raise ValueError(
                 f"X has {shape[0]} columns, which is not one for each member and each "
@@ -143,17 +154,17 @@ def _spelling(label: str) -> str:
     return label.removesuffix(".0")
 
 
-def _in_pairs(values: Array, holes: Array | None) -> bool:
-    """Whether neighbouring columns sum to 1, save for faults to be reported later."""
-    if values.shape[1] % 2:
-        return False
-    rows = slice(None, None, len(values) // 1000 + 1)
-    whole = np.abs(values[rows, ::2] + values[rows, 1::2] - 1) <= _ROUNDING
-    if holes is not None:
-        whole = np.ma.array(whole, mask=holes[rows, ::2] | holes[rows, 1::2])
-    # One member whose columns always pair up is no accident either.
-    shares = np.ma.filled(whole.mean(axis=0), 0.0)
-    return bool(shares.mean() > 0.9 or (len(values) >= 20 and shares.max() == 1))
+def _run_of(values: Array, holes: Array | None, kind: str) -> int | None:
+    """The length of the runs of columns that sum to 1, faults apart, if they do."""
+    width, step = values.shape[1], len(values) // 1000 + 1
+    some = np.ma.array(values[::step], mask=False if holes is None else holes[::step])
+    for run in range(2, width + 1) if kind == "probabilities" else ():
+        if width % run == 0:
+            totals = some.reshape(len(some), -1, run).sum(axis=2)
+            shares = (np.abs(totals - 1) <= _ROUNDING).mean(axis=0)
+            if np.ma.filled((shares > 0.9).mean(), 0) >= 0.5:
+                return run
+    return None
 
 
 def make_table(values: Array, holes: Array | None, layout: Layout) -> Table:
@@ -214,7 +225,7 @@ def read_members(
         X = {name: X[keys[name]] for name in wanted}
         columns = np.arange(columns.size).reshape(columns.shape)
         expected = (columns.size, *expected[1:])
-    values, holes = read_numbers(X, missing)
+    values, holes = read_numbers(X, missing, columns)
     if values.shape[1:] != expected:
         raise ValueError(
             f"Each row of X must have shape {expected}, as in fit; got "

@@ -148,17 +148,19 @@ def _least_squares(
 
     single = np.eye(1, size, (gram.diagonal() - 2 * cross).argmin())[0]
     noise = min(residual(equal), residual(single)) / n_samples
-    revisions = [True, True] if prior is None else []
-    prior = prior or Prior(equal, _prior_parts(size))
-    for revise in [*revisions, False, False]:
+    adapts, prior = prior is None, prior or Prior(equal, _prior_parts(size))
+    # The noise sets the shrinkage, and the fit shows the noise.
+    for _ in range(6):
+        if adapts:
+            prior = prior.adapted(equal, (gram @ equal - cross) / noise, gram / noise)
         hessian = gram + noise * prior.precision
         pulled = cross + noise * prior.precision @ equal
         solved = solve(hessian, np.column_stack([pulled, gram]))
         weights, freedom = solved[:, 0], np.trace(solved[:, 1:]) + intercept
-        noise = residual(weights) / max(n_samples - freedom, n_samples / 10)
-        if revise:
-            slope = gram @ weights - cross
-            prior = prior.adapted(weights, slope / noise, gram / noise)
+        spare = max(n_samples - freedom, n_samples / 10)
+        before, noise = noise, residual(weights) / spare
+        if noise > 0.95 * before:
+            break
     positive = solve_non_negative(hessian, pulled, size, weights > 0)
     # Negative weights get over half the say only where they clearly earn it.
     earned = (residual(positive) - residual(weights)) / noise

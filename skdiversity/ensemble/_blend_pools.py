@@ -1,6 +1,6 @@
 """Blends of probabilities: a linear pool, a logarithmic pool, and their mean."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from .._arrays import row_blocks
 from .._validation import Array
+from ._blend_likelihoods import Features, logistic_loss, mixture_loss
 from ._blend_prior import Prior, Solution, differences, minimise
 from ._blend_solver import Quadratic, solve
 from ._blend_table import Samples, Table
@@ -25,9 +26,6 @@ ON_BIAS = 100.0
 ON_SHARE = 40.0
 #: Beyond this many members, the second term for each is not worth its cost.
 _MANY = 100
-
-#: Gives slices of rows, and their features.
-Features = Callable[[], Iterable[tuple[slice, Array]]]
 
 
 def softmax(logits: Array) -> Array:
@@ -66,19 +64,18 @@ class Pools:
     def stand_in(self) -> Array:
         return self.mixture
 
-    def logits(self, table: Table) -> Array:
-        parts = []
-        for _, block in _without_stand_in(table).blocks():
-            logits = self.terms[0] @ _logs(block, table.kind) + self.bias[:, None]
-            if len(self.terms) > 1:
-                logits += self.terms[1] @ block
-            if self.power:
-                logits += self.power * _pool_logs(self.mixture @ block)
-            parts.append(logits)
-        return np.concatenate(parts, axis=1)
+    def logits(self, block: Array, kind: str) -> Array:
+        terms = self.terms.astype(block.dtype)
+        logits = terms[0] @ _logs(block, kind) + self.bias[:, None]
+        if len(terms) > 1:
+            logits += terms[1] @ block
+        if self.power:
+            logits += self.power * _pool_logs(self.mixture, block)
+        return logits
 
     def apply(self, table: Table) -> Array:
-        return softmax(self.logits(table)).T
+        blocks = _without_stand_in(table).blocks()
+        return np.vstack([softmax(self.logits(b, table.kind)).T for _, b in blocks])
 
 
 def _without_stand_in(table: Table) -> Table:
@@ -90,8 +87,14 @@ def _logs(block: Array, kind: str) -> Array:
     return block if kind == "margins" else np.log(block + MEMBER_FLOOR)
 
 
-def _pool_logs(mixture: Array) -> Array:
-    return np.log(np.maximum(mixture, 0) + POOL_FLOOR)
+def _pool_logs(mixture: Array, block: Array) -> Array:
+    mean = mixture.astype(block.dtype) @ block
+    return np.log(np.maximum(mean, 0, dtype=np.float64) + POOL_FLOOR)
+
+
+def _is_large(table: Table) -> bool:
+    """If so, its features are made anew in each step, and in single precision."""
+    return len(table) * len(table.members) * table.n_outputs > 2**19
 
 
 def _shares(values: Array) -> Array:
@@ -100,17 +103,20 @@ def _shares(values: Array) -> Array:
 
 def fit_pools(table: Table, samples: Samples) -> tuple[Pools, Quadratic]:
     """Fit both pools by log loss, and take a weighted geometric mean of them."""
+    if _is_large(table):
+        table = replace(table, dtype=np.float32)
     product, freedom, quadratic = _fit_log_pool(_without_stand_in(table), samples)
     if table.kind == "margins":
         return product, quadratic
     linear = _fit_linear_pool(table, samples)
     mixture = _shares(linear.x)
-    logs = _pool_logs(table.combine(mixture))
+    logs, logits = np.empty((2, table.n_outputs, len(table)))
+    for rows, block in table.blocks():
+        logs[:, rows] = _pool_logs(mixture, block)
+        logits[:, rows] = product.logits(block, table.kind)
     power, bias = _fit_temperature(logs, samples)
     extra_freedom = freedom - linear.freedom() - 1
-    share = _share(
-        power * logs + bias[:, None], product.logits(table), extra_freedom, samples
-    )
+    share = _share(power * logs + bias[:, None], logits, extra_freedom, samples)
     terms, power = (1 - share) * product.terms, share * power
     # At even odds, a probability moves half as fast as its logarithm.
     slopes = power * mixture + np.array([1, 0.5])[: len(terms)] @ terms
@@ -140,8 +146,8 @@ def _fit_temperature(logs: Array, samples: Samples) -> tuple[float, Array]:
     odds = (logs[1:] - logs[0])[:, None]
     rows = row_blocks(len(samples.y), len(odds), 2**14)
     blocks = [(part, odds[..., part]) for part in rows]
-    prior = _logistic_prior(1, 1, len(logs))
-    objective = partial(_logistic_loss, lambda: blocks, samples)
+    prior = _logistic_prior(1, 1, samples.shares(len(logs)))
+    objective = partial(logistic_loss, lambda: blocks, samples)
     fitted = minimise(objective, prior, prior.centre, 1).x
     return fitted[0], np.r_[0, fitted[1:]]
 
@@ -149,24 +155,29 @@ def _fit_temperature(logs: Array, samples: Samples) -> tuple[float, Array]:
 def _units(table: Table, samples: Samples) -> Array:
     """Margins come in any unit. Divided by these, they are as large as log odds."""
     squares = sum(
-        block.var(axis=0) @ samples.weight[rows] for rows, block in table.blocks()
+        block.var(axis=0, dtype=float) @ samples.weight[rows]
+        for rows, block in table.blocks()
     )
     return np.sqrt(np.where(squares > 0, squares / samples.weight.sum(), 1))
 
 
-def _logistic_prior(size: int, n_terms: int, n_classes: int) -> Prior:
-    """Centred on the plain geometric mean, with no bias."""
+def _logistic_prior(size: int, n_terms: int, base_rates: Array) -> Prior:
+    """Centred on the plain geometric mean.
+
+    The bias is held where members that give the base rates make the blend give them.
+    """
     on_terms = np.sqrt(size * np.array([ON_LOGS, ON_PROBABILITIES][:n_terms]))
     on_sums = np.sqrt([ON_SUM, ON_PROBABILITIES][:n_terms])
     parts = [
         np.kron(np.diag(on_terms), differences(size)),
         np.kron(np.diag(on_sums), np.ones((1, size))),
     ]
-    width = size * n_terms
-    parts = [np.hstack([part, np.zeros((len(part), n_classes - 1))]) for part in parts]
-    on_bias = ON_BIAS**0.5 * differences(n_classes)[:, 1:]
-    parts.append(np.hstack([np.zeros((n_classes - 1, width)), on_bias]))
-    centre = np.zeros(width + n_classes - 1)
+    n_classes = len(base_rates)
+    parts = [np.pad(part, [(0, 0), (0, n_classes - 1)]) for part in parts]
+    features = np.column_stack([np.log(base_rates), base_rates][:n_terms])
+    logits = np.hstack([np.repeat(features, size, axis=1), np.eye(n_classes)[:, 1:]])
+    parts.append(np.sqrt(ON_BIAS) * differences(n_classes) @ logits)
+    centre = np.zeros(logits.shape[1])
     centre[:size] = 1 / size
     return Prior(centre, parts)
 
@@ -183,16 +194,18 @@ def _fit_log_pool(table: Table, samples: Samples) -> tuple[Pools, float, Quadrat
 
     def odds(block: Array, y: Array) -> Array:
         if table.kind == "margins":
-            return (block[1:] - block[0]) / unit[:, None]
-        found = np.empty((n_classes - 1, width, block.shape[2]))
+            return (block[1:] - block[0]) / unit[:, None].astype(block.dtype)
+        found = np.empty((n_classes - 1, width, block.shape[2]), block.dtype)
         if n_terms == 2:
             np.subtract(block[1:], block[0], out=found[:, size:])
         block = block + MEMBER_FLOOR
         np.log(np.divide(block[1:], block[0], out=block[1:]), out=found[:, :size])
         return found
 
-    prior = _logistic_prior(size, n_terms, n_classes)
-    solution = _fit(table, samples, odds, _logistic_loss, prior, 0)
+    # A margin of 0 says nothing of the base rates.
+    rates = np.ones(n_classes) if table.kind == "margins" else samples.shares(n_classes)
+    prior = _logistic_prior(size, n_terms, rates)
+    solution = _fit(table, samples, odds, logistic_loss, prior, 0)
     fitted, hessian, prior = solution
     terms, bias = fitted[:width].reshape(n_terms, size), np.r_[0, fitted[width:]]
     pools = Pools(terms / unit, bias, _shares(np.abs(terms[0])), np.zeros(size))
@@ -217,81 +230,26 @@ def _fit(
     def features() -> Iterator[tuple[slice, Array]]:
         return ((rows, make(block, samples.y[rows])) for rows, block in table.blocks())
 
-    start, objective = prior.centre, partial(loss, features, samples)
-    if len(table) * len(table.members) * table.n_outputs <= 2**19:
+    start = prior.centre
+    if not _is_large(table):
         kept = list(features())
-        objective = partial(loss, lambda: kept, samples)
-    elif len(table) > 200 * len(start):
+        return minimise(partial(loss, lambda: kept, samples), prior, start, n_bounded)
+    if len(table) > 200 * len(start):
         # The first steps, which are the many, need only some of the rows.
         some = Samples(samples.y[::7], samples.weight[::7], None)
         start = _fit(table.every(7), some, make, loss, prior, n_bounded).x
-    return minimise(objective, prior, start, n_bounded)
-
-
-def _logistic_loss(
-    features: Features, samples: Samples, parameters: Array
-) -> tuple[float, Array, Array]:
-    """Features are differences from the first class: (classes - 1, features, rows)."""
-    loss, gradient = 0.0, np.zeros(len(parameters))
-    hessian = np.zeros((len(parameters), len(parameters)))
-    for rows, odds in features():
-        (n_biases, size, _), weight = odds.shape, samples.weight[rows]
-        is_true = samples.y[rows] == np.arange(1, n_biases + 1)[:, None]
-        logits = parameters[:size] @ odds + parameters[size:, None]
-        top = np.maximum(logits.max(axis=0), 0)
-        proba = np.exp(logits - top)
-        total = proba.sum(axis=0) + np.exp(-top)
-        proba /= total
-        loss += weight @ (top + np.log(total) - (logits * is_true).sum(axis=0))
-        excess, mass = weight * (proba - is_true), weight * proba
-        gradient[:size] += (odds @ excess[..., None]).sum(axis=0)[:, 0]
-        gradient[size:] += excess.sum(axis=1)
-        if n_biases == 1:
-            mass *= 1 - proba
-        else:
-            mean = np.concatenate([np.einsum("cmr,cr->mr", odds, proba), proba])
-            hessian -= _gram(mean, weight)
-        for c, (own, own_mass) in enumerate(zip(odds, mass), start=size):
-            hessian[:size, :size] += _gram(own, own_mass)
-            mixed = own @ own_mass
-            hessian[c, :size] += mixed
-            hessian[:size, c] += mixed
-            hessian[c, c] += own_mass.sum()
-    return loss, gradient, hessian
-
-
-def _gram(features: Array, weight: Array) -> Array:
-    scaled = features * np.sqrt(weight)
-    return scaled @ scaled.T
+    return minimise(partial(loss, features, samples), prior, start, n_bounded)
 
 
 def _fit_linear_pool(table: Table, samples: Samples) -> Solution:
     """The weights, summing to 1, of the mixture with the greatest likelihood."""
 
     def of_truth(block: Array, y: Array) -> Array:
-        true = block[0] + 2 * POOL_FLOOR
-        for c in range(1, len(block)):
-            np.add(block[c], 2 * POOL_FLOOR, out=true, where=y == c)
-        return true
+        is_true = (y == np.arange(len(block))[:, None]).astype(block.dtype)
+        true = np.einsum("cmr,cr->mr", block, is_true)
+        return np.add(true, 2 * POOL_FLOOR, out=true)
 
     size = len(table.members)
     part = np.sqrt(ON_MIXTURE) * size * differences(size)
     prior = Prior(np.full(size, 1 / size), [part])
-    return _fit(table, samples, of_truth, _mixture_loss, prior, size)
-
-
-def _mixture_loss(
-    features: Features, samples: Samples, weights: Array
-) -> tuple[float, Array, Array]:
-    # These terms hold the weights' sum at 1. The first cancels the likelihood's pull.
-    size, total, excess = len(weights), samples.weight.sum(), weights.sum() - 1
-    stiffness = 1e4 * total
-    loss = total * excess + stiffness * excess**2 / 2
-    gradient = np.full(size, total + stiffness * excess)
-    hessian = np.full((size, size), stiffness)
-    for rows, true in features():
-        weight, mixture = samples.weight[rows], weights @ true
-        loss -= weight @ np.log(mixture)
-        gradient -= true @ (weight / mixture)
-        hessian += _gram(true, weight / mixture**2)
-    return loss, gradient, hessian
+    return _fit(table, samples, of_truth, mixture_loss, prior, size)

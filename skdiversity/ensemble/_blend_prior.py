@@ -92,11 +92,11 @@ def minimise(
     loss, gradient, hessian = objective(x)
     for _ in range(100):
         step, promised = newton()
-        while revisions and promised < len(x):
+        while revisions and promised < max(len(x), 0.02 * loss):
             prior, revisions = prior.adapted(x, gradient, hessian), revisions - 1
             step, promised = newton()
-        # The loss is a sum in nats, so this step is a small part of a standard error.
-        if promised < 0.02:
+        # In nats. A last step this small leaves an error far below the samples' noise.
+        if promised < max(0.02, 3e-4 * loss):
             return Solution(x + step, hessian, prior)
         for _ in range(20):
             trial = objective(x + step)

@@ -28,6 +28,7 @@ class Table:
     neutral: Array | None = None
     #: Each member's share in filling the holes of its row. If None they are neutral.
     stand_in: Array | None = None
+    dtype: type = np.float64
 
     def __len__(self) -> int:
         return len(self.values if self.rows is None else self.rows)
@@ -56,11 +57,11 @@ class Table:
             block = self._part(self.values, rows).T
             if block.ndim == 3:
                 block = block if self.order is None else block[self.order]
-                block = np.ascontiguousarray(block, dtype=np.float64)
+                block = np.ascontiguousarray(block, dtype=self.dtype)
             elif self.kind == "numbers":
-                block = block[None].astype(np.float64, copy=False)
+                block = block[None].astype(self.dtype, copy=False)
             else:
-                second, block = block, np.empty((2, *block.shape))
+                second, block = block, np.empty((2, *block.shape), self.dtype)
                 block[1] = second
                 block[0] = 1 - block[1] if self.kind == "probabilities" else 0
                 block = block if self.order is None else block[self.order]
@@ -79,7 +80,7 @@ class Table:
             total = self.stand_in @ answered
             votes = self.stand_in @ np.where(answered, block, 0)
             filler = np.where(total > 0, votes / np.where(total > 0, total, 1), filler)
-        return np.where(answered, block, filler[:, None])
+        return np.where(answered, block, filler[:, None].astype(self.dtype))
 
     def combine(self, weights: Array) -> Array:
         """The weighted sum of the members, as (classes or 1, rows)."""
@@ -132,6 +133,11 @@ class Samples:
             if totals @ totals > left @ left:
                 scaled *= (left @ left) / (totals @ totals)
         return cls(y, scaled, weight)
+
+    def shares(self, n_classes: int) -> Array:
+        """Each class's share of the samples, and never 0."""
+        counts = np.bincount(self.y, self.weight, n_classes) + 0.5
+        return counts / counts.sum()
 
     def mean(self, values: Array) -> float:
         return float(self.weight @ values / self.weight.sum())

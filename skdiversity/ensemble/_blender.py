@@ -258,8 +258,7 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
         return layout, positions, Goal.of(self.scoring, self.classes_)
 
     def _baseline(self, samples: Samples) -> Array:
-        counts = np.bincount(samples.y, samples.weight, len(self.classes_)) + 0.5
-        return counts / counts.sum()
+        return samples.shares(len(self.classes_))
 
     def _prepare(
         self, X: Any, y: Any, sample_weight: Any, groups: Any

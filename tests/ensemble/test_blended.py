@@ -67,10 +67,12 @@ def fitted(pairs, X, y, **weights):
 
 @parametrize_with_checks(
     [BlendedClassifier(TREES, cv=2), BlendedRegressor(REGRESSORS[1:], cv=2)],
-    expected_failed_checks=lambda _: {
+    # The check's folds test on training rows. The regressor's tree then fits exactly.
+    expected_failed_checks=lambda model: {
         f"check_sample_weight_equivalence_on_{kind}_data": "a row is one sample to the "
         "shrinkage, whatever its weight"
         for kind in ("dense", "sparse")
+        if isinstance(model, BlendedClassifier)
     },
 )
 def test_scikit_learn_checks(estimator, check):
