@@ -96,18 +96,6 @@ def tested_rows(splits: Sequence[tuple[Array, Array]]) -> Array:
     return np.concatenate([test for _, test in splits])
 
 
-def restore_order(splits: list[tuple[Array, Array]], n_samples: int) -> Array:
-    """The rows that put the test parts, laid end to end, back in the samples' order."""
-    tested = np.concatenate([test for _, test in splits])
-    once = np.array_equal(np.sort(tested), np.arange(n_samples))
-    if not once or any(np.isin(test, train).any() for train, test in splits):
-        raise ValueError(
-            "cv must partition the samples: each in exactly one test part, and not in "
-            "that part's training set. Use a number of folds, KFold or GroupKFold."
-        )
-    return np.argsort(tested)
-
-
 def hold_out(
     strata: Array, fraction: float, rng: np.random.RandomState
 ) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._arrays import column_names, distinct_labels, encode, n_rows, read_with_gaps
 from .._splitting import make_splits, take_rows, tested_rows
-from .._validation import Array, check_choice, check_weights
+from .._validation import Array, check_choice, check_limit, check_weights
 from ..metrics._predictions import (
     MISSING,
     Predictions,
@@ -31,6 +31,8 @@ from ._reading import Reading, examine
 from ._responses import Part, Pooled, end_to_end
 from ._rules import SideBySide, both_sides, top_classes, vote_or_mean
 from ._training import was_trained_on
+
+_MOST_VOTE_CELLS = 2 * 10**8
 
 
 def read_model(
@@ -278,8 +280,12 @@ def read_table(
     sample_weight: ArrayLike | None = None,
     missing: str = "raise",
     delta: Any = None,
+    responses: Collection[str] = ("predict_proba",),
 ) -> MemberOutputs:
-    """Bare predictions under the plain vote or mean. Scores become labels too."""
+    """Bare predictions under the plain vote or mean. Scores become labels too.
+
+    A vote gives its shares only if "predict_proba" is among the `responses`.
+    """
     table = check_predictions(
         y_true,
         y_pred,
@@ -313,10 +319,19 @@ def read_table(
         table = replace(table, y_pred=answers, task="labels", labels=classes)
     elif task == "labels":
         classes = np.union1d(distinct_labels(truth), distinct_labels(values))
+        check_limit(
+            "The number of samples times that of distinct labels",
+            len(truth) * len(classes),
+            _MOST_VOTE_CELLS,
+            "If each sample has options of its own, number them 0, 1, 2 and so on "
+            "within each sample. If they are measurements, pass delta.",
+        )
     outputs = from_table(table, classes)
-    outputs._rule = vote_or_mean(values, classes, weights, response, table.answered)
+    rule = vote_or_mean(values, classes, weights, response, table.answered)
+    rules = dict.fromkeys(["predict", *scores, *responses], rule)
+    part = Part(rules, classes, np.arange(len(weights)))
     outputs._scores = scores
-    return outputs
+    return outputs._with_rule(Pooled([part], classes, slice(None)), True, "table")
 
 
 def _separate_outputs(table: Predictions) -> MemberOutputs:
@@ -332,4 +347,4 @@ def _separate_outputs(table: Predictions) -> MemberOutputs:
         whole = np.where(np.abs(truth - whole) < 0.5, truth, 1 - truth).astype(int)
     elif table.task == "labels":
         classes = np.union1d(distinct_labels(truth), distinct_labels(whole))
-    return from_table(table, classes)._with_rule(SideBySide(whole), own=False)
+    return from_table(table, classes)._with_rule(SideBySide(whole), True, "table")

@@ -68,12 +68,12 @@ def _own_results(
     for response in (r for r in wanted if hasattr(model, r)):
         # Some models offer a method that their parts cannot serve.
         with suppress(AttributeError, ValueError):
-            if said.kind == "separate outputs":
+            if said.kind == "separate outputs" and said._task == "bits":
                 scores = getattr(model, response)(X)
                 if isinstance(scores, list):
                     scores = np.column_stack([output[:, -1] for output in scores])
                 whole[response] = scores
-            elif said.classes is not None:
+            elif said.kind != "separate outputs" and said.classes is not None:
                 own = Member("model", model)
                 whole[response] = own.scores(X, response, said.classes, fill=True)
     return whole

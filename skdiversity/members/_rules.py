@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit, softmax
 
-from .._arrays import count_votes, encode
+from .._arrays import encode
 from .._validation import Array
 
 
@@ -115,17 +115,21 @@ class Vote(ByClass):
         return _weighted(self.weights, "plurality vote")
 
     @cached_property
-    def _codes(self) -> Array:
+    def _votes(self) -> Array:
         codes = encode(self.labels, self.classes)
         if self.answered is not None:
             codes[~self.answered] = len(self.classes)
-        return codes
+        return np.ascontiguousarray(codes.T)
 
     def total(self, members: Array) -> Array:
-        weights = self.weights[members]
-        plain = (weights == 1).all()
-        votes = self._codes[:, members]
-        return count_votes(votes, len(self.classes), None if plain else weights)
+        # Whole votes are counted in small integers: there may be thousands of classes.
+        plain = (self.weights == 1).all()
+        dtype = np.min_scalar_type(-len(self.weights) - 1) if plain else np.float64
+        size, width = len(self.labels), len(self.classes) + 1
+        votes, starts = np.zeros(size * width, dtype), width * np.arange(size)
+        for weight, member in zip(self.weights[members].astype(dtype), members):
+            votes[starts + self._votes[member]] += weight
+        return votes.reshape(size, width)[:, :-1]
 
     def proba(self, total: Array) -> Array:
         return shares(total)
@@ -342,9 +346,10 @@ def vote_or_mean(
 def top_classes(support: Array, tolerance: float = 1e-9) -> Array:
     """Which classes share the first place in each row."""
     slack = tolerance * max(support.max(), -support.min())
-    # By column, since numpy reduces a short last axis slowly.
-    columns = np.ascontiguousarray(support.T)
-    return (columns >= columns.max(axis=0) - slack).T
+    if support.shape[1] <= 16:  # numpy reduces a short last axis slowly
+        support = np.asfortranarray(support)
+    top = support.max(axis=1, keepdims=True)
+    return support >= (top - slack if support.dtype.kind == "f" else top)
 
 
 def same_numbers(ours: Array, theirs: Array) -> bool:

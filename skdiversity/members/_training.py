@@ -14,6 +14,7 @@ from .._validation import Array
 from ._ensembles import BAGGING, FORESTS, pool_of
 from ._member import Member
 from ._outputs import read_y
+from ._pool import Pool
 from ._wrappers import Inside, look_inside, transform
 
 _MOST_TREES = 10
@@ -134,10 +135,12 @@ def check_steps_repeat(steps: list[Any]) -> None:
 def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
     """For each sample and member, whether the member was trained without it."""
     model, size = inside.model, n_rows(X)
-    name, cure = type(model).__name__, "Use cv=5, or a test set."
+    name = "a list" if isinstance(model, Pool) else type(model).__name__
+    cure = "Use cv=5, or a test set."
     if not isinstance(model, FORESTS + BAGGING):
         raise TypeError(
-            f"Out of bag needs a forest or bagging of sklearn's; got {name}. {cure}"
+            f"Out of bag needs a forest or bagging from scikit-learn; got {name}. "
+            + cure
         )
     if pool_of(model) is None:
         raise ValueError(f"Out of bag needs a model with one target. {cure}")
@@ -150,12 +153,12 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
     if not model.bootstrap:
         raise ValueError(
             f"Out of bag needs bootstrap=True, and this {name} has bootstrap=False. "
-            f"Refit it with bootstrap=True. Or: {cure.lower()}"
+            "Refit it with bootstrap=True, or use cv=5 or a test set."
         )
     if inside.decides:
         raise ValueError(
             f"The threshold or calibration around {name} has no out-of-bag prediction. "
-            f"Pass the {name} itself. Or: {cure.lower()}"
+            f"Pass the {name} itself, or use cv=5 or a test set."
         )
     check_steps_repeat(inside.steps)
     drawn = model.estimators_samples_

@@ -226,6 +226,12 @@ def test_a_vote_with_holes_is_the_naive_one_at_any_scale(seed, size, scale):
         assert_array_equal(*ranks)
 
 
+@pytest.mark.parametrize("size", [127, 128, 300])
+def test_a_unanimous_vote_of_many(size):
+    outputs = read_table([0, 1], np.tile([[0], [1]], size))
+    assert_array_equal(of_model(outputs)["predict_proba"], np.eye(2))
+
+
 def test_a_mean_divides_by_each_rows_own_weight():
     values = np.random.default_rng(0).normal(size=(20, 4))
     values[::2, 1] = values[::3, 2] = np.nan
@@ -255,6 +261,7 @@ def test_one_probability_for_each_member(labels):
     assert_allclose(of_member(outputs, 1)["predict_proba"][:, second], p[:, 1])
     assert_allclose(of_model(outputs)["predict_proba"][:, second], p.mean(axis=1))
     assert_array_equal(of_model(outputs)["tied"].sum(axis=1), [1, 1, 1, 2])
+    assert outputs.rule == "mean of probabilities"
 
 
 def test_outputs_with_targets_of_their_own():
@@ -275,5 +282,7 @@ def test_refusals(wine):
             read_model(dict(SOFT), X, y, **params)
     with pytest.raises(ValueError, match="not all 0"):
         read_table([0, 1], [[0, 1], [1, 1]], weights=[0, 0])
+    with pytest.raises(ValueError, match="past the limit"):
+        read_table(np.arange(20_000), np.arange(40_000).reshape(-1, 2) % 20_000)
     with pytest.raises(ValueError, match="softmax"):
         read_table([0, 1, 2], np.arange(24.0).reshape(3, 2, 4))
