@@ -16,6 +16,7 @@ from ._linkage import Linkage
 
 STRATEGIES = ("greedy", "reduced_error", "cluster")
 _AUTO_MOST = 100
+_TIE = 1e-9
 #: How steeply "greedy" prefers accuracy to distance; benchmarks/pruning.py tries it.
 _STEEPNESS = 7
 #: Fewer answers than this say little about a member, beside one with twice as many.
@@ -99,10 +100,27 @@ class _Candidates:
 
         A tie counts as a guess, so that the order of the classes does not matter.
         """
-        top = totals >= totals.max(axis=0) - 1e-9
+        top = totals >= totals.max(axis=0) - _TIE
         is_truth = self.truth[rows] == self.classes[:, None]
         hit = (top & is_truth[:, :, None]).any(axis=0) / top.sum(axis=0)
         return self.weight[rows] @ hit / self.weight.sum()
+
+    def hits_with(self, total: Array, members: Array, rows: Array) -> Array:
+        """`hits`, with each of these members added in turn to the `total`."""
+        total = total[:, rows]
+        if self.proba is not None:
+            return self.hits(total[:, :, None] + self.votes(members, rows), rows)
+        # A label raises one class, which then leads, joins the leaders, or trails.
+        behind = np.vstack([total.max(axis=0) - total, np.full(len(rows), np.inf)]).T
+        codes, truth = self.codes[rows][:, members], self.truth[rows, None]
+        lag = np.take_along_axis(behind, codes, axis=1)
+        leads = self.says[members] - lag > _TIE
+        joins = (self.says[members] - lag >= -_TIE) & (lag > _TIE)
+        truth_leads = np.take_along_axis(behind, truth, axis=1) <= _TIE
+        n_leaders = np.sum(behind <= _TIE, axis=1, keepdims=True)
+        is_right = (codes == truth) & (truth < len(total))
+        shared = (truth_leads | (joins & is_right)) / (n_leaders + joins)
+        return self.weight[rows] @ np.where(leads, is_right, shared) / self.weight.sum()
 
     def remaining(self, chosen: list[int]) -> Array:
         """The members left; copies and scant ones only once nothing else is."""
@@ -143,11 +161,11 @@ def _reduced_error(pool: _Candidates) -> Iterator[int]:
         left = pool.remaining(chosen)
         # One more member can turn only the samples where the vote is close.
         lead = (total * is_truth).max(axis=0) - (total * ~is_truth).max(axis=0)
-        close = np.flatnonzero(np.abs(lead) <= 1 + 1e-9)
+        close = np.flatnonzero(np.abs(lead) <= 1 + _TIE)
+        width = len(left) * (1 if pool.proba is None else len(total))
         hits = np.zeros(len(left))
-        for block in row_blocks(len(close), len(left) * len(total)):
-            rows = close[block]
-            hits += pool.hits(total[:, rows, None] + pool.votes(left, rows), rows)
+        for block in row_blocks(len(close), width):
+            hits += pool.hits_with(total, left, close[block])
         best = left[np.lexsort((pool.errors[left], -hits.round(12)))[:1]]
         total += pool.votes(best)[:, :, 0]
         chosen.append(int(best[0]))

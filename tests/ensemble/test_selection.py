@@ -101,7 +101,9 @@ def test_reduced_error_equals_a_plain_search(seed, size, soft):
     y, weight, says = rng.integers(3, size=60), rng.random(60), rng.integers(1, 4, 7)
     proba = rng.dirichlet(np.ones(3), (60, 7)) + 0.3 * np.eye(3)[y, None]
     labels = proba.argmax(axis=2)
-    votes = proba / 1.3 if soft else np.eye(3)[labels]
+    answered = rng.random((60, 7)) < (1 if soft else 0.8)
+    votes = proba / 1.3 if soft else np.eye(3)[labels] * answered[..., None]
+    errors = weight @ ~(answered & (labels == y[:, None]))
 
     def error(members):
         total = np.tensordot(votes[:, members], says[members], (1, 0))
@@ -111,8 +113,9 @@ def test_reduced_error_equals_a_plain_search(seed, size, soft):
     chosen = []
     for _ in range(size):
         left = sorted(set(range(7)) - set(chosen))
-        chosen.append(min(left, key=lambda m: (error([*chosen, m]), error([m]))))
-    table = check_predictions(y, votes if soft else labels, weight, [0, 1, 2])
+        chosen.append(min(left, key=lambda m: (error([*chosen, m]), errors[m])))
+    given = votes if soft else np.where(answered, labels, np.nan)
+    table = check_predictions(y, given, weight, [0, 1, 2], missing="wrong")
     found = select(DiversitySelector(size, strategy="reduced_error"), table, says / 7)
     assert found.tolist() == sorted(chosen)
 
