@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 
 from skdiversity import member_outputs
 from skdiversity.members import MemberOutputs
-from skdiversity.model_selection._bias_variance import bias_variance_diversity
+from skdiversity.model_selection import bias_variance_diversity
 
 
 def terms(result):
