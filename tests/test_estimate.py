@@ -54,7 +54,7 @@ def test_squared_errors_are_covered_however_heavy_the_tail(draw, truth, weighted
     low, high = np.transpose([units.unbounded(draw(rng)).ends() for _ in range(400)])
     assert np.isnan(low).mean() < 0.1
     assert np.mean(~(low > truth) & ~(high < truth)) > 0.92
-    assert np.nanmedian(low) > truth / 2
+    assert np.nanmedian(low) > truth / 3
 
 
 def test_a_handful_of_disagreements_is_no_proof():

@@ -45,6 +45,8 @@ def spans(estimates: Sequence[Interval | None], signed: bool = False) -> list[st
     def span(numbers: list[float]) -> str:
         if len(numbers) < 3 and not widths:
             return "+" * (signed and numbers[0] > 0) + number(numbers[0] + 0.0)
+        if len(numbers) == 3 and isclose(*numbers[1:]) and numbers[1] not in (0, 1):
+            return number(numbers[0])
         value, *ends = _write(numbers, decimals, signed)
         return f"{value} [{', '.join(ends)}]" if ends else value
 

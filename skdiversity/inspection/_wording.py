@@ -207,23 +207,30 @@ def _change(row: Member, end: Any = "value") -> float:
 
 def _about_dropping(found: Findings) -> Iterator[str]:
     drop = found["drop"]
-    lower = [row["name"] for row in found["members"] if _change(row, "high") < 0]
     if "boosted" in found["notes"]:
         yield "Each boosted member builds on those before it, so all have to stay."
     elif drop is not None and found["drop_helps"]:
         yield f"Dropping {quoted(drop)} lowers the loss, by more than chance."
-    else:
-        if found["weak"]:
-            yield f"Clearly weak: {_names(found['weak'])}."
-        if lower:
-            yield (
-                f"The loss is lower without {_names(lower)}, but among "
-                f"{found['n_members']:,} tried that is too small or too unsure to act on."
-            )
-        elif drop is not None:
-            yield f"The loss is no higher without {quoted(drop)}, nor clearly lower."
+    elif found["weak"]:
+        yield f"Clearly weak: {_names(found['weak'])}."
     if found["needed"]:
         yield f"The loss clearly rises without {_names(found['needed'])}."
+
+
+def _near_calls(found: Findings) -> Iterator[str]:
+    """What the table seems to show, and the tests do not."""
+    lower = [row["name"] for row in found["members"] if _change(row, "high") < 0]
+    if found["drop_helps"] or "boosted" in found["notes"]:
+        return
+    if lower:
+        yield (
+            f"The loss is lower without {_names(lower)}, but among "
+            f"{found['n_members']:,} tried that is too small or unsure to act on."
+        )
+    elif found["drop"] is not None:
+        yield f"Dropping {quoted(found['drop'])} is not shown to change the loss."
+    if "learned" in found["notes"]:
+        yield "The model's rule holds only for all of them, so none is tried without."
 
 
 def _who_stands_out(found: Findings) -> Iterator[str]:
@@ -275,13 +282,8 @@ def _member_table(found: Findings, most: int, folded: str | None = None) -> Tabl
 
 
 def _members(found: Findings) -> Iterator[Block]:
-    text = " ".join(_who_stands_out(found))
-    text = text or f"No {found['member_word']} or pair stands out from the noise."
-    if "learned" in found["notes"]:
-        text += (
-            " The model's rule holds only for all of them, so none is tried without."
-        )
-    yield text
+    nobody = f"No {found['member_word']} or pair stands out from the noise."
+    yield " ".join([" ".join(_who_stands_out(found)) or nobody, *_near_calls(found)])
     size = found["n_members"]
     if size <= _MOST_MEMBERS:
         yield _member_table(found, size)

@@ -5,7 +5,7 @@ They equal scikit-learn's scorers, at the cost of one pass where a jackknife tak
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,12 +19,16 @@ class Truth:
     """The targets of some samples."""
 
     y: Array
-    #: Each target's position among the `n_classes`, or `n_classes` if it is none.
+    #: Each target's position among the `classes`, or `n_classes` if it is none.
     codes: Array
-    n_classes: int
+    classes: Array | None
     units: Units
     #: Probabilities are clipped here, as scikit-learn clips those of the members' type.
     eps: float = 0.0
+
+    @property
+    def n_classes(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
 
     @cached_property
     def class_share(self) -> Array:
@@ -62,6 +66,25 @@ def balanced_error(said: Responses, truth: Truth) -> Estimate:
     influence = (wrong - rates[codes]) / (share[codes] * n_present)
     step = 1 / (n_present * truth.rarest)
     found = truth.units.linear(rates.sum() / n_present, influence)
+    return replace(found, bounds=(0, 1), unseen=(step, step))
+
+
+def _f1_loss(said: Responses, truth: Truth, scored: slice) -> Estimate:
+    """The mean over some classes, without those that are neither true nor said."""
+    share, codes = truth.units.share, truth.codes
+    guess = said.get("tied", said["predict"][:, None] == truth.classes)
+    guess = np.pad(
+        guess / np.maximum(guess.sum(axis=1, keepdims=True), 1), [(0, 0), (0, 1)]
+    )
+    hit, mass = guess[np.arange(len(codes)), codes], share @ guess + truth.class_share
+    slope = np.zeros(len(mass))
+    slope[scored] = mass[scored] > 0
+    slope /= max(slope.sum(), 1) * np.where(mass > 0, mass, 1)
+    hits = 2 * np.bincount(codes, share * hit, len(mass))
+    cost = slope * hits / np.where(mass > 0, mass, 1)
+    influence = guess @ cost + cost[codes] - 2 * hit * slope[codes]
+    found = truth.units.linear(1 - slope @ hits, influence)
+    step = float(slope.max()) / truth.units.count
     return replace(found, bounds=(0, 1), unseen=(step, step))
 
 
@@ -164,8 +187,11 @@ FOR_CLASSES: dict[str, Formula] = {
     "neg_log_loss": log_loss,
     "neg_brier_score": brier,
     "roc_auc_ovr": one_against_rest_auc,
+    "f1_macro": partial(_f1_loss, scored=slice(None)),
 }
 FOR_TWO_CLASSES = FOR_CLASSES | {"roc_auc": two_class_auc}
+#: Where the second of two classes is 1, which scikit-learn takes for the positive one.
+FOR_POSITIVES = FOR_TWO_CLASSES | {"f1": partial(_f1_loss, scored=slice(1, 2))}
 FOR_NUMBERS: dict[str, Formula] = {
     "neg_mean_squared_error": squared_error,
     "neg_root_mean_squared_error": root_squared_error,

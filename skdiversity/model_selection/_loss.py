@@ -55,12 +55,16 @@ class Loss:
 
         self.scorer = check_scoring(self.scoring)
         if classes is None:
-            self.truth = Truth(y, np.zeros(len(y), dtype=np.intp), 1, units)
+            self.truth = Truth(y, np.zeros(len(y), dtype=np.intp), None, units)
             formulas = _influence.FOR_NUMBERS
         else:
-            self.truth = Truth(y, encode(y, classes), len(classes), units, eps)
-            two = len(classes) == 2
-            formulas = _influence.FOR_TWO_CLASSES if two else _influence.FOR_CLASSES
+            self.truth = Truth(y, encode(y, classes), classes, units, eps)
+            formulas = _influence.FOR_CLASSES
+            if len(classes) == 2:
+                is_one = classes.tolist()[1] == 1
+                formulas = (
+                    _influence.FOR_POSITIVES if is_one else _influence.FOR_TWO_CLASSES
+                )
         self.formula = formulas.get(self.key)
         self.responses = responses_for(scoring, classes)
         if self.formula is _influence.brier:  # for over two classes only since 1.7
@@ -178,7 +182,7 @@ class Loss:
         )
 
     def _untied(self, said: Responses) -> tuple[Array, Responses, Array]:
-        """A row for each tied class: its source, the responses, its part of the weight."""
+        """A row for each tied class: its source, the responses, and its share."""
         rows = np.arange(len(self.truth.y))
         responses = {name: said[name] for name in said.keys() & RESPONSES}
         if (

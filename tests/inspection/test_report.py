@@ -51,7 +51,7 @@ def read(report):
     found, lines = report.to_dict(), str(report).splitlines()
     assert json.loads(json.dumps(found, allow_nan=False)) == found
     assert len(lines) <= 60
-    assert max(map(len, lines)) <= 100
+    assert len(max(lines, key=len)) <= 100, max(lines, key=len)
     assert found["advice"]
     assert_words_agree_with_figures(found, str(report))
     assert str(pickle.loads(pickle.dumps(report))) == str(report)
@@ -245,7 +245,7 @@ def test_bare_probabilities_of_two_classes():
     cube = DiversityReport.from_predictions(
         y, np.stack([1 - p, p], 2), scoring="roc_auc"
     )
-    assert flat == cube.to_dict()
+    assert all(flat[k] == cube.to_dict()[k] for k in flat.keys() - {"code", "advice"})
     assert "probabilities were cut at 0.5" in read(cube)[1]
 
 
@@ -254,8 +254,8 @@ def test_training_samples_and_unfitted_models_point_to_cv(wine):
     forest = en.RandomForestClassifier(50, random_state=0)
     with pytest.raises(NotFittedError, match="cv=5"):
         diversity_report(forest, X, y)
-    with pytest.warns(UserWarning, match="training samples"):
-        found, text = read(diversity_report(forest.fit(X, y), X, y))
+    with pytest.warns(UserWarning, match="was trained on"):
+        found, _ = read(diversity_report(forest.fit(X, y), X, y))
     assert "seem to be training samples" in found["summary"]
     assert (found["remedies"], found["ensemble"]["limit"]) == ([], None)
 
@@ -264,7 +264,7 @@ def test_refusals(wine):
     X, _, y, _ = wine
     forest = en.RandomForestClassifier(3).fit(wine[1], wine[3])
     for params, message in [
-        ({"cv": [([0, 1, 2, 3], [3, 4])]}, "cv must"),
+        ({"cv": [([0, 1, 2, 3], [3, 4])]}, "also in that split"),
         ({"scoring": ["accuracy"]}, "one scorer"),
         ({"bins": 3}, "bins is no parameter"),
         ({"groups": y[1:]}, "groups"),

@@ -88,12 +88,12 @@ def check_against(found, names, loss_with, own):
     for point in part["curve"]:
         subsets = combinations(names, point["n_members"])
         assert value(point["loss"]) == np.mean([loss_with(s) for s in subsets])
-    assert part["best_member"] == names[np.argmin(own)]
+    assert own[names.index(part["best_member"])] == pytest.approx(min(own))
     assert value(part["average_member_loss"]) == np.mean(own)
     loss, best = part["loss"]["value"], part["best_member_loss"]
     assert value(part["gain_over_average"]) == np.mean(own) - loss
     assert value(part["gain_over_best"]) == best["value"] - loss
-    assert best["low"] < min(own) < best["value"] + 1e-6 < max(own)
+    assert best["low"] < min(own) < best["value"] + 1e-6 < np.mean(own) + 2e-6
 
 
 @pytest.mark.parametrize("weight", [None, WEIGHT])

@@ -12,6 +12,7 @@ CASES = [
     *((2, s) for s in ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc")),
     *((2, s) for s in ("f1", "average_precision")),
     *((3, s) for s in ("balanced_accuracy", "neg_log_loss", "roc_auc_ovr", "f1_macro")),
+    (3, "f1_weighted"),
     *((0, f"neg_{s}_error") for s in ("mean_squared", "root_mean_squared")),
     *((0, s) for s in ("neg_mean_absolute_error", "r2", "explained_variance")),
 ]

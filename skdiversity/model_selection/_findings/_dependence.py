@@ -203,6 +203,8 @@ def beyond_chance(
     params: dict[str, Any] = {"measure": "residual_correlation"}
     if trial.outputs.classes is not None:
         params = {"measure": "phi_R", "diagonal": False}
+        if trial.asked is not None:  # phi_R is mostly noise where pairs share little
+            params = {"measure": "correlation"}
         columns = trial.loss.truth.y[rows].reshape(len(rows), -1).T
         codes = np.column_stack(list(map(encode_by_appearance, columns)))
         strata = encode_by_appearance(cell_ids(codes, int(codes.max()) + 1))

@@ -109,9 +109,15 @@ def does_it_help(trial: Trial, rng: np.random.RandomState) -> Ensemble:
     best = candidates[_lowest(trial, losses, fold >= 0)]
     # Chosen on the samples that score it, the best of many equals would look too good.
     blind = np.array([_lowest(trial, losses, fold != f) for f in range(N_FOLDS)])[fold]
+    average, fair = (
+        Estimate.average([*own.values()], weights),
+        Estimate.stitched(losses, blind),
+    )
+    # Among near equals the choice can be unlucky, but the best is never below average.
+    is_unlucky = fair.value > average.value >= own[best].value
     found["best_member"] = trial.names[best]
-    found["best_member_loss"] = _between(own[best], Estimate.stitched(losses, blind))
-    found["average_member_loss"] = Estimate.average([*own.values()], weights).interval()
+    found["best_member_loss"] = _between(own[best], average if is_unlucky else fair)
+    found["average_member_loss"] = average.interval()
     if not trial.shares_a_target:
         return found
 
@@ -122,9 +128,10 @@ def does_it_help(trial: Trial, rng: np.random.RandomState) -> Ensemble:
         )
 
     gains = {member: gain(member) for member in own}
+    average = Estimate.average([*gains.values()], weights)
     fair = Estimate.stitched([gains[member] for member in candidates], blind)
-    over_best = found["gain_over_best"] = _between(gains[best], fair)
-    over_average = Estimate.average([*gains.values()], weights).interval()
-    found["gain_over_average"] = over_average
+    over_best = _between(gains[best], average if is_unlucky else fair)
+    over_average = average.interval()
+    found["gain_over_best"], found["gain_over_average"] = over_best, over_average
     found["verdict"] = _verdict(over_best, over_average)
     return found
