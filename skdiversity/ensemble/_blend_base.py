@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .._arrays import given_names, read_with_gaps
 from .._fitting import all_or_nothing
+from .._splitting import take_rows
 from .._validation import Array, check_choice, check_limit, check_weights
 from ..metrics._misreadings import check_row_numbers, check_same_index
 from ..metrics._predictions import MISSING, read_groups
@@ -27,7 +28,7 @@ _Self = TypeVar("_Self", bound="TableBlender")
 
 
 class TableBlender(BaseEstimator):
-    """A subclass says what X and y are, and fits a rule: `weights`, `keep`, `apply`."""
+    """A subclass says what X and y are, and fits a rule: `weights` and `apply`."""
 
     scoring: Any
     strategy: str
@@ -140,7 +141,7 @@ class TableBlender(BaseEstimator):
         check_row_numbers(X, target, "X")
         names = _names_of(X)
         check_distinct(names or [])
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = values.shape[1]
@@ -160,11 +161,9 @@ class TableBlender(BaseEstimator):
         if not used.any():
             raise ValueError("No row of X has an answer, a known y and a weight.")
         if not used.all():
-            table = replace(table, rows=np.flatnonzero(used))
-            target, weight, groups = (
-                None if part is None else part[used]
-                for part in (target, weight, groups)
-            )
+            rows = np.flatnonzero(used)
+            table, target = replace(table, rows=rows), target[rows]
+            weight, groups = take_rows(weight, rows), take_rows(groups, rows)
         self._fallback = self._baseline(Samples.of(table, target, weight, None))
         table = self._with_neutral(table)
         return table, Samples.of(table, target, weight, groups), goal
@@ -184,7 +183,7 @@ class TableBlender(BaseEstimator):
         plans = []
         for budget in budgets:
             chosen: list[int] = []
-            for member in ranking:
+            for member in ranking.tolist():
                 chosen += [member] if budget.allows([*chosen, member]) else []
             equal = np.full(len(chosen), 1 / len(chosen))
             plans.append((np.sort(chosen), self._plain_rule(equal), equal))

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from .._validation import Array
-from ._blend_goal import Goal
+from ._blend_goal import OF_CONFUSION, Goal
 
 
 def class_multipliers(
@@ -36,7 +36,9 @@ def class_multipliers(
 
     def score(shift: Array) -> float:
         decided = (proba * np.exp(shift)).argmax(axis=1)
-        counts = [np.bincount(decided, row, n_classes) for row in expected]
+        counts = np.array([np.bincount(decided, row, n_classes) for row in expected])
+        if goal.loss in OF_CONFUSION:
+            return OF_CONFUSION[goal.loss](counts)
         return score_counts(tuple(np.rint(counts).astype(int).ravel().tolist()))
 
     shift = np.zeros(n_classes)
@@ -53,8 +55,8 @@ def class_multipliers(
 
 def _best_along(score: Callable[[Array], float], start: Array, step: Array) -> Array:
     """Search a line, from coarse to fine. Of equal scores the least move wins."""
-    best = 0.0
+    best, at = 0.0, cache(lambda t: score(start + t * step))
     for moves in ([1, 2, 4, 6, 9], [1], [1 / 2], [1 / 4], [1 / 8], [1 / 16]):
         tried = [best] + [best + sign * move for move in moves for sign in (1, -1)]
-        best = max(tried, key=lambda t: (score(start + t * step), -abs(t)))
+        best = max(tried, key=lambda t: (at(t), -abs(t)))
     return start + best * step

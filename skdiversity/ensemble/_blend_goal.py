@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,15 +22,43 @@ def _error(y: Array, proba: Array) -> Array:
     return 1 - top[np.arange(len(y)), y] / top.sum(axis=1)
 
 
-def _balanced_error(y: Array, proba: Array) -> Array:
-    return _error(y, proba) / np.bincount(y)[y]
+def _confusion(y: Array, proba: Array, weight: Array | None) -> Array:
+    k = proba.shape[1]
+    return np.bincount(y * k + proba.argmax(axis=1), weight, k * k).reshape(k, k)
 
 
+def _f1(counts: Array) -> Array:
+    totals = counts.sum(axis=0) + counts.sum(axis=1)
+    return 2 * counts.diagonal() / np.maximum(totals, _TINY)
+
+
+def _balanced_accuracy(counts: Array) -> float:
+    totals = counts.sum(axis=1)
+    return np.mean(counts.diagonal()[totals > 0] / totals[totals > 0])
+
+
+def _matthews(counts: Array) -> float:
+    shares = counts / counts.sum()
+    said, true = shares.sum(axis=0), shares.sum(axis=1)
+    spreads = (1 - said @ said) * (1 - true @ true)
+    return (shares.trace() - said @ true) / max(spreads, _TINY) ** 0.5
+
+
+#: The loss of each sample.
 _REGRESSION = {
     "squared": lambda y, prediction: (y - prediction) ** 2,
     "absolute": lambda y, prediction: np.abs(y - prediction),
 }
-_CLASSIFICATION = {"log": _log, "error": _error, "balanced error": _balanced_error}
+_CLASSIFICATION = {"log": _log, "error": _error}
+#: Scores of a confusion matrix. They only spare the time of many calls to a scorer.
+OF_CONFUSION: dict[str | None, Callable[[Array], float]] = {
+    "balanced error": _balanced_accuracy,
+    "f1 of the first": lambda counts: _f1(counts)[0],
+    "f1 of the last": lambda counts: _f1(counts)[-1],
+    "macro f1": lambda counts: _f1(counts).mean(),
+    "weighted f1": lambda counts: _f1(counts) @ counts.sum(axis=1) / counts.sum(),
+    "matthews": _matthews,
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +73,8 @@ class Goal:
     classes: Array | None
     #: The methods that the scorer can work from.
     responses: list[str]
-    #: A key of the two tables of losses above, or None for any other score.
+    #: A key of the tables above; "ranks" for a score of the order of probabilities;
+    #: None for any other score.
     loss: str | None = None
 
     @classmethod
@@ -70,17 +99,23 @@ class Goal:
             trials = [y + size * s * rng.normal(size=24) for s in (0.01, 0.1, 1, 3)]
         else:
             k = len(classes)
-            y = np.repeat(np.arange(k), (np.arange(k) % 3 + 2) * (1 + 16 // k))
+            y = np.repeat(np.arange(k), (np.arange(k) % 3 + 2) * (1 + 40 // k))
             noise = rng.uniform(0.01, 1, (4, len(y), k))
-            noise[:, np.arange(len(y)), y] += np.array([[0], [0.1], [0.3], [0.6]])
+            noise[:, np.arange(len(y)), y] += np.array([[0], [0.1], [0.2], [0.4]])
             trials = list(noise / noise.sum(axis=2, keepdims=True))
         # Probabilities are always valid, so a classification scorer's error is its own.
         strict = classes is not None
         scores = np.array([goal.score(y, trial, None, strict) for trial in trials])
-        for name, loss in (_REGRESSION if classes is None else _CLASSIFICATION).items():
-            losses = np.array([loss(y, trial).mean() for trial in trials])
-            if _falls_in_line(scores, losses) or _falls_in_line(scores, losses**0.5):
-                return cls(scorer, classes, responses, name)
+        known = _REGRESSION if classes is None else [*_CLASSIFICATION, *OF_CONFUSION]
+        for name in known:
+            guess = replace(goal, loss=name)
+            ours = np.array([guess.score(y, trial, None) for trial in trials])
+            if _in_line(scores, ours) or _in_line(scores, -(np.abs(ours) ** 0.5)):
+                return guess
+        if classes is not None and not goal.shifts_decision:
+            flatter = (trials[1] + 1 / len(classes)) / 2
+            if goal.score(y, flatter, None) == scores[1]:
+                return replace(goal, loss="ranks")
         return goal
 
     @property
@@ -92,9 +127,11 @@ class Goal:
         self, y: Array, prediction: Array, weight: Array | None, strict: bool = False
     ) -> float:
         """Greater is better. Unless `strict`, what the scorer refuses is the worst."""
-        losses = {**_REGRESSION, "log": _log, "error": _error}
+        losses = {**_REGRESSION, **_CLASSIFICATION}
         if self.loss in losses:
             return -float(np.average(losses[self.loss](y, prediction), weights=weight))
+        if self.loss in OF_CONFUSION:
+            return float(OF_CONFUSION[self.loss](_confusion(y, prediction, weight)))
         if self.classes is None:
             return self.call({"predict": prediction}, y, weight, strict)
         responses = {"predict_proba": prediction}
@@ -126,8 +163,11 @@ def margins_of(proba: Array) -> Array:
     return logs[:, 1] - logs[:, 0] if proba.shape[1] == 2 else logs
 
 
-def _falls_in_line(scores: Array, losses: Array) -> bool:
-    if not (np.isfinite(scores).all() and np.ptp(scores) and np.ptp(losses)):
+def _in_line(scores: Array, ours: Array) -> bool:
+    """Whether one is a rising linear function of the other."""
+    if not (np.isfinite(scores).all() and np.ptp(scores) and np.ptp(ours)):
         return False
-    rise, fall = ((v - v.min()) / np.ptp(v) for v in (scores, losses))
-    return bool(np.abs(rise + fall - 1).max() < 1e-9)
+    first, second = (
+        (values - values.min()) / np.ptp(values) for values in (scores, ours)
+    )
+    return bool(np.abs(first - second).max() < 1e-9)

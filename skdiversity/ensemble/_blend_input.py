@@ -75,7 +75,8 @@ def scores_layout(
 ) -> Layout:
     """Find the members among scores for the `labels`, which are in X's order."""
     shape, n_classes = values.shape[1:], len(labels)
-    columns, order = np.arange(shape[0]), np.argsort(labels)
+    columns: Array = np.arange(shape[0])
+    order = np.argsort(labels)
     run = None
     cure = "If y lacks a class that has a column, list them all in labels."
     if values.ndim == 3:
@@ -176,7 +177,8 @@ def make_table(values: Array, holes: Array | None, layout: Layout) -> Table:
             array = array[:, flat]
         return array.reshape(len(array), *layout.columns.shape, *array.shape[2:])
 
-    values, answered = arrange(values), None
+    values = arrange(values)
+    answered: Any = None
     if holes is not None and (holes := arrange(holes)).any():
         answered = ~(holes.any(axis=2) if holes.ndim == 3 else holes)
     if layout.kind == "probabilities":
@@ -188,7 +190,7 @@ def make_table(values: Array, holes: Array | None, layout: Layout) -> Table:
 def _check_probabilities(values: Array, answered: Any, names: list[str]) -> None:
     for rows in row_blocks(len(values), values[0].size):
         block = values[rows]
-        bad = np.zeros(block.shape[:2], bool)
+        bad: Any = np.zeros(block.shape[:2], bool)
         if block.min() < -1e-5 or block.max() > 1 + 1e-5:
             outside = (block < -1e-5) | (block > 1 + 1e-5)
             bad = outside.any(axis=2) if block.ndim == 3 else outside

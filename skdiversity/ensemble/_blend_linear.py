@@ -10,8 +10,8 @@ from scipy.optimize import minimize_scalar
 
 from .._validation import Array
 from ._blend_goal import Goal
-from ._blend_solver import Quadratic, solve, solve_non_negative
 from ._blend_prior import Prior, differences
+from ._blend_solver import Quadratic, solve, solve_non_negative
 from ._blend_table import Samples, Table
 
 #: Default precisions of the priors: on the differences among the weights, for each
@@ -146,7 +146,7 @@ def _least_squares(
     def residual(weights: Array) -> float:
         return max(total - 2 * weights @ cross + weights @ gram @ weights, 1e-13)
 
-    single = np.eye(1, size, (gram.diagonal() - 2 * cross).argmin())[0]
+    single = np.eye(size)[(gram.diagonal() - 2 * cross).argmin()]
     noise = min(residual(equal), residual(single)) / n_samples
     adapts, prior = prior is None, prior or Prior(equal, _prior_parts(size))
     # The noise sets the shrinkage, and the fit shows the noise.

@@ -1,4 +1,4 @@
-"""Blends of probabilities: a linear pool, a logarithmic pool, and their mean."""
+"""Blends of probabilities: a linear pool, a logarithmic pool, and the two joined."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -16,8 +16,8 @@ from ._blend_table import Samples, Table
 #: Added to a probability before its logarithm, so that a 0 is no veto.
 MEMBER_FLOOR = 1e-3
 POOL_FLOOR = 1e-5
-#: Default precisions of the priors. Those on the differences among the members' weights
-#: are for each member, so that a copy of every member changes nothing.
+#: Default precisions of the priors. The first three are on the differences among the
+#: members' weights, and grow with the number of members.
 ON_LOGS = 3.0
 ON_PROBABILITIES = 0.1
 ON_MIXTURE = 0.03

@@ -40,7 +40,8 @@ class Prior:
         """With the factors that a loss, in nats and quadratic about x, speaks for.
 
         Each is the posterior mean of its logarithm, from the marginal likelihood and a
-        Laplace prior about the default. So the trees of a forest get equal weights, and unlike members what they earn.
+        Laplace prior about the default. So the trees of a forest get equal weights,
+        and unlike members what they earn.
         """
         covariance = solve(hessian + self.precision, np.eye(len(x)))
         found = covariance @ (hessian @ (x - self.centre) - gradient)

@@ -33,7 +33,7 @@ def solve_non_negative(
         x = np.zeros(size)
         x[free] = solve(hessian[free][:, free], target[free])
         wrong = bounded & np.where(free, x < 0, target - hessian @ x > slack)
-        count = np.count_nonzero(wrong)
+        count = int(wrong.sum())
         if count == 0:
             return x
         fewest, patience = (count, 5) if count < fewest else (fewest, patience - 1)

@@ -228,7 +228,7 @@ class BlendedClassifier(ClassifierMixin, _Blended):
     >>> from sklearn.datasets import load_digits
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from sklearn.neighbors import KNeighborsClassifier
-    >>> from skdiversity.ensemble._blended import BlendedClassifier
+    >>> from skdiversity import BlendedClassifier
     >>> X, y = load_digits(return_X_y=True)
     >>> members = [("nb", GaussianNB()), ("knn", KNeighborsClassifier())]
     >>> model = BlendedClassifier(members).fit(X[::2], y[::2])
@@ -316,7 +316,7 @@ class BlendedRegressor(RegressorMixin, _Blended):
     >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.linear_model import LinearRegression
     >>> from sklearn.tree import DecisionTreeRegressor
-    >>> from skdiversity.ensemble._blended import BlendedRegressor
+    >>> from skdiversity import BlendedRegressor
     >>> members = {"line": LinearRegression(), "tree": DecisionTreeRegressor()}
     >>> model = BlendedRegressor(members, max_members=1)
     >>> list(model.fit(*load_diabetes(return_X_y=True)).named_estimators_)

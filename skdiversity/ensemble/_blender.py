@@ -1,6 +1,7 @@
 """Blends of a table of predictions."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -137,8 +138,9 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
     """Learn a calibrated blend of the members' probabilities.
 
     X holds probabilities for samples that the members were not trained on. The blend
-    is the mean of two fits by log loss, both shrunk toward equal weights: a weighted
-    mean with a temperature, and a weighted product. Each has a bias for each class.
+    joins two fits by log loss: a weighted mean with a temperature, and a weighted
+    product, in which a member may also count against a class. Both have a bias for each
+    class, and are shrunk toward equal weights as far as the samples call for.
 
     X is an array of shape (n_samples, n_members, n_classes), a dict of each member's
     probabilities, or a table as `layout` describes.
@@ -148,7 +150,8 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
     scoring : str or callable, default="neg_log_loss"
         What to be good at. For a score of labels other than accuracy, such as
         ``"balanced_accuracy"`` or ``"f1"``, `predict` shifts its decision to suit it,
-        and may then differ from the most probable class.
+        and may then differ from the most probable class. For a score of probabilities
+        that weighs the classes alike, these are tilted toward the rare ones.
     layout : {"auto", "member_class", "member"}, default="auto"
         The columns of a two-dimensional X. ``"member_class"`` has all classes of the
         first member, then of the next, as from :class:`.MemberTransformer`.
@@ -179,9 +182,10 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
     Attributes
     ----------
     weights_ : ndarray of shape (n_members,)
-        Each member's share of the say, over both fits; they sum to 1, or are all 0 if
-        no member tells anything. The blend is not the mean with these weights, so use
-        `predict_proba` to apply it. Similar members share their weight.
+        About how far each member moves the blend near even odds, in either direction,
+        as shares that sum to 1. The blend is not the mean with these weights, so use
+        `predict_proba` to apply it. Similar members share their weight, so a small one
+        does not show that a member is poor.
     support_ : ndarray of shape (n_members,)
         A mask of the members kept. The others have no effect, and a frame to predict
         on need not have their columns.
@@ -270,7 +274,19 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
     def _fit_rule(
         self, table: Table, samples: Samples, goal: Goal
     ) -> tuple[Pools, Quadratic]:
-        return fit_pools(table, samples)
+        rule, quadratic = fit_pools(table, samples)
+        if goal.loss is None and not goal.shifts_decision:
+            # A score of probabilities may weigh the classes alike, as a balanced log
+            # loss does. Calibrated ones would then do badly.
+            proba, rarity = rule.apply(table), -np.log(self._fallback)
+
+            def score(part: float) -> float:
+                tilted = proba * np.exp(part * rarity)
+                tilted /= tilted.sum(axis=1, keepdims=True)
+                return goal.score(samples.y, tilted, samples.given_weight)
+
+            rule = replace(rule, bias=rule.bias + max(0, 0.5, 1, key=score) * rarity)
+        return rule, quadratic
 
     def _plain_rule(self, weights: Array) -> Average:
         return Average(weights)

@@ -33,13 +33,14 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdiversity import (
+    BlendedClassifier,
+    BlendedRegressor,
     MemberTransformer,
     PanelCombiner,
     ProbabilityBlender,
     RegressionBlender,
     member_outputs,
 )
-from skdiversity.ensemble._blended import BlendedClassifier, BlendedRegressor
 
 X, codes = make_classification(240, 6, n_informative=4, n_classes=3, random_state=0)
 y = np.array(["ant", "bee", "cow"])[codes]
@@ -81,8 +82,13 @@ def test_scikit_learn_checks(estimator, check):
 
 @pytest.mark.parametrize(
     "estimators",
-    [CLASSIFIERS, dict(CLASSIFIERS), [m for _, m in CLASSIFIERS]]
-    + [VotingClassifier(CLASSIFIERS), make_pipeline(VotingClassifier(CLASSIFIERS))],
+    [
+        CLASSIFIERS,
+        dict(CLASSIFIERS),
+        [m for _, m in CLASSIFIERS],
+        VotingClassifier(CLASSIFIERS),
+        make_pipeline(VotingClassifier(CLASSIFIERS)),
+    ],
 )
 def test_it_is_the_blend_of_out_of_fold_probabilities(estimators):
     held_out = [
@@ -131,32 +137,33 @@ def test_repeated_folds_are_no_new_samples():
     assert_allclose(thrice.weights_, once.weights_)
 
 
-class Counted(DummyClassifier):
-    calls = Counter()
+CALLS = Counter()
 
+
+class Counted(DummyClassifier):
     def fit(self, X, y):
-        self.calls["fit"] += 1
+        CALLS["fit"] += 1
         return super().fit(X, y)
 
     def predict_proba(self, X):
-        self.calls["asked"] += 1
+        CALLS["asked"] += 1
         return super().predict_proba(X)
 
     def predict(self, X):
-        self.calls["asked"] += 1
+        CALLS["asked"] += 1
         return super().predict(X)
 
 
 @pytest.mark.parametrize("response", ["predict_proba", "predict"])
 @pytest.mark.parametrize("wrap", [list, VotingClassifier])
 def test_members_left_out_are_neither_refitted_nor_called(wrap, response):
-    Counted.calls.clear()
+    CALLS.clear()
     members = wrap([("dummy", Counted()), *CLASSIFIERS[:2]])
     model = BlendedClassifier(members, cv=3, max_members=2, response=response)
     assert model.fit(X, y).score(X, y) > 0.7
     assert member_outputs(model, X, y).names == ["nb", "knn"]
     assert list(model.named_estimators_) == ["nb", "knn"]
-    assert Counted.calls == {"fit": 3, "asked": 3}
+    assert CALLS == {"fit": 3, "asked": 3}
 
 
 def test_frozen_members_are_blended_on_all_rows():
@@ -280,9 +287,9 @@ def test_random_state_seeds_members_and_leaves_the_given_ones_alone():
     ],
 )
 def test_bad_parameters_are_refused_before_any_member_is_fitted(parameters, message):
-    Counted.calls.clear()
+    CALLS.clear()
     model = BlendedClassifier([("dummy", Counted()), *CLASSIFIERS])
     with pytest.raises((TypeError, ValueError), match=message):
         model.set_params(**parameters).fit(X, y)
-    assert not Counted.calls
+    assert not CALLS
     assert not hasattr(model, "n_features_in_")

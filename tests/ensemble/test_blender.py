@@ -15,6 +15,7 @@ from sklearn.metrics import get_scorer, log_loss, make_scorer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdiversity import ProbabilityBlender, RegressionBlender
+from skdiversity.ensemble._blend_goal import Goal
 
 
 def witnesses(n, skills=(0.9, 0.6, 0.3), prior=(0.5, 0.5), seed=0):
@@ -363,6 +364,48 @@ def test_rare_classes_are_found_under_a_macro_score():
     assert scorer(model, X, y) > scorer(ProbabilityBlender().fit(X, y), X, y) + 0.04
     other = clone(model).fit(X[..., ::-1], 2 - y)
     assert_array_equal(2 - other.predict(X[..., ::-1]), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "scoring, k, loss",
+    [
+        ("neg_log_loss", 3, "log"),
+        ("f1_micro", 3, "error"),
+        ("recall_macro", 12, "balanced error"),
+        ("f1", 2, "f1 of the last"),
+        (make_scorer(metrics.f1_score, pos_label=0), 2, "f1 of the first"),
+        ("f1_macro", 2, "macro f1"),
+        ("f1_weighted", 4, "weighted f1"),
+        ("matthews_corrcoef", 3, "matthews"),
+        ("roc_auc_ovr", 3, "ranks"),
+        ("average_precision", 2, "ranks"),
+        ("neg_brier_score", 2, None),
+        ("jaccard", 2, None),
+        (make_scorer(metrics.fbeta_score, beta=1.1), 2, None),
+    ],
+)
+def test_a_recognised_score_has_the_scorers_value(scoring, k, loss):
+    goal = Goal.of(scoring, np.arange(k))
+    assert goal.loss == loss
+    X, y, _ = witnesses(300, prior=softmax(np.arange(k) / k))
+    weight, member = (
+        np.arange(1, 301),
+        ProbabilityBlender(strategy="best").fit(X[:, :1], y),
+    )
+    expected = get_scorer(scoring)(member, X[:, :1], y, sample_weight=weight)
+    assert goal.score(y, X[:, 0], weight) + (loss == "error") == pytest.approx(expected)
+
+
+def test_a_balanced_log_loss_gets_balanced_probabilities():
+    def balanced(model, X, y):
+        weight = 1 / np.bincount(y)[y]
+        return -log_loss(y, model.predict_proba(X), sample_weight=weight)
+
+    X, y, truth = witnesses(5000, prior=(0.9, 0.1))
+    even = softmax(np.log(truth / [0.9, 0.1]), axis=1)
+    for scoring, expected in [(balanced, even), ("neg_brier_score", truth)]:
+        proba = ProbabilityBlender(scoring=scoring).fit(X, y).predict_proba(X)
+        assert np.abs(proba - expected).mean() < 0.03
 
 
 def test_a_loss_is_known_under_any_name():
