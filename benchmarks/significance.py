@@ -4,7 +4,8 @@ import numpy as np
 from _common import parser, show
 from joblib import Parallel, delayed
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from skdiversity import compare_models
@@ -14,25 +15,32 @@ TESTS = ("paired", "corrected", "unpaired")
 KEYS = ("accuracy", "member_error", "correlation")
 
 
-def forest_on(columns, seed=None):
+def forest_on(columns):
     select = make_column_transformer(("passthrough", columns))
-    return make_pipeline(
-        select, RandomForestClassifier(5, max_depth=4, random_state=seed)
-    )
+    return make_pipeline(select, RandomForestClassifier(5, max_depth=4))
+
+
+def subspaces(seed):
+    return BaggingClassifier(GaussianNB(), 5, max_features=2, random_state=seed)
 
 
 def rejections(runs, seed):
-    """Over folds the forests see different, equally good features; else the same.
+    """Over folds two forests see different, equally good features; else the same.
 
-    With fixed seeds they are two seeds of one forest, which keep them in every fold.
+    With fixed or new seeds, over folds, one model draws from features of unequal worth.
     """
     rng = np.random.default_rng(seed)
     y = np.arange(300) % 2
-    X = rng.normal(size=(300, 8)) + 0.8 * y[:, None]
-    other = slice(4, 8) if runs == "folds" else slice(4)
-    seeds = (2 * seed, 2 * seed + 1) if runs == "fixed seeds" else (None, None)
+    worth = np.linspace(0, 1.2, 8) if "seeds" in runs else 0.8
+    X = rng.normal(size=(300, 8)) + worth * y[:, None]
+    models = {
+        "folds": (forest_on(slice(4)), forest_on(slice(4, 8))),
+        "restarts": (forest_on(slice(4)), forest_on(slice(4))),
+        "fixed seeds": (subspaces(2 * seed), subspaces(2 * seed + 1)),
+        "new seeds": (subspaces(None), subspaces(None)),
+    }[runs]
     result = compare_models(
-        {"a": forest_on(slice(4), seeds[0]), "b": forest_on(other, seeds[1])},
+        dict(zip("ab", models)),
         X,
         y,
         measures="correlation",
@@ -49,7 +57,7 @@ def rejections(runs, seed):
 if __name__ == "__main__":
     parser(__doc__).parse_args()
     rows = []
-    for runs in ("folds", "fixed seeds", "restarts"):
+    for runs in ("folds", "restarts", "fixed seeds", "new seeds"):
         auto = "paired" if runs == "restarts" else "corrected"
         jobs = (delayed(rejections)(runs, seed) for seed in range(N_SIMULATIONS))
         for test, rates in zip(TESTS, np.mean(Parallel(n_jobs=-1)(jobs), axis=0)):
