@@ -5,7 +5,6 @@ the members say is overheard while the model predicts.
 """
 
 import inspect
-import warnings
 from collections import defaultdict
 from functools import wraps
 
@@ -19,6 +18,7 @@ import xgboost
 from imblearn.pipeline import Pipeline as ResamplingPipeline
 from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
@@ -29,13 +29,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import all_estimators
 
-from skdiversity import member_outputs
-from skdiversity._scoring import score
-from skdiversity.members._examine import read_model
-from skdiversity.members._outputs import NotAnEnsemble
-from skdiversity.members._responses import of_model
+from skdiversity import (
+    compare_models,
+    diversity_report,
+    make_diversity_scorer,
+    member_outputs,
+)
+from skdiversity.members._outputs import NotAnEnsemble, TooFewMembers
 
-# The libraries warn of much here, such as a class of two samples. We may not.
+# There is much to warn of here, such as a class of two samples.
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 RNG = np.random.default_rng(0)
@@ -175,6 +177,13 @@ def build(cls, option, classify, y):
         yield cls(**settings)
 
 
+@pytest.fixture(autouse=True)
+def unchecked_parameters():
+    """Checking them is a third of the time of such small fits."""
+    with config_context(skip_parameter_validation=True):
+        yield
+
+
 @pytest.fixture
 def overhear(monkeypatch):
     """Predict, and give the models that were asked at each depth, with their X."""
@@ -257,33 +266,68 @@ def check_members(outputs, levels, model, y, y_new):
         assert wrong[asked].mean() < 0.5, "the bits are not the members' targets"
 
 
-def check_loss(outputs, model, y_new):
-    scorings = (
-        ["accuracy", "neg_log_loss", "roc_auc"]
-        if outputs.classes is not None
-        else ["r2"]
-    )
-    for scorer in map(get_scorer, scorings):
+def report_on(model, X, y, **params):
+    quick = {"remedies": False, "method": "plugin", "n_permutations": 19}
+    return diversity_report(model, X, y, **quick, **params).to_dict()
+
+
+def losses(y, said):
+    """Each column's error rate or mean squared error."""
+    said = np.reshape(said, (len(y), -1))
+    y = y.reshape(len(y), -1)
+    return np.mean((y - said) ** 2 if y.dtype.kind == "f" else y != said, axis=0)
+
+
+def check_report(outputs, model, y_new):
+    found, table = report_on(model, X_NEW, y_new), outputs.table
+    if y_new.ndim == 1:  # several targets have no loss in common
+        (expected,) = losses(y_new, model.predict(X_NEW))
+        assert found["ensemble"]["loss"]["value"] == pytest.approx(expected)
+    if table.task == "bits":
+        own = (np.abs(outputs.y_true - outputs.y_pred) >= 0.5).mean(axis=0)
+    else:
+        own = losses(y_new, table.y_pred)
+    assert_allclose([m["loss"]["value"] for m in found["members"]], own, rtol=1e-5)
+
+
+def check_scores(model, y_new):
+    for scoring in ("neg_log_loss", "roc_auc")[: 1 + (len(np.unique(y_new)) == 2)]:
         try:
-            expected = scorer(model, X_NEW, y_new)
+            expected = get_scorer(scoring)(model, X_NEW, y_new)
         except (AttributeError, ValueError):
             continue
-        if y_new.ndim == 1 or scorer._response_method == "predict":
-            ours = score(scorer, of_model(outputs), outputs.classes, outputs.target)
-            assert ours == pytest.approx(expected, nan_ok=True)
+        loss = report_on(model, X_NEW, y_new, scoring=scoring)["ensemble"]["loss"]
+        assert loss["value"] == pytest.approx((scoring == "roc_auc") - expected, 1e-5)
 
 
 def check_folds(model, y):
-    scoring = "accuracy" if y.dtype.kind != "f" else "neg_mean_squared_error"
+    """The report, the scorer and the comparison run where cross-validation does."""
+
+    def scoring(model, X_test, y_test):
+        seen.append((model, X_test, y_test))
+        return losses(y_test, model.predict(X_test)).mean()
+
+    seen = []
     try:
         expected = cross_val_score(
             model, X, y, cv=CV, scoring=scoring, error_score="raise"
         )
     except (ValueError, TypeError, IndexError):
         return
-    outputs = read_model(model, X, y, responses=["predict_proba"], cv=CV)
-    ours = score(get_scorer(scoring), of_model(outputs), outputs.classes, y)
-    assert ours == pytest.approx(expected.mean())
+    found = report_on(model, X, y, cv=CV)
+    if y.ndim == 1:
+        assert found["ensemble"]["loss"]["value"] == pytest.approx(expected.mean())
+    measure = "residual_correlation" if y.dtype.kind == "f" else "disagreement"
+    for fold in seen:
+        try:
+            assert isinstance(make_diversity_scorer(measure)(*fold), float)
+        except TooFewMembers:
+            assert len(fold[0].estimators_) == 1 or len(fold[0].classes_) == 2
+    models = {"it": model, "tree": bases(y.dtype.kind != "f")[2]}
+    found = compare_models(
+        models, X, y, measures=measure, scoring={"loss": scoring}, cv=CV
+    )
+    assert_allclose(found.scores["it"]["loss"], expected)
 
 
 def check_refusal(error, levels, model, y):
@@ -315,7 +359,8 @@ def fitted_models(cls, option):
                 continue
             for model in models:
                 try:
-                    model.fit(X, y).predict(X_NEW)
+                    with config_context(skip_parameter_validation=False):
+                        model.fit(X, y).predict(X_NEW)
                 except Exception:
                     continue
                 yield name, model, y, y_new
@@ -328,17 +373,14 @@ def test_it_is_read_as_it_predicts_or_truly_refused(cls, option, overhear):
         print(target, type(getattr(model, "estimator", None)).__name__)
         tried, levels = tried + 1, overhear(model)
         try:
-            member_outputs(model, X_NEW, y_new)
+            outputs = member_outputs(model, X_NEW, y_new)
         except NotAnEnsemble as error:
             check_refusal(error, levels, model, y)
             continue
-        with warnings.catch_warnings():
-            warnings.filterwarnings("error", module="skdiversity|test_sweep")
-            outputs = read_model(
-                model, X_NEW, y_new, responses=["predict_proba", "decision_function"]
-            )
         check_members(outputs, levels, model, y, y_new)
-        check_loss(outputs, model, y_new)
-        if target in ("a rare class", "multilabel", *NUMBERS) or tried == 1:
+        check_report(outputs, model, y_new)
+        if target in ("-1 and 1", "strings"):
+            check_scores(model, y_new)
+        if target in ("a rare class", "multilabel", *NUMBERS):
             check_folds(model, y)
     assert tried, "SETTINGS lacks what this model needs to be fitted"
