@@ -241,10 +241,8 @@ def _keys(frame: Any) -> Any:
     return frame.column_names if hasattr(type(frame), "column_names") else frame.columns
 
 
-def check_distinct(names: list[str]) -> None:
+def check_distinct(names: list[str], what: str = "X has several columns") -> None:
     """Refuse columns that could not be told apart."""
     if len(set(names)) < len(names):
         twice = sorted({name for name in names if names.count(name) > 1})
-        raise ValueError(
-            f"X has several columns called {abbreviate(twice)}. Rename them."
-        )
+        raise ValueError(f"{what} called {abbreviate(twice)}. Rename them.")

@@ -132,6 +132,7 @@ def _least_squares(
     n_samples: float,
     prior: Prior | None = None,
     intercept: bool = True,
+    most_noise: float = np.inf,
 ) -> Fit:
     """A mix of two fits shrunk toward equal weights, one kept from negative ones."""
     size, weight = len(table.members), weight * (n_samples / weight.sum())
@@ -147,7 +148,8 @@ def _least_squares(
         return max(total - 2 * weights @ cross + weights @ gram @ weights, 1e-13)
 
     single = np.eye(size)[(gram.diagonal() - 2 * cross).argmin()]
-    noise = min(residual(equal), residual(single)) / n_samples
+    most_noise = max(most_noise / unit, 1e-13 / n_samples)
+    noise = min(residual(equal) / n_samples, residual(single) / n_samples, most_noise)
     adapts, prior = prior is None, prior or Prior(equal, _prior_parts(size))
     # The noise sets the shrinkage, and the fit shows the noise.
     for _ in range(6):
@@ -158,7 +160,7 @@ def _least_squares(
         solved = solve(hessian, np.column_stack([pulled, gram]))
         weights, freedom = solved[:, 0], np.trace(solved[:, 1:]) + intercept
         spare = max(n_samples - freedom, n_samples / 10)
-        before, noise = noise, residual(weights) / spare
+        before, noise = noise, min(residual(weights) / spare, most_noise)
         if noise > 0.95 * before:
             break
     positive = solve_non_negative(hessian, pulled, size, weights > 0)
@@ -188,10 +190,16 @@ def _reweighted(
     for _ in range(50):
         target, weight = reweighting(samples.y, prediction)
         weight = weight * samples.weight
-        fit = _least_squares(table, target, weight, n_samples, fit.prior, intercept)
+        # An outlier adds to the weighted squares far more than it sways the fit.
+        sway = weight * (target - prediction) / samples.weight
+        most = 4 * samples.mean(sway**2) * (n_samples / weight.sum()) ** 2
+        fit = _least_squares(
+            table, target, weight, n_samples, fit.prior, intercept, most
+        )
         before, prediction = prediction, fit.rule.apply(table)
         moved, left = prediction - before, target - prediction
-        if weight @ moved**2 <= 0.01 * (weight @ left**2) / n_samples:
+        noise = min(np.average(left**2, weights=weight), most)
+        if np.average(moved**2, weights=weight) <= 0.01 * noise / n_samples:
             break
     return fit
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from .._splitting import make_splits, take_rows
 from .._validation import Array
@@ -114,6 +115,8 @@ def of_models(pairs: list[tuple[str, Any]], response: str, data: Training) -> He
 def of_ensemble(model: Any, response: str, data: Training) -> HeldOut:
     """Cross-fit a whole ensemble, unless it is frozen, and read its members."""
     X, y, is_frozen = data.X, data.y, isinstance(model, FrozenEstimator)
+    if is_frozen:
+        check_is_fitted(model.estimator)
     wanted = "predict_proba" if response == "auto" else response
     outputs = read_model(
         model,

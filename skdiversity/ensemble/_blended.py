@@ -36,6 +36,7 @@ from ..members._pool import Pool
 from ..metrics._predictions import read_groups
 from ._blend_base import STRATEGIES
 from ._blend_goal import Goal
+from ._blend_input import check_distinct
 from ._blend_members import HeldOut, Training, of_ensemble, of_models
 from ._blender import ProbabilityBlender, RegressionBlender, check_numbers
 from ._budget import check_budget
@@ -76,6 +77,9 @@ class _Blended(NamedMembers):
             pairs = [("estimators", self.estimators)]
         else:
             check_two_members(len(pairs), "estimators")
+            check_distinct(
+                [name for name, _ in pairs], "estimators has several members"
+            )
         rng, models = check_random_state(self.random_state), []
         for name, model in pairs:
             check_fittable(repr(name), model)

@@ -275,6 +275,7 @@ def test_random_state_seeds_members_and_leaves_the_given_ones_alone():
     [
         ({"estimators": REGRESSORS}, "BlendedRegressor"),
         ({"estimators": CLASSIFIERS[:1]}, "two members"),
+        ({"estimators": VotingClassifier(CLASSIFIERS * 2)}, "several members called"),
         ({"estimators": GaussianNB()}, "not an ensemble"),
         ({"estimators": OneVsRestClassifier(GaussianNB())}, "target of their own"),
         ({"response": "decision_function"}, "'dummy' has no decision_function"),

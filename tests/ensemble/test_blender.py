@@ -458,6 +458,13 @@ def test_relative_losses_beat_the_mean_on_new_samples(scoring):
     assert scores[0] > max(scores[1:])
 
 
+def test_an_outlier_does_not_sway_absolute_error():
+    model, (X, y) = RegressionBlender(scoring="neg_mean_absolute_error"), gauges(300)
+    expected = model.fit(X, y).predict(X)
+    y[0] = 1e6
+    assert np.abs(model.fit(X, y).predict(X) - expected).mean() < 0.15
+
+
 def test_a_deviance_gets_positive_predictions():
     X, y = gauges(300)
     model = RegressionBlender(scoring="neg_mean_poisson_deviance").fit(X, y)
