@@ -85,10 +85,9 @@ class Goal:
         """
         scorer = check_scoring(scoring)
         responses = responses_of(scorer, classes)
-        if not responses:
+        if not responses and classes is None:
             raise ValueError(
-                f"scoring={scoring!r} does not score the predictions of a "
-                f"{'regressor' if classes is None else 'classifier'}."
+                f"scoring={scoring!r} does not score the predictions of a regressor."
             )
         goal = cls(scorer, classes, responses)
         rng = np.random.RandomState(0)
@@ -135,7 +134,7 @@ class Goal:
         if self.classes is None:
             return self.call({"predict": prediction}, y, weight, strict)
         responses = {"predict_proba": prediction}
-        if "predict" in self.responses:
+        if "predict" in self.responses or not self.responses:
             responses["predict"] = self.classes[prediction.argmax(axis=1)]
         if "predict_proba" not in self.responses:
             responses["decision_function"] = margins_of(prediction)
