@@ -72,10 +72,6 @@ def peak_megabytes(function):
     return peak / 1e6
 
 
-def verdict(met):
-    return "met" if met else "MISSED"
-
-
 def show(title, rows, digits=3):
     """Print a list of dicts as a table."""
     table = pd.DataFrame(rows).to_string(

@@ -143,7 +143,7 @@ def calibrate(name, n_runs, remedies):
     row["withheld"] = 100 * n_withheld / (n_shown + n_withheld)
     row |= {"false": 100 * np.mean(verdicts[worst]), "which": worst}
     row["recommends"] = 100 * np.mean(verdicts["recommends"])
-    print(name, row, "; under 92%:", ", ".join(misses), flush=True)
+    print(f"{name}. Under 92%: {', '.join(misses) or 'none'}.", flush=True)
     return row
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.ensemble import (
     BaggingClassifier,
@@ -17,7 +16,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from . import (
-    BKSClassifier,
     ECOCMonolithicClassifier,
     ECOCParallelClassifier,
     compare_models,
@@ -67,7 +65,7 @@ def show_report(X: Any, y: Any) -> None:
     X_train, X, y_train, y = train_test_split(
         X / 16, y, train_size=1 / 3, stratify=y, random_state=0
     )
-    X_report, X_fresh, y_report, y_fresh = train_test_split(
+    X, X_fresh, y, y_fresh = train_test_split(
         X, y, test_size=0.5, stratify=y, random_state=0
     )
     members = [
@@ -77,20 +75,15 @@ def show_report(X: Any, y: Any) -> None:
         ("tree", DecisionTreeClassifier(random_state=0)),
     ]
     vote = VotingClassifier(members, voting="soft").fit(X_train, y_train)
-    report = diversity_report(vote, X_report, y_report)
+    report = diversity_report(vote, X, y)
     print(report)
 
-    found, models = report.to_dict(), {"the vote as it was": vote}
-    if found["drop"] is not None:
-        models[f"without '{found['drop']}'"] = clone(vote).set_params(
-            **{found["drop"]: "drop"}
-        )
-    if any("BKSClassifier" in step for step in found["advice"]):
-        models["BKSClassifier"] = BKSClassifier(members)
-    print(f"\nFollowing the advice: the error rate on {len(y_fresh)} fresh samples")
-    for name, model in models.items():
-        error = 1 - model.fit(X_train, y_train).score(X_fresh, y_fresh)
-        print(f"  {name:22}{error:.3f}")
+    if (code := report.to_dict()["code"]) is not None:
+        names = {"model": vote, "X": X, "y": y}
+        exec(code, names)
+        print(f"\nRunning those lines: the error rate on {len(y_fresh)} fresh samples")
+        for name in ("model", "better"):
+            print(f"  {name:8}{1 - names[name].score(X_fresh, y_fresh):.3f}")
 
 
 def main() -> None:

@@ -164,10 +164,17 @@ class Estimate:
         """Each unit's part of the value."""
         return self.units.unit_share * self.value + self.deviations
 
+    def as_least_of(self, count: int) -> "Estimate":
+        """Picked for being the lowest of so many, it may just have been lucky."""
+        if count < 2 or self._withheld():
+            return self
+        further = self.ends(LEVEL / count)[1] - self.ends()[1]
+        return replace(self, slack=(self.slack[0], self.slack[1] + further))
+
     def __neg__(self) -> "Estimate":
         return replace(
             self,
-            value=-self.value,
+            value=0.0 - self.value,
             deviations=-self.deviations,
             bounds=(-self.bounds[1], -self.bounds[0]),
             unseen=self.unseen[::-1],

@@ -3,11 +3,14 @@
 import ast
 import importlib
 import inspect
+import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import skdiversity
+from skdiversity.members import MemberOutputs
 
 # Each imports only from those before it, and from the package's private modules.
 ORDER = [
@@ -80,6 +83,45 @@ def test_imports_go_one_way_and_use_public_scikit_learn(path):
             assert name[1] not in later, name
         if name[0] == "sklearn":
             assert not any(part.startswith("_") for part in name), name
+
+
+def nodes(kind, where="", but="nothing"):
+    for path in sorted((ROOT / where).rglob("*.py")):
+        if path.relative_to(ROOT).parts[0] != but:
+            tree = ast.parse(path.read_text(encoding="utf-8"))
+            yield from (node for node in ast.walk(tree) if isinstance(node, kind))
+
+
+def test_only_members_knows_the_inside_of_member_outputs():
+    outputs = MemberOutputs([0], [[0, 1]], classes=[0, 1])
+    private = {name for name in dir(outputs) if re.match("_[a-z]", name)}
+    assert "_rule" in private
+    for node in nodes(ast.Attribute, but="members"):
+        if node.attr in private:
+            assert not re.search("outputs|said", ast.unparse(node.value)), node.attr
+
+
+def test_there_is_one_way_from_a_model_to_a_finding():
+    defined = Counter(node.name for node in nodes(ast.ClassDef | ast.FunctionDef))
+    assert not defined.keys() & {"Answers", "Part", "Prediction", "Evidence"}
+    for name in ("Predictions", "MemberOutputs", "cross_fit", "Estimate", "Loss"):
+        assert defined[name] == 1, name
+
+
+def test_inspection_holds_no_statistics():
+    assert {node.name for node in nodes(ast.ClassDef, "inspection")} == {
+        name for name in skdiversity.inspection.__all__ if name[0].isupper()
+    }
+    for path in (ROOT / "inspection").glob("*.py"):
+        for name in imports(path):
+            assert not {"Estimate", "stats", "special"} & set(name), (path, name)
+
+
+def test_other_libraries_are_never_imported():
+    others = {"imblearn", "mlxtend", "xgboost", "lightgbm"}
+    assert not others & {
+        name[0] for path in ROOT.rglob("*.py") for name in imports(path)
+    }
 
 
 if __name__ == "__main__":

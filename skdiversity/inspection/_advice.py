@@ -46,7 +46,7 @@ def _action(remedy: Remedy, found: Findings) -> str:
     if remedy["name"] == "best member":
         return f"Using {quoted(kept[0])} alone"
     if remedy["name"] == "average":
-        return "Weighing them equally"
+        return "A plain, unweighted average"
     if len(kept) == 1:
         return f"Recalibrating {quoted(kept[0])} alone"
     if len(kept) == found["n_members"]:

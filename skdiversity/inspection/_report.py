@@ -118,11 +118,12 @@ class DiversityReport(Rendered):
         >>> report.to_dict()["chance"]["dependent"]
         True
         """
-        _check_arguments(scoring, remedies, params)
+        responses = _check_arguments(scoring, False, params)
+        check_flag("remedies", remedies)
         given = {"groups": groups, "sample_weight": sample_weight, "missing": missing}
         outputs = read_table(
             y_true, y_pred, names=names, labels=labels, weights=weights,
-            delta=params.get("delta"), **given,
+            delta=params.get("delta"), responses=responses, **given,
         )  # fmt: skip
         splits = None
         if cv is not None:

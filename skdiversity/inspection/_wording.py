@@ -29,7 +29,7 @@ _NOTES = {
     "wrong as any; to read them as scores, pass delta.",
     "unscored": "Members that do not give what the scoring needs have no loss of "
     "their own.",
-    "few units": "An interval needs 10 samples or groups; figures with fewer have none.",
+    "few units": "Figures on under 10 samples or groups have no interval.",
     "rare class": "The rarest class is too small for intervals under this loss.",
     "outlier": "Where one sample makes half of a loss, it has no interval.",
     "heavy tails": "The losses have a heavy tail, so their intervals reach far upward.",
@@ -141,12 +141,12 @@ def _class_table(part: Dependence) -> Iterator[Block]:
         titles |= {"I_E": "I_E (nats)", "I_SE": "I_SE (nats)"}
     parts: list[Any] = [part, *classes]
     columns = [spans([row[key] for row in parts]) for key in titles]
-    rows = list(zip(["(all)", *(str(row["class"]) for row in classes)], *columns))
+    rows = list(zip(["all classes", *(str(row["class"]) for row in classes)], *columns))
     header = ["class", *titles.values()]
     if len(classes) <= _MOST_CLASSES:
         yield Table(header, rows)
     else:
-        corner = f"{_MOST_CLASSES - 1} worst of {len(classes):,} classes"
+        corner = f"worst {_MOST_CLASSES - 1} of {len(classes):,}"
         yield Table([corner, *header[1:]], rows[:_MOST_CLASSES])
         yield Table(header, rows[1:], folded="All classes")
 

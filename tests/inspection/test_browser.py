@@ -63,7 +63,11 @@ def test_reads_on_a_light_and_a_dark_page(browser, result, scheme, place, tmp_pa
     page.goto(path.as_uri())
 
     assert requests == [path.as_uri()]
-    assert page.locator("script, img, b, i").count() == 0
+    assert page.locator("script, b, i").count() == 0
+    drawn = page.locator("img").evaluate_all(
+        "all => all.map(i => i.naturalWidth > 500)"
+    )
+    assert drawn == [True] * isinstance(result, DiversityReport)
     assert page.evaluate("window.hacked") is None
     assert all(name in page.inner_text("body") for name in NAMES)
 

@@ -116,7 +116,9 @@ def does_it_help(trial: Trial, rng: np.random.RandomState) -> Ensemble:
     # Among near equals the choice can be unlucky, but the best is never below average.
     is_unlucky = fair.value > average.value >= own[best].value
     found["best_member"] = trial.names[best]
-    found["best_member_loss"] = _between(own[best], average if is_unlucky else fair)
+    found["best_member_loss"] = _between(
+        own[best].as_least_of(trial.n_contenders), average if is_unlucky else fair
+    )
     found["average_member_loss"] = average.interval()
     if not trial.shares_a_target:
         return found
@@ -130,7 +132,9 @@ def does_it_help(trial: Trial, rng: np.random.RandomState) -> Ensemble:
     gains = {member: gain(member) for member in own}
     average = Estimate.average([*gains.values()], weights)
     fair = Estimate.stitched([gains[member] for member in candidates], blind)
-    over_best = _between(gains[best], average if is_unlucky else fair)
+    over_best = _between(
+        gains[best].as_least_of(trial.n_contenders), average if is_unlucky else fair
+    )
     over_average = average.interval()
     found["gain_over_best"], found["gain_over_average"] = over_best, over_average
     found["verdict"] = _verdict(over_best, over_average)

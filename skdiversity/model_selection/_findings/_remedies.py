@@ -136,8 +136,10 @@ def _cross_fitted(
     tried = []
     for plan, parts in zip(plans, zip(*(fold.result for fold in folds))):
         said = {key: np.concatenate([p[key] for p in parts])[order] for key in parts[0]}
-        own = loss(said)
-        tried.append(_Tried(*plan, own, today - own))
+        # A member that is lucky on all rows is chosen in every fold.
+        own, picks = loss(said), trial.n_contenders if plan is plans[0] else 1
+        gain = -(own - today).as_least_of(picks)
+        tried.append(_Tried(*plan, own.as_least_of(picks), gain))
     return today, tried
 
 

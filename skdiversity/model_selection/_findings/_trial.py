@@ -93,6 +93,12 @@ class Trial:
         return {member: loss for member, loss in found.items() if loss is not None}
 
     @cached_property
+    def n_contenders(self) -> int:
+        """How many members are not clearly worse than the one that looks best."""
+        own = sorted(self.own.values(), key=lambda loss: loss.value)
+        return sum(not (loss - own[0]).exceeds_zero(len(own)) for loss in own)
+
+    @cached_property
     def asked_share(self) -> Array:
         """The weight of the samples that each member was asked."""
         share = self.loss.units.share
