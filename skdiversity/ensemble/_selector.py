@@ -1,6 +1,5 @@
 """Member selection as a step of a pipeline."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._arrays import check_same_family, distinct_labels, encode, family
+from .._arrays import check_same_family, distinct_labels, encode, family, given_names
 from .._fitting import all_or_nothing, find_classes
 from .._validation import Array
 from ..members import MemberOutputs
@@ -114,7 +113,9 @@ class DiversitySelector(SelectorMixin, TakesLabels):
         if isinstance(X, np.ma.MaskedArray):
             validate_data(self, X, reset=False, ensure_all_finite=False, dtype=None)
             return X[:, support]
-        if not isinstance(X, Mapping | list | tuple):
+        # Of the tables with names, old versions know only those from pandas.
+        is_foreign = given_names(X) is not None and not hasattr(X, "iloc")
+        if not (is_foreign or isinstance(X, list | tuple)):
             return super().transform(X)
         table = self._read_table(X, reset=False)
         kept = table.y_pred[:, support]
