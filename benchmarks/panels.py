@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import OneHotEncoder
 
-from skdiversity.ensemble import BKSCombiner, PanelCombiner
+from skdiversity import BKSCombiner, PanelCombiner
 
 KINDS = ["crowd", "crowd with spammers", "independent", "shared errors", "one family"]
 

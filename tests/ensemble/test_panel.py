@@ -13,9 +13,8 @@ from sklearn.base import clone
 from sklearn.metrics import fbeta_score, get_scorer, log_loss, make_scorer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skdiversity import member_outputs
+from skdiversity import PanelCombiner, member_outputs
 from skdiversity.ensemble import _panel, _panel_model
-from skdiversity.ensemble._panel import PanelCombiner
 
 pytestmark = pytest.mark.filterwarnings("ignore:Without true labels")
 SKILLS = [0.9, 0.8, 0.55, 0.5, 0.5, 0.45]
@@ -148,6 +147,14 @@ def test_a_tie_is_shown_and_goes_to_the_first_member(strategy):
     assert_array_equal(proba[:, 0], proba[:, 1])
     assert model.predict(X[-2:]).tolist() == ["a", "b"]
     assert_allclose(model.predict_proba([[None, None]]), 0.5)
+
+
+@pytest.mark.parametrize("n_labels", [0, 600])
+def test_rounding_does_not_break_a_tie(n_labels):
+    X, y = panel(n=200)
+    X, y = (np.concatenate([(part + i) % 3 for i in range(3)]) for part in (X, y))
+    proba = PanelCombiner().fit(X, first(y, n_labels)).predict_proba([[None] * 6])
+    assert np.ptp(proba) == 0
 
 
 def test_the_average_is_the_vote_and_the_best_is_untouched():
