@@ -47,12 +47,12 @@ bench-env: .venv/ready
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install -q -e ".[test,dev]"
+	$(@D)/bin/python -m pip install -q -e ".[test-imblearn,dev]"
 	touch $@
 
 .venv-oldest/ready: pyproject.toml .ci/oldest.txt
 	$(OLDEST_PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install -q -c .ci/oldest.txt -e ".[test]"
+	$(@D)/bin/python -m pip install -q -c .ci/oldest.txt -e ".[test-imblearn]"
 	touch $@
 
 .venv-newest/ready: pyproject.toml
