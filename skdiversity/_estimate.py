@@ -87,8 +87,14 @@ class Units:
 
     def linear(self, value: float, influence: Array) -> "Estimate":
         """A statistic that varies between test sets as the mean of `influence` does."""
-        deviations = self.sums(self.share * (influence - self.share @ influence))
-        return Estimate(float(value), deviations.astype(np.float32), self)
+        pulls = self.share * (influence - self.share @ influence)
+        deviations, crowd = self.sums(pulls), 1.0
+        if self.unit is not None and pulls.any():
+            # Kish's design effect: what the rows are worth, given how alike they are.
+            rows = effective_count(self.share) / self.count
+            alike = deviations @ deviations / (pulls @ pulls)
+            crowd = max(1, rows / max(alike, 1))
+        return Estimate(float(value), deviations.astype(np.float32), self, crowd=crowd)
 
     def mean(self, terms: Array) -> "Estimate":
         return self.linear(self.share @ terms if self.count else np.nan, terms)
@@ -96,7 +102,7 @@ class Units:
     def rate(self, terms: Array) -> "Estimate":
         """The mean of terms from 0 to 1, such as errors."""
         step = 1 / max(self.count, 1)
-        return replace(self.mean(terms), bounds=(0, 1), unseen=(step, step))
+        return self.mean(terms).within(0, 1, unseen=(step, step))
 
     def unbounded(self, terms: Array) -> "Estimate":
         """The mean of terms from 0 up, such as squared errors."""
@@ -123,6 +129,15 @@ class Estimate:
     noise: float = 0
     has_tails: bool = False
     doubt: Doubt | None = None
+    #: How many independent rows a unit is worth.
+    crowd: float = 1
+
+    def within(
+        self, low: float, high: float, unseen: tuple[float, float]
+    ) -> "Estimate":
+        """With bounds, and with what an unseen unit could do if its rows were alike."""
+        down, up = (step / self.crowd for step in unseen)
+        return replace(self, bounds=(low, high), unseen=(down, up))
 
     @classmethod
     def average(

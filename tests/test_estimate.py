@@ -67,6 +67,13 @@ def test_a_handful_of_disagreements_is_no_proof():
     assert not difference.exceeds_zero(n_tests=1000)
 
 
+def test_large_groups_of_unlike_rows_keep_their_power():
+    rng, groups = np.random.default_rng(0), np.arange(10_000) % 20
+    units, draws = Units.of(10_000, groups=groups), rng.random((2, 10_000))
+    gain = units.rate(1.0 * (draws[0] < 0.23)) - units.rate(1.0 * (draws[1] < 0.2))
+    assert 0 < gain.ends()[0] < 0.03 < gain.ends()[1] < 0.06
+
+
 def test_stitched_takes_each_units_own_term():
     terms, choice = np.random.default_rng(0).random((3, 50)), np.arange(50) % 3
     units = Units.of(50)

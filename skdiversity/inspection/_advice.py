@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._render import WIDTH, number, quoted
+from .._validation import abbreviate
 from ..model_selection._findings._remedies import NEGLIGIBLE
 from ..model_selection._findings._types import Findings, Outcome, Remedy
 from ._figures import span, told_apart
@@ -118,7 +119,9 @@ def _evidence(found: Findings) -> str:
     """What the remedies' figures say for that sentence."""
     if found["outcome"] == "helps":
         (remedy,) = (r for r in found["remedies"] if r["recommended"])
-        return f"The gain is {span(remedy['gain'])}. To apply it:"
+        kept = abbreviate(map(quoted, remedy["members"]), 4)
+        which = f", keeping {kept}" * (1 < len(remedy["members"]) < found["n_members"])
+        return f"The gain is {span(remedy['gain'])}{which}. To apply it:"
     remedy = _most_promising(found)
     if found["outcome"] == "cannot tell":
         gain = f"The {remedy['name']} gains {span(remedy['gain'], signed=True)}"

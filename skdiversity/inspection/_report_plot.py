@@ -26,10 +26,9 @@ def _bounds(estimates: Sequence[Any]) -> Array:
 
 
 def _draw_points(
-    ax: Any, found: Findings, points: list[Point], label: str
+    ax: Any, found: Findings, points: Sequence[Point], bounds: Array, label: str
 ) -> list[int]:
-    sizes = [point["n_members"] for point in points]
-    value, low, high = _bounds([point["loss"] for point in points])
+    sizes, (value, low, high) = [point["n_members"] for point in points], bounds
     ax.fill_between(sizes, low, high, color=BLUE, alpha=0.2, linewidth=0)
     ax.plot(sizes, value, "o-", color=BLUE, label=label)
     ax.set_xscale("log" if found["n_members"] > 12 else "linear")
@@ -48,7 +47,8 @@ def _draw_curve(found: Findings, ax: Any) -> None:
     part: Any = found["ensemble"]
     size = max(1, round(found["dependence"]["answers_per_sample"]))
     points = part["curve"] or [{"n_members": size, "loss": part["loss"]}]
-    sizes = _draw_points(ax, found, points, "random subsets")
+    losses = _bounds([point["loss"] for point in points])
+    sizes = _draw_points(ax, found, points, losses, "random subsets")
     if part["verdict"] is not None:
         best = _bounds([part["best_member_loss"]])[0, 0]
         ax.axhline(best, color=ORANGE, linestyle="--", label="best member")
@@ -90,12 +90,13 @@ def _draw_members(found: Findings, ax: Any) -> None:
 
 
 def _draw_remedies(found: Findings, ax: Any) -> None:
-    sizes = _draw_points(ax, found, found["blend_curve"], "blend")
-    losses, gains = (
-        _bounds([remedy["loss"] for remedy in found["remedies"]])[0],
-        _bounds([remedy["gain"] for remedy in found["remedies"]])[0],
-    )
-    ax.axhline(losses[0] + gains[0], color=ORANGE, linestyle="--", label="today")
+    losses = _bounds([remedy["loss"] for remedy in found["remedies"]])[0]
+    today = losses[0] + _bounds([found["remedies"][0]["gain"]])[0, 0]
+    # The band is that of the gain, so it clears today's loss where the gain is sure.
+    points = found["blend_curve"]
+    blends = today - _bounds([point["gain"] for point in points])
+    sizes = _draw_points(ax, found, points, blends, "blend")
+    ax.axhline(today, color=ORANGE, linestyle="--", label="today")
     for remedy, loss in zip(found["remedies"], losses):
         if remedy["name"] == "best member":
             ax.plot(1, loss, "s", color=BLUE, mfc="white", label="best member")

@@ -111,7 +111,7 @@ def _correlations(found: Findings) -> Iterator[str]:
         yield f"The {what} correlate at {span(part['correlation'])} (clones: 1)."
     worth = part["effective_members"]
     if worth is not None and (worth["value"] or 0) <= part["answers_per_sample"]:
-        yield f"So {span(worth)} independent members would be as steady."
+        yield f"So their mean is only as steady as that of {span(worth)} independent ones."
     if "cut" in found["notes"]:
         where = "at 0.5" if len(part["by_class"]) == 2 else "at the likeliest class"
         yield f"To count errors, probabilities were cut {where}."

@@ -66,7 +66,7 @@ def balanced_error(said: Responses, truth: Truth) -> Estimate:
     influence = (wrong - rates[codes]) / (share[codes] * n_present)
     step = 1 / (n_present * truth.rarest)
     found = truth.units.linear(rates.sum() / n_present, influence)
-    return replace(found, bounds=(0, 1), unseen=(step, step))
+    return found.within(0, 1, unseen=(step, step))
 
 
 def _f1_loss(said: Responses, truth: Truth, scored: slice) -> Estimate:
@@ -85,7 +85,7 @@ def _f1_loss(said: Responses, truth: Truth, scored: slice) -> Estimate:
     influence = guess @ cost + cost[codes] - 2 * hit * slope[codes]
     found = truth.units.linear(1 - slope @ hits, influence)
     step = float(slope.max()) / truth.units.count
-    return replace(found, bounds=(0, 1), unseen=(step, step))
+    return found.within(0, 1, unseen=(step, step))
 
 
 def eps_of(values: Array) -> float:
@@ -98,7 +98,7 @@ def log_loss(said: Responses, truth: Truth) -> Estimate:
     terms = -np.log(np.clip(truth.of_true_class(proba).astype(float), eps, 1 - eps))
     # Who rules a class out may be wrong on the next sample, at a great cost.
     risk = -np.log(eps) / max(truth.units.count, 1) * (proba.min() <= eps)
-    return replace(truth.units.mean(terms), bounds=(0, np.inf), unseen=(0, risk))
+    return truth.units.mean(terms).within(0, np.inf, unseen=(0, risk))
 
 
 def brier(said: Responses, truth: Truth) -> Estimate:
@@ -106,7 +106,7 @@ def brier(said: Responses, truth: Truth) -> Estimate:
     terms = np.einsum("sk,sk->s", proba, proba) - 2 * truth.of_true_class(proba) + 1
     top = 1 if truth.n_classes == 2 else 2
     found = truth.units.mean(np.maximum(terms, 0) * top / 2)
-    return replace(found, bounds=(0, top), unseen=(0, 0.5 / max(truth.units.count, 1)))
+    return found.within(0, top, unseen=(0, 0.5 / max(truth.units.count, 1)))
 
 
 def _misranked(scores: Array, positive: Array, share: Array) -> tuple[float, Array]:
@@ -137,8 +137,8 @@ def _rank_loss(columns: dict[int, Array], truth: Truth) -> Estimate:
     )
     found = truth.units.linear(np.mean(values), np.mean(influences, axis=0))
     # Near 0, the next sample of the rarest class may well be the first to rank badly.
-    risk = max(0.25 / (len(columns) * truth.rarest) - found.deviations.max(), 0)
-    return replace(found, bounds=(0, 1), unseen=(0, float(risk)))
+    risk = 0.25 / (len(columns) * truth.rarest) - found.deviations.max() * found.crowd
+    return found.within(0, 1, unseen=(0, max(float(risk), 0)))
 
 
 def two_class_auc(said: Responses, truth: Truth) -> Estimate:

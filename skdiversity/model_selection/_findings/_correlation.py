@@ -78,7 +78,7 @@ def mean_correlation(
     size, step = len(rare), 1 / units.count
     all_fooled = (rare.sum() ** 2 - rare @ rare) / (size * (size - 1))
     down = step * abs(value) * (rare @ rare) / size**2
-    found.unseen = down, step * all_fooled * (1 - value)
+    found = found.within(-1, 1, unseen=(down, step * all_fooled * (1 - value)))
     rarer = values != (units.share @ values > 0.5)
     if n_events(rarer if asked is None else rarer & asked, units) < MIN_EVENTS:
         found.doubt = "few errors"

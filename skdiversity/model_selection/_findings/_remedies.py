@@ -225,7 +225,7 @@ def try_remedies(
         ],
         "outcome": "helps" if chosen else _outcome(today, tried, alike),
         "blend_curve": [
-            {"n_members": size, "loss": t.loss.interval()}
+            {"n_members": size, "loss": t.loss.interval(), "gain": t.gain.interval()}
             for size, t in zip([*sizes, trial.size], blends)
         ],
         "code": None,

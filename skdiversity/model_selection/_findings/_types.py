@@ -44,6 +44,10 @@ class Point(TypedDict):
     loss: Interval
 
 
+class BlendPoint(Point):
+    gain: Interval
+
+
 class Ensemble(TypedDict):
     loss: Interval | None
     best_member: str | None
@@ -119,7 +123,7 @@ class Remedies(TypedDict):
     remedies: list[Remedy]
     outcome: Outcome
     #: The loss of a blend against the most members that it may keep.
-    blend_curve: list[Point]
+    blend_curve: list[BlendPoint]
     #: Applies the recommended remedy.
     code: str | None
 
