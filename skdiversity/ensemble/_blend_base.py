@@ -199,9 +199,7 @@ class TableBlender(BaseEstimator):
             own = (samples.y, answer, samples.given_weight)
             scores.append((smooth.score(*own), goal.score(*own)))
         # Some scores are undefined while a class is absent; any other fault is told.
-        is_whole = goal.classes is None or len(np.unique(samples.y)) == len(
-            goal.classes
-        )
+        is_whole = goal.classes is None or len(set(samples.y)) == len(goal.classes)
         if is_whole and max(score for _, score in scores) == -np.inf:
             goal.score(*own, strict=True)
         return np.lexsort(-np.array(scores).T)
@@ -253,10 +251,6 @@ class TableBlender(BaseEstimator):
             names = None
         members = np.flatnonzero(self.support_)
         table = read_members(X, self._layout, members, names, self.missing)
-        return self._apply_to(table)
-
-    def _apply_to(self, table: Table) -> Array:
-        """The blend of a table that holds just the members kept."""
         prediction = self._rule.apply(
             replace(self._with_neutral(table), stand_in=self._stand_in)
         )

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,21 @@ def _log(y: Array, proba: Array) -> Array:
 def _error(y: Array, proba: Array) -> Array:
     top = proba == proba.max(axis=1, keepdims=True)
     return 1 - top[np.arange(len(y)), y] / top.sum(axis=1)
+
+
+def _brier(y: Array, proba: Array) -> Array:
+    return (proba**2).sum(axis=1) - 2 * proba[np.arange(len(y)), y] + 1
+
+
+def _auc(y: Array, proba: Array, weight: Array | None) -> float:
+    """The mean over the classes that are there, each against the rest."""
+    weight, areas = np.ones(len(y)) if weight is None else weight, []
+    for c in [1] if proba.shape[1] == 2 else range(proba.shape[1]):
+        rank = np.unique(proba[:, c], return_inverse=True)[1]
+        hits, rest = (np.bincount(rank, weight * side) for side in (y == c, y != c))
+        if hits.any() and rest.any():
+            areas.append(hits @ (rest.cumsum() - rest / 2) / hits.sum() / rest.sum())
+    return float(np.mean(areas or 0.5))
 
 
 def _confusion(y: Array, proba: Array, weight: Array | None) -> Array:
@@ -49,7 +65,7 @@ _REGRESSION = {
     "squared": lambda y, prediction: (y - prediction) ** 2,
     "absolute": lambda y, prediction: np.abs(y - prediction),
 }
-_CLASSIFICATION = {"log": _log, "error": _error}
+_CLASSIFICATION = {"log": _log, "error": _error, "brier": _brier}
 #: Scores of a confusion matrix. They only spare the time of many calls to a scorer.
 OF_CONFUSION: dict[str | None, Callable[[Array], float]] = {
     "balanced error": _balanced_accuracy,
@@ -73,16 +89,23 @@ class Goal:
     classes: Array | None
     #: The methods that the scorer can work from.
     responses: list[str]
-    #: A key of the tables above; "ranks" for a score of the order of probabilities;
-    #: None for any other score.
+    #: A key of the tables above; "auc"; "ranks" for another score of the order of
+    #: probabilities; or None.
     loss: str | None = None
 
     @classmethod
     def of(cls, scoring: Any, classes: Array | None, y: Array | None = None) -> "Goal":
         """Recognise a loss by its values, so that it may come under any name.
 
-        A regression needs `y`, since a loss may change its shape with the scale.
+        A regression needs `y`, since a user's loss may change its shape with the scale.
         """
+        if not isinstance(scoring, str):
+            return cls._tried(scoring, classes, y)
+        labels = None if classes is None else (classes.dtype, tuple(classes.tolist()))
+        return _named(scoring, labels)
+
+    @classmethod
+    def _tried(cls, scoring: Any, classes: Array | None, y: Array | None) -> "Goal":
         scorer = check_scoring(scoring)
         responses = responses_of(scorer, classes)
         if not responses and classes is None:
@@ -105,7 +128,9 @@ class Goal:
         # Probabilities are always valid, so a classification scorer's error is its own.
         strict = classes is not None
         scores = np.array([goal.score(y, trial, None, strict) for trial in trials])
-        known = _REGRESSION if classes is None else [*_CLASSIFICATION, *OF_CONFUSION]
+        known = (
+            _REGRESSION if classes is None else [*_CLASSIFICATION, *OF_CONFUSION, "auc"]
+        )
         for name in known:
             guess = replace(goal, loss=name)
             ours = np.array([guess.score(y, trial, None) for trial in trials])
@@ -129,6 +154,8 @@ class Goal:
         losses = {**_REGRESSION, **_CLASSIFICATION}
         if self.loss in losses:
             return -float(np.average(losses[self.loss](y, prediction), weights=weight))
+        if self.loss == "auc":
+            return _auc(y, prediction, weight)
         if self.loss in OF_CONFUSION:
             return float(OF_CONFUSION[self.loss](_confusion(y, prediction, weight)))
         if self.classes is None:
@@ -154,6 +181,13 @@ class Goal:
                     raise
                 return -np.inf
         return -np.inf if np.isnan(value) else value
+
+
+@lru_cache(maxsize=64)
+def _named(scoring: str, labels: Any) -> Goal:
+    """A name always means the same, so it is tried once, and at any scale."""
+    classes = None if labels is None else np.array(labels[1], labels[0])
+    return Goal._tried(scoring, classes, np.array([1.0, 2.0]))
 
 
 def margins_of(proba: Array) -> Array:

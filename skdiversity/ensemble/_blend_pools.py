@@ -98,7 +98,9 @@ def _is_large(table: Table) -> bool:
 
 
 def _shares(values: Array) -> Array:
-    return values / values.sum() if values.any() else _shares(values + 1)
+    """None is quite 0, since every member has a term in the blend."""
+    sizes = np.abs(values) + 1e-300
+    return sizes / sizes.sum()
 
 
 def fit_pools(table: Table, samples: Samples) -> tuple[Pools, Quadratic]:
@@ -109,7 +111,7 @@ def fit_pools(table: Table, samples: Samples) -> tuple[Pools, Quadratic]:
     if table.kind == "margins":
         return product, quadratic
     linear = _fit_linear_pool(table, samples)
-    mixture = _shares(linear.x)
+    mixture = linear.x / linear.x.sum()
     logs, logits = np.empty((2, table.n_outputs, len(table)))
     for rows, block in table.blocks():
         logs[:, rows] = _pool_logs(mixture, block)
@@ -121,7 +123,7 @@ def fit_pools(table: Table, samples: Samples) -> tuple[Pools, Quadratic]:
     # At even odds, a probability moves half as fast as its logarithm.
     slopes = power * mixture + np.array([1, 0.5])[: len(terms)] @ terms
     bias = share * bias + (1 - share) * product.bias
-    return Pools(terms, bias, _shares(np.abs(slopes)), mixture, power), quadratic
+    return Pools(terms, bias, _shares(slopes), mixture, power), quadratic
 
 
 def _share(simple: Array, flexible: Array, freedom: float, samples: Samples) -> float:
@@ -131,9 +133,8 @@ def _share(simple: Array, flexible: Array, freedom: float, samples: Samples) -> 
     """
     shares, losses = np.linspace(0, 1, 11), np.zeros(11)
     for rows in row_blocks(len(samples.y), 11 * len(simple)):
-        logits = flexible[:, rows] + shares[:, None, None] * (
-            simple[:, rows] - flexible[:, rows]
-        )
+        toward = simple[:, rows] - flexible[:, rows]
+        logits = flexible[:, rows] + shares[:, None, None] * toward
         logits -= logits.max(axis=1, keepdims=True)
         true = logits[:, samples.y[rows], np.arange(logits.shape[2])]
         losses += (np.log(np.exp(logits).sum(axis=1)) - true) @ samples.weight[rows]
@@ -208,7 +209,7 @@ def _fit_log_pool(table: Table, samples: Samples) -> tuple[Pools, float, Quadrat
     solution = _fit(table, samples, odds, logistic_loss, prior, 0)
     fitted, hessian, prior = solution
     terms, bias = fitted[:width].reshape(n_terms, size), np.r_[0, fitted[width:]]
-    pools = Pools(terms / unit, bias, _shares(np.abs(terms[0])), np.zeros(size))
+    pools = Pools(terms / unit, bias, _shares(terms[0]), np.zeros(size))
     # How well some members' logarithms and a new bias can stand for the whole.
     mixed = hessian[width:, :width]
     on_bias = (hessian + prior.precision)[width:, width:]

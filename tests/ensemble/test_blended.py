@@ -282,7 +282,7 @@ def test_random_state_seeds_members_and_leaves_the_given_ones_alone():
         ({"response": "labels"}, "response must be one of"),
         ({"strategy": "mean"}, "strategy must be one of"),
         ({"scoring": "auc"}, "auc"),
-        ({"scoring": "f1"}, "multiclass"),
+        ({"scoring": "f1"}, "multiclass|pos_label"),
         ({"cv": "oob"}, "cv must be"),
         ({"budget": 1}, "costs and budget go together"),
     ],

@@ -377,9 +377,11 @@ def test_rare_classes_are_found_under_a_macro_score():
         ("f1_macro", 2, "macro f1"),
         ("f1_weighted", 4, "weighted f1"),
         ("matthews_corrcoef", 3, "matthews"),
-        ("roc_auc_ovr", 3, "ranks"),
+        ("roc_auc_ovr", 3, "auc"),
+        ("roc_auc", 2, "auc"),
+        ("roc_auc_ovo", 3, "ranks"),
         ("average_precision", 2, "ranks"),
-        ("neg_brier_score", 2, None),
+        ("neg_brier_score", 2, "brier"),
         ("jaccard", 2, None),
         (make_scorer(metrics.fbeta_score, beta=1.1), 2, None),
     ],
@@ -393,7 +395,9 @@ def test_a_recognised_score_has_the_scorers_value(scoring, k, loss):
         ProbabilityBlender(strategy="best").fit(X[:, :1], y),
     )
     expected = get_scorer(scoring)(member, X[:, :1], y, sample_weight=weight)
-    assert goal.score(y, X[:, 0], weight) + (loss == "error") == pytest.approx(expected)
+    found = goal.score(y, X[:, 0], weight)
+    found = {"error": found + 1, "brier": found / 2}.get(loss, found)
+    assert found == pytest.approx(expected)
 
 
 def test_a_balanced_log_loss_gets_balanced_probabilities():
