@@ -205,6 +205,14 @@ class PanelCombiner(ClassifierMixin, TakesLabels):
         if truth is not None:
             check_same_family(truth, "y", said, "X")
             classes, counts = np.unique(truth, return_counts=True)
+            unsaid = set(classes.tolist()) - set(said.tolist())
+            if self.labels is None and (marks := unsaid & {-1, ""}):
+                warnings.warn(
+                    f"y holds {marks.pop()!r}, which no member answers, and it counts "
+                    "as a class. Mark an unknown truth with None or NaN.",
+                    UserWarning,
+                    stacklevel=5,
+                )
             is_whole = len(truth) == len(table.y_pred) and counts.min() >= _WELL_SEEN
         in_y = classes[: 0 if truth is None else None]
         if self.labels is not None:

@@ -339,6 +339,13 @@ def test_bad_input_changes_nothing(options, y, message):
     assert vars(model) == model.get_params()
 
 
+def test_minus_one_is_not_taken_for_a_gap_in_silence():
+    X, y = panel(n=100)
+    y[30:] = -1
+    with pytest.warns(UserWarning, match="y holds -1, which no member answers"):
+        PanelCombiner().fit(X, y)
+
+
 def test_limits(monkeypatch):
     with pytest.raises(ValueError, match="no answer"):
         PanelCombiner().fit([[None, None]])
