@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_regressor
 from sklearn.multiclass import (
     OneVsOneClassifier,
     OneVsRestClassifier,
@@ -13,6 +13,7 @@ from sklearn.neural_network import MLPClassifier
 
 from .._arrays import as_array, column_names, encode
 from .._validation import Array
+from ._kind import classifies
 from ._outputs import (
     TASKS,
     MemberOutputs,
@@ -178,7 +179,7 @@ def _all_outputs(model: Any, X: Any, response: str) -> Array:
 
 
 def _classes_of_each(model: Any, n_outputs: int) -> list[Array]:
-    each = model.classes_
+    each = getattr(model, "classes_", None)
     if not isinstance(each, list):
         return [np.array([0, 1])] * n_outputs
     if hasattr(model, "order_"):  # a chain lists them in the order of its links
@@ -220,7 +221,7 @@ def many_targets(
         )
     names = [f"output_{i}" for i in range(labels.shape[1])]
     names = column_names(y, len(names)) if hasattr(y, "columns") else names
-    each = _classes_of_each(model, len(names)) if is_classifier(model) else []
+    each = _classes_of_each(model, len(names)) if classifies(model) else []
     classes = np.unique(np.concatenate(each)) if each else None
     if classes is not None and max(map(len, each)) <= 2:
         negative, positive = (np.array([own[i] for own in each]) for i in (0, -1))
@@ -250,7 +251,7 @@ def outputs_as_members(
         return _one_for_each_pair(model, X, y, response)
     if isinstance(model, OneVsRestClassifier) and not model.multilabel_:
         return _one_for_each_class(model, X, y, response)
-    if not (is_classifier(model) or is_regressor(model)):
+    if not (classifies(model) or is_regressor(model)):
         return None
     labels = as_array(model.predict(X), "model.predict(X)")
     if labels.ndim == 2:

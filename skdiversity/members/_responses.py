@@ -33,7 +33,7 @@ def respond(rule: Rule, total: Array, response: str) -> Responses:
 
 
 @dataclass
-class Part:
+class FoldRules:
     """One fitted model's rules, for its own samples, classes and members."""
 
     #: The rule that gives each response.
@@ -66,7 +66,7 @@ class Part:
 class Pooled(Rule):
     """The rules of one model, or of one for each fold."""
 
-    parts: Sequence[Part]
+    parts: Sequence[FoldRules]
     classes: Array | None
     #: The table's rows among those of the parts, laid end to end.
     order: Array | slice
@@ -107,7 +107,7 @@ def _pooled(outputs: MemberOutputs) -> Pooled:
     if isinstance(rule, Pooled):
         return rule
     rules = dict.fromkeys(("predict", "predict_proba", "decision_function"), rule)
-    part = Part(rules, outputs.classes, np.arange(len(outputs.names)))
+    part = FoldRules(rules, outputs.classes, np.arange(len(outputs.names)))
     return Pooled([part], outputs.classes, slice(None))
 
 

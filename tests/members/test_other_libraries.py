@@ -5,7 +5,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.ensemble import VotingClassifier
-from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier, XGBRFRegressor
+from xgboost import XGBClassifier, XGBRegressor
 
 from skdiversity import (
     BKSClassifier,
@@ -59,6 +59,13 @@ def test_a_list_of_regressors_but_not_one_alone(diabetes):
 
 
 FOREST = {"n_estimators": 4, "n_jobs": 1, "random_state": 0}
+# As XGBRFClassifier, which the sweep reads, and which newer releases warn against.
+SIDE_BY_SIDE = FOREST | {
+    "n_estimators": 1,
+    "num_parallel_tree": 4,
+    "learning_rate": 1,
+    "subsample": 0.6,
+}
 BAGGED = {"boosting_type": "rf", "subsample": 0.6, "subsample_freq": 1, "verbose": -1}
 
 
@@ -66,7 +73,7 @@ BAGGED = {"boosting_type": "rf", "subsample": 0.6, "subsample_freq": 1, "verbose
 @pytest.mark.parametrize(
     "model",
     [
-        XGBRFClassifier(**FOREST),
+        XGBClassifier(**SIDE_BY_SIDE),
         LGBMClassifier(min_child_samples=5, **FOREST, **BAGGED),
     ],
 )
@@ -84,27 +91,25 @@ def test_a_boosters_forest_is_the_mean_of_its_trees(wine, model, n_classes):
 @pytest.mark.parametrize(
     "model",
     [
-        XGBRFClassifier(),
-        XGBRFClassifier(objective="binary:logistic", base_score=0.2),
-        XGBRFRegressor(),
-        XGBRFRegressor(objective="count:poisson"),
+        XGBClassifier(),
+        XGBClassifier(objective="binary:logistic", base_score=0.2),
+        XGBRegressor(),
+        XGBRegressor(objective="count:poisson"),
     ],
 )
 def test_a_tree_of_xgboosts_is_a_forest_of_one(wine, model):
     """Without sampling, every tree is the same."""
     X, y = wine[0], np.unique(wine[2], return_inverse=True)[1]
     y = y % 2 if model.base_score else y
-    model = clone(model).set_params(subsample=1, colsample_bynode=1, n_jobs=1)
-    alone = clone(model).set_params(n_estimators=1).fit(X, y)
+    model = clone(model).set_params(**SIDE_BY_SIDE | {"subsample": 1})
+    alone = clone(model).set_params(num_parallel_tree=1).fit(X, y)
     response = "predict_proba" if hasattr(alone, "predict_proba") else "predict"
-    outputs = member_outputs(
-        model.set_params(n_estimators=3).fit(X, y), X, response=response
-    )
+    outputs = member_outputs(model.fit(X, y), X, response=response)
     assert_allclose(outputs.y_pred[:, 1], getattr(alone, response)(X), atol=1e-5)
 
 
 @pytest.mark.parametrize(
-    "model", [XGBRFRegressor(**FOREST), LGBMRegressor(**FOREST, **BAGGED)]
+    "model", [XGBRegressor(**SIDE_BY_SIDE), LGBMRegressor(**FOREST, **BAGGED)]
 )
 def test_a_boosters_regression_forest(diabetes, model):
     X, y = pd.DataFrame(diabetes[0]).add_prefix("x"), diabetes[2]

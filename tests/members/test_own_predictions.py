@@ -225,3 +225,13 @@ def test_members_of_a_list_may_give_no_answer(missing):
     assert of_model(outputs)["predict"].tolist() == y
     with pytest.raises(ValueError, match='missing="skip"'):
         read_model(judges, [0, 1, 2], y)
+
+
+def test_members_trained_on_other_labels_are_pointed_out(wine):
+    X, y = wine[0], np.unique(wine[2], return_inverse=True)[1] + 100
+    forest = clone(FOREST).fit(X, y)
+    with pytest.warns(UserWarning, match=r"y has \{100, 101, 102\}.*\{0.0, 1.0, 2.0\}"):
+        member_outputs(forest.estimators_, X, y)
+    with pytest.warns(UserWarning, match="do not seem to be those of y"):
+        member_outputs(forest, X, y - 1)
+    member_outputs(forest, X, np.maximum(y, 101))  # a test set may lack a class
