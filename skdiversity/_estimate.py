@@ -1,10 +1,10 @@
 """Values with 95% intervals, on samples that may have weights and come in groups."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Literal, TypedDict
+from functools import cached_property, reduce
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from scipy import special
@@ -36,6 +36,10 @@ def interval(value: float, low: float = np.nan, high: float = np.nan) -> Interva
         "low": float(low) if known else None,
         "high": float(high) if known else None,
     }
+
+
+def _total(arrays: Iterable[Array]) -> Array:
+    return reduce(np.add, arrays)
 
 
 def effective_count(weight: Array) -> float:
@@ -85,7 +89,7 @@ class Units:
     def count(self) -> float:
         return effective_count(self.unit_share)
 
-    def linear(self, value: float, influence: Array) -> "Estimate":
+    def linear(self, value: Any, influence: Array) -> "Estimate":
         """A statistic that varies between test sets as the mean of `influence` does."""
         pulls = self.share * (influence - self.share @ influence)
         deviations, crowd = self.sums(pulls), 1.0
@@ -145,15 +149,15 @@ class Estimate:
     ) -> "Estimate":
         weights = np.ones(len(estimates)) if weights is None else weights
         parts = list(zip(weights / weights.sum(), estimates))
-        share = sum(w * e.units.share for w, e in parts)
-        down, up = sum(w * np.array(e.unseen) for w, e in parts)
         first = estimates[int(weights.argmax())]
+        units = replace(first.units, share=_total(w * e.units.share for w, e in parts))
+        down, up = _total(w * e.units.count * np.array(e.unseen) for w, e in parts)
         return replace(
             first,
             value=float(sum(w * e.value for w, e in parts)),
-            deviations=sum(w * e.deviations for w, e in parts),
-            units=replace(first.units, share=share),
-            unseen=(down, up),
+            deviations=_total(w * e.deviations for w, e in parts),
+            units=units,
+            unseen=(down / max(units.count, 1), up / max(units.count, 1)),
         )
 
     @classmethod
@@ -162,8 +166,8 @@ class Estimate:
         chosen = [(estimates[i], choice == i) for i in np.unique(choice)]
         if len(chosen) == 1:
             return chosen[0][0]
-        share = sum(own * e.units.unit_share for e, own in chosen)
-        parts = sum(own * e.contributions() for e, own in chosen)
+        share = _total(own * e.units.unit_share for e, own in chosen)
+        parts = _total(own * e.contributions() for e, own in chosen)
         total = share.sum() or np.nan
         first, value = chosen[0][0], parts.sum() / total
         down, up = np.max([e.unseen for e, _ in chosen], axis=0)
@@ -208,6 +212,7 @@ class Estimate:
             value,
             deviations,
             self.units,
+            (self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]),
             unseen=(down, up),
             has_tails=self.has_tails,
             doubt=self.doubt or other.doubt,
@@ -249,8 +254,17 @@ class Estimate:
             return "outlier"
         return self.doubt
 
+    @cached_property
+    def _freedom(self) -> float:
+        """Satterthwaite's: a variance that a few units make up is itself unsure."""
+        squares, most = self.deviations.astype(float) ** 2, self.units.count - 1
+        excess = 1 / (effective_count(squares) or np.inf) - 1 / len(squares)
+        if self.has_tails or excess <= 0:
+            return most
+        return min(max(2 / excess, MIN_UNITS), most)
+
     def _quantile(self, level: float) -> float:
-        return float(special.stdtrit(self.units.count - 1, 1 - level / 2))
+        return float(special.stdtrit(self._freedom, 1 - level / 2))
 
     def ends(self, level: float = LEVEL) -> tuple[float, float]:
         """The interval's ends; NaN where it cannot be trusted."""

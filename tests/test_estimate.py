@@ -13,7 +13,7 @@ def ends(estimate):
 
 
 def test_symmetric_terms_get_students_interval():
-    terms = np.random.default_rng(0).normal(size=20)
+    terms = np.random.default_rng(0).random(20)
     terms = np.r_[terms, -terms] + 3
     expected = stats.ttest_1samp(terms, 0).confidence_interval()
     assert ends(Units.of(40).mean(terms)) == pytest.approx(tuple(expected), rel=1e-6)

@@ -7,7 +7,7 @@ from .._render import WIDTH, number, quoted
 from .._validation import abbreviate
 from ..model_selection._findings._remedies import NEGLIGIBLE
 from ..model_selection._findings._types import Findings, Outcome, Remedy
-from ._figures import span, told_apart
+from ._figures import span, told_apart, value_of
 
 _NOT_MEASURED: dict[Outcome, str] = {
     "own targets": "Each member has its own target, so they cannot be recombined.",
@@ -45,7 +45,7 @@ def _worth(found: Findings) -> str:
 def _action(remedy: Remedy, found: Findings) -> str:
     kept = remedy["members"]
     if remedy["name"] == "best member":
-        return f"Using {quoted(kept[0])} alone"
+        return f"Using only the best one, {quoted(kept[0])},"
     if remedy["name"] == "average":
         return "A plain, unweighted average"
     if len(kept) == 1:
@@ -130,8 +130,8 @@ def _evidence(found: Findings) -> str:
         return f"{gain}; more samples would narrow that."
     if found["all_identical"]:
         return "They say the same on every sample: only a different member can."
-    worth = (found["dependence"]["effective_members"] or {}).get("value") or 2
-    why = "They err on the same samples" if worth < 2 else "The present rule suits them"
+    alike = (value_of(found["dependence"]["correlation"]) or 0) > 0.5
+    why = "They err on the same samples" if alike else "The present rule suits them"
     return f"{why}: no remedy can gain {NEGLIGIBLE:.0%} of the loss."
 
 

@@ -1,7 +1,7 @@
 """Gather the findings on one table of outputs."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -30,7 +30,7 @@ from ..model_selection._findings._standouts import (
     who_matters,
 )
 from ..model_selection._findings._trial import Trial
-from ..model_selection._findings._types import Findings, Note, Outcome
+from ..model_selection._findings._types import Findings, Kind, Note, Outcome
 from ..model_selection._influence import eps_of
 from ..model_selection._loss import Loss
 from ._advice import advise, code_for, summarize
@@ -54,7 +54,7 @@ def _notes(trial: Trial, given: Mapping[str, Any], splits: Splits | None) -> lis
         "ordered scores": is_table
         and not trial.has_probabilities
         and outputs.table.looks_like_scores,
-        "unscored": len(trial.own) < trial.size,
+        "unscored": len(trial.own) < np.count_nonzero(trial.asked_share),
         "later rows": tested is not None
         and (not is_table or len(set(tested)) < len(trial.errors)),
     }
@@ -124,7 +124,7 @@ def assemble(
     n_permutations = params.get("n_permutations", N_PERMUTATIONS)
     found: Findings = {
         "summary": "",
-        "kind": outputs.kind,
+        "kind": cast(Kind, outputs.kind),
         "is_regression": is_regression,
         "n_samples": len(trial.errors),
         "n_left_out": table.n_left_out,

@@ -1,7 +1,6 @@
 """Estimates as text, with digits enough to show what the sentences say of them."""
 
 from collections.abc import Sequence
-from itertools import count
 from math import floor, isclose, log10
 from statistics import median
 
@@ -57,7 +56,16 @@ def span(estimate: Interval | None, signed: bool = False) -> str:
     return spans([estimate], signed)[0]
 
 
+def value_of(estimate: Interval | None) -> float | None:
+    return None if estimate is None else estimate["value"]
+
+
 def told_apart(a: float, b: float) -> tuple[str, str]:
-    """Two numbers with three digits, or as many as tell them apart."""
-    digits = next(d for d in count(3) if number(a, d) != number(b, d) or d > 8)
-    return number(a, digits), number(b, digits)
+    """Two numbers with the same decimals, and enough to tell them apart."""
+    size = max(abs(a), abs(b))
+    for digits in range(3, 10):
+        decimals = max(0, digits - 1 - floor(log10(size or 1)))
+        style = f".{decimals}f" if 1e-4 <= size < 1e6 else f".{digits}g"
+        if format(a, style) != format(b, style):
+            break
+    return format(a, style), format(b, style)

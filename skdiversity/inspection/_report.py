@@ -120,7 +120,11 @@ class DiversityReport(Rendered):
         """
         responses = _check_arguments(scoring, False, params)
         check_flag("remedies", remedies)
-        given = {"groups": groups, "sample_weight": sample_weight, "missing": missing}
+        given: dict[str, Any] = {
+            "groups": groups,
+            "sample_weight": sample_weight,
+            "missing": missing,
+        }
         outputs = read_table(
             y_true, y_pred, names=names, labels=labels, weights=weights,
             delta=params.get("delta"), responses=responses, **given,
@@ -217,7 +221,11 @@ def diversity_report(
     'better than the best member'
     """
     responses = _check_arguments(scoring, remedies, params)
-    given = {"groups": groups, "sample_weight": sample_weight, "missing": missing}
+    given: dict[str, Any] = {
+        "groups": groups,
+        "sample_weight": sample_weight,
+        "missing": missing,
+    }
     folds, in_time = cv, None
     if y is not None and not (cv is None or isinstance(cv, str | Integral)):
         folds = make_splits(cv, X, y, groups, classify=False)

@@ -7,7 +7,7 @@ from .._render import Block, Code, Heading, Lead, Picture, Table, quoted
 from .._validation import abbreviate
 from ..model_selection._findings._types import Dependence, Findings, Member
 from ._advice import loss_name
-from ._figures import span, spans
+from ._figures import span, spans, value_of
 
 _MOST_MEMBERS, _MOST_CLASSES = 6, 3
 
@@ -65,7 +65,7 @@ def _helps(found: Findings) -> Iterator[Block]:
     if part["verdict"] is not None:
         own = [row["loss"]["value"] for row in found["members"]]
         note = ""
-        if (part["best_member_loss"] or {}).get("value") not in own:
+        if value_of(part["best_member_loss"]) not in own:
             names[1] = "best member*"
             note = (
                 f" *Chosen on some samples and scored on the others; on all, it is "
@@ -111,7 +111,7 @@ def _correlations(found: Findings) -> Iterator[str]:
         yield f"The {what} correlate at {span(part['correlation'])} (clones: 1)."
     worth = part["effective_members"]
     if worth is not None and (worth["value"] or 0) <= part["answers_per_sample"]:
-        yield f"So their mean is only as steady as that of {span(worth)} independent ones."
+        yield f"Their mean is as steady as that of {span(worth)} independent ones."
     if "cut" in found["notes"]:
         where = "at 0.5" if len(part["by_class"]) == 2 else "at the likeliest class"
         yield f"To count errors, probabilities were cut {where}."
@@ -146,16 +146,18 @@ def _class_table(part: Dependence) -> Iterator[Block]:
     if len(classes) <= _MOST_CLASSES:
         yield Table(header, rows)
     else:
-        corner = f"worst {_MOST_CLASSES - 1} of {len(classes):,}"
+        corner = f"{_MOST_CLASSES - 1} of {len(classes):,} classes"
         yield Table([corner, *header[1:]], rows[:_MOST_CLASSES])
         yield Table(header, rows[1:], folded="All classes")
 
 
 def _about_information(found: Findings) -> Iterator[str]:
     part = found["dependence"]
+    if len(part["by_class"]) > _MOST_CLASSES:
+        yield "These classes have the most errors."
     if part["I_E"] is None:
         yield (
-            "The information that the errors share (I_E) cannot be estimated: "
+            "I_E and I_SE, the information that the errors share, cannot be estimated: "
             f"{part['why_not']}."
         )
     else:
@@ -165,11 +167,11 @@ def _about_information(found: Findings) -> Iterator[str]:
         )
         if gaps := [row for row in part["by_class"] if row["I_E"] is None]:
             every = len(gaps) == len(part["by_class"])
-            which = "any class" if every else f"{len(gaps)} of the classes"
+            which = "a class alone" if every else f"{len(gaps)} of the classes"
             reasons = " or ".join(dict.fromkeys(row["why_not"] for row in gaps))
             yield f"I_E cannot be estimated for {which}: {reasons}."
     if "few errors" in found["notes"]:
-        yield "With under 10 errors for each member, there is no interval."
+        yield "Figures on under 10 errors for each member have no interval."
 
 
 def _dependence(found: Findings) -> Iterator[Block]:
@@ -210,11 +212,13 @@ def _about_dropping(found: Findings) -> Iterator[str]:
     if "boosted" in found["notes"]:
         yield "Each boosted member builds on those before it, so all have to stay."
     elif drop is not None and found["drop_helps"]:
-        yield f"Dropping {quoted(drop)} lowers the loss, by more than chance."
+        others = sum(_change(row, "high") < 0 for row in found["members"]) > 1
+        how = " the most" * others
+        yield f"Dropping {quoted(drop)} lowers the loss{how}, by more than chance."
     elif found["weak"]:
         yield f"Clearly weak: {_names(found['weak'])}."
     if found["needed"]:
-        yield f"The loss clearly rises without {_names(found['needed'])}."
+        yield f"The loss rises most clearly without {_names(found['needed'])}."
 
 
 def _near_calls(found: Findings) -> Iterator[str]:
@@ -293,7 +297,11 @@ def _members(found: Findings) -> Iterator[Block]:
 
 
 def _remedies(found: Findings) -> Iterator[Block]:
-    if remedies := found["remedies"]:
+    # Where the average is the present rule, it has nothing to show.
+    remedies = [
+        r for r in found["remedies"] if r["name"] != "average" or r["gain"]["value"]
+    ]
+    if remedies:
         yield Table(
             ["tested on unseen folds", "members", loss_name(found), "gain"],
             list(
@@ -306,6 +314,8 @@ def _remedies(found: Findings) -> Iterator[Block]:
             ),
             marked=[i for i, remedy in enumerate(remedies) if remedy["recommended"]],
         )
+    if remedies and "skipped" in found["notes"] and found["kind"] == "classifier":
+        yield "Where none of its members was asked, a remedy has to guess."
     for line in found["advice"]:
         yield Code(line) if line == found["code"] else line
 

@@ -327,7 +327,7 @@ def test_the_member_that_the_others_lean_on_is_needed():
     shared = rng.normal(size=(600, 1)) * [1, 1, 1, -1] + rng.normal(size=(600, 4)) / 10
     found, text = read(DiversityReport.from_predictions(y, y[:, None] + shared))
     assert (found["needed"], found["weak"]) == (["member_3"], [])
-    assert "clearly rises without 'member_3'" in text
+    assert "rises most clearly without 'member_3'" in text
 
 
 def test_a_learned_rule_is_not_judged_on_a_stand_in():

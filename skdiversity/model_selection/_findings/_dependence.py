@@ -115,7 +115,7 @@ def _describe(trial: Trial, rows: Any, evaluation: Evaluation | None) -> Errors:
     return {
         "n_samples": len(errors),
         "member_error": member_error.interval(),
-        "correlation": correlation and correlation.interval(),
+        "correlation": correlation.interval() if correlation else None,
         "I_E": whole,
         "I_SE": specific,
         "why_not": why_not,
@@ -165,13 +165,13 @@ def how_dependent(
     units, kind = trial.loss.units, trial.outputs.kind
     overall = _describe(trial, slice(None), evaluation)
     size = float(trial.asked_share.sum())
-    decomposition = score_correlation = None
+    decomposition = on_scores = None
     if kind == "regressor" and trial.asked is None:
         keys = "ensemble_loss", "member_loss", "diversity"
         terms = LOSSES["squared"](evaluation.predictions)
         decomposition = {k: units.unbounded(t).interval() for k, t in zip(keys, terms)}
     if centred_scores is not None:
-        score_correlation = mean_correlation(centred_scores, trial.asked, units, False)
+        on_scores = mean_correlation(centred_scores, trial.asked, units, False)
     has_classes = kind in ("classifier", "output code")
     return {
         **overall,
@@ -179,7 +179,7 @@ def how_dependent(
         "decomposition": decomposition,
         "effective_members": effective_members(overall["correlation"], size),
         "answers_per_sample": size,
-        "score_correlation": score_correlation and score_correlation.interval(),
+        "score_correlation": on_scores.interval() if on_scores else None,
     }
 
 

@@ -34,7 +34,7 @@ def _squares(trial: Trial, values: Array, target: Array) -> tuple[Estimate, floa
         terms[rows] = np.einsum("sc,sc->s", miss, miss) - spread[rows] / count
         pull += 2 * np.einsum("smc,sc,s->m", apart, miss, units.share[rows] / count)
     # These members are a sample too, and each one pulls on all rows at once.
-    noise = pull @ pull * trial.size / (trial.size - 1)
+    noise = float(pull @ pull) * trial.size / (trial.size - 1)
     limit = (
         units.unbounded(terms) if trial.outputs.classes is None else units.mean(terms)
     )
@@ -71,7 +71,7 @@ def _of_error_rate(trial: Trial, rng: np.random.RandomState) -> tuple[Estimate, 
         if trial.asked is None:
             gaps.append(trial.together(some) - whole)
         else:
-            rows = trial.asked[:, some].any(axis=1)
+            rows = trial.asked[:, some].sum(axis=1) > 0
             gaps.append(trial.together(some, rows) - trial.together(everyone, rows))
     gap, ratio = Estimate.average(gaps), size / count
     value = max(gap.value, 0)

@@ -33,7 +33,7 @@ def _outliers(values: Array, n_members: int, deviations: float = 4) -> Array:
 def _above_median(estimates: list[Estimate], names: list[str], ratio: float) -> Array:
     """Which are significantly above the median member's, and `ratio` times it."""
     size, values = len(estimates), np.array([e.value for e in estimates])
-    typical = estimates[np.lexsort((names, values))[(size - 1) // 2]]
+    typical = estimates[np.lexsort((np.array(names), values))[(size - 1) // 2]]
     large = values - typical.value >= (ratio - 1) * abs(typical.value)
     large &= _outliers(values, size)
     return np.array(
@@ -93,7 +93,7 @@ def are_identical(trial: Trial, said: Array, members: Any) -> bool:
     """Whether they answer the same samples, and say the same on each."""
     answered = trial.answered
     first, *others = members
-    rows = slice(None) if answered is None else answered[:, first]
+    rows: Any = slice(None) if answered is None else answered[:, first]
     return all(
         (answered is None or np.array_equal(rows, answered[:, other]))
         and np.array_equal(said[rows, first], said[rows, other])
