@@ -160,8 +160,8 @@ def _model_notes(
         yield (
             f"The seeds of {abbreviate(fixed)} are the same in every fold, so the "
             "tests are about these seeds: two seeds of one model can differ, above all "
-            "in member_error. To compare the methods, leave the models' random_state "
-            "at None."
+            "in member_error and dependence. To compare the methods, leave the models' "
+            "random_state at None."
         )
 
 
