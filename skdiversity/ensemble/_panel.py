@@ -248,9 +248,7 @@ class PanelCombiner(ClassifierMixin, TakesLabels):
         n_seen = 0 if truth is None else len(distinct_labels(truth))
         if n_seen < 2:
             raise ValueError("scoring needs true labels of two classes or more in y.")
-        goal = Goal.of(self.scoring, self._coded[:n_seen])
-        goal.score(np.arange(n_seen), np.eye(n_seen), None, strict=True)
-        return goal
+        return Goal.of(self.scoring, self._coded[:n_seen])
 
     def _prepare(self, table: Predictions, known: Array) -> PanelFit:
         k = len(self.classes_)

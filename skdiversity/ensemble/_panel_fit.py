@@ -106,7 +106,7 @@ class PanelFit:
     def multipliers(self, model: Any, members: Array, goal: Goal | None) -> Array:
         """The factors on the probabilities with which decisions serve the goal."""
         factors = np.ones(self.n_classes)
-        if model is None or goal is None or goal.responses != ["predict"]:
+        if model is None or goal is None or not goal.shifts_decision:
             return factors
         assert goal.classes is not None
         k, known = len(goal.classes), self.y < self.n_classes
