@@ -185,6 +185,7 @@ def _reweighted(
     fit: Fit,
     reweighting: Reweighting,
     intercept: bool = True,
+    overshoot: float = 0.0,
 ) -> Fit:
     prediction, n_samples = fit.rule.apply(table), samples.weight.sum()
     for _ in range(50):
@@ -198,9 +199,10 @@ def _reweighted(
         )
         before, prediction = prediction, fit.rule.apply(table)
         moved, left = prediction - before, target - prediction
-        noise = min(np.average(left**2, weights=weight), most)
-        if np.average(moved**2, weights=weight) <= 0.01 * noise / n_samples:
+        noise = min(weight @ left**2, most * weight.sum())
+        if weight @ moved**2 <= 0.2 * noise / n_samples:
             break
+        prediction += overshoot * moved
     return fit
 
 
@@ -224,25 +226,30 @@ def _logarithmic(y: Array, prediction: Array) -> tuple[Array, Array]:
 def _pinball(
     level: float, width: float, y: Array, prediction: Array
 ) -> tuple[Array, Array]:
-    distance = np.hypot(y - prediction, width)
+    distance = width * np.sqrt(((y - prediction) / width) ** 2 + 1)
     return y + (2 * level - 1) * distance, 1 / distance
 
 
 def _quantile(table: Table, samples: Samples, fit: Fit, level: float) -> Fit:
     """Minimise the pinball loss, rounded at its corner."""
-    # The second round finds the residuals' scale anew, once outliers have lost hold.
-    for rounds_left in (2, 1, 0):
+    width = np.inf
+    for rounds_left in (3, 2, 1, 0):
         residual = samples.y - fit.rule.apply(table)
         shift = _quantiles(residual, samples.weight)(level)
         fit, distance = _shifted(fit, shift), np.abs(residual - shift)
         scale = _quantiles(distance, samples.weight)(0.5) or samples.mean(distance)
-        width = ROUNDING * scale * 4 * level * (1 - level)
-        if rounds_left and width > 0:
-            fit = _reweighted(table, samples, fit, partial(_pinball, level, width))
+        before, width = width, ROUNDING * scale * 4 * level * (1 - level)
+        # The residuals' scale falls once outliers have lost their hold.
+        if not (rounds_left and 0 < width < 0.7 * before):
+            break
+        # Its weights overstate the curvature, so that plain steps fall short.
+        reweighting = partial(_pinball, level, width)
+        fit = _reweighted(table, samples, fit, reweighting, overshoot=0.6)
     return fit
 
 
 def _quantiles(values: Array, weight: Array) -> Callable[[float], float]:
     order = np.argsort(values)
-    levels = (np.cumsum(weight[order]) - weight[order] / 2) / weight.sum()
-    return lambda level: float(np.interp(level, levels, values[order]))
+    values, weight = values[order], weight[order]
+    levels = (weight.cumsum() - weight / 2) / weight.sum()
+    return lambda level: float(np.interp(level, levels, values))

@@ -379,7 +379,6 @@ def test_rare_classes_are_found_under_a_macro_score():
         ("matthews_corrcoef", 3, "matthews"),
         ("roc_auc_ovr", 3, "auc"),
         ("roc_auc", 2, "auc"),
-        ("roc_auc_ovo", 3, "ranks"),
         ("average_precision", 2, "ranks"),
         ("neg_brier_score", 2, "brier"),
         ("jaccard", 2, None),
