@@ -123,7 +123,7 @@ def _table_lines(table: Table) -> Iterator[str]:
     names, *columns = zip(table.header, *table.rows)
     columns = [tuple(one_line(cell, 40) for cell in column) for column in columns]
     widths = [max(map(len, column)) + 2 for column in columns]
-    room = min(max(map(len, names)), 40, max(WIDTH - 2 - sum(widths), 16))
+    room = min(max(map(len, names)), 40, max(WIDTH - 2 - sum(widths), 11))
     for name, *cells in zip(names, *columns):
         padded = "".join(cell.rjust(width) for cell, width in zip(cells, widths))
         yield f"  {one_line(name, room):{room}}{padded}".rstrip()

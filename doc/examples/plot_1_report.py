@@ -2,7 +2,8 @@
 Why is my vote not better?
 ==========================
 
-One call says whether the vote helps, and which member to drop.
+One call says whether the vote helps, which member holds it back, and what would do
+better.
 """
 
 from sklearn.datasets import load_digits

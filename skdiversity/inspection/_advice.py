@@ -21,7 +21,11 @@ _NOT_MEASURED: dict[Outcome, str] = {
 
 def loss_name(found: Findings) -> str:
     name = found["loss"]
-    return f"loss ({name})" if name.startswith("1 - ") else name.replace("_", " ")
+    return (
+        f"loss ({name})"
+        if name.startswith("1 - ")
+        else name.replace("_", " ").replace("brier", "Brier")
+    )
 
 
 def _worth(found: Findings) -> str:

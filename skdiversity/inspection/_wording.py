@@ -146,7 +146,7 @@ def _class_table(part: Dependence) -> Iterator[Block]:
     if len(classes) <= _MOST_CLASSES:
         yield Table(header, rows)
     else:
-        corner = f"{_MOST_CLASSES - 1} of {len(classes):,} classes"
+        corner = f"{_MOST_CLASSES - 1} of {len(classes):,}"
         yield Table([corner, *header[1:]], rows[:_MOST_CLASSES])
         yield Table(header, rows[1:], folded="All classes")
 

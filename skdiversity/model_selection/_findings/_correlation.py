@@ -76,6 +76,7 @@ def mean_correlation(
     # The sample not yet seen may fool every member, or just one of a set of clones.
     rare = np.maximum(z.max(axis=0), -z.min(axis=0))
     size, step = len(rare), 1 / units.count
+    rare /= np.sqrt(1 + step * rare**2)  # that sample adds to the variance too
     all_fooled = (rare.sum() ** 2 - rare @ rare) / (size * (size - 1))
     down = step * abs(value) * (rare @ rare) / size**2
     found = found.within(-1, 1, unseen=(down, step * all_fooled * (1 - value)))
