@@ -1,6 +1,7 @@
 """One reader for each family of ensembles whose members share a target."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -159,6 +160,10 @@ def _generated_pool(model: Any, classes: Array | None) -> Pool:
     if isinstance(model, BAGGING):
         pool = _in_labels(members, classes, prefit=False)
     pool.steps = [InputCheck.of(model, np.float32 if of_trees else None)]
+    if of_trees and getattr(model, "is_categorical_", None) is not None:
+        # Only the forest can encode categories as its trees know them.
+        alone = [Member(m.name, _forest_of(m.model, model)) for m in members]
+        pool = replace(pool, members=alone, steps=[])
     if isinstance(model, ADABOOST):
         pool.weights = model.estimator_weights_[: len(members)]
         pool.uses_median, pool.variant = classes is None, Samme
@@ -166,6 +171,12 @@ def _generated_pool(model: Any, classes: Array | None) -> Pool:
     soft = classes is not None and hasattr(fitted[0], "predict_proba")
     combines = "predict_proba" if soft else "predict"
     return replace(pool, combines=combines, origin="exchangeable")
+
+
+def _forest_of(tree: Any, forest: Any) -> Any:
+    alone = copy(forest).set_params(n_estimators=1, n_jobs=None, verbose=0)
+    alone.estimators_, alone.tree_ = [tree], tree.tree_
+    return alone
 
 
 @dataclass
@@ -180,10 +191,10 @@ class _CalibratedCopy:
 def _calibrated_pool(model: Any) -> Pool:
     """Each fold has a copy of the model. Those of an ensemble stand for its members."""
     members, copies = [], []
-    for i, copy in enumerate(model.calibrated_classifiers_):
-        whole = _CalibratedCopy(copy.predict_proba, model.classes_)
+    for i, fold in enumerate(model.calibrated_classifiers_):
+        whole = _CalibratedCopy(fold.predict_proba, model.classes_)
         copies.append(Member(f"fold_{i}", whole))
-        inside = look_inside(copy.estimator)
+        inside = look_inside(fold.estimator)
         if (pool := pool_of(inside.model)) is not None:
             steps = inside.steps + pool.steps
             members += [

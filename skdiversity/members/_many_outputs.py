@@ -10,6 +10,7 @@ from sklearn.multiclass import (
     OutputCodeClassifier,
 )
 from sklearn.neural_network import MLPClassifier
+from sklearn.utils import check_array
 
 from .._arrays import as_array, column_names, encode
 from .._validation import Array
@@ -24,7 +25,6 @@ from ._outputs import (
     with_prediction,
 )
 from ._rules import Decoding, Greatest, Rule, SideBySide
-from ._wrappers import AS_ARRAY
 
 #: Enough to stay on one side of 0.5 in single precision.
 _NUDGE = 1e-6
@@ -138,7 +138,8 @@ def _output_code(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
 
 
 def _one_for_each_pair(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
-    classes, given = model.classes_, AS_ARRAY.transform(X)
+    classes = model.classes_
+    given = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
     first, second = np.triu_indices(len(classes), 1)
     code = (np.eye(len(classes))[second] - np.eye(len(classes))[first]).T.astype(int)
     columns = model.pairwise_indices_ or [slice(None)] * len(first)

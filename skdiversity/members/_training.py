@@ -30,7 +30,7 @@ def _misfits(tree: Member, X: Any, y: Array | None, rows: Array) -> tuple[int, i
     Each leaf knows how many samples it was grown from, and their classes or mean.
     """
     X = X if tree.columns is None else X[:, tree.columns]
-    nodes, reached = tree.model.tree_, tree.model.apply(X)[rows]
+    nodes, reached = tree.model.tree_, tree.model.apply(X).ravel()[rows]
     is_leaf = nodes.children_left < 0
     lacking = nodes.n_node_samples - np.bincount(reached, minlength=nodes.node_count)
     lacking = np.maximum(lacking, 0)

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 from sklearn.calibration import CalibratedClassifierCV
@@ -14,14 +12,24 @@ from sklearn.linear_model import RANSACRegressor
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.semi_supervised import SelfTrainingClassifier
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-#: The step of a wrapper that hands on plain arrays.
-AS_ARRAY = SimpleNamespace(
-    transform=partial(
-        check_array, accept_sparse="csr", dtype=None, ensure_all_finite=False
-    )
-)
+
+class HandedOn:
+    """The step that gives X as a wrapper hands it to its ``estimator_``.
+
+    It takes that model's place in a copy of the wrapper, and so does not keep it.
+    """
+
+    def __init__(self, wrapper: Any) -> None:
+        self.wrapper = copy(wrapper)
+        self.wrapper.estimator_ = self
+
+    def predict(self, X: Any) -> Any:
+        return X
+
+    def transform(self, X: Any) -> Any:
+        return self.wrapper.predict(X)
 
 
 @dataclass
@@ -75,14 +83,10 @@ def _unwrap(model: Any, inside: Inside) -> Any:
         copies = getattr(model, "calibrated_classifiers_", [])
         inside.decides |= len(copies) == 1
         return copies[0].estimator if len(copies) == 1 else None
-    if isinstance(model, RFE):
+    if isinstance(model, RFE | SelfTrainingClassifier | RANSACRegressor):
         check_is_fitted(model)
-        # Without the model, which a pruned ensemble must not keep.
-        inside.steps.append(selector := copy(model))
-        return vars(selector).pop("estimator_")
-    if isinstance(model, SelfTrainingClassifier | RANSACRegressor):
-        check_is_fitted(model)
-        inside.steps.append(AS_ARRAY)
-        inside.resamplers.append(model)
+        inside.steps.append(HandedOn(model))
+        if not isinstance(model, RFE):
+            inside.resamplers.append(model)
         return model.estimator_
     return None

@@ -1,9 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from imblearn.ensemble import BalancedRandomForestClassifier
-from imblearn.pipeline import make_pipeline as make_resampling_pipeline
-from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import ensemble as en
@@ -110,7 +107,6 @@ def test_on_a_transformed_target():
 
 ENCODER = make_column_transformer((TargetEncoder(), [0]), remainder="passthrough")
 MEMBERS = [("nb", GaussianNB()), ("knn", KNeighborsClassifier())]
-BALANCED = {"sampling_strategy": "all", "replacement": True, "bootstrap": True}
 
 
 @pytest.mark.parametrize(
@@ -123,14 +119,40 @@ BALANCED = {"sampling_strategy": "all", "replacement": True, "bootstrap": True}
             make_pipeline(MemberTransformer(MEMBERS, response="auto"), FOREST),
             "fit_transform of MemberTransformer differs",
         ),
-        (make_resampling_pipeline(RandomUnderSampler(), FOREST), "chooses the rows"),
-        (BalancedRandomForestClassifier(**BALANCED, **FEW), "chooses the rows"),
         (FixedThresholdClassifier(FOREST), "no out-of-bag prediction"),
     ],
 )
 def test_models_that_have_no_out_of_bag(model, message):
     with pytest.raises((TypeError, ValueError), match=message):
         member_outputs(clone(model).fit(X, Y), X, Y, oob=True)
+
+
+def test_resampled_rows_have_no_out_of_bag():
+    imblearn = pytest.importorskip("imblearn")
+    balanced = {"sampling_strategy": "all", "replacement": True, "bootstrap": True}
+    sampler = imblearn.under_sampling.RandomUnderSampler()
+    for model in (
+        imblearn.pipeline.make_pipeline(sampler, clone(FOREST)),
+        imblearn.ensemble.BalancedRandomForestClassifier(**balanced, **FEW),
+    ):
+        with pytest.raises(ValueError, match="chooses the rows"):
+            member_outputs(model.fit(X, Y), X, Y, oob=True)
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in FOREST.get_params(), reason="new in scikit-learn 1.10"
+)
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")  # in fit
+@pytest.mark.parametrize("levels", [[30, 10, 20], ["c", "a", "b"]])
+def test_a_forest_that_encodes_categories_itself(levels):
+    frame = pd.DataFrame(X[:, :2], columns=["u", "v"])
+    frame["kind"] = pd.Categorical(np.take(levels, (Y == "yes") + (X[:, 2] > 1) * 1))
+    params = {"n_estimators": 30, "oob_score": True, "categorical_features": ["kind"]}
+    model = clone(FOREST).set_params(**params).fit(frame, Y)
+    outputs = read_model(model, frame, Y, cv="oob", responses=["predict_proba"])
+    assert_allclose(of_model(outputs)["predict_proba"], model.oob_decision_function_)
+    with pytest.warns(UserWarning, match="was trained on"):
+        assert read_model(model, frame, Y).origin == "exchangeable"
 
 
 class Noisy(PCA):

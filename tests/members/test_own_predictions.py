@@ -235,3 +235,12 @@ def test_members_trained_on_other_labels_are_pointed_out(wine):
     with pytest.warns(UserWarning, match="do not seem to be those of y"):
         member_outputs(forest, X, y - 1)
     member_outputs(forest, X, np.maximum(y, 101))  # a test set may lack a class
+
+
+def test_a_pool_from_inside_a_wrapper_keeps_only_its_own_members(wine):
+    X_train, X, y_train, _ = wine
+    model = RFE(FOREST, n_features_to_select=3).fit(X_train, y_train)
+    stored = pickle.dumps(prunable_pool(model).subset([3]))
+    expected = model.estimator_[3].predict_proba(model.transform(X))
+    assert_array_equal(pickle.loads(stored).predict_proba(X), expected)
+    assert len(stored) < len(pickle.dumps(model)) / 3

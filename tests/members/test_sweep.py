@@ -7,16 +7,15 @@ the members say is overheard while the model predicts.
 import inspect
 from collections import defaultdict
 from functools import wraps
+from importlib import import_module
+from importlib.util import find_spec
 
-import imblearn.ensemble
 import lightgbm
 import mlxtend.classifier
 import mlxtend.regressor
 import numpy as np
 import pytest
 import xgboost
-from imblearn.pipeline import Pipeline as ResamplingPipeline
-from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
@@ -103,10 +102,12 @@ def parameters(cls):
 
 def discover():
     found = [cls for _, cls in all_estimators()]
-    others = imblearn.ensemble, mlxtend.classifier, mlxtend.regressor, xgboost, lightgbm
+    others = [mlxtend.classifier, mlxtend.regressor, xgboost, lightgbm]
+    if find_spec("imblearn"):  # it lags behind the newest scikit-learn
+        others += map(import_module, ["imblearn.ensemble", "imblearn.pipeline"])
     for module in others:
         found += [cls for cls in vars(module).values() if inspect.isclass(cls)]
-    for cls in dict.fromkeys([*found, ResamplingPipeline]):
+    for cls in dict.fromkeys(found):
         names = parameters(cls) if hasattr(cls, "fit") else set()
         holds_models = names & {*ONE, *NAMED, *UNNAMED, "steps", "n_estimators"}
         predicts = hasattr(cls, "predict") or cls is FrozenEstimator
@@ -161,8 +162,10 @@ def build(cls, option, classify, y):
             **{key: list(zip("abc", inner)) if key in NAMED else inner[:3]}, **settings
         )
     elif "steps" in names:
-        first = RandomUnderSampler(random_state=0)
-        first = first if cls is ResamplingPipeline and classify else StandardScaler()
+        first = StandardScaler()
+        if classify and cls.__module__.startswith("imblearn"):
+            samplers = import_module("imblearn.under_sampling")
+            first = samplers.RandomUnderSampler(random_state=0)
         yield cls([("first", first), ("last", inner[0])])
     elif key := next((key for key in ONE if key in names), None):
         # The odd ones matter where a model cuts two-class outputs.
