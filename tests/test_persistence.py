@@ -24,7 +24,16 @@ ecoc._networks.ECOCParallelClassifier
 ecoc._wrapper.ECOCClassifier
 ensemble._bks.BKSCombiner
 ensemble._bks_classifier.BKSClassifier
+ensemble._blend_input.Layout
+ensemble._blend_linear.Linear
+ensemble._blend_pools.Average
+ensemble._blend_pools.Pools
+ensemble._blended.BlendedClassifier
+ensemble._blender.ProbabilityBlender
+ensemble._blender.RegressionBlender
 ensemble._genome.EvolvedNetwork
+ensemble._panel.PanelCombiner
+ensemble._panel_model.PanelModel
 ensemble._pruned.PrunedEnsembleClassifier
 ensemble._selector.DiversitySelector
 ensemble._smoother.Smoother
@@ -34,8 +43,10 @@ members._member.Member
 members._pool.Pool
 members._transformer.MemberTransformer
 metrics._counts.Cooccurrence
+metrics._overlap.Overlap
 metrics._registry.get_measure
 metrics._streaming.PairwiseCounts
+model_selection._bias_variance.BiasVarianceDiversity
 model_selection._scorer.DiversityScorer
 """
 
@@ -55,6 +66,10 @@ def models(wine, members):
         sk.ECOCMonolithicClassifier(tol=0.1),
         sk.ECOCParallelClassifier(tol=0.1),
         sk.BKSClassifier(members),
+        sk.BlendedClassifier(members, max_members=2),
+        sk.BlendedClassifier(members, strategy="average"),
+        sk.BlendedClassifier(RandomForestClassifier(4), response="predict"),
+        sk.ECOCClassifier(GaussianNB(), code="ovo"),
         sk.PrunedEnsembleClassifier(RandomForestClassifier(8), n_members=3),
         sk.SpeciatedEnsembleClassifier(n_generations=2),
         make_pipeline(
@@ -73,7 +88,7 @@ def test_a_fresh_process_predicts_the_same(models, wine, tmp_path):
         assert_array_equal(proba, model.predict_proba(wine[1]))
 
 
-def test_the_names_that_pickles_hold(models):
+def test_the_names_that_pickles_hold(models, wine):
     found = set()
 
     class Recorder(pickle.Unpickler):
@@ -81,7 +96,13 @@ def test_the_names_that_pickles_hold(models):
             found.add(f"{module}.{name}")
             return super().find_class(module, name)
 
-    others = sk.make_diversity_scorer(), PairwiseCounts().update([0], [[0, 1]])
+    X, y = wine[0], wine[0][:, 0]
+    others = (
+        sk.make_diversity_scorer(),
+        PairwiseCounts().update([0, 1], [[0, 1], [None, 1]], missing="skip"),
+        sk.RegressionBlender().fit(X, y),
+        sk.bias_variance_diversity(RandomForestClassifier(2), X, wine[2], n_rounds=2),
+    )
     Recorder(io.BytesIO(pickle.dumps((models, others)))).load()
     ours = {name for name in found if name.startswith("skdiversity.")}
     assert ours == {f"skdiversity.{name}" for name in STORED.split()}

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..._validation import Array
 from ._mixture import Mixture
-from ._nodes import Answers, Nodes, logit
+from ._nodes import Nodes, Replies, logit
 
 _MAX_FACTORS = 8
 _KNOTS = (-0.2, 0.0, 0.2, 0.4, 0.6, 0.8)
@@ -88,7 +88,7 @@ class Experts:
 
     N_FEATURES = 16
 
-    def __init__(self, nodes: Nodes, answers: Answers, weight: Array) -> None:
+    def __init__(self, nodes: Nodes, answers: Replies, weight: Array) -> None:
         n_samples = float(weight.sum()) + 1
         self.rate = answers.rates(weight)
         correlation, spread = correlations(answers.standardized(self.rate), weight)
@@ -122,11 +122,11 @@ class Experts:
         table[evidence.max(axis=1) <= chance + 2] = 0
         self.table = table.astype(np.float32).ravel()
 
-    def _table_keys(self, answers: Answers) -> Array:
+    def _table_keys(self, answers: Replies) -> Array:
         bins = np.minimum(answers.bins[self.parent], self.n_bins - 1)
         return bins + self.n_bins * np.arange(len(bins))[:, None]
 
-    def features(self, answers: Answers) -> Array:
+    def features(self, answers: Replies) -> Array:
         """An array of shape (nodes, N_FEATURES, rows)."""
         rate = self.rate
         deviation = np.sqrt(rate * (1 - rate))

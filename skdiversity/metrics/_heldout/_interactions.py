@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._arrays import sigmoid
 from ..._validation import Array
-from ._nodes import Answers
+from ._nodes import Replies
 
 # The search is cubic in the nodes, so it looks at a bounded part of the data.
 MAX_NODES = 200
@@ -14,7 +14,7 @@ _MAX_ROWS = 1_000
 class Interactions:
     """Shifts of the log-odds in the four cells of a significant pair."""
 
-    def __init__(self, answers: Answers, weight: Array, log_odds: Array) -> None:
+    def __init__(self, answers: Replies, weight: Array, log_odds: Array) -> None:
         self.found: list[tuple[int, int, int, Array]] = []
         n_nodes, n_rows = log_odds.shape
         if n_nodes > MAX_NODES:
@@ -34,18 +34,18 @@ class Interactions:
                 shift = _fit_shifts(answers, weight, log_odds[k], k, i, j)
                 self.found.append((k, i, j, shift))
 
-    def correct(self, log_odds: Array, answers: Answers) -> None:
+    def correct(self, log_odds: Array, answers: Replies) -> None:
         """Shift `log_odds` in place."""
         for k, i, j, shift in self.found:
             log_odds[k] += shift[_cell(answers, i, j)]
 
 
-def _cell(answers: Answers, i: int, j: int) -> Array:
+def _cell(answers: Replies, i: int, j: int) -> Array:
     return (2 * answers.yes[i] + answers.yes[j]).astype(np.intp)
 
 
 def _fit_shifts(
-    answers: Answers, weight: Array, log_odds: Array, k: int, i: int, j: int
+    answers: Replies, weight: Array, log_odds: Array, k: int, i: int, j: int
 ) -> Array:
     cell, shift, ridge = _cell(answers, i, j), np.zeros(4), 0.1
     for _ in range(12):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._arrays import row_blocks, sigmoid
 from ..._validation import Array
-from ._nodes import Answers
+from ._nodes import Replies
 
 # Nodes share one set of coefficients, and each pays this ridge to depart from it.
 # Free coefficients would cost 1 / (2 n_samples) nats each, in every member.
@@ -19,7 +19,7 @@ def predict_stack(coef: Array, features: Array, base: Array) -> Array:
 
 
 def fit_logistic_stack(
-    features: Array, answers: Answers, weight: Array, base: Array
+    features: Array, answers: Replies, weight: Array, base: Array
 ) -> Array:
     """Coefficients of shape (nodes, features)."""
     n_nodes, n_features, n_rows = features.shape

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._arrays import row_blocks
 from ..._validation import Array
-from ._nodes import Answers, logit
+from ._nodes import Replies, logit
 
 _N_STEPS = 10
 # A kind's rates are shrunk toward the overall ones by this many samples.
@@ -14,7 +14,7 @@ _PRIOR = 3.0
 class Mixture:
     """A latent class model, fitted by EM from the signs of the common factors."""
 
-    def __init__(self, answers: Answers, weight: Array, factors: Array) -> None:
+    def __init__(self, answers: Replies, weight: Array, factors: Array) -> None:
         rate = answers.rates(weight)
         scores = factors.T.astype(np.float32) @ answers.standardized(rate)
         scores /= np.sqrt(scores**2 @ weight / (weight.sum() + 1) + 1e-6)[:, None]
@@ -30,7 +30,7 @@ class Mixture:
             fit = self.if_yes.T @ answers.yes + self.if_asked.T @ answers.asked
             belief = _softmax(fit + self.log_share)
 
-    def predict(self, answers: Answers) -> Array:
+    def predict(self, answers: Replies) -> Array:
         """Each node's probability of yes, given the nodes before it."""
         result = np.empty_like(answers.yes)
         fit = self.log_share

@@ -26,31 +26,31 @@ class Nodes:
         inner = np.append(member[1:] == member[:-1], False)
         return cls(member[inner], floor[inner].astype(data.codes.dtype))
 
-    def ask(self, codes: Array) -> "Answers":
+    def ask(self, codes: Array) -> "Replies":
         bins = np.ascontiguousarray(codes.T)[self.member]
         floor = self.floor[:, None]
         yes, asked = bins > floor, bins >= floor
-        return Answers(bins, yes.astype(np.float32), asked.astype(np.float32))
+        return Replies(bins, yes.astype(np.float32), asked.astype(np.float32))
 
 
 @dataclass
-class Answers:
+class Replies:
     """Arrays of shape (nodes, rows): the member's bin, the answer, and if asked."""
 
     bins: Array
     yes: Array
     asked: Array
 
-    def take(self, rows: Array) -> "Answers":
+    def take(self, rows: Array) -> "Replies":
         parts = (self.bins, self.yes, self.asked)
-        return Answers(*(part.take(rows, axis=1) for part in parts))
+        return Replies(*(part.take(rows, axis=1) for part in parts))
 
     def rates(self, weight: Array) -> Array:
         """Each node's share of yes, as a column, kept away from 0 and 1."""
         return ((self.yes @ weight + 0.5) / (self.asked @ weight + 1))[:, None]
 
     def standardized(self, rate: Array) -> Array:
-        """Answers of mean 0 and, where asked, variance 1."""
+        """Replies of mean 0 and, where asked, variance 1."""
         return (self.yes - rate * self.asked) / np.sqrt(rate * (1 - rate))
 
     def log_likelihood(self, log_odds: Array) -> Array:
