@@ -106,7 +106,7 @@ def read(model: Any, X: Any, y: Any, response: str, oob: bool = False) -> Member
     except NotAnEnsemble:
         # Any model after a step that asks members is their combiner.
         makers = [i for i, step in enumerate(inside.steps) if hasattr(step, "_pool")]
-        if not makers:
+        if not (makers and hasattr(model, "predict")):
             raise
         *before, maker = inside.steps[: makers[-1] + 1]
         inside = Inside(maker, before, decides=True)

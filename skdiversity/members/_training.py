@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import BaseEnsemble
 from sklearn.preprocessing import TargetEncoder
+from sklearn.tree import BaseDecisionTree
 
 from .._arrays import encode, n_rows
 from .._validation import Array
@@ -52,6 +54,13 @@ def _misfits(tree: Member, X: Any, y: Array | None, rows: Array) -> tuple[int, i
     return int(lacking[is_leaf].sum()), int(is_leaf.sum())
 
 
+def _is_tree(model: Any) -> bool:
+    """A forest that stands for one of its trees counts too."""
+    return isinstance(model, BaseDecisionTree | BaseEnsemble) and hasattr(
+        model, "tree_"
+    )
+
+
 def _n_trained(model: Any) -> int | None:
     return getattr(model, "_n_samples", None)
 
@@ -64,7 +73,7 @@ def _resamples(model: Any) -> bool:
 def _trees_of(model: Any, X: Any) -> Iterator[tuple[Member, Any, Array]]:
     """The first members, if they are trees, each with its X and its training rows."""
     pool = pool_of(model)
-    if pool is None or not hasattr(pool.members[0].model, "tree_"):
+    if pool is None or not _is_tree(pool.members[0].model):
         return
     drawn = model.estimators_samples_
     if len(drawn) != len(pool.members):  # a warm start forgets the earlier draws
@@ -98,7 +107,7 @@ def was_trained_on(model: Any, X: Any, y: Array | None) -> bool:
         if _n_trained(model) != size or _resamples(model):
             return False
         trees: Any = _trees_of(model, transform(inside.steps, X))
-    elif hasattr(model, "tree_"):
+    elif _is_tree(model):
         if model.tree_.n_node_samples[0] != size:
             return False
         trees = [(Member("", model), transform(inside.steps, X), np.arange(size))]

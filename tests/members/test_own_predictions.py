@@ -209,6 +209,8 @@ def test_one_against_one_is_asked_only_about_its_pair(wine, kind):
 
 
 class Judge:
+    tree_ = "of another library"
+
     def __init__(self, *answers):
         self.answers = answers
 
