@@ -30,7 +30,7 @@ from ._outputs import (
 from ._pool import Pool
 from ._rules import Transformed, explains
 from ._training import check_steps_repeat, out_of_bag
-from ._wrappers import Inside, look_inside, transform
+from ._wrappers import Inside, look_inside, predicts_in_a_known_way, transform
 
 _CHECKED_ROWS = 32
 
@@ -241,13 +241,7 @@ def prunable_pool(model: Any) -> Pool:
             f"The trees of {kind.__name__} cannot be stored apart, so pruning would "
             "save nothing. Lower n_estimators, or prune a RandomForestClassifier."
         )
-    # A subclass that predicts in its own way has a rule that is not known.
-    makers = {
-        getattr(kind, method).__module__.partition(".")[0]
-        for method in ("predict", "predict_proba")
-        if hasattr(kind, method)
-    }
-    known = makers <= {"sklearn", "skdiversity", "imblearn", "mlxtend"}
+    known = predicts_in_a_known_way(inside.model)
     if pool is None or pool.combines is None or inside.decides or not known:
         raise TypeError(
             "estimator must be a forest, bagging, AdaBoost, voting or a list, whose "

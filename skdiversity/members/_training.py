@@ -17,7 +17,7 @@ from ._ensembles import BAGGING, FORESTS, pool_of
 from ._member import Member
 from ._outputs import read_y
 from ._pool import Pool
-from ._wrappers import Inside, look_inside, transform
+from ._wrappers import Inside, look_inside, predicts_in_a_known_way, transform
 
 _MOST_TREES = 10
 #: With fewer leaves, other samples may fill them in the same way by chance.
@@ -168,6 +168,11 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
         raise ValueError(
             f"The threshold or calibration around {name} has no out-of-bag prediction. "
             f"Pass the {name} itself, or use cv=5 or a test set."
+        )
+    if not predicts_in_a_known_way(model):
+        raise ValueError(
+            f"{name} predicts in a way of its own, which cannot be applied to the "
+            f"members that were out of bag. {cure}"
         )
     check_steps_repeat(inside.steps)
     drawn = model.estimators_samples_

@@ -52,6 +52,13 @@ def transform(steps: Iterable[Any], X: Any) -> Any:
     return X
 
 
+def predicts_in_a_known_way(model: Any) -> bool:
+    """False for someone's subclass that overrides how its base class predicts."""
+    methods = (getattr(type(model), m, None) for m in ("predict", "predict_proba"))
+    makers = {method.__module__.partition(".")[0] for method in methods if method}
+    return makers <= {"sklearn", "skdiversity", "imblearn", "mlxtend"}
+
+
 def look_inside(model: Any) -> Inside:
     """Go through pipelines, searches and other wrappers of a fitted model."""
     inside = Inside(model)

@@ -52,6 +52,8 @@ def test_a_subclass_with_its_own_predict(wine):
     assert_array_equal(of_model(read_model(model, X, y))["predict"], model.predict(X))
     with pytest.raises(TypeError, match="also holds for fewer members"):
         prunable_pool(model)
+    with pytest.raises(ValueError, match="predicts in a way of its own"):
+        member_outputs(model, X_train, y_train, oob=True)
 
 
 def test_outputs_hold_answers_and_not_the_samples(wine):
