@@ -39,7 +39,7 @@ MEASURES = {
 
 
 def run(machine, hidden_units, seed, activation, X, y):
-    """One fit: its training and test error, and for each binning the measures, R and S."""
+    """One fit: training and test error, and for each binning the measures, R and S."""
     model = machine(
         hidden_units=hidden_units,
         activation=activation,
