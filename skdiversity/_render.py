@@ -114,16 +114,20 @@ def to_text(title: str, blocks: Sequence[Block]) -> str:
                 block, WIDTH, initial_indent="  ", subsequent_indent="  "
             )
         elif isinstance(block, Table) and block.folded is None:
-            lines += _table_lines(block)
+            lines += _table_lines(*zip(block.header, *block.rows))
     return "\n".join(lines)
 
 
-def _table_lines(table: Table) -> Iterator[str]:
-    """Names give way, so that the numbers fit the screen."""
-    names, *columns = zip(table.header, *table.rows)
-    columns = [tuple(one_line(cell, 40) for cell in column) for column in columns]
+def _table_lines(names: Sequence[str], *columns: Sequence[str]) -> Iterator[str]:
+    """Names give way, so that the numbers fit the screen; then the table is halved."""
+    columns = tuple([one_line(cell, 40) for cell in column] for column in columns)
     widths = [max(map(len, column)) + 2 for column in columns]
     room = min(max(map(len, names)), 40, max(WIDTH - 2 - sum(widths), 11))
+    if 2 + room + sum(widths) > WIDTH:
+        half = len(columns) // 2
+        yield from _table_lines(names, *columns[:half])
+        yield from _table_lines(names, *columns[half:])
+        return
     for name, *cells in zip(names, *columns):
         padded = "".join(cell.rjust(width) for cell, width in zip(cells, widths))
         yield f"  {one_line(name, room):{room}}{padded}".rstrip()
