@@ -101,14 +101,21 @@ class Comparison(Rendered):
         first, second = (mean_and_spread(v)[0] for v in self._values(a, b, measure))
         return (first - second) / ((abs(first) + abs(second)) or 1)
 
-    def to_frame(self) -> Any:
-        """A pandas frame with a row for each model and run."""
+    def to_frame(self, *, times: bool = False) -> Any:
+        """A pandas frame with a row for each model and run.
+
+        Parameters
+        ----------
+        times : bool, default=False
+            Add ``fit_time`` and ``predict_time``, which no seed can reproduce.
+        """
         try:
             import pandas as pd
         except ImportError as error:
             raise ImportError("to_frame needs pandas: pip install pandas") from error
         frames = {model: pd.DataFrame(scores) for model, scores in self.scores.items()}
-        return pd.concat(frames, names=["model", "run"])
+        frame = pd.concat(frames, names=["model", "run"])
+        return frame if times else frame[self.measures]
 
     def _defined(self) -> list[str]:
         """The measures that some model has a value for."""

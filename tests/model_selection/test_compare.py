@@ -191,7 +191,7 @@ def test_a_plain_model_has_scores_and_times(wine):
         assert_allclose(scores["accuracy"], cross_val_score(model, X, y, cv=3))
         assert np.isnan([scores[key] for key in result.measures[1:]]).all()
         assert f"'{name}' has no members" in str(result)
-    assert list(result.to_frame()) == [*result.measures, "fit_time", "predict_time"]
+    assert list(result.to_frame()) == result.measures
     assert 0 < result.pvalue("forest", "bayes", "accuracy") <= 1
     assert np.isnan(result.pvalue("forest", "bayes", "I_E"))
     assert "nan" not in str(result)
@@ -213,7 +213,7 @@ def test_times_are_those_of_one_fit_and_one_predict(wine, monkeypatch):
     for module in ("members._cross_fit", "model_selection._compare"):
         monkeypatch.setattr(f"skdiversity.{module}.perf_counter", lambda: now[0])
     result = compare_models({"a": Slow(), "b": GaussianNB()}, wine[0], wine[2], cv=2)
-    times = result.to_frame()[["fit_time", "predict_time"]]
+    times = result.to_frame(times=True)[["fit_time", "predict_time"]]
     assert_array_equal(times, [[100, 7], [100, 7], [0, 0], [0, 0]])
 
 
@@ -256,7 +256,7 @@ def test_weights_reach_the_fits_the_scores_and_the_measures(wine):
         np.mean(y[rows] != said.T),
         diversity_score(y[rows], said, measure="q"),
     ]
-    assert_allclose(result.to_frame().loc[("forest", 0)][result.measures], expected)
+    assert_allclose(result.to_frame().loc[("forest", 0)], expected)
 
 
 def test_groups_reach_the_models_own_folds(wine, members):
@@ -285,7 +285,7 @@ def test_a_precomputed_kernel(wine):
         )
         for kind, data in (("precomputed", X @ X.T), ("linear", X))
     )
-    assert_allclose(*(r.to_frame()[r.measures] for r in (kernel, linear)))
+    assert_allclose(kernel.to_frame(), linear.to_frame())
 
 
 def test_a_class_that_is_missing_from_a_fold(wine):
