@@ -1,4 +1,5 @@
 import pytest
+import sklearn
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
@@ -33,8 +34,8 @@ def expected_failures(estimator):
     ]
     if isinstance(estimator, sk.BKSCombiner | sk.DiversitySelector):
         reason = "the check passes fractions as labels, despite the categorical tag"
-        # This one does so in only some versions of scikit-learn.
-        checks.append("check_positive_only_tag_during_fit")
+        if sklearn.__version__.startswith("1.6"):
+            checks.append("check_positive_only_tag_during_fit")
     elif isinstance(estimator, sk.ECOCMonolithicClassifier | sk.ECOCParallelClassifier):
         reason = "float32 sums differ in their last digits; our own test allows for it"
     elif isinstance(

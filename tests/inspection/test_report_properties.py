@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
 
 from skdiversity.inspection import DiversityReport
 
-few = settings(max_examples=6)
+# A seed does not shrink, and trying takes minutes.
+few = settings(max_examples=6, phases=[Phase.generate])
 SEEDS = st.integers(0, 10**6)
 KINDS = st.sampled_from(
     [(False, None), (False, "balanced_accuracy"), (True, None), (True, "neg_log_loss")]
@@ -46,7 +47,10 @@ def findings(y, y_pred, without=(), **params):
 
 
 def assert_same(first, second):
-    assert first == pytest.approx(second, rel=1e-3, abs=1e-5)
+    assert first == {
+        path: pytest.approx(v, rel=1e-3, abs=1e-5) if isinstance(v, float) else v
+        for path, v in second.items()
+    }
 
 
 @few
@@ -62,7 +66,8 @@ def test_renaming_the_classes_changes_nothing(seed, kind, spelling):
 @given(SEEDS, KINDS, st.permutations(range(4)))
 def test_reordering_the_members_changes_only_the_shuffles(seed, kind, order):
     y, y_pred = pool(seed, kind[0])
-    params = {"scoring": kind[1], "without": ["pvalue", "expected"]}
+    # The advice lists the members that it keeps in the order of their columns.
+    params = {"scoring": kind[1], "without": ["pvalue", "expected", "advice"]}
     assert_same(
         findings(y, y_pred, **params),
         findings(y, y_pred[:, order], names=NAMES[order], **params),
