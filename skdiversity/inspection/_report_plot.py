@@ -95,7 +95,9 @@ def _draw_remedies(found: Findings, ax: Any) -> None:
     # The band is that of the gain, so it clears today's loss where the gain is sure.
     points = found["blend_curve"]
     blends = today - _bounds([point["gain"] for point in points])
-    sizes = _draw_points(ax, found, points, blends, "blend")
+    if min(today, *losses) >= 0:
+        blends = np.maximum(blends, 0)
+    sizes = _draw_points(ax, found, points, blends, "blend, with its gain's interval")
     ax.axhline(today, color=ORANGE, linestyle="--", label="today")
     for remedy, loss in zip(found["remedies"], losses):
         if remedy["name"] == "best member":

@@ -207,3 +207,18 @@ def test_without_remedies_the_rest_is_the_same():
     )
     assert (without["remedies"], without["advice"]) == ([], [])
     assert all(without[k] == with_them[k] for k in ("ensemble", "chance", "members"))
+
+
+def test_the_picture_has_the_measured_losses_and_none_below_zero():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=60)
+    y_pred = y[:, None] + rng.normal(size=(60, 4)) * [0.1, 0.1, 3, 3]
+    report = DiversityReport.from_predictions(y, y_pred, **QUICK)
+    found, ax = report.to_dict(), report.plot().axes[3]
+    today, curve = found["ensemble"]["loss"]["value"], found["blend_curve"]
+    assert ax.lines[0].get_ydata() == pytest.approx([p["loss"]["value"] for p in curve])
+    assert ax.lines[1].get_ydata()[0] == pytest.approx(today)
+    assert curve[0]["gain"]["high"] > today
+    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert band.min() == 0
+    assert band.max() == pytest.approx(today - min(p["gain"]["low"] for p in curve))
