@@ -97,7 +97,7 @@ def _draw_remedies(found: Findings, ax: Any) -> None:
     blends = today - _bounds([point["gain"] for point in points])
     if min(today, *losses) >= 0:
         blends = np.maximum(blends, 0)
-    sizes = _draw_points(ax, found, points, blends, "blend, with its gain's interval")
+    sizes = _draw_points(ax, found, points, blends, "blend")
     ax.axhline(today, color=ORANGE, linestyle="--", label="today")
     for remedy, loss in zip(found["remedies"], losses):
         if remedy["name"] == "best member":
