@@ -222,3 +222,18 @@ def test_the_picture_has_the_measured_losses_and_none_below_zero():
     band = ax.collections[0].get_paths()[0].vertices[:, 1]
     assert band.min() == 0
     assert band.max() == pytest.approx(today - min(p["gain"]["low"] for p in curve))
+
+
+@pytest.mark.parametrize(
+    ("n", "outcome"), [(300, "cannot tell"), (20_000, "will not help")]
+)
+def test_a_blend_that_changes_no_row_is_dismissed_only_on_many_rows(n, outcome):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=n)
+    y_pred = y[:, None] ^ (rng.random((n, 3)) < 0.15)
+    found = DiversityReport.from_predictions(y, y_pred, **QUICK).to_dict()
+    (gain,) = (r["gain"] for r in found["remedies"] if r["name"] == "blend")
+    assert gain["value"] == 0
+    assert found["outcome"] == outcome
+    is_slight = gain["high"] <= 0.02 * found["ensemble"]["loss"]["value"]
+    assert is_slight == (outcome == "will not help")

@@ -44,6 +44,9 @@ def assert_words_agree_with_figures(found, text):
     recommended = [r["gain"]["low"] for r in found["remedies"] if r["recommended"]]
     assert len(recommended) == (found["code"] is not None) <= 1
     assert all(low > 0 for low in recommended)
+    if "no remedy can gain 2%" in " ".join(text.split()):
+        shown = [r for r in found["remedies"] if r["name"] != "average"]
+        assert max(r["gain"]["high"] for r in shown) <= 0.02 * part["loss"]["value"]
 
 
 def read(report):

@@ -177,8 +177,13 @@ def _members_kept(
 
 
 def _outcome(today: Estimate, tried: list[_Tried], alike: bool) -> Outcome:
-    """Where nothing is recommended."""
-    most = np.max([t.gain.ends()[1] for t in tried if np.any(t.gain.deviations)] or [0])
+    """Where nothing is recommended.
+
+    An average that changes nothing is today's rule. A blend that changes nothing on
+    these rows may still gain on others, as its interval says.
+    """
+    others = [t for t in tried if t.name != "average" or np.any(t.gain.deviations)]
+    most = np.max([t.gain.ends()[1] for t in others])
     hopeless = alike or most <= NEGLIGIBLE * abs(today.value)
     return "will not help" if hopeless else "cannot tell"
 
