@@ -115,9 +115,10 @@ def simulated(python):
 
 def speed(panels, python):
     for name, (table, _) in panels.items():
-        ours, model = timed(partial(PanelCombiner().fit, table), 7)
-        both = ours + timed(partial(model.predict, table), 7)[0]
-        theirs = crowd_kit(python, table, 3)[1]
+        ours, model = timed(partial(PanelCombiner().fit, table), 15)
+        both = ours + timed(partial(model.predict, table), 15)[0]
+        bare = timed(partial(PanelCombiner().fit, table.to_numpy()), 15)[0]
+        theirs = crowd_kit(python, table, 15)[1]
         yield {
             "panel": name,
             "fit (ms)": 1000 * ours,
@@ -125,6 +126,7 @@ def speed(panels, python):
             "crowd-kit (ms)": 1000 * theirs,
             "ratio, fit": theirs / ours,
             "ratio, both": theirs / both,
+            "ratio, fit on an array": theirs / bare,
         }
 
 
