@@ -53,3 +53,11 @@ def measures_table() -> str:
 generated = Path(__file__).with_name("generated")
 generated.mkdir(exist_ok=True)
 (generated / "measures.inc").write_text(measures_table(), encoding="utf-8")
+
+
+def setup(app):
+    def as_text(app, env, node, text):
+        """The regressors inherit a docstring that links into scikit-learn's manual."""
+        return text if node["reftarget"] == "r2_score" else None
+
+    app.connect("missing-reference", as_text)
