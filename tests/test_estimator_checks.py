@@ -34,7 +34,8 @@ def expected_failures(estimator):
     ]
     if isinstance(estimator, sk.BKSCombiner | sk.DiversitySelector):
         reason = "the check passes fractions as labels, despite the categorical tag"
-        if sklearn.__version__.startswith("1.6"):
+        # These versions alone give that check whole numbers.
+        if not sklearn.__version__.startswith(("1.7.", "1.8.", "1.9.")):
             checks.append("check_positive_only_tag_during_fit")
     elif isinstance(estimator, sk.ECOCMonolithicClassifier | sk.ECOCParallelClassifier):
         reason = "float32 sums differ in their last digits; our own test allows for it"

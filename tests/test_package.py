@@ -45,7 +45,7 @@ def describe_api():
                 else f"{path}{signature(item)}"
             )
             for key, value in inspect.getmembers(item) if is_class else ():
-                function = getattr(value, "fget", value)
+                function = getattr(value, "fget", getattr(value, "func", value))
                 ours = (getattr(function, "__module__", None) or "").startswith(
                     "skdiversity"
                 )

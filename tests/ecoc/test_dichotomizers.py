@@ -7,7 +7,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.ensemble import BaggingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -103,9 +103,10 @@ def test_bad_class_weights(given, message):
 @pytest.mark.parametrize("routed", [False, True])
 @pytest.mark.parametrize("given", [None, {"d": 20}, "balanced"])
 def test_an_estimator_that_declines_weights_keeps_its_class_weights(given, routed):
+    # In scikit-learn 1.10, LogisticRegression itself fails on such a request.
     with config_context(enable_metadata_routing=True):
-        base = logistic(given).set_fit_request(sample_weight=False)
-    expected = outputs(logistic(given))
+        base = RidgeClassifier(class_weight=given).set_fit_request(sample_weight=False)
+    expected = outputs(RidgeClassifier(class_weight=given))
     with config_context(enable_metadata_routing=routed):
         assert_allclose(outputs(base, weight=WEIGHT), expected)
 
