@@ -2,7 +2,8 @@
 Speciated evolution
 ===================
 
-Sharing the fitness among similar networks keeps a population from collapsing.
+Networks grow alike as they learn. Sharing the fitness among similar ones keeps them
+somewhat further apart.
 """
 
 import matplotlib.pyplot as plt
