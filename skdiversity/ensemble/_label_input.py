@@ -23,11 +23,13 @@ from .._fitting import find_classes, read_target
 from .._validation import Array, abbreviate, check_weights
 from ..members import MemberOutputs
 from ..members._outputs import from_table, masked, read_y, with_prediction
-from ..metrics._predictions import (
-    Predictions,
+from ..metrics._misreadings import (
     check_labels_match,
     check_row_numbers,
     check_same_index,
+)
+from ..metrics._predictions import (
+    Predictions,
     read_answers,
 )
 

@@ -141,7 +141,11 @@ def assemble(
         "pair": closest_pair(trial, said, *pairs),
         "all_identical": all_identical,
         **remedies,
-        "notes": [*_notes(trial, given, splits), *sorted(units.doubts)],
+        "notes": [
+            *sorted(table.misread),
+            *_notes(trial, given, splits),
+            *sorted(units.doubts),
+        ],
         "advice": [],
     }
     found["summary"], found["advice"] = summarize(found), advise(found)

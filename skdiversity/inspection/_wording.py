@@ -18,6 +18,16 @@ _VERDICTS = {
     "shown to beat its best.",
     "no clear difference": "These samples cannot tell it from its members.",
 }
+_MISREADINGS = {
+    "other labels": "Some members seem to answer in other labels than the truth has, "
+    "and those answers count as errors; give both in the same labels.",
+    "row order": "The inputs have the same index in different orders, and rows were "
+    "matched by position; put them in one order.",
+    "other class": "The probabilities seem to be those of the other class; pass labels "
+    "with their class last.",
+    "row numbers": "A column that seems to number the rows was read as a member; drop "
+    "it.",
+}
 _NOTES = {
     "training samples": "These seem to be the model's training samples, on which it "
     "looks more accurate and its members more independent than they are.",
@@ -46,6 +56,12 @@ def own_loss_name(found: Findings) -> str:
     if found["kind"] in ("classifier", "regressor"):
         return loss_name(found)
     return "mean squared error" if found["is_regression"] else "error rate"
+
+
+def _opening(found: Findings) -> str:
+    doubts = [_MISREADINGS[note] for note in found["notes"] if note in _MISREADINGS]
+    caution = ["The figures and the advice here may be wrong."] * bool(doubts)
+    return " ".join([*caution, *doubts, found["summary"]])
 
 
 def _how_it_was_read(found: Findings) -> Iterator[str]:
@@ -329,7 +345,7 @@ def describe(found: Findings, picture: Picture) -> tuple[str, list[Block]]:
     )
     given = ", given the class" * found["chance"]["within_classes"]
     return title, [
-        *([Lead(found["summary"])] if found["summary"] else []),
+        *([Lead(_opening(found))] if found["summary"] else []),
         " ".join(_how_it_was_read(found)),
         picture,
         Heading("1. Does the ensemble help?"),

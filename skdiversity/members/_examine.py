@@ -13,11 +13,11 @@ from sklearn.exceptions import NotFittedError
 from .._arrays import distinct_labels, encode, n_rows, read_with_gaps
 from .._splitting import make_splits, tested_rows
 from .._validation import Array, check_choice, check_limit, check_weights
+from ..metrics._misreadings import check_same_index
 from ..metrics._predictions import (
     MISSING,
     Predictions,
     check_predictions,
-    check_same_index,
     read_groups,
 )
 from ._cross_fit import cross_fit, fit_clone
@@ -62,7 +62,7 @@ def read_model(
         raise ValueError(
             f"X has {n_rows(X)} samples but y has {size}; pass the same samples."
         )
-    check_same_index(y, X, "y")
+    misread = check_same_index(y, X, "y")
     weight, units = check_weights(sample_weight, size), read_groups(groups, size)
     wanted = [response for response in TASKS if response in responses]
     has_truth: Any = (
@@ -85,6 +85,7 @@ def read_model(
     if units is None and len(np.unique(rows)) < len(rows):
         units = np.arange(size)
     outputs = pool_readings(readings, rows, has_truth, weight, units)
+    outputs.table = outputs.table.suspected(misread)
     check_enough_members(outputs, model)
     if cv is None and was_trained_on(model, X, readings[0].said.target):
         outputs.saw_samples = True

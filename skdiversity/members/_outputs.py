@@ -1,6 +1,6 @@
 """What the members of one model said about some samples."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 from .._arrays import as_array, check_same_family, column_names
 from .._scoring import Responses
 from .._validation import Array, abbreviate
+from ..metrics._misreadings import Misreading
 from ..metrics._predictions import (
     Predictions,
     are_unit_outputs,
@@ -98,6 +99,7 @@ class MemberOutputs:
     origin = "table"
     #: Whether the model could tell that these are its training samples.
     saw_samples = False
+    _misread: Collection[Misreading] = ()
     _task: str | None = None
     #: Where a masked answer is a failure to answer, and so an error.
     _failed: Array | None = None

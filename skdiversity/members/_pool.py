@@ -19,7 +19,7 @@ from .._arrays import (
     row_blocks,
 )
 from .._validation import Array
-from ..metrics._predictions import check_labels_match
+from ..metrics._misreadings import Misreading, check_labels_match
 from ._member import Member, fit_member
 from ._outputs import TASKS, MemberOutputs, masked, read_y
 from ._rules import Median, shares, vote_or_mean
@@ -130,8 +130,6 @@ class Pool:
             raise ValueError(
                 f"The members predict one target, but y has shape {target.shape}."
             )
-        if response == "predict" and classes is not None and target is not None:
-            self._check_labels(target, y_pred, asked)
         own = response == self.combines
         rule = vote_or_mean(y_pred, classes, self.weights, response, asked)
         if self.uses_median:
@@ -141,14 +139,21 @@ class Pool:
         outputs = MemberOutputs(target, y_pred, self.names, classes)
         outputs.y_pred, outputs._task = masked(y_pred, asked), TASKS.get(response)
         outputs._failed = failed
+        if response == "predict" and classes is not None and target is not None:
+            outputs._misread = self._check_labels(target, y_pred, asked)
         return outputs._with_rule(rule, own, self.origin)
 
-    def _check_labels(self, y: Array, y_pred: Array, asked: Array | None) -> None:
+    def _check_labels(
+        self, y: Array, y_pred: Array, asked: Array | None
+    ) -> set[Misreading]:
         """Warn of members that were trained on another spelling of the classes."""
         labels = set(distinct_labels(y).tolist())
         known = (member.classes for member in self.members)
-        if not all(own is not None and labels <= set(own.tolist()) for own in known):
-            check_labels_match(y, y_pred, asked, self.names, name="model", source="y")
+        if all(own is not None and labels <= set(own.tolist()) for own in known):
+            return set()
+        return check_labels_match(
+            y, y_pred, asked, self.names, name="model", source="y"
+        )
 
     def _blocks(self, X: Any) -> Iterator[Array]:
         """The probabilities of runs of rows, holding one member's answers at a time."""

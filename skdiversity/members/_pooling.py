@@ -57,7 +57,8 @@ def _pool_table(
     )
     answered = asked if np.array_equal(asked, answered) else answered
     task = each[0]._find_task()
-    return Predictions(y_true, y_pred, None, names, None, task, asked, answered)
+    table = Predictions(y_true, y_pred, None, names, None, task, asked, answered)
+    return table.suspected(doubt for said in each for doubt in said._misread)
 
 
 def pool_readings(

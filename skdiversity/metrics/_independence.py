@@ -15,7 +15,7 @@ from .._fitting import MAX_SEED
 from .._validation import Array, check_integer
 from ._counts import Binned
 from ._evaluation import score_of
-from ._predictions import check_same_index
+from ._misreadings import check_same_index
 from ._real import Real
 from ._registry import Measure, get_measure
 from ._scores import evaluation_of

@@ -1,9 +1,12 @@
-"""Tables that can be read, but most likely not as their owner meant them."""
+"""Tables that can be read, but most likely not as their owner meant them.
+
+Each check warns, and returns what it suspects, for a report to repeat.
+"""
 
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,13 +20,15 @@ from .._arrays import (
 )
 from .._validation import Array, abbreviate
 
+Misreading = Literal["other labels", "row order", "other class", "row numbers"]
+
 _INDEX_NAME = re.compile(
     r"|unnamed: \d+|level_\d+|__index_level_\d+__|index|idx|(.*[_ ])?id|row([_ ]?n.*)?",
     re.IGNORECASE,
 )
 
 
-def check_same_index(column: Any, table: Any, name: str = "y_true") -> None:
+def check_same_index(column: Any, table: Any, name: str = "y_true") -> set[Misreading]:
     """Warn where two pandas objects hold the same rows in different orders."""
     for part in table.values() if is_dict(table) else [table]:
         mine: Any = getattr(column, "index", None)
@@ -41,7 +46,8 @@ def check_same_index(column: Any, table: Any, name: str = "y_true") -> None:
                 UserWarning,
                 stacklevel=3,
             )
-            return
+            return {"row order"}
+    return set()
 
 
 def _as_numbers(values: Any) -> Array | None:
@@ -51,14 +57,17 @@ def _as_numbers(values: Any) -> Array | None:
         return None
 
 
-def check_row_numbers(table: Any, y: Any = None, name: str = "y_pred") -> None:
+def check_row_numbers(
+    table: Any, y: Any = None, name: str = "y_pred"
+) -> set[Misreading]:
     """Find a frame's column that numbers the rows, and would pass for a member.
 
     It is an error if the column is also named like an index, and else a warning.
     """
     names, most = given_names(table), 200
+    found: set[Misreading] = set()
     if names is None:
-        return
+        return found
     columns: Any
     if is_dict(table):
         columns = [_as_numbers(column) for column in table.values()]
@@ -82,6 +91,8 @@ def check_row_numbers(table: Any, y: Any = None, name: str = "y_pred") -> None:
         if is_named:
             raise ValueError(message)
         warnings.warn(message, UserWarning, stacklevel=3)
+        found.add("row numbers")
+    return found
 
 
 def _follows(column: Array, y: Any) -> bool:
@@ -97,7 +108,7 @@ def _follows(column: Array, y: Any) -> bool:
 
 def check_second_class(
     is_second: Array, proba: Array, answered: Array | None, labels: Array
-) -> None:
+) -> set[Misreading]:
     """Warn where probabilities fall with the class that they are taken to be of."""
     rows = _spread_rows(len(proba), 2000)
     mean = proba[rows].mean(
@@ -113,6 +124,8 @@ def check_second_class(
             UserWarning,
             stacklevel=4,
         )
+        return {"other class"}
+    return set()
 
 
 def _spread_rows(n_rows: int, most: int) -> Array:
@@ -131,7 +144,7 @@ def check_labels_match(
     labels: Array | None = None,
     name: str = "y_pred",
     source: str = "y_true",
-) -> None:
+) -> set[Misreading]:
     """Warn where members seem to spell or number the classes in another way than `y`.
 
     `labels` are further classes that are known. Without `y`, as when a fitted
@@ -146,7 +159,7 @@ def check_labels_match(
     known = [part for part in known if family(part) == family(known[0])]
     quick = known[0] if y is None else y[rows]
     if family(given) == family(quick) == "numbers" and np.isin(given, quick).all():
-        return
+        return set()
     classes = distinct_labels(np.concatenate([distinct_labels(k) for k in known]))
     there = np.ones(given.shape, dtype=bool) if answered is None else answered[rows]
     strange = (encode(given, classes) == len(classes)) & there
@@ -177,6 +190,8 @@ def check_labels_match(
             UserWarning,
             stacklevel=3,
         )
+        return {"other labels"}
+    return set()
 
 
 def _show(labels: Array) -> str:

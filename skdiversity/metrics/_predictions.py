@@ -1,6 +1,6 @@
 """The one place where targets, predictions and weights are read and checked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,24 +22,13 @@ from .._arrays import (
 )
 from .._validation import Array, abbreviate, check_choice, check_weights
 from ._misreadings import (
+    Misreading,
     check_labels_match,
     check_row_numbers,
     check_same_index,
     check_second_class,
     looks_like_scores,
 )
-
-__all__ = [
-    "MISSING",
-    "Predictions",
-    "are_unit_outputs",
-    "check_labels_match",
-    "check_predictions",
-    "check_row_numbers",
-    "check_same_index",
-    "read_answers",
-    "read_groups",
-]
 
 MISSING = ("raise", "skip", "wrong")
 _ABOUT_MISSING = (
@@ -74,6 +63,8 @@ class Predictions:
     rows: Array | None = None
     #: How many were dropped for having no truth or no answer.
     n_left_out: int = 0
+    #: The ways in which the input was probably not read as it was meant.
+    misread: frozenset[Misreading] = frozenset()
 
     @property
     def failed(self) -> Array | None:
@@ -97,6 +88,9 @@ class Predictions:
         if self.task != "labels" or self.y_true is None:
             return False
         return looks_like_scores(self.y_true, self.y_pred, self.answered)
+
+    def suspected(self, misread: Iterable[Misreading]) -> "Predictions":
+        return replace(self, misread=self.misread.union(misread))
 
     def weighted(self, sample_weight: ArrayLike | None) -> "Predictions":
         """A table that was read without weights, with one for each row of its input."""
@@ -266,7 +260,7 @@ def check_predictions(
     whole numbers are a regression. One probability from each member becomes two, unless
     it is wanted `as_numbers`: then the task is "bits", and the second class is 1.
     """
-    check_row_numbers(y_pred, y_true)
+    misread = check_row_numbers(y_pred, y_true)
     pred, asked, answered = read_answers(y_pred, "y_pred", missing)
     true = no_truth = None
     if y_true is not None:
@@ -278,7 +272,7 @@ def check_predictions(
         raise ValueError(f"names must have {n_members} items, got {len(names)}.")
     beside = {"y_true": y_true, "sample_weight": sample_weight, "groups": groups}
     for name, column in beside.items():
-        check_same_index(column, y_pred, name)
+        misread |= check_same_index(column, y_pred, name)
     if no_truth is not None:
         known = np.broadcast_to(~no_truth.reshape(n_samples, -1), pred.shape[:2])
         asked, answered = (known if m is None else m & known for m in (asked, answered))
@@ -292,15 +286,16 @@ def check_predictions(
         answered=answered,
         groups=read_groups(groups, n_samples),
     )
-    table = _drop_empty_rows(table)
+    table = _drop_empty_rows(table).suspected(misread)
     table = replace(table, task=task or _task_of(table, delta))
     if table.task == "probabilities" and pred.ndim == 2:
         return _from_one_column(table, as_numbers)
     table = _check_labels(table, fill_in=delta is None)
     if task is None and table.task == "labels" and table.y_true is not None:
-        check_labels_match(
+        misread = check_labels_match(
             table.y_true, table.y_pred, table.answered, table.names, labels=table.labels
         )
+        table = table.suspected(misread)
     return table
 
 
@@ -369,7 +364,9 @@ def _from_one_column(table: Predictions, as_numbers: bool) -> Predictions:
                 "as labels, or probabilities with a last axis for the classes."
             )
         if table.labels is None and not _are_bits(labels):
-            check_second_class(true[:, 0], table.y_pred, table.answered, labels)
+            table = table.suspected(
+                check_second_class(true[:, 0], table.y_pred, table.answered, labels)
+            )
     if as_numbers:
         return replace(table, y_true=true, labels=labels, task="bits")
     second = np.clip(table.y_pred, 0, 1)

@@ -3,6 +3,7 @@
 from typing import Any, Literal, TypedDict
 
 from ..._estimate import Doubt, Interval
+from ...metrics._misreadings import Misreading
 
 Kind = Literal["classifier", "regressor", "output code", "separate outputs"]
 Verdict = Literal[
@@ -145,7 +146,7 @@ class Findings(Standouts, Remedies):
     chance: Chance
     pair: Pair | None
     all_identical: bool
-    notes: list[Note | Doubt]
+    notes: list[Misreading | Note | Doubt]
     advice: list[str]
 
 
