@@ -29,6 +29,8 @@ def assert_same(now, then):
     elif isinstance(then, list):
         for pair in zip(now, then, strict=True):
             assert_same(*pair)
+    elif then is None:
+        assert now is None
     elif np.asarray(then).dtype.kind == "f":
         np.testing.assert_allclose(now, then, rtol=1e-5, atol=1e-7)
     else:
@@ -38,7 +40,8 @@ def assert_same(now, then):
 def test_one_environment_has_the_version_that_wrote_each_format():
     pins = (HERE.parents[1] / ".ci" / "oldest.txt").read_text().split()
     (version,) = [pin.split("==")[1] for pin in pins if pin.startswith("scikit-learn=")]
-    assert (HERE / f"format-1-sklearn-{version}.pickle.xz").exists()
+    for number in (1, 2):
+        assert (HERE / f"format-{number}-sklearn-{version}.pickle.xz").exists()
 
 
 @pytest.mark.parametrize("name", STORED)

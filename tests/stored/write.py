@@ -3,9 +3,10 @@
 Run it in a checkout of the commit that defines a format, under the pinned
 scikit-learn of ``make test-oldest``::
 
-    .venv-oldest/bin/python tests/stored/write.py 1
+    .venv-oldest/bin/python tests/stored/write.py 2
 
-``answers`` uses only what format 1 offered, so the test can ask it again today.
+``answers`` asks an object only what its own format offered, so the test can ask it
+again today.
 """
 
 import lzma
@@ -15,11 +16,14 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import sklearn
 from sklearn import ensemble as en
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_wine
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.feature_selection import RFE
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier, OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -150,8 +154,118 @@ def results():
     }
 
 
+def tables():
+    """Tables in each layout, by name."""
+    fitted = {name: model.fit(X, Y) for name, model in clone_all(MEMBERS)}
+    proba = np.stack([model.predict_proba(X_NEW) for model in fitted.values()], axis=1)
+    columns = [f"{name}__{label}" for name in fitted for label in np.unique(Y)]
+    numbers = Z_NEW[:, None] + X_NEW[:, :3]
+    votes = np.column_stack([model.predict(X_NEW) for model in fitted.values()])
+    gaps = np.arange(votes.size).reshape(votes.shape) % 7 == 0
+    return {
+        "array": proba,
+        "flat": pd.DataFrame(proba.reshape(len(proba), -1), columns=columns),
+        "dict": dict(zip(fitted, proba.swapaxes(0, 1))),
+        "one column": pd.DataFrame(proba[..., 0], columns=list(fitted)),
+        "margins": np.log(proba + 0.1),
+        "numbers": pd.DataFrame(numbers, columns=[7, 3, 42]),
+        "numbers with gaps": np.where(gaps, np.nan, numbers),
+        "votes": pd.DataFrame(votes, columns=list(fitted)),
+        "votes by id": pd.DataFrame(votes, columns=[7, 3, 42]),
+        "votes with gaps": np.where(gaps, None, votes),
+    }
+
+
+def clone_all(pairs):
+    return [(name, sklearn.clone(model)) for name, model in pairs]
+
+
+def combiners():
+    is_red, few = Y_NEW == "red", np.where(np.arange(len(Y_NEW)) % 3, None, Y_NEW)
+    blend, panel = sk.ProbabilityBlender, sk.PanelCombiner
+    cases = {
+        "blend": (blend(), "array", Y_NEW),
+        "small blend": (blend(max_members=2), "flat", Y_NEW),
+        "average": (blend(strategy="average"), "dict", Y_NEW),
+        "shifted": (blend(scoring="f1"), "one column", is_red),
+        "reversed": (blend(labels=[True, False]), "one column", ~is_red),
+        "margins": (blend(response="decision_function"), "margins", Y_NEW),
+        "numbers": (sk.RegressionBlender(max_members=2), "numbers", Z_NEW),
+        "gaps": (sk.RegressionBlender(missing="skip"), "numbers with gaps", Z_NEW),
+        "panel": (panel(scoring="f1_macro"), "votes", Y_NEW),
+        "small panel": (panel(max_members=2), "votes by id", few),
+        "crowd": (panel(), "votes with gaps", None),
+        "vote": (panel(strategy="average"), "votes", Y_NEW),
+        "bks": (sk.BKSCombiner(missing="wrong"), "votes with gaps", Y_NEW),
+        "selector": (sk.DiversitySelector(2), "votes", Y_NEW),
+    }
+    return {
+        f"table: {name}": [model.fit(tables()[table], y), table]
+        for name, (model, table, y) in cases.items()
+    }
+
+
+def added_in_format_2():
+    margins = [("ridge", RidgeClassifier()), ("logistic", LogisticRegression())]
+    calibrated = CalibratedClassifierCV(GaussianNB(), cv=2)
+    selection = sk.DiversitySelector(2), sk.BKSCombiner()
+    classifiers = {
+        "blended": sk.BlendedClassifier(MEMBERS, max_members=2),
+        "blended labels": sk.BlendedClassifier(
+            MEMBERS, response="predict", max_members=2
+        ),
+        "blended margins": sk.BlendedClassifier(margins, response="decision_function"),
+        "blended forest": sk.BlendedClassifier(forest()),
+        "blended copies": sk.BlendedClassifier(calibrated),
+        "blended pipeline": sk.BlendedClassifier(
+            make_pipeline(sk.MemberTransformer(MEMBERS), *selection)
+        ),
+        "pruned wrapper": sk.PrunedEnsembleClassifier(RFE(forest()), random_state=0),
+        "pruned boosting": sk.PrunedEnsembleClassifier(
+            en.AdaBoostClassifier(n_estimators=5), random_state=0
+        ),
+        "pairs": sk.ECOCClassifier(GaussianNB(), code="ovo"),
+    }
+    fitted = {name: model.fit(X, Y) for name, model in classifiers.items()}
+    boosted = en.AdaBoostClassifier(n_estimators=4, random_state=0).fit(X, Y)
+    gappy = tables()["votes with gaps"]
+    with_table = sk.member_outputs(forest().fit(X, Y), X_NEW, Y_NEW)
+    assert with_table.table.task == "labels"
+    failures = sk.BKSCombiner(missing="wrong").fit(gappy, Y_NEW)
+    report = inspection.DiversityReport.from_predictions
+    return (fitted | combiners()) | {
+        "table: blended columns": [
+            sk.BlendedClassifier(sk.BKSCombiner()).fit(tables()["votes"], Y_NEW),
+            "votes",
+        ],
+        "blended regressor": sk.BlendedRegressor(REGRESSORS).fit(X, Z),
+        "outputs: boosted": sk.member_outputs(boosted, X_NEW, Y_NEW),
+        "outputs: out of bag": sk.member_outputs(
+            forest().fit(X, Y), X, Y, response="auto", oob=True
+        ),
+        "outputs: with its table": with_table,
+        "outputs: failures": sk.member_outputs(failures, gappy, Y_NEW),
+        "report: scores": report(Y_NEW, tables()["dict"], scoring="neg_log_loss"),
+        "report: gaps": report(Y_NEW, gappy, missing="skip"),
+        "report: forest": sk.diversity_report(forest(12).fit(X, Y), X, Y, cv="oob"),
+        "counts with gaps": metrics.PairwiseCounts(missing="skip").update(
+            Y_NEW, np.where(np.eye(*LABELS.shape), None, LABELS)
+        ),
+        "bias and variance": sk.bias_variance_diversity(forest(), X, Y, n_rounds=2),
+    }
+
+
 def answers(item):
     """What a user would ask of it."""
+    if isinstance(item, list):
+        combiner, table = item[0], tables()[item[1]]
+        methods = "predict", "predict_proba", "decision_function", "transform"
+        attributes = "weights_", "support_", "member_accuracy_"
+        return {
+            name: getattr(combiner, name)(table)
+            for name in methods
+            if hasattr(combiner, name)
+        } | {name: getattr(combiner, name, None) for name in attributes}
     if isinstance(item, MemberOutputs):
         keys = "y_true", "y_pred", "names", "classes", "target", "is_own_rule"
         return [[getattr(item, k) for k in keys], item.combine(), item.combine([1])]
@@ -184,6 +298,8 @@ def answers(item):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     items = estimators() | outputs() | results()
+    if sys.argv[1] != "1":
+        items |= added_in_format_2()
     stored = {name: (pickle.dumps(item), answers(item)) for name, item in items.items()}
     name = f"format-{sys.argv[1]}-sklearn-{sklearn.__version__}.pickle.xz"
     Path(__file__).with_name(name).write_bytes(lzma.compress(pickle.dumps(stored)))
