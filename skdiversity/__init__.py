@@ -1,5 +1,6 @@
 """Measure how dependent an ensemble's errors are, and build better ensembles."""
 
+from ._moved import register_old_modules as _register_old_modules
 from .ecoc import ECOCClassifier, ECOCMonolithicClassifier, ECOCParallelClassifier
 from .ensemble import (
     BKSClassifier,
@@ -13,7 +14,7 @@ from .ensemble import (
     RegressionBlender,
     SpeciatedEnsembleClassifier,
 )
-from .inspection import diversity_report
+from .inspection import DiversityReport, diversity_report
 from .members import MemberTransformer, member_outputs
 from .model_selection import (
     bias_variance_diversity,
@@ -23,11 +24,14 @@ from .model_selection import (
 
 __version__ = "0.1.0"
 
+_register_old_modules()
+
 __all__ = [
     "BKSClassifier",
     "BKSCombiner",
     "BlendedClassifier",
     "BlendedRegressor",
+    "DiversityReport",
     "DiversitySelector",
     "ECOCClassifier",
     "ECOCMonolithicClassifier",

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from skdiversity._estimate import Estimate, Units
+from skdiversity._losses.estimate import Estimate, Units
 
 
 def ends(estimate):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skdiversity._splitting import hold_out
+from skdiversity._utils.splitting import hold_out
 
 
 @given(st.lists(st.integers(0, 9), max_size=40), st.floats(0.1, 0.9))

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_softmax, softmax
 
-from .._arrays import row_blocks, sigmoid
-from .._validation import Array, check_limit
+from .._utils.arrays import row_blocks, sigmoid
+from .._utils.validation import Array, check_limit
 
 ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
 MAX_WEIGHTS = 200_000_000

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._arrays import row_blocks
-from .._validation import Array, check_flag, check_integer, check_real
+from .._utils.arrays import row_blocks
+from .._utils.validation import Array, check_flag, check_integer, check_real
 from ._stack import Stack, with_bias
 
 # Networks train in groups whose hidden values fit the processor's cache. The groups

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._validation import Array, check_integer
+from .._utils.validation import Array, check_integer
 
 # The corners of a cube and two points beyond its faces. Rows 2k and 2k + 1 are the
 # clusters of class k, and lie opposite each other, so no class is convex.

@@ -7,7 +7,7 @@ from scipy.special import entr
 from scipy.stats import binom
 from sklearn.utils import check_random_state
 
-from .._validation import Array, check_choice, check_integer, check_real
+from .._utils.validation import Array, check_choice, check_integer, check_real
 
 STRUCTURES = ("independent", "difficulty", "families", "twins", "chain")
 

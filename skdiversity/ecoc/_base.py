@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._fitting import check_input_features
-from .._validation import Array, check_choice
+from .._losses.scorers import RESPONSES
+from .._utils.fitting import check_input_features
+from .._utils.validation import Array, check_choice
 from ..members import MemberOutputs
-from ..members._many_outputs import coded_outputs
+from ..members._libraries.many_outputs import coded_outputs
 from ..members._outputs import with_prediction
-from ..members._read import RESPONSES
 from ..members._rules import Decoding
 from ._codes import make_code
 from ._coupling import couple, has_every_pair

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from .._validation import Array, abbreviate
+from .._utils.validation import Array, abbreviate
 
 _BALANCED = "balanced", "balanced_subsample"
 

@@ -7,8 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._arrays import as_array, family
-from .._validation import Array, abbreviate, check_choice, check_integer, check_limit
+from .._utils.arrays import as_array, family
+from .._utils.validation import (
+    Array,
+    abbreviate,
+    check_choice,
+    check_integer,
+    check_limit,
+)
 from ._linear_codes import bch_generator, binary_digits, codewords, hadamard_generator
 
 MAX_CLASSES = 2048

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._arrays import row_blocks
-from .._validation import Array
+from .._utils.arrays import row_blocks
+from .._utils.validation import Array
 
 
 def has_every_pair(code: Array) -> bool:

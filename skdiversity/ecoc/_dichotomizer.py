@@ -7,9 +7,9 @@ from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from .._splitting import take_rows, take_samples
-from .._validation import Array
-from ..members._metadata import declines, fit_weighted
+from .._utils.metadata import declines, fit_weighted
+from .._utils.splitting import take_rows, take_samples
+from .._utils.validation import Array
 from ._base import FLOOR
 from ._class_weight import ClassWeights, last_step
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._validation import Array
+from .._utils.validation import Array
 
 
 def binary_digits(numbers: Array, width: int) -> Array:

@@ -10,10 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from .._fitting import MAX_SEED, all_or_nothing, find_classes, read_target
 from .._network import ACTIVATIONS, Settings, Stack, train
-from .._splitting import hold_out
-from .._validation import (
+from .._utils.fitting import MAX_SEED, all_or_nothing, find_classes, read_target
+from .._utils.splitting import hold_out
+from .._utils.validation import (
     Array,
     check_choice,
     check_flag,

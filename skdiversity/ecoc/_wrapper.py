@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
-from .._fitting import (
+from .._utils.fitting import (
     MAX_SEED,
     all_or_nothing,
     find_classes,
@@ -19,8 +19,8 @@ from .._fitting import (
     read_target,
     seeded,
 )
-from .._validation import Array, check_weights
-from ..members._many_outputs import on_own_side
+from .._utils.validation import Array, check_weights
+from ..members._libraries.many_outputs import on_own_side
 from ..members._member import check_fittable
 from ._base import BaseECOC
 from ._dichotomizer import fit_column, output, tells_sides_apart

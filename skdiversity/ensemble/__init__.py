@@ -1,14 +1,15 @@
 """Better ensembles: combining, selecting and evolving members."""
 
-from ._bks import BKSCombiner
-from ._bks_classifier import BKSClassifier
-from ._blended import BlendedClassifier, BlendedRegressor
-from ._blender import ProbabilityBlender, RegressionBlender
-from ._genome import EvolvedNetwork
+from ._bks import BKSClassifier, BKSCombiner
+from ._blend import (
+    BlendedClassifier,
+    BlendedRegressor,
+    ProbabilityBlender,
+    RegressionBlender,
+)
 from ._panel import PanelCombiner
-from ._pruned import PrunedEnsembleClassifier
-from ._selector import DiversitySelector
-from ._speciated import SpeciatedEnsembleClassifier
+from ._prune import DiversitySelector, PrunedEnsembleClassifier
+from ._speciated import EvolvedNetwork, SpeciatedEnsembleClassifier
 
 __all__ = [
     "BKSClassifier",

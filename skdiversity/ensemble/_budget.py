@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._validation import Array, abbreviate, check_integer, check_real
+from .._utils.validation import Array, abbreviate, check_integer, check_real
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
-from .._validation import Array
+from .._utils.validation import Array
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._validation import check_choice
+from .._utils.validation import check_choice
 from ..model_selection import Comparison
 from ..model_selection._comparison import mean_and_spread
 from ._matplotlib import BLUE, LITERAL, ORANGE, name_ticks, pyplot

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import has_fractions
-from .._render import one_line
-from .._validation import Array
+from .._data.predictions import check_predictions
+from .._utils.arrays import has_fractions
+from .._utils.rendering import one_line
+from .._utils.validation import Array
 from ..members import member_outputs
 from ..metrics._evaluation import Evaluation
-from ..metrics._predictions import check_predictions
 from ..metrics._registry import MEASURES
 from ._matplotlib import BLUE, LITERAL, axes_or_new, pyplot
 

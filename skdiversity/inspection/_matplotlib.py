@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._render import one_line
+from .._utils.rendering import one_line
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE = "#0072b2", "#d55e00"

@@ -9,9 +9,9 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 from sklearn.metrics import euclidean_distances
 
-from .._arrays import column_names
-from .._render import number
-from .._validation import Array
+from .._utils.arrays import column_names
+from .._utils.rendering import number
+from .._utils.validation import Array
 from ..members import member_outputs
 from ..metrics import Measure
 from ..metrics._evaluation import Evaluation, check_parameters

@@ -11,11 +11,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import check_same_family, encode, read_with_gaps
-from .._validation import Array
-from ._metadata import fit_weighted
+from .._utils.arrays import check_same_family, encode, read_with_gaps
+from .._utils.metadata import fit_weighted
+from .._utils.validation import Array
+from ._libraries.wrappers import look_inside
 from ._rules import both_sides
-from ._wrappers import look_inside
 
 _ABOUT_GAPS = (
     "Have the member answer every sample. The report on a list of models also takes "

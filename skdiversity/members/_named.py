@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags
 
-from .._fitting import inherit_tags
+from .._utils.fitting import inherit_tags
 from ._member import check_fittable
 from ._outputs import check_two_members
 

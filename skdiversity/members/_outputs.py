@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
-from .._arrays import as_array, check_same_family, column_names
-from .._scoring import Responses
-from .._validation import Array, abbreviate
-from ..metrics._misreadings import Misreading
-from ..metrics._predictions import (
+from .._data.misreadings import Misreading
+from .._data.predictions import (
     Predictions,
     are_unit_outputs,
     check_predictions,
     read_answers,
 )
+from .._losses.scorers import Responses
+from .._utils.arrays import as_array, check_same_family, column_names
+from .._utils.validation import Array, abbreviate
 from ._rules import Rule, SideBySide, vote_or_mean
 
 TASKS = {"predict_proba": "probabilities", "decision_function": "margins"}

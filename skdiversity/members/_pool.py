@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._arrays import (
+from .._data.misreadings import Misreading, check_labels_match
+from .._utils.arrays import (
     check_same_family,
     distinct_labels,
     encode,
@@ -18,12 +19,11 @@ from .._arrays import (
     has_fractions,
     row_blocks,
 )
-from .._validation import Array
-from ..metrics._misreadings import Misreading, check_labels_match
+from .._utils.validation import Array
+from ._libraries.wrappers import transform
 from ._member import Member, fit_member
 from ._outputs import TASKS, MemberOutputs, masked, read_y
 from ._rules import Median, shares, vote_or_mean
-from ._wrappers import transform
 
 
 @dataclass

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._scoring import Responses
-from .._validation import Array
+from .._losses.scorers import Responses
+from .._utils.validation import Array
 from ._member import align
 from ._outputs import MemberOutputs
 from ._rules import ByClass, Rule, top_classes

@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit, softmax
 
-from .._arrays import encode
-from .._validation import Array
+from .._utils.arrays import encode
+from .._utils.validation import Array
 
 
 class Rule:

@@ -11,11 +11,16 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._fitting import all_or_nothing, check_input_features, find_classes, read_target
-from .._scoring import RESPONSES
-from .._splitting import make_splits, tested_rows
-from .._validation import Array, check_choice, check_weights
-from ._cross_fit import cross_fit
+from .._losses.scorers import RESPONSES
+from .._utils.cross_fit import cross_fit
+from .._utils.fitting import (
+    all_or_nothing,
+    check_input_features,
+    find_classes,
+    read_target,
+)
+from .._utils.splitting import make_splits, tested_rows
+from .._utils.validation import Array, check_choice, check_weights
 from ._member import Member, fit_member
 from ._named import NamedMembers
 from ._outputs import MemberOutputs

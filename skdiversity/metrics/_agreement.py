@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from .._validation import Array
+from .._utils.validation import Array
 from ._counts import Binned
 from ._overlap import cross_counts
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import distinct_labels, encode, family, has_fractions, row_blocks
-from .._validation import Array, check_integer, check_real
+from .._data.predictions import Predictions
+from .._utils.arrays import distinct_labels, encode, family, has_fractions, row_blocks
+from .._utils.validation import Array, check_integer, check_real
 from ._counts import MAX_BINS, Binned
-from ._predictions import Predictions
 
 
 def check_error_bins(delta: Any, n_bins: Any, max_error: Any) -> Array | None:

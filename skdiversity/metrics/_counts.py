@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import row_blocks
-from .._validation import Array, check_limit
+from .._utils.arrays import row_blocks
+from .._utils.validation import Array, check_limit
 from ._overlap import Overlap
 
 MAX_MEMBERS = 10_000

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
-from .._arrays import check_same_family, count_votes, distinct_labels, encode
-from .._validation import Array, check_choice
+from .._data.predictions import Predictions, check_predictions
+from .._utils.arrays import check_same_family, count_votes, distinct_labels, encode
+from .._utils.validation import Array, check_choice
 from ._binning import right_or_wrong
-from ._predictions import Predictions, check_predictions
 from ._real import signed_residuals
 
 _FLOOR = 1e-12

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._validation import Array
+from .._utils.validation import Array
 from ._counts import Binned, check_matrix_size
 from ._real import Real, pearson
 from ._tables import correlation

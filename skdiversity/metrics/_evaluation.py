@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._validation import Array, abbreviate, check_parameter_names
+from .._data.predictions import Predictions, are_unit_outputs
+from .._utils.validation import Array, abbreviate, check_parameter_names
 from ._counts import check_matrix_size
 from ._effective import effective_members
-from ._predictions import Predictions, are_unit_outputs
 from ._registry import ERROR_INPUTS, INPUTS, Measure, keywords
 from ._warnings import WHY_UNDEFINED, UndefinedError, warn_undefined
 

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_random_state
 
-from .._arrays import encode_by_appearance, n_rows, read_with_gaps
-from .._fitting import MAX_SEED
-from .._validation import Array, check_integer
+from .._data.misreadings import check_same_index
+from .._utils.arrays import encode_by_appearance, n_rows, read_with_gaps
+from .._utils.fitting import MAX_SEED
+from .._utils.validation import Array, check_integer
 from ._counts import Binned
 from ._evaluation import score_of
-from ._misreadings import check_same_index
 from ._real import Real
 from ._registry import Measure, get_measure
 from ._scores import evaluation_of

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from .._validation import Array, check_choice, check_flag
+from .._utils.validation import Array, check_choice, check_flag
 from ._counts import Binned, cell_ids
 from ._heldout import heldout_log_ratios
 from ._overlap import require_whole_rows

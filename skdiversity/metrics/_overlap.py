@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import row_blocks
-from .._validation import Array
+from .._utils.arrays import row_blocks
+from .._utils.validation import Array
 
 MIN_SHARED = 5
 

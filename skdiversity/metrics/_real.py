@@ -11,10 +11,10 @@ from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import entr
 
-from .._arrays import family, row_blocks
-from .._validation import Array, check_choice, check_real
+from .._data.predictions import Predictions
+from .._utils.arrays import family, row_blocks
+from .._utils.validation import Array, check_choice, check_real
 from ._overlap import Overlap, cross_counts
-from ._predictions import Predictions
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._validation import Array, check_choice, check_flag
+from .._utils.validation import Array, check_choice, check_flag
 from . import _agreement, _binning, _real, _tables
 from . import _information as _info
 from ._counts import Binned, Formula

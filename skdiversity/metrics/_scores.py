@@ -4,9 +4,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._validation import Array
+from .._data.predictions import check_predictions
+from .._utils.validation import Array
 from ._evaluation import Evaluation, check_parameters
-from ._predictions import check_predictions
 from ._registry import Measure, get_measure
 
 

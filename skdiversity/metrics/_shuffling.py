@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._validation import Array
+from .._utils.validation import Array
 from ._counts import Binned
 from ._real import Real
 

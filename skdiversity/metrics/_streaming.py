@@ -6,8 +6,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._arrays import NoSamplesError, column_names
-from .._validation import (
+from .._data.predictions import MISSING, check_predictions
+from .._utils.arrays import NoSamplesError, column_names
+from .._utils.validation import (
     Array,
     abbreviate,
     check_choice,
@@ -17,7 +18,6 @@ from .._validation import (
 from ._binning import bin_errors, check_error_bins, require_fixed_edges
 from ._counts import MAX_PRODUCT_COLUMNS, Cooccurrence
 from ._evaluation import matrix_of
-from ._predictions import MISSING, check_predictions
 from ._registry import ERROR_INPUTS, MEASURES, Measure, get_measure, keywords
 from ._warnings import warn_undefined
 

@@ -6,7 +6,7 @@ In a right-or-wrong table, index 0 is right and index 1 is wrong.
 import numpy as np
 from scipy.special import rel_entr
 
-from .._validation import Array
+from .._utils.validation import Array
 
 
 def _expected(table: Array) -> Array:

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._validation import Array
+from .._utils.validation import Array
 from ._overlap import MIN_SHARED
 
 WHY_UNDEFINED = (

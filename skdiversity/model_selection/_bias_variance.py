@@ -16,16 +16,16 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_consistent_length, check_random_state
 
-from .._arrays import as_array, encode, family
-from .._fitting import MAX_SEED, find_classes, seeded
-from .._splitting import hold_out
-from .._validation import Array, check_choice, check_integer, check_real
+from .._utils.arrays import as_array, encode, family
+from .._utils.cross_fit import cross_fit
+from .._utils.fitting import MAX_SEED, find_classes, seeded
+from .._utils.splitting import hold_out
+from .._utils.validation import Array, check_choice, check_integer, check_real
 from ..members import MemberOutputs
-from ..members._cross_fit import cross_fit
-from ..members._ensembles import pool_of
-from ..members._kind import classifies
+from ..members._libraries.ensembles import pool_of
+from ..members._libraries.quirks import classifies
+from ..members._libraries.wrappers import look_inside
 from ..members._member import check_fittable
-from ..members._wrappers import look_inside
 from ._measuring import members_if_any
 
 

@@ -14,19 +14,25 @@ from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from .._arrays import n_rows
-from .._fitting import MAX_SEED, seed_names, seeded
-from .._render import quoted
-from .._splitting import make_splits
-from .._validation import Array, abbreviate, check_choice, check_integer, check_weights
-from ..members._cross_fit import cross_fit, fit_clone
-from ..members._kind import classifies
+from .._data.predictions import Predictions
+from .._utils.arrays import n_rows
+from .._utils.cross_fit import cross_fit, fit_clone
+from .._utils.fitting import MAX_SEED, seed_names, seeded
+from .._utils.rendering import quoted
+from .._utils.splitting import make_splits
+from .._utils.validation import (
+    Array,
+    abbreviate,
+    check_choice,
+    check_integer,
+    check_weights,
+)
+from ..members._libraries.quirks import classifies
 from ..members._member import check_fittable
 from ..metrics import Measure
 from ..metrics._binning import greatest_error
 from ..metrics._evaluation import Evaluation
 from ..metrics._overlap import NeedsWholeRows
-from ..metrics._predictions import Predictions
 from ._comparison import TIMES, Comparison
 from ._measuring import (
     check_measures,

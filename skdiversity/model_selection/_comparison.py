@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._render import Block, Heading, Rendered, Table, number, one_line
-from .._validation import Array, check_choice
+from .._utils.rendering import Block, Heading, Rendered, Table, number, one_line
+from .._utils.validation import Array, check_choice
 from ._ttest import TTestResult, holm, paired_ttest, unpaired_ttest
 
 TIMES = ("fit_time", "predict_time")

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._validation import check_choice
+from .._data.predictions import Predictions
+from .._utils.validation import check_choice
 from ..members import MemberOutputs, member_outputs
 from ..members._outputs import NotAnEnsemble
 from ..metrics._binning import check_error_bins
 from ..metrics._evaluation import Evaluation, check_parameters
 from ..metrics._information import METHODS, NORMALIZATIONS
-from ..metrics._predictions import Predictions
 from ..metrics._registry import Measure, get_measure
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from .._arrays import as_array, family
-from .._validation import Array, check_real
+from .._utils.arrays import as_array, family
+from .._utils.validation import Array, check_real
 
 
 class ConfidenceInterval(NamedTuple):

@@ -7,10 +7,10 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 from sklearn.metrics import log_loss
 
-from skdiversity.ensemble._blend_likelihoods import logistic_loss, mixture_loss
-from skdiversity.ensemble._blend_prior import Prior
-from skdiversity.ensemble._blend_solver import solve_non_negative
-from skdiversity.ensemble._blend_table import Samples
+from skdiversity.ensemble._blend.likelihoods import logistic_loss, mixture_loss
+from skdiversity.ensemble._blend.prior import Prior
+from skdiversity.ensemble._blend.solver import solve_non_negative
+from skdiversity.ensemble._blend.view import Samples
 
 seeded = settings(max_examples=20, deadline=None, derandomize=True)
 

@@ -15,7 +15,7 @@ from sklearn.metrics import get_scorer, log_loss, make_scorer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdiversity import ProbabilityBlender, RegressionBlender
-from skdiversity.ensemble._blend_goal import Goal
+from skdiversity.ensemble._goal import Goal
 
 
 def witnesses(n, skills=(0.9, 0.6, 0.3), prior=(0.5, 0.5), seed=0):

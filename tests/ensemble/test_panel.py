@@ -14,7 +14,8 @@ from sklearn.metrics import fbeta_score, get_scorer, log_loss, make_scorer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdiversity import PanelCombiner, member_outputs
-from skdiversity.ensemble import _panel, _panel_model
+from skdiversity.ensemble._panel import combiner as _panel
+from skdiversity.ensemble._panel import model as _panel_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Without true labels")
 SKILLS = [0.9, 0.8, 0.55, 0.5, 0.5, 0.45]

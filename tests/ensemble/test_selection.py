@@ -34,10 +34,10 @@ from skdiversity import (
     PrunedEnsembleClassifier,
     member_outputs,
 )
+from skdiversity._data.predictions import check_predictions
 from skdiversity.ensemble._linkage import Linkage
-from skdiversity.ensemble._selection import select
+from skdiversity.ensemble._prune.strategies import select
 from skdiversity.metrics import diversity_score, list_measures, pairwise_diversity
-from skdiversity.metrics._predictions import check_predictions
 
 STRATEGIES = ["greedy", "reduced_error", "cluster"]
 

@@ -5,8 +5,8 @@ from scipy.special import softmax
 from sklearn.preprocessing import scale
 
 from skdiversity import SpeciatedEnsembleClassifier, member_outputs
-from skdiversity.ensemble._genome import cross_over, mutate, random_population
-from skdiversity.ensemble._sharing import share
+from skdiversity.ensemble._speciated.genome import cross_over, mutate, random_population
+from skdiversity.ensemble._speciated.sharing import share
 
 
 def evolve(data, **params):

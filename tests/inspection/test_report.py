@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from skdiversity import BKSClassifier, ECOCClassifier, diversity_report
 from skdiversity.datasets import make_dependent_errors
 from skdiversity.inspection import DiversityReport
-from skdiversity.inspection._figures import spans
+from skdiversity.inspection._report.formatting import spans
 
 QUICK = {"method": "plugin", "n_permutations": 19, "remedies": False}
 

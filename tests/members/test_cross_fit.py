@@ -22,8 +22,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from skdiversity import BKSClassifier, BKSCombiner, MemberTransformer
-from skdiversity.members._cross_fit import cross_fit
-from skdiversity.members._metadata import fit_weighted
+from skdiversity._utils.cross_fit import cross_fit
+from skdiversity._utils.metadata import fit_weighted
 
 
 def out_of_fold(model, X, y, **params):

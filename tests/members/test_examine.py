@@ -24,7 +24,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skdiversity import BKSClassifier, ECOCClassifier
-from skdiversity.members._examine import read_model, read_table
+from skdiversity.members._read_model import read_model, read_table
 from skdiversity.members._responses import (
     of_member,
     of_members,

@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skdiversity import member_outputs
 from skdiversity.members import MemberOutputs
-from skdiversity.members._read import prunable_pool
+from skdiversity.members._member_outputs import prunable_pool
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -14,7 +14,7 @@ from skdiversity import (
     diversity_report,
     member_outputs,
 )
-from skdiversity.members._examine import read_model
+from skdiversity.members._read_model import read_model
 from skdiversity.members._responses import of_members
 
 XGB = XGBClassifier(n_estimators=10, n_jobs=1)

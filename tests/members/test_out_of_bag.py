@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
 from skdiversity import MemberTransformer, member_outputs
-from skdiversity.members._examine import read_model
+from skdiversity.members._read_model import read_model
 from skdiversity.members._responses import of_model
 from skdiversity.metrics import diversity_score
 

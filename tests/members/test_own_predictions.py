@@ -26,8 +26,8 @@ from sklearn.svm import SVC
 
 from skdiversity import BKSClassifier, BKSCombiner, MemberTransformer, member_outputs
 from skdiversity.members import MemberOutputs
-from skdiversity.members._examine import read_model
-from skdiversity.members._read import prunable_pool
+from skdiversity.members._member_outputs import prunable_pool
+from skdiversity.members._read_model import read_model
 from skdiversity.members._responses import of_member, of_model
 
 FOREST = en.RandomForestClassifier(10, random_state=0)

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from skdiversity._data.misreadings import check_labels_match
+from skdiversity._data.predictions import check_predictions
 from skdiversity.metrics import PairwiseCounts, diversity_score, pairwise_diversity
-from skdiversity.metrics._predictions import check_labels_match, check_predictions
 
 
 def answers(shares=(0.5, 0.5), n=300, seed=0, error=0.3):

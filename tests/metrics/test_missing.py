@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import gmean
 from sklearn.exceptions import UndefinedMetricWarning
 
+from skdiversity._data.predictions import check_predictions
 from skdiversity.metrics import (
     PairwiseCounts,
     diversity_decomposition,
@@ -26,7 +27,6 @@ from skdiversity.metrics import (
     mutual_information_outputs,
     pairwise_diversity,
 )
-from skdiversity.metrics._predictions import check_predictions
 
 PAIRWISE = [m for m in list_measures() if m.pairwise]
 WHOLE = [m.name for m in list_measures() if m.input == "right_or_wrong"]

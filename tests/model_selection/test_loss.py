@@ -4,9 +4,9 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from skdiversity._estimate import Units
-from skdiversity._scoring import RESPONSES
-from skdiversity.model_selection._loss import Loss
+from skdiversity._losses.estimate import Units
+from skdiversity._losses.loss import Loss
+from skdiversity._losses.scorers import RESPONSES
 
 CASES = [
     *((2, s) for s in ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc")),

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ..._validation import Array, check_limit
+from ..._utils.validation import Array, check_limit
 from .._counts import Binned, cell_ids
 from .._warnings import FewErrorsWarning, UndefinedError
 from ._chain import ChainModel

@@ -14,7 +14,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..._validation import Array
+from ..._utils.validation import Array
 from ._mixture import Mixture
 from ._nodes import Nodes, Replies, logit
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..._arrays import sigmoid
-from ..._validation import Array
+from ..._utils.arrays import sigmoid
+from ..._utils.validation import Array
 from ._nodes import Replies
 
 # The search is cubic in the nodes, so it looks at a bounded part of the data.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..._arrays import row_blocks, sigmoid
-from ..._validation import Array
+from ..._utils.arrays import row_blocks, sigmoid
+from ..._utils.validation import Array
 from ._nodes import Replies
 
 # Nodes share one set of coefficients, and each pays this ridge to depart from it.

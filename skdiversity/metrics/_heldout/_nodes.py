@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._validation import Array
+from ..._utils.validation import Array
 from .._counts import Binned
 
 

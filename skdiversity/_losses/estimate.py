@@ -1,0 +1,322 @@
+"""Values with 95% intervals, on samples that may have weights and come in groups."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+from scipy import special
+
+from .._utils.validation import Array
+
+LEVEL = 0.05
+MIN_UNITS = 10
+
+#: Why an interval is not shown, or is stretched.
+Doubt = Literal[
+    "few units", "few errors", "rare class", "outlier", "heavy tails", "unstable score"
+]
+
+
+class Interval(TypedDict):
+    """An estimate as plain floats, with None for what is not known."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+def interval(value: float, low: float = np.nan, high: float = np.nan) -> Interval:
+    """An interval has both ends or neither."""
+    known = np.isfinite([value, low, high]).all()
+    return {
+        "value": float(value) if np.isfinite(value) else None,
+        "low": float(low) if known else None,
+        "high": float(high) if known else None,
+    }
+
+
+def _total(arrays: Iterable[Array]) -> Array:
+    return reduce(np.add, arrays)
+
+
+def effective_count(weight: Array) -> float:
+    """How many equal weights are as informative (Kish)."""
+    squares = weight @ weight
+    return float(weight.sum() ** 2 / squares) if squares else 0.0
+
+
+@dataclass
+class Units:
+    """The rows of a test set, and the independent units that they make up."""
+
+    #: Each row's share of the weight.
+    share: Array
+    #: Each row's unit, counted from 0; None where each row is its own.
+    unit: Array | None = None
+    #: What the intervals made so far could not do. All parts of a test set share it.
+    doubts: set[Doubt] = field(default_factory=set)
+
+    @classmethod
+    def of(
+        cls, n_rows: int, weight: Array | None = None, groups: Array | None = None
+    ) -> "Units":
+        weight = np.ones(n_rows) if weight is None else weight
+        return cls(weight / weight.sum(), groups)
+
+    def weighted(self, factor: Array | None) -> "Units":
+        """The same units with other weights; a mask keeps some of the rows."""
+        if factor is None:
+            return self
+        share = self.share * factor
+        return replace(self, share=share / (share.sum() or 1))
+
+    def take(self, rows: Array) -> "Units":
+        unit = None if self.unit is None else self.unit[rows]
+        return replace(self, share=self.share[rows] / self.share[rows].sum(), unit=unit)
+
+    def sums(self, values: Array) -> Array:
+        """Of each unit's rows."""
+        return values if self.unit is None else np.bincount(self.unit, values)
+
+    @cached_property
+    def unit_share(self) -> Array:
+        return self.sums(self.share)
+
+    @cached_property
+    def count(self) -> float:
+        return effective_count(self.unit_share)
+
+    def linear(self, value: Any, influence: Array) -> "Estimate":
+        """A statistic that varies between test sets as the mean of `influence` does."""
+        pulls = self.share * (influence - self.share @ influence)
+        deviations, crowd = self.sums(pulls), 1.0
+        if self.unit is not None and pulls.any():
+            # Kish's design effect: what the rows are worth, given how alike they are.
+            rows = effective_count(self.share) / self.count
+            alike = deviations @ deviations / (pulls @ pulls)
+            crowd = max(1, rows / max(alike, 1))
+        return Estimate(float(value), deviations.astype(np.float32), self, crowd=crowd)
+
+    def mean(self, terms: Array) -> "Estimate":
+        return self.linear(self.share @ terms if self.count else np.nan, terms)
+
+    def rate(self, terms: Array) -> "Estimate":
+        """The mean of terms from 0 to 1, such as errors."""
+        step = 1 / max(self.count, 1)
+        return self.mean(terms).within(0, 1, unseen=(step, step))
+
+    def unbounded(self, terms: Array) -> "Estimate":
+        """The mean of terms from 0 up, such as squared errors."""
+        mean = self.mean(terms)
+        # Squares of float32 overflow at scales that prices reach.
+        deviations = self.sums(self.share * (terms - mean.value))
+        return replace(mean, deviations=deviations, bounds=(0, np.inf), has_tails=True)
+
+
+@dataclass
+class Estimate:
+    """A value, and how far each unit pulls it from where the others would put it."""
+
+    value: float
+    deviations: Array
+    units: Units
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    #: How far down and up one unit of a kind that was not seen could move the value.
+    #: It keeps a handful of events, or none, from seeming certain.
+    unseen: tuple[float, float] = (0, 0)
+    #: How far down and up the truth may lie for a bias of the method.
+    slack: tuple[float, float] = (0, 0)
+    #: Variance that does not come from the samples.
+    noise: float = 0
+    has_tails: bool = False
+    doubt: Doubt | None = None
+    #: How many independent rows a unit is worth.
+    crowd: float = 1
+
+    def within(
+        self, low: float, high: float, unseen: tuple[float, float]
+    ) -> "Estimate":
+        """With bounds, and with what an unseen unit could do if its rows were alike."""
+        down, up = (step / self.crowd for step in unseen)
+        return replace(self, bounds=(low, high), unseen=(down, up))
+
+    @classmethod
+    def average(
+        cls, estimates: Sequence["Estimate"], weights: Array | None = None
+    ) -> "Estimate":
+        weights = np.ones(len(estimates)) if weights is None else weights
+        parts = list(zip(weights / weights.sum(), estimates))
+        first = estimates[int(weights.argmax())]
+        units = replace(first.units, share=_total(w * e.units.share for w, e in parts))
+        down, up = _total(w * e.units.count * np.array(e.unseen) for w, e in parts)
+        return replace(
+            first,
+            value=float(sum(w * e.value for w, e in parts)),
+            deviations=_total(w * e.deviations for w, e in parts),
+            units=units,
+            unseen=(down / max(units.count, 1), up / max(units.count, 1)),
+        )
+
+    @classmethod
+    def stitched(cls, estimates: Sequence["Estimate"], choice: Array) -> "Estimate":
+        """Each unit speaks for the estimate at its position in `choice`."""
+        chosen = [(estimates[i], choice == i) for i in np.unique(choice)]
+        if len(chosen) == 1:
+            return chosen[0][0]
+        share = _total(own * e.units.unit_share for e, own in chosen)
+        parts = _total(own * e.contributions() for e, own in chosen)
+        total = share.sum() or np.nan
+        first, value = chosen[0][0], parts.sum() / total
+        down, up = np.max([e.unseen for e, _ in chosen], axis=0)
+        return replace(
+            first,
+            value=float(np.clip(value, *first.bounds)),
+            deviations=(parts - share * value) / total,
+            units=Units(np.nan_to_num(share / total), None, first.units.doubts),
+            unseen=(down, up),
+        )
+
+    def contributions(self) -> Array:
+        """Each unit's part of the value."""
+        return self.units.unit_share * self.value + self.deviations
+
+    def as_least_of(self, count: int) -> "Estimate":
+        """Picked for being the lowest of so many, it may just have been lucky."""
+        if count < 2 or self._withheld():
+            return self
+        further = self.ends(LEVEL / count)[1] - self.ends()[1]
+        return replace(self, slack=(self.slack[0], self.slack[1] + further))
+
+    def __neg__(self) -> "Estimate":
+        return replace(
+            self,
+            value=0.0 - self.value,
+            deviations=-self.deviations,
+            bounds=(-self.bounds[1], -self.bounds[0]),
+            unseen=self.unseen[::-1],
+            slack=self.slack[::-1],
+        )
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        """The difference, paired by unit."""
+        value, deviations = self.value - other.value, self.deviations - other.deviations
+        # Clones differ from their own mean by rounding, which is no gain.
+        if math.isclose(self.value, other.value, rel_tol=1e-7):
+            value, scale = 0.0, np.abs(self.deviations).max()
+            deviations *= np.abs(deviations).max() > 1e-4 * scale
+        down, up = np.maximum(self.unseen, other.unseen[::-1])
+        return Estimate(
+            value,
+            deviations,
+            self.units,
+            (self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]),
+            unseen=(down, up),
+            has_tails=self.has_tails,
+            doubt=self.doubt or other.doubt,
+        )
+
+    @cached_property
+    def variance(self) -> float:
+        deviations, count = self.deviations.astype(float), self.units.count
+        return float(
+            deviations @ deviations * count / max(count - 1, 1e-9) + self.noise
+        )
+
+    @cached_property
+    def _stretch(self) -> float:
+        """How much further a lopsided sum reaches: upward if positive."""
+        deviations = self.deviations.astype(float)
+        scale = np.abs(deviations).max()
+        if not scale > 0:
+            return 0.0
+        scaled = deviations / scale
+        # The first term of the t statistic's Edgeworth expansion.
+        stretch = 1.5 * scale * (scaled**2 @ scaled) / (scaled @ scaled)
+        if self.has_tails:
+            tails = _beyond_the_greatest(deviations) - _beyond_the_greatest(-deviations)
+            if self.bounds[0] == 0:
+                tails = _beyond_the_greatest(self.contributions())
+                if tails**2 > 4 * self.variance:
+                    self.units.doubts.add("heavy tails")
+            stretch += tails
+        return float(stretch)
+
+    def _withheld(self) -> Doubt | None:
+        if self.units.count < MIN_UNITS - 1e-6:
+            return "few units"
+        if (
+            self.has_tails
+            and self.bounds[0] == 0 < self.value < 2 * self.deviations.max()
+        ):
+            return "outlier"
+        return self.doubt
+
+    @cached_property
+    def _freedom(self) -> float:
+        """Satterthwaite's: a variance that a few units make up is itself unsure."""
+        squares, most = self.deviations.astype(float) ** 2, self.units.count - 1
+        excess = 1 / (effective_count(squares) or np.inf) - 1 / len(squares)
+        if self.has_tails or excess <= 0:
+            return most
+        return min(max(2 / excess, MIN_UNITS), most)
+
+    def _quantile(self, level: float) -> float:
+        return float(special.stdtrit(self._freedom, 1 - level / 2))
+
+    def ends(self, level: float = LEVEL) -> tuple[float, float]:
+        """The interval's ends; NaN where it cannot be trusted."""
+        if self._withheld() or not np.isfinite(self.value):
+            return np.nan, np.nan
+        low, high = (
+            self.value
+            + side * self._quantile(level) * math.sqrt(self.variance + 2 * step**2)
+            + side * (slack + max(side * self._stretch, 0))
+            for side, step, slack in zip((-1, 1), self.unseen, self.slack)
+        )
+        return max(low, self.bounds[0]), min(high, self.bounds[1])
+
+    def exceeds_zero(self, n_tests: float = 1) -> bool:
+        """Whether it is significantly positive, as the best of so many candidates."""
+        return bool(self.ends(LEVEL / max(n_tests, 1))[0] > 0)
+
+    def interval(self) -> Interval:
+        """Wilson's for the rate of an event, and otherwise Student's, stretched."""
+        if np.isfinite(self.value) and (doubt := self._withheld()):
+            self.units.doubts.add(doubt)
+        elif self._counts_events():
+            return interval(self.value, *self._wilson())
+        return interval(self.value, *self.ends())
+
+    def _counts_events(self) -> bool:
+        """Whether equally weighted units each add all of their share or nothing."""
+        if self.bounds != (0, 1) or self.noise or any(self.slack) or not self.unseen[0]:
+            return False
+        terms = self.contributions()[self.units.unit_share > 0] * self.units.count
+        return bool(np.allclose(terms, terms > 0.5, atol=1e-4))
+
+    def _wilson(self) -> tuple[float, float]:
+        p = min(max(self.value, 0), 1)
+        k = special.ndtri(LEVEL / 2) ** 2 / self.units.count
+        reach = math.sqrt(k * p * (1 - p) + k**2 / 4)
+        low, high = ((p + k / 2 + r) / (1 + k) for r in (-reach, reach))
+        return min(max(low, 0), self.value), max(min(high, 1), self.value)
+
+
+def _beyond_the_greatest(terms: Array) -> float:
+    """What terms greater than any seen would add to the sum, under a Pareto tail.
+
+    Most samples from a heavy tail miss its end, and so look both low and sure. The
+    tail's index is Hill's, raised by two standard errors; a third is what the squares
+    of normal residuals give.
+    """
+    k = max(5, min(int(1.5 * math.sqrt(len(terms))), len(terms) // 10))
+    threshold, *top = np.sort(np.partition(terms, -k - 1)[-k - 1 :])
+    if threshold <= 0:
+        return 0.0
+    index = float(np.mean(np.log(np.divide(top, threshold))))
+    greatest = min(threshold * k ** min(index, 1.5), 3 * top[-1])
+    index = min(index * (1 + 2 / math.sqrt(k)), 0.9)
+    return float(2 * greatest * max(index - 1 / 3, 0) / (1 - index))

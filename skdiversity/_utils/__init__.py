@@ -1,0 +1,1 @@
+"""Validation, arrays, folds and rendering. Nothing here knows of ensembles."""

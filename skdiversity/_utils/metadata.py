@@ -1,0 +1,110 @@
+"""Hand sample weights and groups to the parts of a model that want them."""
+
+from collections.abc import Iterator
+from inspect import signature
+from typing import Any
+
+from sklearn import get_config
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
+
+from .validation import Array
+
+
+def _requests(routing: Any, name: str) -> Iterator[Any]:
+    """What each consumer has said about a metadata: True, False, None or an alias."""
+    if isinstance(routing, MetadataRouter):
+        for _, route in routing:
+            yield from _requests(route.router, name)
+    else:
+        for requests in (routing.fit.requests, routing.split.requests):
+            if name in requests:
+                yield requests[name]
+
+
+def _said(model: Any, name: str) -> set[Any]:
+    try:
+        return set(_requests(get_routing_for_object(model), name))
+    except NotImplementedError:  # AdaBoost has no routing
+        return set()
+
+
+def declines(model: Any, name: str) -> bool:
+    """Whether ``set_fit_request`` told the model to do without a metadata."""
+    return _said(model, name) == {False}
+
+
+def _takes(model: Any, name: str) -> bool:
+    return name in signature(model.fit).parameters
+
+
+def _is_search(model: Any) -> bool:
+    return hasattr(type(model), "n_features_in_") and hasattr(model, "refit")
+
+
+def _weight_keys(model: Any) -> list[str]:
+    if isinstance(model, FrozenEstimator):
+        return []
+    if isinstance(model, Pipeline):
+        *before, last = model.steps
+        # A step that fits members is a part of the model, and no preprocessing.
+        steps = [pair for pair in before if hasattr(type(pair[1]), "member_outputs")]
+        return [f"{name}__{k}" for name, s in (*steps, last) for k in _weight_keys(s)]
+    if _is_search(model):
+        return _weight_keys(model.estimator)
+    parameters = signature(model.fit).parameters.values()
+    if not any(
+        p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters
+    ):
+        raise TypeError(
+            f"{type(model).__name__} does not take sample_weight. Replace it, or fit "
+            "without weights."
+        )
+    return [] if declines(model, "sample_weight") else ["sample_weight"]
+
+
+def _splits_by_group(model: Any) -> bool:
+    return True in _said(getattr(model, "cv", None), "groups")
+
+
+def _group_keys(model: Any) -> list[str]:
+    if isinstance(model, Pipeline):
+        steps = [pair for pair in model.steps if hasattr(pair[1], "fit")]
+        return [f"{name}__{key}" for name, step in steps for key in _group_keys(step)]
+    if _is_search(model):
+        # A search keeps plain `groups` for its own splitter.
+        inner = [key for key in _group_keys(model.estimator) if key != "groups"]
+        return inner + ["groups"] * _splits_by_group(model)
+    if not _takes(model, "groups") or declines(model, "groups"):
+        return []
+    # Given a number of folds, our estimators keep groups together; others warn.
+    ours = type(model).__module__.startswith("skdiversity.")
+    return ["groups"] * (ours or not hasattr(model, "cv") or _splits_by_group(model))
+
+
+def fit_weighted(
+    model: Any, X: Any, y: Any, weight: Array | None, groups: Any = None
+) -> Any:
+    """Fit. In a pipeline the weights go to the last step, unless they are routed.
+
+    Groups go wherever there are inner folds to keep them together, and nowhere else.
+    """
+    if isinstance(model, FrozenEstimator):
+        return model.fit(X, y)
+    routed = get_config()["enable_metadata_routing"]
+    params: dict[str, Any] = {}
+    for name, value, keys in (
+        ("sample_weight", weight, _weight_keys),
+        ("groups", groups, _group_keys),
+    ):
+        if value is None:
+            continue
+        if routed and (said := _said(model, name)):
+            params |= {} if said == {False} else {name: value}
+        else:
+            params |= dict.fromkeys(keys(model), value)
+    if groups is not None and "groups" not in params and _splits_by_group(model):
+        # Stacking and calibration take no groups, but they do take ready splits.
+        model.set_params(cv=list(model.cv.split(X, y, groups)))
+    return model.fit(X, y, **params)

@@ -1,0 +1,116 @@
+"""Dividing samples, in whatever container they come."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
+from sklearn.utils import check_consistent_length, get_tags, indexable
+
+from .arrays import as_array
+from .validation import Array, check_integer
+
+
+def take_rows(data: Any, rows: Array) -> Any:
+    """Rows of an array, a frame, a sparse matrix or a list, by position."""
+    if data is None:
+        return None
+    if isinstance(data, list | tuple):
+        return [data[row] for row in rows]
+    if type(data).__module__.startswith("pyarrow"):
+        return data.take(rows)
+    data = indexable(data)[0]
+    return getattr(data, "iloc", data)[rows]
+
+
+def takes_kernel(model: Any) -> bool:
+    """Whether the columns of X are the training samples."""
+    if isinstance(model, list | tuple):
+        return any(map(takes_kernel, model))
+    # A frozen model's columns are the samples that it was once trained on.
+    if isinstance(model, FrozenEstimator) or not hasattr(model, "__sklearn_tags__"):
+        return False
+    return get_tags(model).input_tags.pairwise
+
+
+def take_samples(model: Any, X: Any, rows: Array, train: Array) -> Any:
+    """Rows of X for a model that trains on `train`, as cross-validation takes them.
+
+    A precomputed kernel or distance matrix keeps the columns of the training rows.
+    `model` may be a list of models, or of (name, model).
+    """
+    if not takes_kernel(model):
+        return take_rows(X, rows)
+    X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
+    if X.ndim != 2 or X.shape[0] != X.shape[1]:
+        raise ValueError(
+            "The model takes a precomputed kernel or distances, so X must be square: "
+            f"a row and a column for each sample. Got shape {X.shape}."
+        )
+    return X[np.ix_(rows, train)]
+
+
+def make_splits(
+    cv: Any,
+    X: Any,
+    y: Any,
+    groups: Any,
+    classify: bool,
+    shuffle: np.random.RandomState | None = None,
+) -> list[tuple[Array, Array]]:
+    """The training and test rows. A number of folds keeps any groups together."""
+    y = as_array(y, "y")
+    check_consistent_length(X, y, groups)
+    if cv is None or isinstance(cv, Integral):
+        stratify = classify and y.shape[1:] in ((), (1,))
+        if groups is None:
+            kind = StratifiedKFold if stratify else KFold
+        else:
+            kind = StratifiedGroupKFold if stratify else GroupKFold
+        n_folds = 5 if cv is None else check_integer("cv", cv, 2)
+        cv = kind(n_folds, shuffle=shuffle is not None, random_state=shuffle)
+    splits, rows = check_cv(cv).split(X, y, groups), np.arange(len(y))
+    return [(rows[train], rows[test]) for train, test in splits]
+
+
+def tested_rows(splits: Sequence[tuple[Array, Array]]) -> Array:
+    """The test parts, laid end to end. A row may be in several, or in none."""
+    if not any(len(test) for _, test in splits):
+        raise ValueError(
+            "cv gave no test samples. Pass a splitter or a list of splits."
+        )
+    if any(np.isin(test, train).any() for train, test in splits):
+        raise ValueError(
+            "cv tests some samples that are also in that split's training set, so the "
+            "members would have seen them. Keep the two parts of each split apart."
+        )
+    return np.concatenate([test for _, test in splits])
+
+
+def hold_out(
+    strata: Array, fraction: float, rng: np.random.RandomState
+) -> tuple[Array, Array]:
+    """Training and validation rows, stratified.
+
+    Unlike `train_test_split` it accepts a class with one sample, which trains.
+    """
+    order = rng.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    chosen = np.diff(np.floor(fraction * np.arange(len(order) + 1) + 0.5)) > 0
+    starts = np.unique(strata[order], return_index=True)[1]
+    chosen[starts[np.logical_and.reduceat(chosen, starts)]] = False
+    if not chosen.any():
+        raise ValueError(
+            f"validation_fraction={fraction} leaves none of the {len(strata)} samples "
+            "for validation. Raise it, or pass more samples."
+        )
+    return np.sort(order[~chosen]), np.sort(order[chosen])

@@ -1,0 +1,255 @@
+"""Blends of numbers: shrunk least squares, reweighted for other losses."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from ..._utils.validation import Array
+from .._goal import Goal
+from .prior import Prior, differences
+from .solver import Quadratic, solve, solve_non_negative
+from .view import Samples, Table
+
+#: Default precisions of the priors: on the differences among the weights, for each
+#: member, and on their sum.
+ON_DIFFERENCES = 1.0
+ON_SUM = 20.0
+#: The width of the pinball's rounded corner, in median deviations of the residuals.
+ROUNDING = 0.7
+
+#: From y and a prediction to the targets and weights of the next least squares.
+Reweighting = Callable[[Array, Array], tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A weighted sum of the members plus a constant, cut off below at `floor`."""
+
+    weights: Array
+    intercept: float = 0.0
+    floor: float = -np.inf
+
+    @property
+    def stand_in(self) -> Array:
+        return np.maximum(self.weights, 0)
+
+    def apply(self, table: Table) -> Array:
+        return np.maximum(table.combine(self.weights)[0] + self.intercept, self.floor)
+
+
+class Fit(NamedTuple):
+    rule: Linear
+    quadratic: Quadratic
+    #: As the squared error adapted it; the other losses keep it.
+    prior: Prior
+
+
+def fit_linear(table: Table, samples: Samples, goal: Goal) -> tuple[Linear, Quadratic]:
+    """Fit the blend for the goal's loss; for another score, take the best of many."""
+    squared = _least_squares(table, samples.y, samples.weight, samples.weight.sum())
+    if goal.loss == "squared":
+        return squared[:2]
+    if goal.loss == "absolute":
+        return _quantile(table, samples, squared, 0.5)[:2]
+    y, floor = samples.y, _floor(samples.y, goal)
+
+    def score(prediction: Array) -> float:
+        return goal.score(y, np.maximum(prediction, floor), samples.given_weight)
+
+    fits = _candidates(table, samples, squared, score)
+    best = max(fits, key=lambda fit: score(fit.rule.apply(table)))
+    rule = replace(best.rule, floor=floor)
+    goal.score(y, rule.apply(table), samples.given_weight, strict=True)
+    return rule, best.quadratic
+
+
+def _floor(y: Array, goal: Goal) -> float:
+    """A small positive number if the score refuses others, as a deviance does."""
+    if y.min() < 0 or not y.any() or goal.score(y, -1 - y, None) > -np.inf:
+        return -np.inf
+    return float(min(y[y > 0].min(), y.mean() / 100))
+
+
+def _candidates(
+    table: Table, samples: Samples, squared: Fit, score: Callable[[Array], float]
+) -> Iterator[Fit]:
+    """Fits for the usual shapes of loss, the plain mean and the best member."""
+    y, size = samples.y, len(table.members)
+    yield squared
+    yield _quantile(table, samples, squared, 0.5)
+    # The shift that the score likes best shows which quantile it is after.
+    prediction = squared.rule.apply(table)
+    quantile = _quantiles(y - prediction, samples.weight)
+    level = minimize_scalar(
+        lambda level: -max(score(prediction + quantile(level)), -1e100),
+        bounds=(0, 1),
+        options={"xatol": 1e-3},
+    ).x
+    shifted, unshifted = score(prediction + quantile(level)), score(prediction)
+    if shifted > unshifted and not np.isclose(shifted, unshifted, rtol=1e-9, atol=0):
+        yield _shifted(squared, quantile(level))
+        yield _quantile(table, samples, squared, level)
+    mean = squared._replace(rule=Linear(np.full(size, 1 / size)))
+    if y.min() >= 0 and y.any():
+        for reweighting in (_poisson, _gamma, _logarithmic):
+            yield _reweighted(table, samples, mean, reweighting, intercept=False)
+    if y.all():
+        relative = Samples.of(table, y, samples.weight / np.abs(y), None)
+        yield _quantile(table, relative, squared, 0.5)
+    yield mean
+    best = int(np.argmax([score(column[0]) for column in table.columns()]))
+    yield squared._replace(rule=Linear(np.eye(1, size, best)[0]))
+
+
+def _shifted(fit: Fit, shift: float) -> Fit:
+    return fit._replace(rule=replace(fit.rule, intercept=fit.rule.intercept + shift))
+
+
+def _moments(
+    table: Table, target: Array, weight: Array, offset: float
+) -> tuple[Array, Array, Array]:
+    """Weighted sums of the members less `offset`: products, with the target, plain."""
+    size, root = len(table.members), np.sqrt(weight)
+    gram, sums = np.zeros((size, size)), np.zeros((size, 2))
+    sides = np.column_stack([root * target, root])
+    for rows, block in table.blocks():
+        scaled = block[0] - offset
+        if (root[rows] != 1).any():
+            scaled *= root[rows]
+        gram += scaled @ scaled.T
+        sums += scaled @ sides[rows]
+    return gram, sums[:, 0], sums[:, 1]
+
+
+def _least_squares(
+    table: Table,
+    target: Array,
+    weight: Array,
+    n_samples: float,
+    prior: Prior | None = None,
+    intercept: bool = True,
+    most_noise: float = np.inf,
+) -> Fit:
+    """A mix of two fits shrunk toward equal weights, one kept from negative ones."""
+    size, weight = len(table.members), weight * (n_samples / weight.sum())
+    offset = weight @ target / n_samples if intercept else 0.0
+    target, equal = target - offset, np.full(size, 1 / size)
+    gram, cross, sums = _moments(table, target, weight, offset)
+    means, total = sums * (intercept / n_samples), weight @ target**2
+    gram -= n_samples * np.outer(means, means)
+    unit = total or gram.trace() or 1.0
+    gram, cross, total = gram / unit, cross / unit, total / unit
+
+    def residual(weights: Array) -> float:
+        return max(total - 2 * weights @ cross + weights @ gram @ weights, 1e-13)
+
+    single = np.eye(size)[(gram.diagonal() - 2 * cross).argmin()]
+    most_noise = max(most_noise / unit, 1e-13 / n_samples)
+    noise = min(residual(equal) / n_samples, residual(single) / n_samples, most_noise)
+    adapts, prior = prior is None, prior or Prior(equal, _prior_parts(size))
+    # The noise sets the shrinkage, and the fit shows the noise.
+    for _ in range(6):
+        if adapts:
+            prior = prior.adapted(equal, (gram @ equal - cross) / noise, gram / noise)
+        hessian = gram + noise * prior.precision
+        pulled = cross + noise * prior.precision @ equal
+        solved = solve(hessian, np.column_stack([pulled, gram]))
+        weights, freedom = solved[:, 0], np.trace(solved[:, 1:]) + intercept
+        spare = max(n_samples - freedom, n_samples / 10)
+        before, noise = noise, min(residual(weights) / spare, most_noise)
+        if noise > 0.95 * before:
+            break
+    positive = solve_non_negative(hessian, pulled, size, weights > 0)
+    # Negative weights get over half the say only where they clearly earn it.
+    earned = (residual(positive) - residual(weights)) / noise
+    chance = 4 * np.count_nonzero(positive == 0) + 1e-9
+    share = 0.5 * chance / max(earned, chance) if intercept else 1.0
+    weights = share * positive + (1 - share) * weights
+    rule = Linear(weights, float(offset * (1 - weights.sum()) - weights @ means))
+    steadied = gram + noise * ON_DIFFERENCES * np.eye(size)
+    return Fit(rule, Quadratic(steadied, gram @ weights), prior)
+
+
+def _prior_parts(size: int) -> list[Array]:
+    on_differences = np.sqrt(ON_DIFFERENCES * size) * differences(size)
+    return [on_differences, np.full((1, size), np.sqrt(ON_SUM))]
+
+
+def _reweighted(
+    table: Table,
+    samples: Samples,
+    fit: Fit,
+    reweighting: Reweighting,
+    intercept: bool = True,
+    overshoot: float = 0.0,
+) -> Fit:
+    prediction, n_samples = fit.rule.apply(table), samples.weight.sum()
+    for _ in range(50):
+        target, weight = reweighting(samples.y, prediction)
+        weight = weight * samples.weight
+        # An outlier adds to the weighted squares far more than it sways the fit.
+        sway = weight * (target - prediction) / samples.weight
+        most = 4 * samples.mean(sway**2) * (n_samples / weight.sum()) ** 2
+        fit = _least_squares(
+            table, target, weight, n_samples, fit.prior, intercept, most
+        )
+        before, prediction = prediction, fit.rule.apply(table)
+        moved, left = prediction - before, target - prediction
+        noise = min(weight @ left**2, most * weight.sum())
+        if weight @ moved**2 <= 0.2 * noise / n_samples:
+            break
+        prediction += overshoot * moved
+    return fit
+
+
+def _positive(y: Array, prediction: Array) -> Array:
+    return np.maximum(prediction, 0) + y.mean() / 100
+
+
+def _poisson(y: Array, prediction: Array) -> tuple[Array, Array]:
+    return y, 1 / _positive(y, prediction)
+
+
+def _gamma(y: Array, prediction: Array) -> tuple[Array, Array]:
+    return y, _positive(y, prediction) ** -2
+
+
+def _logarithmic(y: Array, prediction: Array) -> tuple[Array, Array]:
+    base = 1 + np.maximum(prediction, 0)
+    return prediction + base * np.log((1 + y) / base), base**-2
+
+
+def _pinball(
+    level: float, width: float, y: Array, prediction: Array
+) -> tuple[Array, Array]:
+    distance = width * np.sqrt(((y - prediction) / width) ** 2 + 1)
+    return y + (2 * level - 1) * distance, 1 / distance
+
+
+def _quantile(table: Table, samples: Samples, fit: Fit, level: float) -> Fit:
+    """Minimise the pinball loss, rounded at its corner."""
+    width = np.inf
+    for rounds_left in (3, 2, 1, 0):
+        residual = samples.y - fit.rule.apply(table)
+        shift = _quantiles(residual, samples.weight)(level)
+        fit, distance = _shifted(fit, shift), np.abs(residual - shift)
+        scale = _quantiles(distance, samples.weight)(0.5) or samples.mean(distance)
+        before, width = width, ROUNDING * scale * 4 * level * (1 - level)
+        # The residuals' scale falls once outliers have lost their hold.
+        if not (rounds_left and 0 < width < 0.7 * before):
+            break
+        # Its weights overstate the curvature, so that plain steps fall short.
+        reweighting = partial(_pinball, level, width)
+        fit = _reweighted(table, samples, fit, reweighting, overshoot=0.6)
+    return fit
+
+
+def _quantiles(values: Array, weight: Array) -> Callable[[float], float]:
+    order = np.argsort(values)
+    values, weight = values[order], weight[order]
+    levels = (weight.cumsum() - weight / 2) / weight.sum()
+    return lambda level: float(np.interp(level, levels, values))

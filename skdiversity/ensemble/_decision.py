@@ -1,0 +1,62 @@
+"""From calibrated probabilities to the labels that a scoring rewards."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from .._utils.validation import Array
+from ._goal import OF_CONFUSION, Goal
+
+
+def class_multipliers(
+    goal: Goal, proba: Array, y: Array, weight: Array | None
+) -> Array:
+    """Factors for which ``argmax(proba * factors)`` scores best; y holds positions.
+
+    A decision is judged on the confusion matrix that the probabilities expect of it.
+    That is far steadier than the observed one, on which a threshold overfits.
+    """
+    n_classes = proba.shape[1]
+    if not goal.shifts_decision:
+        return np.ones(n_classes)
+    weight = np.ones(len(y)) if weight is None else weight / weight.mean()
+    rarity = 1 / np.maximum(np.bincount(y, weight, n_classes), 0.5)
+    if goal.loss == "balanced error":
+        return rarity / rarity.max()
+    assert goal.classes is not None
+    truths, answers = goal.classes[np.indices((n_classes, n_classes)).reshape(2, -1)]
+    # Repeated rows in place of weights, which a scorer may not take.
+    expected = proba.T * weight * max(1, 4000 / len(y))
+
+    @cache
+    def score_counts(counts: tuple[int, ...]) -> float:
+        responses = {"predict": np.repeat(answers, counts)}
+        return goal.call(responses, np.repeat(truths, counts), None, strict=False)
+
+    def score(shift: Array) -> float:
+        decided = (proba * np.exp(shift)).argmax(axis=1)
+        counts = np.array([np.bincount(decided, row, n_classes) for row in expected])
+        if goal.loss in OF_CONFUSION:
+            return OF_CONFUSION[goal.loss](counts)
+        return score_counts(tuple(np.rint(counts).astype(int).ravel().tolist()))
+
+    shift = np.zeros(n_classes)
+    if n_classes == 2:
+        shift = _best_along(score, shift, np.array([-0.5, 0.5]))
+    else:
+        shift = _best_along(score, shift, np.log(rarity / rarity.max()) / 4)
+        # Each class moves from the same point, so that their order does not matter.
+        moves = [_best_along(score, shift, axis) for axis in np.eye(n_classes)]
+        together = _best_along(score, shift, (np.sum(moves - shift, axis=0)) / 4)
+        shift = max([together, *moves], key=score)
+    return np.exp(shift - shift.max())
+
+
+def _best_along(score: Callable[[Array], float], start: Array, step: Array) -> Array:
+    """Search a line, from coarse to fine. Of equal scores the least move wins."""
+    best, at = 0.0, cache(lambda t: score(start + t * step))
+    for moves in ([1, 2, 4, 6, 9], [1], [1 / 2], [1 / 4], [1 / 8], [1 / 16]):
+        tried = [best] + [best + sign * move for move in moves for sign in (1, -1)]
+        best = max(tried, key=lambda t: (at(t), -abs(t)))
+    return start + best * step

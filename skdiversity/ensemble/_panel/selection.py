@@ -1,0 +1,107 @@
+"""Which members of a panel to keep.
+
+`truth` has each row's weight, on its true class or spread as the whole panel believes.
+"""
+
+import numpy as np
+
+from ..._utils.validation import Array
+from .._budget import Budget
+from .._goal import Goal
+from .votes import Votes
+
+# How many members a scorer is called on, of the best by each of two closed forms.
+_SHORTLIST = 15
+# The least number of samples that stand for a confusion matrix before a scorer.
+_RESOLUTION = 4000
+
+
+def _first_best(values: Array, allowed: Array) -> int:
+    """Of values that are equal but for rounding, the first wins."""
+    top = values[allowed].max()
+    return int(np.argmax(allowed & (values >= top - 1e-9 * abs(top))))
+
+
+def _preferring(allowed: Array, proven: Array) -> Array:
+    return allowed & proven if (allowed & proven).any() else allowed
+
+
+def best_member(
+    votes: Votes, truth: Array, budget: Budget, proven: Array, goal: Goal | None
+) -> int:
+    """The member that does best alone, guessing evenly where it casts no vote."""
+    allowed = _preferring(budget.additions([]), proven)
+    totals = truth.sum(axis=0)
+    plain, balanced = (
+        votes.collect(mass - mass.mean(axis=1, keepdims=True))
+        for mass in (truth, truth / np.where(totals > 0, totals, 1))
+    )
+    if goal is None or goal.loss in ("error", "log"):
+        return _first_best(plain, allowed)
+    if goal.loss == "balanced error":
+        return _first_best(balanced, allowed)
+    scores = np.full(votes.n_members, -np.inf)
+    candidates = np.flatnonzero(allowed)
+    ranked = [
+        np.argsort(-v[candidates].round(9), kind="stable") for v in (plain, balanced)
+    ]
+    for member in np.unique(candidates[np.array(ranked)[:, :_SHORTLIST]]):
+        scores[member] = _score_alone(votes.codes[:, member], truth, goal)
+    return _first_best(scores if np.isfinite(scores).any() else plain, allowed)
+
+
+def _score_alone(codes: Array, truth: Array, goal: Goal) -> float:
+    """The scorer's value, on repeated rows since it may take no weights."""
+    assert goal.classes is not None
+    k = len(goal.classes)  # the goal's classes come first among the codes
+    counts = np.array([np.bincount(codes.clip(max=k), t, k + 1) for t in truth.T[:k]])
+    counts = counts[:, :k] + counts[:, k:] / k
+    counts *= np.ceil(_RESOLUTION / counts.sum())
+    cells = np.repeat(np.arange(k * k), np.rint(counts).astype(int).ravel())
+    return goal.score(cells // k, np.eye(k)[cells % k], None)
+
+
+def forward_selection(
+    votes: Votes,
+    truth: Array,
+    budget: Budget,
+    proven: Array,
+    *,
+    by_price: bool,
+    contrary: bool,
+) -> tuple[list[int], Array]:
+    """Members in the order in which their votes explain the truth, and their gains.
+
+    This is least squares, so a step is one pass over the votes, and a copy of a chosen
+    member gains nothing. Only if `contrary` does it pay to be reliably wrong.
+    """
+    k, weight = votes.n_classes, truth.sum(axis=1, keepdims=True)
+
+    def covariances(values: Array) -> Array:
+        """Of each member's votes with weighted values, apart from a class bias."""
+        values = values - values.mean(axis=1, keepdims=True)
+        return votes.collect(values - weight * values.sum(axis=0) / weight.sum())
+
+    said = np.array([np.bincount(c, weight[:, 0], k)[:k] for c in votes.codes.T])
+    bias = said - said.mean(axis=1, keepdims=True)
+    # The 1 is a ridge, against a fit to a few rows.
+    variance = 1 + said.sum(axis=1) * (1 - 1 / k) - (bias**2).sum(axis=1) / weight.sum()
+    covariance = covariances(truth)
+    price = budget.costs + 1e-9 * (budget.costs.max() or 1) if by_price else 1
+    chosen: list[int] = []
+    gains, basis = [], np.empty((0, votes.n_members))
+    while (allowed := budget.additions(chosen)).any():
+        gain = covariance * (covariance if contrary else np.abs(covariance)) / variance
+        if not chosen:
+            allowed = _preferring(allowed, proven)
+        elif not (allowed := allowed & (gain > 0)).any():
+            break
+        member = _first_best(gain / price, allowed)
+        chosen.append(member)
+        gains.append(gain[member])
+        own = covariances(weight * (votes.codes[:, [member]] == np.arange(k)))
+        direction = (own - basis[:, member] @ basis) / np.sqrt(variance[member])
+        covariance -= direction * covariance[member] / np.sqrt(variance[member])
+        variance = np.maximum(variance - direction**2, 1)
+        basis = np.vstack([basis, direction])
+    return chosen, np.array(gains)

@@ -1,0 +1,174 @@
+"""Member selection as a step of a pipeline."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..._data.predictions import Predictions, check_predictions
+from ..._utils.arrays import (
+    check_same_family,
+    distinct_labels,
+    encode,
+    family,
+    given_names,
+)
+from ..._utils.fitting import all_or_nothing, find_classes
+from ..._utils.validation import Array
+from ...members import MemberOutputs
+from ...metrics import Measure
+from ...metrics._evaluation import Evaluation
+from ...metrics._registry import MEASURES
+from .._combiner import TakesLabels
+from .strategies import select
+
+
+class DiversitySelector(SelectorMixin, TakesLabels):
+    """Keep the columns of member labels that are accurate and fail apart.
+
+    Fit it on predictions for samples that the members were not trained on, as
+    :class:`.MemberTransformer` gives them in a pipeline.
+
+    Parameters
+    ----------
+    n_members : int, "auto" or "all", default="auto"
+        "auto" takes the number, from 3 to 100, at which the vote errs least. "all"
+        measures and drops nothing.
+    measure : str or Measure, default="I_E"
+        A pairwise measure, which gives the distance between members.
+    strategy : {"greedy", "reduced_error", "cluster"}, default="greedy"
+        - "greedy" starts from the most accurate member, and adds the one with the
+          best balance of accuracy and distance to the nearest one chosen. Accuracy
+          leads as far as the samples can tell the members apart.
+        - "reduced_error" adds the one that lowers the vote's error most.
+        - "cluster" keeps the most accurate member of each single-linkage cluster.
+
+        An exact copy of a chosen member is taken only when nothing else is left.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        What NaN or None in X means: an error in the input, that the member was not
+        asked, or that it failed. A masked cell always means not asked. Samples with
+        no truth are left out, and a member that was asked fewer than 20 times, and
+        under half as often as another, is chosen last. `transform` keeps the gaps.
+
+    Attributes
+    ----------
+    selected_ : ndarray of shape (n_selected,)
+        The positions of the kept columns.
+    I_E_, I_SE_ : float
+        The held-out estimates for all input columns, computed when first read. They
+        are refused where answers were skipped.
+    R_, S_, M_ : ndarray of shape (n_columns, n_columns)
+        Their pairwise matrices, computed when read.
+
+    Examples
+    --------
+    >>> from skdiversity import DiversitySelector
+    >>> y = [0, 0, 0, 1, 1, 1]
+    >>> a, b = [1, 0, 0, 1, 1, 1], [0, 0, 0, 1, 1, 0]
+    >>> DiversitySelector(2).fit(list(zip(a, a, b)), y).selected_
+    array([0, 2])
+    """
+
+    #: Where the members were asked, and where they answered, in `_seen`.
+    _gaps: tuple[Array | None, Array | None] = None, None
+
+    def __init__(
+        self,
+        n_members: int | str = "auto",
+        *,
+        measure: str | Measure = "I_E",
+        strategy: str = "greedy",
+        missing: str = "raise",
+    ) -> None:
+        self.n_members = n_members
+        self.measure = measure
+        self.strategy = strategy
+        self.missing = missing
+
+    @all_or_nothing
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> "DiversitySelector":
+        """Choose among the columns of X, by how they predict `y`."""
+        table = self._read_labelled(X, y, sample_weight)
+        self.classes_ = find_classes(table.targets()[:, 0])[0]
+        if len(table.names) < 2:
+            raise ValueError("Diversity needs two members, but X has 1 feature(s).")
+        check_same_family(self.classes_, "y", table.y_pred, "X")
+        if table.weight is not None:
+            table = table.take(table.weight > 0)
+        known = np.union1d(self.classes_, distinct_labels(table.y_pred))
+        # One byte for each label, from which the measures are taken on demand.
+        truth, codes = (encode(a, known) for a in (table.targets(), table.y_pred))
+        self._seen = truth, codes, table.weight
+        self._gaps = table.asked, table.answered
+        self.__dict__.pop("_joint", None)
+        self.selected_ = select(
+            self, replace(self._table(), labels=np.arange(len(known)))
+        )
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The kept columns of X."""
+        support = self.get_support()
+        # scikit-learn would drop a mask, and spell a NaN in a list of strings as text.
+        if isinstance(X, np.ma.MaskedArray):
+            validate_data(self, X, reset=False, ensure_all_finite=False, dtype=None)
+            return X[:, support]
+        # Of the tables with names, old versions know only those from pandas.
+        is_foreign = given_names(X) is not None and not hasattr(X, "iloc")
+        if not (is_foreign or isinstance(X, list | tuple)):
+            return super().transform(X)
+        table = self._read_table(X, reset=False)
+        kept = table.y_pred[:, support]
+        if table.answered is None:
+            return kept
+        gap: Any = np.nan if family(kept) == "numbers" else None
+        return np.where(table.answered[:, support], kept, gap)
+
+    def _table(self) -> Predictions:
+        table = check_predictions(*self._seen, task="labels")
+        return replace(table, asked=self._gaps[0], answered=self._gaps[1])
+
+    def _evaluation(self) -> Evaluation:
+        check_is_fitted(self)
+        return Evaluation.trusted(self._table(), {})
+
+    @cached_property
+    def _joint(self) -> list[float]:
+        evaluation = self._evaluation()
+        return [evaluation.score(MEASURES[name]) for name in ("I_E", "I_SE")]
+
+    @property
+    def I_E_(self) -> float:
+        return self._joint[0]
+
+    @property
+    def I_SE_(self) -> float:
+        return self._joint[1]
+
+    @property
+    def R_(self) -> Array:
+        return self._evaluation().matrix(MEASURES["I_E"])
+
+    @property
+    def S_(self) -> Array:
+        return self._evaluation().matrix(MEASURES["I_SE"])
+
+    @property
+    def M_(self) -> Array:
+        return self._evaluation().matrix(MEASURES["I_O"])
+
+    def _get_support_mask(self) -> Array:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.selected_)
+
+    def member_outputs(
+        self, X: Any, y: Any = None, response: str = "predict"
+    ) -> MemberOutputs:
+        """The kept columns of X as members; see :func:`.member_outputs`."""
+        return self._columns_as_members(X, y, response, self._get_support_mask())

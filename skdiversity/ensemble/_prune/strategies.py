@@ -1,0 +1,216 @@
+"""The three strategies that choose members."""
+
+from collections.abc import Iterator
+from itertools import accumulate, islice
+from typing import Any
+
+import numpy as np
+
+from ..._data.predictions import Predictions
+from ..._utils.arrays import encode, row_blocks
+from ..._utils.validation import Array, check_choice, check_integer
+from ...metrics._counts import cell_ids
+from ...metrics._evaluation import Evaluation
+from ...metrics._registry import Measure, get_measure
+from .._linkage import Linkage
+
+STRATEGIES = ("greedy", "reduced_error", "cluster")
+_AUTO_MOST = 100
+_TIE = 1e-9
+#: How steeply "greedy" prefers accuracy to distance; benchmarks/pruning.py tries it.
+_STEEPNESS = 7
+#: Fewer answers than this say little about a member, beside one with twice as many.
+_HANDFUL = 20
+#: The weight of a sample that a member was not asked. It counts as a guess, so that of
+#: two equally accurate members the one with more answers wins.
+_UNASKED = 0.1
+
+
+def check_selection(selector: Any, n_available: int | None = None) -> Measure:
+    """Check `n_members`, `measure` and `strategy`; return the measure."""
+    check_choice("strategy", selector.strategy, STRATEGIES)
+    if isinstance(selector.n_members, str):
+        check_choice("n_members, if not a number,", selector.n_members, ("auto", "all"))
+    else:
+        check_integer("n_members", selector.n_members, 1, n_available or np.inf)
+    measure = get_measure(selector.measure)
+    measure.function(pairwise=True)
+    return measure
+
+
+def distances(matrix: Array, greater_is_diverse: bool) -> Array:
+    """How much more diverse each pair is than a member and itself, from 0 to 1."""
+    diversity = matrix if greater_is_diverse else -matrix
+    finite = np.isfinite(diversity)
+    if not finite.any():
+        return 1 - np.eye(len(matrix))
+    low, high = diversity[finite].min(), diversity[finite].max()
+    diversity = np.clip(diversity, low - (high - low), high)
+    own = np.diag(diversity)
+    distance = np.maximum(diversity - (own + own[:, None]) / 2, 0)
+    distance /= np.nanmax(distance, initial=0) or 1
+    # An undefined pair shows no dependence.
+    distance = np.nan_to_num(distance, nan=1)
+    np.fill_diagonal(distance, 0)
+    return distance
+
+
+class _Candidates:
+    """The members on the validation samples."""
+
+    def __init__(self, table: Predictions, member_weights: Array | None) -> None:
+        assert table.labels is not None
+        n_samples, size = table.y_pred.shape[:2]
+        self.classes = np.arange(len(table.labels))
+        self.weight = np.ones(n_samples) if table.weight is None else table.weight
+        # Weights are repeats of a sample, unless they are too small for that.
+        self.weight = self.weight / min(self.weight.mean(), 1)
+        self.says = np.ones(size) if member_weights is None else member_weights
+        self.says = self.says / (self.says.max() or 1)
+        self.truth = encode(table.targets()[:, 0], table.labels)
+        self.proba = table.y_pred if table.y_pred.ndim == 3 else None
+        self.codes = encode(table.answers(), table.labels)
+        if table.answered is not None:
+            self.codes[~table.answered] = len(self.classes)
+        #: Equal for members that always say the same.
+        self.kinds = cell_ids(self.codes.T, len(self.classes) + 1)
+
+        asked = np.ones((n_samples, size), bool) if table.asked is None else table.asked
+        counts = asked.sum(axis=0)
+        self.is_scant = counts < min(_HANDFUL, counts.max() / 2)
+        wrong = asked & (self.codes != self.truth[:, None])
+        guesses = _UNASKED * (self.weight @ ~asked)
+        seen = self.weight @ asked + guesses
+        missed = self.weight @ wrong + guesses * (1 - 1 / len(self.classes))
+        self.errors = missed / seen
+        # A sample that is hard for all members adds no noise to their differences.
+        apart = asked * (wrong - (wrong.sum(axis=1) / asked.sum(axis=1))[:, None])
+        self.noise = self.weight @ apart**2 / seen**2
+
+    def votes(self, members: Array, rows: Array | slice = slice(None)) -> Array:
+        """What each would add to the vote, of shape (classes, samples, members)."""
+        if self.proba is None:
+            shares = self.codes[rows][:, members] == self.classes[:, None, None]
+        else:
+            shares = self.proba[rows][:, members].transpose(2, 0, 1)
+        return shares * self.says[members]
+
+    def hits(self, totals: Array, rows: Array | slice = slice(None)) -> Array:
+        """Each vote's accuracy on these rows, as a share of all.
+
+        A tie counts as a guess, so that the order of the classes does not matter.
+        """
+        top = totals >= totals.max(axis=0) - _TIE
+        is_truth = self.truth[rows] == self.classes[:, None]
+        hit = (top & is_truth[:, :, None]).any(axis=0) / top.sum(axis=0)
+        return self.weight[rows] @ hit / self.weight.sum()
+
+    def hits_with(self, total: Array, members: Array, rows: Array) -> Array:
+        """`hits`, with each of these members added in turn to the `total`."""
+        total = total[:, rows]
+        if self.proba is not None:
+            return self.hits(total[:, :, None] + self.votes(members, rows), rows)
+        # A label raises one class, which then leads, joins the leaders, or trails.
+        behind = np.vstack([total.max(axis=0) - total, np.full(len(rows), np.inf)]).T
+        codes, truth = self.codes[rows][:, members], self.truth[rows, None]
+        lag = np.take_along_axis(behind, codes, axis=1)
+        leads = self.says[members] - lag > _TIE
+        joins = (self.says[members] - lag >= -_TIE) & (lag > _TIE)
+        truth_leads = np.take_along_axis(behind, truth, axis=1) <= _TIE
+        n_leaders = np.sum(behind <= _TIE, axis=1, keepdims=True)
+        is_right = (codes == truth) & (truth < len(total))
+        shared = (truth_leads | (joins & is_right)) / (n_leaders + joins)
+        return self.weight[rows] @ np.where(leads, is_right, shared) / self.weight.sum()
+
+    def remaining(self, chosen: list[int]) -> Array:
+        """The members left; copies and scant ones only once nothing else is."""
+        rank = 2 * self.is_scant + np.isin(self.kinds, self.kinds[chosen])
+        rank[chosen] = 4
+        return np.flatnonzero(rank == rank.min())
+
+
+def _log_quality(pool: _Candidates) -> Array:
+    """0 for the most accurate member, and less by as much as the others truly lag."""
+    errors, noise = pool.errors[~pool.is_scant], pool.noise[~pool.is_scant]
+    # The share of the members' differences that is not sampling noise. In a forest
+    # it is next to nothing.
+    real = max(1 - noise.mean() / (errors.var() or 1), 0.05)
+    one_error, least = 1 / pool.weight.sum(), errors.min()
+    spread = np.sqrt((least + one_error) * max(1 - least, one_error))
+    return -_STEEPNESS * real * (pool.errors - least) / spread
+
+
+def _greedy(pool: _Candidates, distance: Array) -> Iterator[int]:
+    """Quality times the distance to the nearest member already chosen."""
+    quality = _log_quality(pool)
+    chosen: list[int] = []
+    nearest = np.ones(len(quality))
+    for _ in quality:
+        left = pool.remaining(chosen)
+        merit = np.round(quality + np.log(np.maximum(nearest, 1e-12)), 9)
+        chosen.append(int(left[np.argmax(merit[left])]))
+        nearest = np.minimum(nearest, distance[chosen[-1]])
+        yield chosen[-1]
+
+
+def _reduced_error(pool: _Candidates) -> Iterator[int]:
+    chosen: list[int] = []
+    is_truth = pool.truth == pool.classes[:, None]
+    total = np.zeros(is_truth.shape)
+    for _ in pool.errors:
+        left = pool.remaining(chosen)
+        # One more member can turn only the samples where the vote is close.
+        lead = (total * is_truth).max(axis=0) - (total * ~is_truth).max(axis=0)
+        close = np.flatnonzero(np.abs(lead) <= 1 + _TIE)
+        width = len(left) * (1 if pool.proba is None else len(total))
+        hits = np.zeros(len(left))
+        for block in row_blocks(len(close), width):
+            hits += pool.hits_with(total, left, close[block])
+        best = left[np.lexsort((pool.errors[left], -hits.round(12)))[:1]]
+        total += pool.votes(best)[:, :, 0]
+        chosen.append(int(best[0]))
+        yield chosen[-1]
+
+
+def _clusters(pool: _Candidates, distance: Array) -> Iterator[int]:
+    order = Linkage.of(distance, pool.errors + pool.is_scant).order
+    return iter(order[np.argsort(pool.is_scant[order], kind="stable")].tolist())
+
+
+def select(
+    selector: Any,
+    table: Predictions,
+    member_weights: Array | None = None,
+    measured: Predictions | None = None,
+) -> Array:
+    """The positions of the chosen members, in increasing order.
+
+    `table` holds the labels or probabilities that are combined, and their classes.
+    The distances come from `measured`, if that is another response.
+    """
+    size = len(table.names)
+    measure = check_selection(selector, size)
+    if selector.n_members == "all":
+        return np.arange(size)
+    pool = _Candidates(table, member_weights)
+    if selector.strategy == "reduced_error":
+        order = _reduced_error(pool)
+    else:
+        # Without normalising, accurate clones would look independent.
+        evaluation = Evaluation(measured or table, {"normalize": "entropy"})
+        matrix = evaluation.matrix(measure, warn=False)
+        distance = distances(matrix, measure.greater_is_diverse)
+        if measure.input != "probabilities":
+            distance[pool.kinds[:, None] == pool.kinds] = 0
+        strategy = _greedy if selector.strategy == "greedy" else _clusters
+        order = strategy(pool, distance)
+    if selector.n_members != "auto":
+        return np.sort(list(islice(order, selector.n_members)))
+
+    # Copies would only add weight, and fewer than three members cannot outvote one.
+    n_kinds = len(set(pool.kinds[~pool.is_scant]))
+    chosen = np.array(list(islice(order, max(2, min(n_kinds, _AUTO_MOST)))))
+    totals = accumulate(map(pool.votes, chosen[:, None]))
+    hits = [pool.hits(total).round(12) for total in totals]
+    fewest = min(3, len(chosen))
+    return np.sort(chosen[: fewest + int(np.argmax(hits[fewest - 1 :]))])

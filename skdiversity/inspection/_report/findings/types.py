@@ -1,0 +1,174 @@
+"""What the report finds. These are the keys of ``DiversityReport.to_dict()``."""
+
+from typing import Any, Literal, TypedDict
+
+from ...._data.misreadings import Misreading
+from ...._losses.estimate import Doubt, Interval
+
+Kind = Literal["classifier", "regressor", "output code", "separate outputs"]
+Verdict = Literal[
+    "better than the best member",
+    "worse than the best member",
+    "better than the average member",
+    "no clear difference",
+]
+RemedyName = Literal["best member", "average", "blend", "smaller blend"]
+#: What the remedies come to.
+Outcome = Literal[
+    "helps",
+    "will not help",
+    "cannot tell",
+    "no error",
+    "not asked",
+    "own targets",
+    "out of bag",
+    "training samples",
+    "too few samples",
+    "too many members",
+]
+#: How the samples and the model were read.
+Note = Literal[
+    "learned",
+    "boosted",
+    "training samples",
+    "out of bag",
+    "skipped",
+    "cut",
+    "ordered scores",
+    "unscored",
+    "later rows",
+]
+
+
+class Point(TypedDict):
+    n_members: int
+    loss: Interval
+
+
+class BlendPoint(Point):
+    gain: Interval
+
+
+class Ensemble(TypedDict):
+    loss: Interval | None
+    best_member: str | None
+    best_member_loss: Interval | None
+    average_member_loss: Interval | None
+    gain_over_best: Interval | None
+    gain_over_average: Interval | None
+    verdict: Verdict | None
+    curve: list[Point]
+    limit: Interval | None
+    enough_members: int | None
+
+
+class Errors(TypedDict):
+    n_samples: int
+    member_error: Interval
+    correlation: Interval | None
+    I_E: Interval | None
+    I_SE: Interval | None
+    why_not: str | None
+
+
+class Dependence(Errors):
+    #: Each also has the key "class".
+    by_class: list[dict[str, Any]]
+    decomposition: dict[str, Interval] | None
+    effective_members: Interval | None
+    #: The k of `effective_members`: with skipped answers, their mean for a sample.
+    answers_per_sample: float
+    score_correlation: Interval | None
+
+
+class Chance(TypedDict):
+    n_samples: int
+    n_members: int
+    within_classes: bool
+    measure: str | None
+    statistic: float | None
+    expected: float | None
+    pvalue: float | None
+    dependent: bool | None
+
+
+class Member(TypedDict):
+    name: str
+    loss: Interval
+    change_if_dropped: Interval | None
+
+
+class Standouts(TypedDict):
+    members: list[Member]
+    drop: str | None
+    drop_helps: bool
+    weak: list[str]
+    needed: list[str]
+
+
+class Pair(TypedDict):
+    names: list[str]
+    correlation: float
+    identical: bool
+
+
+class Remedy(TypedDict):
+    name: RemedyName
+    members: list[str]
+    loss: Interval
+    gain: Interval
+    recommended: bool
+
+
+class Remedies(TypedDict):
+    remedies: list[Remedy]
+    outcome: Outcome
+    #: The loss of a blend against the most members that it may keep.
+    blend_curve: list[BlendPoint]
+    #: Applies the recommended remedy.
+    code: str | None
+
+
+class Findings(Standouts, Remedies):
+    summary: str
+    kind: Kind
+    is_regression: bool
+    n_samples: int
+    n_left_out: int
+    n_groups: int | None
+    n_members: int
+    member_word: str
+    loss: str
+    rule: str
+    rule_is_fixed: bool
+    ensemble: Ensemble
+    dependence: Dependence
+    chance: Chance
+    pair: Pair | None
+    all_identical: bool
+    notes: list[Misreading | Note | Doubt]
+    advice: list[str]
+
+
+def completed(stored: Any) -> Findings:
+    """The findings of any release, with a default for each key that they lack."""
+    defaults: dict[str, Any] = {
+        "summary": "",
+        "n_left_out": 0,
+        "n_groups": None,
+        "all_identical": False,
+        "notes": [],
+        "remedies": [],
+        "outcome": "not asked",
+        "blend_curve": [],
+        "code": None,
+        "ensemble": {"limit": None, "enough_members": None},
+        "chance": {"within_classes": not stored["is_regression"]},
+        "dependence": {
+            "effective_members": None,
+            "answers_per_sample": stored["n_members"],
+            "score_correlation": None,
+        },
+    }
+    parts = "ensemble", "chance", "dependence"
+    return defaults | stored | {key: defaults[key] | stored[key] for key in parts}

@@ -1,0 +1,240 @@
+"""One call that says why an ensemble is not better."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..._losses.loss import responses_for
+from ..._losses.scorers import RESPONSES
+from ..._utils.arrays import n_rows
+from ..._utils.rendering import Block, Picture, Rendered
+from ..._utils.splitting import make_splits
+from ..._utils.validation import Array, check_flag, check_integer, check_parameter_names
+from ...members._read_model import read_model, read_table
+from ...model_selection._measuring import check_measures
+from .._matplotlib import pyplot
+from .assemble import N_PERMUTATIONS, assemble
+from .findings.types import completed
+from .plot import plot_report, report_png
+from .text import describe
+
+_MEASURE_PARAMETERS = ("delta", "n_bins", "max_error", "method", "random_state")
+
+
+def _check_arguments(
+    scoring: Any, remedies: bool, params: Mapping[str, Any]
+) -> list[str]:
+    """Return the methods that the scoring and the remedies may need."""
+    check_flag("remedies", remedies)
+    check_parameter_names(
+        params, (*_MEASURE_PARAMETERS, "n_permutations"), "the report"
+    )
+    check_measures(
+        "I_E", {k: params[k] for k in _MEASURE_PARAMETERS if k in params}, ""
+    )
+    check_integer("n_permutations", params.get("n_permutations", N_PERMUTATIONS), 19)
+    needed = {*(responses_for(scoring, np.arange(2)) or RESPONSES)}
+    if remedies or needed != {"predict"}:
+        needed.add("predict_proba")
+    return sorted(needed - {"predict"})
+
+
+class DiversityReport(Rendered):
+    """Whether an ensemble helps, how dependent its errors are, and what to do.
+
+    Make one with :func:`diversity_report` or :meth:`from_predictions`. Print it, show
+    it in a notebook, save it with :meth:`to_html`, or read it with :meth:`to_dict`.
+    It keeps neither the model nor the samples.
+
+    Attributes
+    ----------
+    correlation : ndarray of shape (n_members, n_members)
+        Of the members' errors, or for regressors of their residuals.
+    """
+
+    def __init__(self, findings: Mapping[str, Any], correlation: Array) -> None:
+        self._findings = findings
+        self.correlation = correlation
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        *,
+        names: Sequence[str] | None = None,
+        labels: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        scoring: Any = None,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        missing: str = "raise",
+        cv: Any = None,
+        remedies: bool = True,
+        **params: Any,
+    ) -> "DiversityReport":
+        """The report on bare predictions, from any library.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,) or (n_samples, n_members)
+            The targets.
+        y_pred : array-like of shape (n_samples, n_members[, n_classes])
+            Labels are combined by a plurality vote, and probabilities by their mean.
+            Numbers in [0, 1] with two classes are probabilities of the second. Other
+            real numbers, and any with ``delta``, are a regression. A frame or a dict
+            has a column for each member.
+        names : sequence of str, default=None
+            By default a frame's column names.
+        labels : array-like of shape (n_classes,), default=None
+            The class of each column of probabilities.
+        weights : array-like of shape (n_members,), default=None
+            The members' weights in the vote or the mean.
+        missing : {"raise", "skip", "wrong"}, default="raise"
+            What a NaN or None among the answers means; see :ref:`missing`.
+        cv : int, splitter or iterable of splits, default=None
+            The folds of the remedies, such as ``TimeSeriesSplit()`` for rows in order
+            of time. By default five random ones, which keep `groups` together.
+        scoring, groups, sample_weight, remedies, **params
+            As in :func:`diversity_report`.
+
+        Returns
+        -------
+        report : DiversityReport
+            The report.
+
+        Examples
+        --------
+        >>> from skdiversity.datasets import make_dependent_errors
+        >>> from skdiversity.inspection import DiversityReport
+        >>> y_true, y_pred, _ = make_dependent_errors(
+        ...     500, 5, structure="difficulty", random_state=0)
+        >>> report = DiversityReport.from_predictions(y_true, y_pred)
+        >>> report.to_dict()["chance"]["dependent"]
+        True
+        """
+        responses = _check_arguments(scoring, False, params)
+        check_flag("remedies", remedies)
+        given: dict[str, Any] = {
+            "groups": groups,
+            "sample_weight": sample_weight,
+            "missing": missing,
+        }
+        outputs = read_table(
+            y_true, y_pred, names=names, labels=labels, weights=weights,
+            delta=params.get("delta"), responses=responses, **given,
+        )  # fmt: skip
+        splits = None
+        if cv is not None:
+            # Rows that were left out still have their place in the caller's splits.
+            rows, y = outputs.table.rows, outputs.target
+            assert y is not None
+            if rows is not None:
+                y = y[np.searchsorted(rows, np.arange(n_rows(y_true))) % len(rows)]
+            splits = make_splits(cv, y, y, groups, outputs.kind == "classifier")
+        given |= {"scoring": scoring, "remedies": remedies, "labels": labels}
+        given |= {"is_flat": np.ndim(y_pred) != 3, "is_oob": False}
+        return cls(*assemble(outputs, given, splits, params))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every finding, for all members and classes, as types that JSON takes.
+
+        An estimate is ``{"value", "low", "high"}``, or None where the samples cannot
+        give it. :ref:`report-keys` lists the keys.
+        """
+        return deepcopy(dict(completed(self._findings)))
+
+    def plot(self) -> Any:
+        """Draw the loss curve, correlations, members and remedies; give the figure."""
+        return plot_report(completed(self._findings), self.correlation, pyplot().figure)
+
+    def _content(self) -> tuple[str, list[Block]]:
+        found = completed(self._findings)
+        draw = partial(report_png, found, self.correlation)
+        return describe(found, Picture("The report's tables as plots", draw))
+
+
+def diversity_report(
+    model: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    scoring: Any = None,
+    cv: Any = None,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    remedies: bool = True,
+    missing: str = "raise",
+    n_jobs: int | None = None,
+    **params: Any,
+) -> DiversityReport:
+    """Say whether an ensemble helps, how dependent its errors are, and what to do.
+
+    Parameters
+    ----------
+    model : ensemble
+        Anything that :func:`.member_outputs` reads; fitted, unless `cv` is given.
+    X, y : object and array-like
+        Samples that the model has not seen, and their targets.
+    scoring : str or callable, default=None
+        By default the loss is the error rate or the mean squared error. A name gives
+        the loss ``1 - score``, or for ``neg_`` names and callables ``-score``. A
+        callable cannot read X. A vote without probabilities is scored on its shares.
+    cv : int, splitter, iterable of splits or "oob", default=None
+        Refit the model on folds, and pool the outputs on the rows that they test. The
+        intervals then leave out how the fits vary. "oob" reads a fitted forest or
+        bagging on its own training samples, each member where it was out of bag.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of one group count as one unit in every interval and test. They also
+        reach `cv`, and the model's own folds.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Weighs the rows in every figure, and with `cv` in the fits. Each row stays one
+        unit, whatever the weights' scale.
+    remedies : bool, default=True
+        Whether to measure other ways to combine the members, and advise on them.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        What a NaN or None among the answers means; see :ref:`missing`.
+    n_jobs : int, default=None
+        The number of folds fitted at once.
+    **params : dict
+        ``delta``, ``n_bins``, ``max_error``, ``method`` and ``random_state``, as in
+        :func:`.make_diversity_scorer`, and ``n_permutations``, by default 199.
+
+    Returns
+    -------
+    report : DiversityReport
+        Print it, or show it in a notebook.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from skdiversity import diversity_report
+    >>> X, y = load_digits(return_X_y=True)
+    >>> forest = RandomForestClassifier(20, random_state=0).fit(X[500:], y[500:])
+    >>> diversity_report(forest, X[:500], y[:500]).to_dict()["ensemble"]["verdict"]
+    'better than the best member'
+    """
+    responses = _check_arguments(scoring, remedies, params)
+    given: dict[str, Any] = {
+        "groups": groups,
+        "sample_weight": sample_weight,
+        "missing": missing,
+    }
+    folds, in_time = cv, None
+    if y is not None and not (cv is None or isinstance(cv, str | Integral)):
+        folds = make_splits(cv, X, y, groups, classify=False)
+        # Where the model may not see the future, the remedies may not either.
+        if all(train.max(initial=-1) < test.min() for train, test in folds):
+            in_time = folds
+    outputs = read_model(
+        model, X, y, responses=responses, cv=folds, n_jobs=n_jobs, **given
+    )
+    given |= {"scoring": scoring, "remedies": remedies, "model": model, "cv": cv}
+    given["is_oob"] = isinstance(cv, str)
+    return DiversityReport(*assemble(outputs, given, in_time, params))

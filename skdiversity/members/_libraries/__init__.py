@@ -1,0 +1,1 @@
+"""All that the package knows about other libraries' ensembles and wrappers."""

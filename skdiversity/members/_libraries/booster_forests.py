@@ -1,0 +1,112 @@
+"""The random forests of XGBoost and LightGBM, read without importing either."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from ..._utils.validation import Array
+from .._member import Member, library_of
+from .._pool import Pool
+from .._rules import MeanLogOdds, both_sides, from_log_odds
+
+_LINKS: dict[str, Callable[[Array], Array]] = {
+    "count:poisson": np.exp,
+    "reg:gamma": np.exp,
+    "reg:tweedie": np.exp,
+    "reg:logistic": expit,
+}
+
+
+def is_forest(model: Any) -> bool:
+    """Whether it is a fitted booster whose trees are grown side by side."""
+    libraries = library_of(model)
+    if "lightgbm" in libraries and hasattr(model, "booster_"):
+        params = model.booster_.params
+        names = "boosting", "boost", "boosting_type"
+        mode = next((params[name] for name in names if name in params), None)
+        return mode in ("rf", "random_forest")
+    if "xgboost" in libraries and hasattr(model, "get_booster"):
+        trees = model.get_xgb_params().get("num_parallel_tree") or 1
+        return trees > 1 and model.get_booster().num_boosted_rounds() == 1
+    return False
+
+
+def forest_pool(model: Any) -> Pool | None:
+    """The trees of such a forest; None if it has many targets."""
+    classes, steps = getattr(model, "classes_", None), []
+    if "lightgbm" in library_of(model):
+        size = model.booster_.current_iteration()
+        trees = [_lightgbm_tree(model, i, classes) for i in range(size)]
+    else:
+        learner = json.loads(model.get_booster().save_raw("json"))["learner"]
+        if int(learner["learner_model_param"]["num_target"]) > 1:
+            return None
+        forest = _XGBoostMargins(model, learner["gradient_booster"]["model"])
+        steps.append(forest)
+        link = _LINKS.get(learner["objective"]["name"], np.asarray)
+        trees = [_xgboost_tree(i, classes, link) for i in range(forest.size)]
+    members = [Member(f"tree_{i}", tree) for i, tree in enumerate(trees)]
+    pool = Pool(members, classes, np.ones(len(members)), "predict", steps=steps)
+    pool.origin = "exchangeable"
+    if classes is not None:
+        pool.combines, pool.variant = "decision_function", MeanLogOdds
+    return pool
+
+
+def _lightgbm_tree(model: Any, i: int, classes: Array | None) -> Any:
+    alone = {"start_iteration": i, "num_iteration": 1}
+    tree = SimpleNamespace(predict=partial(model.predict, **alone))
+    if classes is None:
+        tree.is_regressor = True
+    else:
+        tree.classes_ = classes
+        tree.predict_proba = partial(model.predict_proba, **alone)
+        tree.decision_function = partial(model.predict, raw_score=True, **alone)
+    return tree
+
+
+@dataclass
+class _XGBoostMargins:
+    """Turns X into the margins that each tree would give alone."""
+
+    model: Any
+    dump: dict[str, Any]
+
+    @property
+    def size(self) -> int:
+        return self.dump["tree_info"].count(0)
+
+    def transform(self, X: Any) -> Array:
+        # A leaf holds its value where an inner node holds its threshold.
+        leaves = (
+            self.model.apply(X).astype(np.intp).reshape(-1, len(self.dump["trees"]))
+        )
+        values = np.array(
+            [
+                np.take(tree["split_conditions"], reached)
+                for tree, reached in zip(self.dump["trees"], leaves.T)
+            ]
+        )
+        by_class = np.argsort(self.dump["tree_info"], kind="stable")
+        values = values[by_class].reshape(-1, self.size, len(leaves)).transpose(1, 2, 0)
+        whole = self.model.predict(X, output_margin=True).reshape(len(leaves), -1)
+        start = np.mean(whole - values.sum(axis=0), axis=0)
+        margins = start + self.size * values
+        return margins[:, :, 0] if margins.shape[2] == 1 else margins
+
+
+def _xgboost_tree(i: int, classes: Array | None, link: Callable[[Array], Array]) -> Any:
+    if classes is None:
+        return SimpleNamespace(predict=lambda all_: link(all_[i]), is_regressor=True)
+    return SimpleNamespace(
+        classes_=classes,
+        predict=lambda all_: classes[both_sides(all_[i]).argmax(axis=1)],
+        predict_proba=lambda all_: from_log_odds(all_[i]),
+        decision_function=lambda all_: all_[i],
+    )

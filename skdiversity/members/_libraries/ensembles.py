@@ -1,0 +1,217 @@
+"""One reader for each family of ensembles whose members share a target."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.utils import get_tags
+from sklearn.utils.validation import validate_data
+
+from ..._utils.validation import Array
+from .._member import Member, check_fitted, library_of
+from .._named import is_pair
+from .._outputs import NotAnEnsemble
+from .._pool import Pool
+from .._rules import Samme
+from .booster_forests import forest_pool, is_forest
+from .wrappers import look_inside
+
+FORESTS = (
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+)
+BAGGING = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
+ADABOOST = (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
+VOTING = (ensemble.VotingClassifier, ensemble.VotingRegressor)
+STACKING = (ensemble.StackingClassifier, ensemble.StackingRegressor)
+_GRADIENT_BOOSTING = (
+    ensemble.GradientBoostingClassifier,
+    ensemble.GradientBoostingRegressor,
+    ensemble.HistGradientBoostingClassifier,
+    ensemble.HistGradientBoostingRegressor,
+)
+
+
+def refuse_gradient_boosting(model: Any) -> None:
+    """Its stages predict corrections, so they have no errors to compare."""
+    others = library_of(model) & {"xgboost", "lightgbm", "catboost"}
+    if isinstance(model, _GRADIENT_BOOSTING) or (others and not is_forest(model)):
+        raise NotAnEnsemble(
+            f"{type(model).__name__} is gradient boosting: its stages do not predict "
+            "the target, so they have no errors of their own to compare. It can be "
+            "one member of a list or of a voting ensemble."
+        )
+
+
+@dataclass
+class InputCheck:
+    """Turns X into the array that an ensemble gives its members."""
+
+    shell: Any
+    dtype: Any
+
+    @classmethod
+    def of(cls, model: Any, dtype: Any) -> "InputCheck":
+        # An unfitted copy knows the columns, without holding on to any member.
+        shell = clone(model)
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(model, name):
+                setattr(shell, name, getattr(model, name))
+        return cls(shell, dtype)
+
+    def transform(self, X: Any) -> Any:
+        finite: bool | str = False
+        if self.dtype is not None:
+            finite = "allow-nan" if get_tags(self.shell).input_tags.allow_nan else True
+        return validate_data(
+            self.shell,
+            X,
+            reset=False,
+            dtype=self.dtype,
+            accept_sparse="csr",
+            ensure_all_finite=finite,
+            allow_nd=self.dtype is None,
+        )
+
+
+def named_models(models: Any) -> list[tuple[str, Any]]:
+    """Name the items of a dict, of a list of pairs or of a plain list."""
+    if isinstance(models, Mapping):
+        return [(str(name), model) for name, model in models.items()]
+    if all(map(is_pair, models)):
+        return [(str(name), model) for name, model in models]
+    kinds = [type(model).__name__.lower() for model in models]
+    return [
+        (f"{kind}_{i}" if kinds.count(kind) > 1 else kind, model)
+        for i, (kind, model) in enumerate(zip(kinds, models))
+    ]
+
+
+def pool_of(model: Any) -> Pool | None:
+    """The members of a list, or of an ensemble with one target; else None."""
+    if isinstance(own := getattr(model, "_pool", model), Pool):
+        return own
+    if isinstance(model, Mapping | list | tuple):
+        members = [Member(*pair) for pair in named_models(model)]
+        for member in members:
+            check_fitted(member.name, member.model)
+        return Pool.of(members)
+    classes = getattr(model, "classes_", None)
+    if getattr(model, "n_outputs_", 1) > 1 or isinstance(classes, list):
+        return None
+    if isinstance(model, FORESTS + BAGGING + ADABOOST):
+        return _generated_pool(model, classes)
+    if isinstance(model, VOTING + STACKING):
+        return _named_pool(model, classes)
+    if isinstance(model, CalibratedClassifierCV):
+        return _calibrated_pool(model)
+    if "mlxtend" in library_of(model):
+        return _mlxtend_pool(model)
+    return forest_pool(model) if is_forest(model) else None
+
+
+def _in_labels(members: list[Member], classes: Array | None, prefit: bool) -> Pool:
+    """The members of an ensemble that trains on class indices, unless `prefit`."""
+    if classes is None:
+        return Pool(members, None, np.ones(len(members)))
+    labels, indices = set(classes.tolist()), set(range(len(classes)))
+    for member in members:
+        own = member.classes
+        seen = indices if own is None else set(own.tolist())
+        as_it_was = prefit or look_inside(member.model).is_frozen
+        if seen <= indices and not (as_it_was and seen <= labels):
+            member.labels = classes
+    pool = Pool.of(members, classes)
+    return replace(pool, classes=classes) if pool.classes is None else pool
+
+
+def _with_vote(pool: Pool, model: Any, kept: Any) -> Pool:
+    if model.weights is not None:
+        pool.weights = np.asarray(model.weights, float)[kept]
+    soft = getattr(model, "voting", None) == "soft"
+    return replace(pool, combines="predict_proba" if soft else "predict")
+
+
+def _named_pool(model: Any, classes: Array | None) -> Pool:
+    kept = [i for i, (_, member) in enumerate(model.estimators) if member != "drop"]
+    members = [
+        Member(model.estimators[i][0], m) for i, m in zip(kept, model.estimators_)
+    ]
+    pool = _in_labels(members, classes, getattr(model, "cv", None) == "prefit")
+    return pool if isinstance(model, STACKING) else _with_vote(pool, model, kept)
+
+
+def _generated_pool(model: Any, classes: Array | None) -> Pool:
+    of_trees, fitted = isinstance(model, FORESTS), model.estimators_
+    columns = getattr(model, "estimators_features_", [None] * len(fitted))
+    word = "tree" if of_trees else "member"
+    members = [
+        Member(f"{word}_{i}", member, own, classes if of_trees else None, of_trees)
+        for i, (member, own) in enumerate(zip(fitted, columns))
+    ]
+    pool = Pool(members, classes, np.ones(len(members)))
+    if isinstance(model, BAGGING):
+        pool = _in_labels(members, classes, prefit=False)
+    pool.steps = [InputCheck.of(model, np.float32 if of_trees else None)]
+    if of_trees and getattr(model, "is_categorical_", None) is not None:
+        # Only the forest can encode categories as its trees know them.
+        alone = [Member(m.name, _forest_of(m.model, model)) for m in members]
+        pool = replace(pool, members=alone, steps=[])
+    if isinstance(model, ADABOOST):
+        pool.weights = model.estimator_weights_[: len(members)]
+        pool.uses_median, pool.variant = classes is None, Samme
+        return replace(pool, combines="predict", origin="boosted")
+    soft = classes is not None and hasattr(fitted[0], "predict_proba")
+    combines = "predict_proba" if soft else "predict"
+    return replace(pool, combines=combines, origin="exchangeable")
+
+
+def _forest_of(tree: Any, forest: Any) -> Any:
+    alone = copy(forest).set_params(n_estimators=1, n_jobs=None, verbose=0)
+    alone.estimators_, alone.tree_ = [tree], tree.tree_
+    return alone
+
+
+@dataclass
+class CalibratedCopy:
+    predict_proba: Callable[[Any], Array]
+    classes_: Array
+
+    def predict(self, X: Any) -> Array:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def _calibrated_pool(model: Any) -> Pool:
+    """Each fold has a copy of the model. Those of an ensemble stand for its members."""
+    members, copies = [], []
+    for i, fold in enumerate(model.calibrated_classifiers_):
+        whole = CalibratedCopy(fold.predict_proba, model.classes_)
+        copies.append(Member(f"fold_{i}", whole))
+        inside = look_inside(fold.estimator)
+        if (pool := pool_of(inside.model)) is not None:
+            steps = inside.steps + pool.steps
+            members += [
+                replace(member, name=f"fold_{i}/{member.name}", steps=steps)
+                for member in pool.members
+            ]
+    if members:
+        return Pool.of(members, model.classes_)
+    return replace(Pool.of(copies), combines="predict_proba")
+
+
+def _mlxtend_pool(model: Any) -> Pool | None:
+    fitted = getattr(model, "clfs_", None) or getattr(model, "regr_", None)
+    if fitted is None:
+        return None
+    members = [Member(*pair) for pair in named_models(fitted)]
+    if not hasattr(model, "voting"):
+        return Pool.of(members)
+    pool = _in_labels(members, model.classes_, not model.fit_base_estimators)
+    return _with_vote(pool, model, slice(None))

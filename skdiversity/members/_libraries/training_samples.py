@@ -1,0 +1,192 @@
+"""What a fitted model can tell about the samples that it was trained on."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import BaseEnsemble
+from sklearn.preprocessing import TargetEncoder
+from sklearn.tree import BaseDecisionTree
+
+from ..._utils.arrays import encode, n_rows
+from ..._utils.validation import Array
+from .._member import Member
+from .._outputs import read_y
+from .._pool import Pool
+from .ensembles import BAGGING, FORESTS, pool_of
+from .wrappers import Inside, look_inside, predicts_in_a_known_way, transform
+
+_MOST_TREES = 10
+#: With fewer leaves, other samples may fill them in the same way by chance.
+_FEWEST_LEAVES = 20
+#: Rounding in a step before the trees may send a few samples another way.
+_STRAYS = 0.002
+
+
+def _misfits(tree: Member, X: Any, y: Array | None, rows: Array) -> tuple[int, int]:
+    """How many of a tree's training samples `rows` fail to account for, and its leaves.
+
+    Each leaf knows how many samples it was grown from, and their classes or mean.
+    """
+    X = X if tree.columns is None else X[:, tree.columns]
+    nodes, reached = tree.model.tree_, tree.model.apply(X).ravel()[rows]
+    is_leaf = nodes.children_left < 0
+    lacking = nodes.n_node_samples - np.bincount(reached, minlength=nodes.node_count)
+    lacking = np.maximum(lacking, 0)
+    if y is not None and nodes.n_outputs == 1:
+        value = nodes.value[:, 0]
+        if tree.classes is not None:
+            found = np.zeros((len(value), value.shape[1] + 1), dtype=bool)
+            found[reached, encode(y[rows], tree.classes)] = True
+            fits = (found[:, :-1] | (value <= 0)).all(axis=1)
+        else:
+            low, high = np.full((2, len(value)), [[np.inf], [-np.inf]])
+            np.minimum.at(low, reached, y[rows])
+            np.maximum.at(high, reached, y[rows])
+            slack = 1e-6 * np.abs(y).max()
+            fits = (low - slack <= value[:, 0]) & (value[:, 0] <= high + slack)
+        # Under a constraint, a leaf's value need not be that of its samples.
+        if getattr(tree.model, "monotonic_cst", None) is None:
+            lacking = np.where(fits, lacking, nodes.n_node_samples)
+    return int(lacking[is_leaf].sum()), int(is_leaf.sum())
+
+
+def _is_tree(model: Any) -> bool:
+    """A forest that stands for one of its trees counts too."""
+    return isinstance(model, BaseDecisionTree | BaseEnsemble) and hasattr(
+        model, "tree_"
+    )
+
+
+def _n_trained(model: Any) -> int | None:
+    return getattr(model, "_n_samples", None)
+
+
+def _resamples(model: Any) -> bool:
+    """imbalanced-learn's ensembles draw rows that they do not list."""
+    return hasattr(model, "sampling_strategy")
+
+
+def _trees_of(model: Any, X: Any) -> Iterator[tuple[Member, Any, Array]]:
+    """The first members, if they are trees, each with its X and its training rows."""
+    pool = pool_of(model)
+    if pool is None or not _is_tree(pool.members[0].model):
+        return
+    drawn = model.estimators_samples_
+    if len(drawn) != len(pool.members):  # a warm start forgets the earlier draws
+        return
+    for i, (tree, given) in enumerate(islice(pool.each(X), _MOST_TREES)):
+        rows = np.unique(drawn[i])
+        # A row that was drawn twice counts twice, unless it got a weight instead.
+        repeats = tree.model.tree_.n_node_samples[0] > len(rows)
+        yield tree, given, drawn[i] if repeats else rows
+
+
+def _fingerprint(trees: Any, y: Array | None) -> tuple[bool, int]:
+    """Whether the trees' leaves match these samples, and how many leaves say so."""
+    misfits = leaves = grown_from = 0
+    for tree, X, rows in trees:
+        own = _misfits(tree, X, y, rows)
+        misfits, leaves = misfits + own[0], leaves + own[1]
+        grown_from += tree.model.tree_.n_node_samples[0]
+    return misfits <= _STRAYS * grown_from, leaves
+
+
+def was_trained_on(model: Any, X: Any, y: Array | None) -> bool:
+    """Whether some tree in the model shows that these are its training samples."""
+    inside = look_inside(model)
+    model, size = inside.model, n_rows(X)
+    if isinstance(model, TransformedTargetRegressor):
+        return was_trained_on(model.regressor_, transform(inside.steps, X), None)
+    if y is not None and y.ndim > 1:
+        y = None
+    if isinstance(model, FORESTS + BAGGING):
+        if _n_trained(model) != size or _resamples(model):
+            return False
+        trees: Any = _trees_of(model, transform(inside.steps, X))
+    elif _is_tree(model):
+        if model.tree_.n_node_samples[0] != size:
+            return False
+        trees = [(Member("", model), transform(inside.steps, X), np.arange(size))]
+    elif (pool := pool_of(model)) is not None:
+        # The members may have been trained on other labels than the user's.
+        each = islice(pool.each(transform(inside.steps, X)), _MOST_TREES)
+        return any(
+            was_trained_on(member.model, given, _as_seen_by(member, y))
+            for member, given in each
+        )
+    else:
+        return False
+    matches, leaves = _fingerprint(trees, y)
+    return matches and leaves >= _FEWEST_LEAVES
+
+
+def _as_seen_by(member: Member, y: Array | None) -> Array | None:
+    return y if y is None or member.labels is None else encode(y, member.labels)
+
+
+def check_steps_repeat(steps: list[Any]) -> None:
+    """Refuse steps that gave the model other values in training than they give now."""
+    for step in steps:
+        parts = [step, *(step.get_params().values() if hasattr(step, "fit") else ())]
+        for part in parts:
+            if isinstance(part, TargetEncoder) or hasattr(part, "_fit_tested"):
+                raise ValueError(
+                    f"The fit_transform of {type(part).__name__} differs from its "
+                    "transform, so the samples that were out of bag cannot be rebuilt. "
+                    "Use cv=5, or a test set."
+                )
+
+
+def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
+    """For each sample and member, whether the member was trained without it."""
+    model, size = inside.model, n_rows(X)
+    name = "a list" if isinstance(model, Pool) else type(model).__name__
+    cure = "Use cv=5, or a test set."
+    if not isinstance(model, FORESTS + BAGGING):
+        raise TypeError(
+            f"Out of bag needs a forest or bagging from scikit-learn; got {name}. "
+            + cure
+        )
+    if pool_of(model) is None:
+        raise ValueError(f"Out of bag needs a model with one target. {cure}")
+    if _resamples(model) or inside.resamplers:
+        culprit = type([model, *inside.resamplers][-1]).__name__
+        raise ValueError(
+            f"{culprit} chooses the rows to train on, so it is not known which samples "
+            f"were out of bag. {cure}"
+        )
+    if not model.bootstrap:
+        raise ValueError(
+            f"Out of bag needs bootstrap=True, and this {name} has bootstrap=False. "
+            "Refit it with bootstrap=True, or use cv=5 or a test set."
+        )
+    if inside.decides:
+        raise ValueError(
+            f"The threshold or calibration around {name} has no out-of-bag prediction. "
+            f"Pass the {name} itself, or use cv=5 or a test set."
+        )
+    if not predicts_in_a_known_way(model):
+        raise ValueError(
+            f"{name} predicts in a way of its own, which cannot be applied to the "
+            f"members that were out of bag. {cure}"
+        )
+    check_steps_repeat(inside.steps)
+    drawn = model.estimators_samples_
+    if getattr(model, "warm_start", False) and len(drawn) != len(model.estimators_):
+        raise ValueError(f"With warm_start, {name} forgets its earlier draws. {cure}")
+    y = read_y(y, size, model.classes_ if is_classifier(model) else None)
+    same_size = _n_trained(model) in (None, size) and max(map(np.max, drawn)) < size
+    if not same_size or not _fingerprint(_trees_of(model, X), y)[0]:
+        raise ValueError(
+            f"X and y are not the samples that {name} was trained on, in their order, "
+            "or a step before it transforms them differently in training. Out of bag "
+            "needs exactly those; other samples need no oob."
+        )
+    asked = np.ones((len(drawn), size), dtype=bool)
+    for own, rows in zip(asked, drawn):
+        own[rows] = False
+    return asked.T
