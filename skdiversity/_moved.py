@@ -12,11 +12,11 @@ from types import ModuleType
 #: From the path in formats 1 and 2 to today's, both below ``skdiversity``.
 MOVED = {
     "ensemble._bks_classifier.BKSClassifier": "ensemble.BKSClassifier",
-    "ensemble._blend_input.Layout": "ensemble._blend.input.Layout",
-    "ensemble._blend_linear.Linear": "ensemble._blend.regression.Linear",
-    "ensemble._blend_members.Columns": "ensemble._blend.members.Columns",
+    "ensemble._blend_input.Layout": "_data.layout.Layout",
+    "ensemble._blend_linear.Linear": "ensemble._blend.regression.LinearBlend",
+    "ensemble._blend_members.Columns": "ensemble._blend.members.SomeMembers",
     "ensemble._blend_pools.Average": "ensemble._blend.probabilities.Average",
-    "ensemble._blend_pools.Pools": "ensemble._blend.probabilities.Pools",
+    "ensemble._blend_pools.Pools": "ensemble._blend.probabilities.ProbabilityBlend",
     "ensemble._blended.BlendedClassifier": "ensemble.BlendedClassifier",
     "ensemble._blended.BlendedRegressor": "ensemble.BlendedRegressor",
     "ensemble._blender.ProbabilityBlender": "ensemble.ProbabilityBlender",

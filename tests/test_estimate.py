@@ -91,5 +91,5 @@ def test_stitched_takes_each_units_own_term():
 )
 def test_an_interval_that_cannot_be_trusted_is_withheld(units, terms, doubt):
     found = units.unbounded(terms).interval()
+    assert found.pop("doubts") == [doubt]
     assert found == {"value": pytest.approx(terms.mean()), "low": None, "high": None}
-    assert units.doubts == {doubt}

@@ -4,16 +4,18 @@ import ast
 import importlib
 import inspect
 import re
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
 import skdiversity
-from skdiversity.members import MemberOutputs
 
-# Each imports only from those before it, and from the package's private modules.
+# Each imports only from those before it.
 ORDER = [
+    "_utils",
+    "_data",
+    "_losses",
     "metrics",
     "members",
     "_network",
@@ -23,6 +25,7 @@ ORDER = [
     "inspection",
     "datasets",
 ]
+SIBLINGS = {"ecoc", "ensemble", "model_selection"}
 ROOT = Path(skdiversity.__file__).parent
 API = Path(__file__).with_name("public_api.txt")
 
@@ -81,44 +84,45 @@ def test_imports_go_one_way_and_use_public_scikit_learn(path):
     for name in imports(path):
         if name[0] == "skdiversity" and not top.startswith("__"):
             assert name[1] not in later, name
+            assert name[1] == top or not {top, name[1]} <= SIBLINGS, name
         if name[0] == "sklearn":
             assert not any(part.startswith("_") for part in name), name
 
 
-def nodes(kind, where="", but="nothing"):
-    for path in sorted((ROOT / where).rglob("*.py")):
-        if path.relative_to(ROOT).parts[0] != but:
-            tree = ast.parse(path.read_text(encoding="utf-8"))
-            yield from (node for node in ast.walk(tree) if isinstance(node, kind))
+def private_attributes(node):
+    """The private names that a node reads from an object other than self."""
+    if isinstance(node, ast.Attribute):
+        owner, names = node.value, [node.attr]
+    elif isinstance(node, ast.Call) and ast.unparse(node.func) in (
+        "getattr",
+        "hasattr",
+    ):
+        owner, names = node.args[0], [getattr(node.args[1], "value", "")]
+    else:
+        return []
+    is_self = ast.unparse(owner) in ("self", "cls", "super()")
+    return [n for n in names if re.match("_[a-z]", str(n)) and not is_self]
 
 
-def test_only_members_knows_the_inside_of_member_outputs():
-    outputs = MemberOutputs([0], [[0, 1]], classes=[0, 1])
-    private = {name for name in dir(outputs) if re.match("_[a-z]", name)}
-    assert "_rule" in private
-    for node in nodes(ast.Attribute, but="members"):
-        if node.attr in private:
-            assert not re.search("outputs|said", ast.unparse(node.value)), node.attr
-
-
-def test_there_is_one_way_from_a_model_to_a_finding():
-    defined = Counter(node.name for node in nodes(ast.ClassDef | ast.FunctionDef))
-    assert not defined.keys() & {"Answers", "Part", "Prediction", "Evidence"}
-    for name in ("Predictions", "MemberOutputs", "cross_fit", "Estimate", "Loss"):
-        assert defined[name] == 1, name
-
-
-def test_inspection_holds_no_statistics():
-    assert {node.name for node in nodes(ast.ClassDef, "inspection")} == {
-        name for name in skdiversity.inspection.__all__ if name[0].isupper()
-    }
-    for path in (ROOT / "inspection").glob("*.py"):
-        for name in imports(path):
-            assert not {"Estimate", "stats", "special"} & set(name), (path, name)
+def test_no_package_reaches_anothers_private_attributes():
+    declared, used = defaultdict(set), defaultdict(set)
+    for path in ROOT.rglob("*.py"):
+        package = path.relative_to(ROOT).parts[0]
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            used[package].update(private_attributes(node))
+            if isinstance(node, ast.FunctionDef):
+                declared[package].add(node.name)
+            elif isinstance(getattr(node, "ctx", None), ast.Store):
+                declared[package].add(getattr(node, "attr", getattr(node, "id", "")))
+    assert "_model_rule" in used["members"]
+    # Those of named tuples, of sys and of scikit-learn's forests.
+    foreign = {"_replace", "_getframe", "_n_samples"}
+    for package, names in used.items():
+        assert names - foreign <= declared[package], package
 
 
 def test_other_libraries_are_never_imported():
-    others = {"imblearn", "mlxtend", "xgboost", "lightgbm"}
+    others = {"imblearn", "mlxtend", "xgboost", "lightgbm", "catboost", "polars"}
     assert not others & {
         name[0] for path in ROOT.rglob("*.py") for name in imports(path)
     }

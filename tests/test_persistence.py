@@ -15,30 +15,30 @@ from sklearn.pipeline import make_pipeline
 import skdiversity as sk
 from skdiversity.metrics import PairwiseCounts
 
-# Users' pickles refer to these by module and name. One that moves must stay importable
-# from here, and one whose attributes change needs a __setstate__.
+# Users' pickles refer to these by module and name. One that moves needs a line in
+# skdiversity/_moved.py, and one whose attributes change needs a __setstate__.
 STORED = """
+_data.layout.Layout
 _network._stack.Stack
 ecoc._networks.ECOCMonolithicClassifier
 ecoc._networks.ECOCParallelClassifier
 ecoc._wrapper.ECOCClassifier
-ensemble._bks.BKSCombiner
-ensemble._bks_classifier.BKSClassifier
-ensemble._blend_input.Layout
-ensemble._blend_linear.Linear
-ensemble._blend_pools.Average
-ensemble._blend_pools.Pools
-ensemble._blended.BlendedClassifier
-ensemble._blender.ProbabilityBlender
-ensemble._blender.RegressionBlender
-ensemble._genome.EvolvedNetwork
-ensemble._panel.PanelCombiner
-ensemble._panel_model.PanelModel
-ensemble._pruned.PrunedEnsembleClassifier
-ensemble._selector.DiversitySelector
-ensemble._smoother.Smoother
-ensemble._speciated.SpeciatedEnsembleClassifier
-members._ensembles.InputCheck
+ensemble._bks.classifier.BKSClassifier
+ensemble._bks.combiner.BKSCombiner
+ensemble._bks.smoother.Smoother
+ensemble._blend.blended.BlendedClassifier
+ensemble._blend.blenders.ProbabilityBlender
+ensemble._blend.blenders.RegressionBlender
+ensemble._blend.probabilities.Average
+ensemble._blend.probabilities.ProbabilityBlend
+ensemble._blend.regression.LinearBlend
+ensemble._panel.combiner.PanelCombiner
+ensemble._panel.model.PanelModel
+ensemble._prune.classifier.PrunedEnsembleClassifier
+ensemble._prune.selector.DiversitySelector
+ensemble._speciated.classifier.SpeciatedEnsembleClassifier
+ensemble._speciated.genome.EvolvedNetwork
+members._libraries.ensembles.InputCheck
 members._member.Member
 members._pool.Pool
 members._transformer.MemberTransformer
@@ -48,6 +48,7 @@ metrics._registry.get_measure
 metrics._streaming.PairwiseCounts
 model_selection._bias_variance.BiasVarianceDiversity
 model_selection._scorer.DiversityScorer
+_data.drift.Profile
 """
 
 FRESH_PROCESS = """
@@ -100,7 +101,7 @@ def test_the_names_that_pickles_hold(models, wine):
     others = (
         sk.make_diversity_scorer(),
         PairwiseCounts().update([0, 1], [[0, 1], [None, 1]], missing="skip"),
-        sk.RegressionBlender().fit(X, y),
+        sk.RegressionBlender().fit([*X, *X], [*y, *y]),
         sk.bias_variance_diversity(RandomForestClassifier(2), X, wine[2], n_rounds=2),
     )
     Recorder(io.BytesIO(pickle.dumps((models, others)))).load()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, Literal, TypedDict
 
@@ -20,7 +20,12 @@ Doubt = Literal[
 ]
 
 
-class Interval(TypedDict):
+class _Doubted(TypedDict, total=False):
+    #: Only there if there are any. A report moves them to its notes.
+    doubts: list[Doubt]
+
+
+class Interval(_Doubted):
     """An estimate as plain floats, with None for what is not known."""
 
     value: float | None
@@ -28,14 +33,22 @@ class Interval(TypedDict):
     high: float | None
 
 
-def interval(value: float, low: float = np.nan, high: float = np.nan) -> Interval:
+def interval(
+    value: float,
+    low: float = np.nan,
+    high: float = np.nan,
+    doubts: Iterable[Doubt] = (),
+) -> Interval:
     """An interval has both ends or neither."""
     known = np.isfinite([value, low, high]).all()
-    return {
+    result: Interval = {
         "value": float(value) if np.isfinite(value) else None,
         "low": float(low) if known else None,
         "high": float(high) if known else None,
     }
+    if doubts := list(doubts):
+        result["doubts"] = doubts
+    return result
 
 
 def _total(arrays: Iterable[Array]) -> Array:
@@ -56,8 +69,6 @@ class Units:
     share: Array
     #: Each row's unit, counted from 0; None where each row is its own.
     unit: Array | None = None
-    #: What the intervals made so far could not do. All parts of a test set share it.
-    doubts: set[Doubt] = field(default_factory=set)
 
     @classmethod
     def of(
@@ -175,7 +186,7 @@ class Estimate:
             first,
             value=float(np.clip(value, *first.bounds)),
             deviations=(parts - share * value) / total,
-            units=Units(np.nan_to_num(share / total), None, first.units.doubts),
+            units=Units(np.nan_to_num(share / total)),
             unseen=(down, up),
         )
 
@@ -226,6 +237,12 @@ class Estimate:
         )
 
     @cached_property
+    def _upper_tail(self) -> float:
+        """For a loss without an upper bound, what unseen large terms would add."""
+        is_unbounded = self.has_tails and self.bounds[0] == 0
+        return _beyond_the_greatest(self.contributions()) if is_unbounded else 0.0
+
+    @cached_property
     def _stretch(self) -> float:
         """How much further a lopsided sum reaches: upward if positive."""
         deviations = self.deviations.astype(float)
@@ -238,9 +255,7 @@ class Estimate:
         if self.has_tails:
             tails = _beyond_the_greatest(deviations) - _beyond_the_greatest(-deviations)
             if self.bounds[0] == 0:
-                tails = _beyond_the_greatest(self.contributions())
-                if tails**2 > 4 * self.variance:
-                    self.units.doubts.add("heavy tails")
+                tails = self._upper_tail
             stretch += tails
         return float(stretch)
 
@@ -284,10 +299,14 @@ class Estimate:
 
     def interval(self) -> Interval:
         """Wilson's for the rate of an event, and otherwise Student's, stretched."""
-        if np.isfinite(self.value) and (doubt := self._withheld()):
-            self.units.doubts.add(doubt)
-        elif self._counts_events():
+        if not np.isfinite(self.value):
+            return interval(self.value)
+        if doubt := self._withheld():
+            return interval(self.value, doubts=[doubt])
+        if self._counts_events():
             return interval(self.value, *self._wilson())
+        if self._upper_tail**2 > 4 * self.variance > 0:
+            return interval(self.value, *self.ends(), doubts=["heavy tails"])
         return interval(self.value, *self.ends())
 
     def _counts_events(self) -> bool:

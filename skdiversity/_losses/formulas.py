@@ -1,112 +1,136 @@
-"""The usual losses, with each sample's influence on them in closed form.
+"""The formula of each usual score, as a loss: lower is better.
 
-They equal scikit-learn's scorers, at the cost of one pass where a jackknife takes 21.
+A formula gives a plain value, by which a combiner is fitted, and an `Estimate` with each
+sample's influence in closed form. The values equal scikit-learn's, and take one pass
+where a jackknife of its scorer takes 21.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._utils.arrays import encode
 from .._utils.validation import Array
-from .estimate import Estimate, Units, effective_count
+from .estimate import Estimate
 from .scorers import Responses
+from .ties import even_guess
+
+if TYPE_CHECKING:
+    from .loss import Loss
 
 
-@dataclass
-class Truth:
-    """The targets of some samples."""
+class Formula:
+    """A loss of the responses on the samples that a `Loss` holds."""
 
-    y: Array
-    #: Each target's position among the `classes`, or `n_classes` if it is none.
-    codes: Array
-    classes: Array | None
-    units: Units
-    #: Probabilities are clipped here, as scikit-learn clips those of the members' type.
-    eps: float = 0.0
+    #: The response that it is computed from.
+    response = "predict"
 
-    @property
-    def n_classes(self) -> int:
-        return 1 if self.classes is None else len(self.classes)
+    def value(self, responses: Responses, loss: "Loss") -> float:
+        return self.estimate(responses, loss).value
 
-    @cached_property
-    def class_share(self) -> Array:
-        return np.bincount(self.codes, self.units.share, self.n_classes + 1)
+    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+        raise NotImplementedError
 
-    @cached_property
-    def rarest(self) -> float:
-        """The effective number of units in the rarest class that occurs."""
-        units = self.units
-        return min(
-            effective_count(units.sums(units.share * (self.codes == k)))
-            for k in np.flatnonzero(self.class_share)
+
+class MeanLoss(Formula):
+    """The mean of a term for each sample."""
+
+    def terms(self, responses: Responses, loss: "Loss") -> Array:
+        raise NotImplementedError
+
+    def value(self, responses: Responses, loss: "Loss") -> float:
+        return float(loss.units.share @ self.terms(responses, loss))
+
+    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+        return loss.units.unbounded(self.terms(responses, loss))
+
+
+class SquaredError(MeanLoss):
+    def terms(self, responses: Responses, loss: "Loss") -> Array:
+        return np.subtract(responses["predict"], loss.y, dtype=float) ** 2
+
+
+class AbsoluteError(MeanLoss):
+    def terms(self, responses: Responses, loss: "Loss") -> Array:
+        return np.abs(np.subtract(responses["predict"], loss.y, dtype=float))
+
+
+class RootSquaredError(Formula):
+    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+        squared = SquaredError().estimate(responses, loss)
+        root = np.sqrt(squared.value)
+        return replace(
+            squared, value=root, deviations=squared.deviations / (2 * root or 1)
         )
 
-    def of_true_class(self, columns: Array) -> Array:
-        """Each row's entry for its own class; 0 for a class without a column."""
-        own = np.minimum(self.codes, self.n_classes - 1)
-        return columns[np.arange(len(own)), own] * (self.codes < self.n_classes)
+
+class UnexplainedVariance(Formula):
+    """1 - R^2: the squared error over that of the mean."""
+
+    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+        squared = SquaredError().estimate(responses, loss)
+        spread = SquaredError().estimate({"predict": loss.units.share @ loss.y}, loss)
+        scale = spread.value or np.nan
+        ratio = squared.value / scale
+        deviations = (squared.deviations - ratio * spread.deviations) / scale
+        return replace(squared, value=ratio, deviations=deviations)
 
 
-def _errors(said: Responses, truth: Truth) -> Array:
-    if "tied" in said:
-        return 1 - truth.of_true_class(said["tied"]) / said["tied"].sum(axis=1)
-    return (said["predict"] != truth.y).astype(float)
+class ErrorRate(MeanLoss):
+    def terms(self, responses: Responses, loss: "Loss") -> Array:
+        if "tied" in responses:
+            return 1 - loss.of_true_class(even_guess(responses["tied"]))
+        return (responses["predict"] != loss.y).astype(float)
 
-
-def error_rate(said: Responses, truth: Truth) -> Estimate:
-    return truth.units.rate(_errors(said, truth))
-
-
-def balanced_error(said: Responses, truth: Truth) -> Estimate:
-    wrong, share, codes = _errors(said, truth), truth.class_share, truth.codes
-    n_present, share = np.count_nonzero(share), np.where(share > 0, share, 1)
-    rates = np.bincount(codes, truth.units.share * wrong, len(share)) / share
-    influence = (wrong - rates[codes]) / (share[codes] * n_present)
-    step = 1 / (n_present * truth.rarest)
-    found = truth.units.linear(rates.sum() / n_present, influence)
-    return found.within(0, 1, unseen=(step, step))
-
-
-def _f1_loss(said: Responses, truth: Truth, scored: slice) -> Estimate:
-    """The mean over some classes, without those that are neither true nor said."""
-    share, codes = truth.units.share, truth.codes
-    guess = said.get("tied", said["predict"][:, None] == truth.classes)
-    guess = np.pad(
-        guess / np.maximum(guess.sum(axis=1, keepdims=True), 1), [(0, 0), (0, 1)]
-    )
-    hit, mass = guess[np.arange(len(codes)), codes], share @ guess + truth.class_share
-    slope = np.zeros(len(mass))
-    slope[scored] = mass[scored] > 0
-    slope /= max(slope.sum(), 1) * np.where(mass > 0, mass, 1)
-    hits = 2 * np.bincount(codes, share * hit, len(mass))
-    cost = slope * hits / np.where(mass > 0, mass, 1)
-    influence = guess @ cost + cost[codes] - 2 * hit * slope[codes]
-    found = truth.units.linear(1 - slope @ hits, influence)
-    step = float(slope.max()) / truth.units.count
-    return found.within(0, 1, unseen=(step, step))
+    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+        return loss.units.rate(self.terms(responses, loss))
 
 
 def eps_of(values: Array) -> float:
+    """Where scikit-learn clips probabilities of this type."""
     return float(np.finfo(values.dtype if values.dtype.kind == "f" else float).eps)
 
 
-def log_loss(said: Responses, truth: Truth) -> Estimate:
-    proba = said["predict_proba"]
-    eps = max(truth.eps, eps_of(proba))
-    terms = -np.log(np.clip(truth.of_true_class(proba).astype(float), eps, 1 - eps))
-    # Who rules a class out may be wrong on the next sample, at a great cost.
-    risk = -np.log(eps) / max(truth.units.count, 1) * (proba.min() <= eps)
-    return truth.units.mean(terms).within(0, np.inf, unseen=(0, risk))
+class LogLoss(MeanLoss):
+    response = "predict_proba"
+
+    def __init__(self, clips: bool = True) -> None:
+        self.clips = clips
+
+    def _eps(self, proba: Array, loss: "Loss") -> float:
+        return max(loss.eps, eps_of(proba)) if self.clips else 0.0
+
+    def terms(self, responses: Responses, loss: "Loss") -> Array:
+        proba = responses["predict_proba"]
+        eps = self._eps(proba, loss)
+        return -np.log(np.clip(loss.of_true_class(proba).astype(float), eps, 1 - eps))
+
+    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+        proba = responses["predict_proba"]
+        eps = self._eps(proba, loss)
+        # A model that rules a class out may be wrong on the next sample, at great cost.
+        risk = -np.log(eps) / max(loss.units.count, 1) * (proba.min() <= eps)
+        mean = loss.units.mean(self.terms(responses, loss))
+        return mean.within(0, np.inf, unseen=(0, risk))
 
 
-def brier(said: Responses, truth: Truth) -> Estimate:
-    proba = said["predict_proba"].astype(float, copy=False)
-    terms = np.einsum("sk,sk->s", proba, proba) - 2 * truth.of_true_class(proba) + 1
-    top = 1 if truth.n_classes == 2 else 2
-    found = truth.units.mean(np.maximum(terms, 0) * top / 2)
-    return found.within(0, top, unseen=(0, 0.5 / max(truth.units.count, 1)))
+class BrierScore(MeanLoss):
+    """Halved for two classes, as in scikit-learn."""
+
+    response = "predict_proba"
+
+    def terms(self, responses: Responses, loss: "Loss") -> Array:
+        proba = responses["predict_proba"].astype(float, copy=False)
+        squares = (
+            np.einsum("sk,sk->s", proba, proba) - 2 * loss.of_true_class(proba) + 1
+        )
+        return np.maximum(squares, 0) / (2 if loss.n_classes == 2 else 1)
+
+    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+        mean = loss.units.mean(self.terms(responses, loss))
+        top = 1 if loss.n_classes == 2 else 2
+        return mean.within(0, top, unseen=(0, 0.5 / max(loss.units.count, 1)))
 
 
 def _misranked(scores: Array, positive: Array, share: Array) -> tuple[float, Array]:
@@ -114,7 +138,7 @@ def _misranked(scores: Array, positive: Array, share: Array) -> tuple[float, Arr
     order = np.argsort(scores)
     level = np.empty(len(order), dtype=np.intp)
     level[order] = np.cumsum(np.r_[0, np.diff(scores[order]) != 0])
-    mass = [np.bincount(level, share * own) for own in (~positive, positive)]
+    mass = [np.bincount(level, share * side) for side in (~positive, positive)]
     total = [m.sum() for m in mass]
     if not all(total):
         return np.nan, np.zeros(len(scores))
@@ -128,73 +152,164 @@ def _misranked(scores: Array, positive: Array, share: Array) -> tuple[float, Arr
     return value, influence
 
 
-def _rank_loss(columns: dict[int, Array], truth: Truth) -> Estimate:
-    values, influences = zip(
-        *(
-            _misranked(s, truth.codes == k, truth.units.share)
-            for k, s in columns.items()
+class RankLoss(Formula):
+    """1 - AUC: of the second of two classes, or of each class against the rest."""
+
+    response = "predict_proba"
+
+    def __init__(self, each_class: bool) -> None:
+        self.each_class = each_class
+
+    def _by_class(
+        self, responses: Responses, loss: "Loss"
+    ) -> list[tuple[float, Array]]:
+        if self.each_class:
+            present = np.flatnonzero(loss.class_share[:-1]).tolist()
+            columns = {k: responses["predict_proba"][:, k] for k in present}
+        elif "decision_function" in responses:
+            columns = {1: responses["decision_function"]}
+        else:
+            columns = {1: responses["predict_proba"][:, 1]}
+        share = loss.units.share
+        return [
+            _misranked(scores, loss.codes == k, share) for k, scores in columns.items()
+        ]
+
+    def value(self, responses: Responses, loss: "Loss") -> float:
+        return float(np.mean([value for value, _ in self._by_class(responses, loss)]))
+
+    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+        values, influences = zip(*self._by_class(responses, loss))
+        mean = loss.units.linear(np.mean(values), np.mean(influences, axis=0))
+        # Near 0, the next sample of the rarest class may be the first to rank badly.
+        risk = 0.25 / (len(values) * loss.rarest) - mean.deviations.max() * mean.crowd
+        return mean.within(0, 1, unseen=(0, max(float(risk), 0)))
+
+
+class ConfusionLoss(Formula):
+    """A function of each class's share of the hits, the predictions and the truths.
+
+    The three arrays have a last item for the labels that are no class.
+    """
+
+    def of_shares(self, hits: Array, predicted: Array, true: Array) -> float:
+        raise NotImplementedError
+
+    def gradient(self, hits: Array, predicted: Array, true: Array) -> list[Array]:
+        raise NotImplementedError
+
+    def unseen(self, by_hits: Array, loss: "Loss") -> float:
+        """How far one more sample could move the loss."""
+        raise NotImplementedError
+
+    def of_matrix(self, confusion: Array) -> float:
+        """From a confusion matrix, with a row for each true class."""
+        shares = np.zeros((3, len(confusion) + 1))
+        shares[:, :-1] = confusion.diagonal(), confusion.sum(0), confusion.sum(1)
+        return self.of_shares(*shares / confusion.sum())
+
+    def _shares(self, responses: Responses, loss: "Loss") -> tuple[Any, Array, Array]:
+        """Each row's guess (chances, or a code), its chance of a hit, and the shares."""
+        share, size = loss.units.share, loss.n_classes + 1
+        if "tied" in responses:
+            guess = even_guess(responses["tied"])
+            hit, predicted = loss.of_true_class(guess), np.append(share @ guess, 0)
+        else:
+            assert loss.classes is not None
+            guess = encode(responses["predict"], loss.classes)
+            hit = (guess == loss.codes) & (guess < loss.n_classes)
+            predicted = np.append(np.bincount(guess, share, size)[:-1], 0)
+        hits = np.bincount(loss.codes, share * hit, size)
+        return guess, hit, np.array([hits, predicted, loss.class_share])
+
+    def value(self, responses: Responses, loss: "Loss") -> float:
+        return self.of_shares(*self._shares(responses, loss)[2])
+
+    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+        guess, hit, shares = self._shares(responses, loss)
+        by_hits, by_predicted, by_true = self.gradient(*shares)
+        influence = hit * by_hits[loss.codes] + by_true[loss.codes]
+        influence += (
+            by_predicted[guess] if guess.ndim == 1 else guess @ by_predicted[:-1]
         )
-    )
-    found = truth.units.linear(np.mean(values), np.mean(influences, axis=0))
-    # Near 0, the next sample of the rarest class may well be the first to rank badly.
-    risk = 0.25 / (len(columns) * truth.rarest) - found.deviations.max() * found.crowd
-    return found.within(0, 1, unseen=(0, max(float(risk), 0)))
+        step = self.unseen(by_hits, loss)
+        mean = loss.units.linear(self.of_shares(*shares), influence)
+        return mean.within(0, 1, unseen=(step, step))
 
 
-def two_class_auc(said: Responses, truth: Truth) -> Estimate:
-    if "decision_function" in said:
-        return _rank_loss({1: said["decision_function"]}, truth)
-    return _rank_loss({1: said["predict_proba"][:, 1]}, truth)
+def _ratio(top: Array, bottom: Array) -> Array:
+    return top / np.where(bottom > 0, bottom, np.inf)
 
 
-def one_against_rest_auc(said: Responses, truth: Truth) -> Estimate:
-    present = np.flatnonzero(truth.class_share[:-1]).tolist()
-    return _rank_loss({k: said["predict_proba"][:, k] for k in present}, truth)
+class BalancedError(ConfusionLoss):
+    def of_shares(self, hits: Array, predicted: Array, true: Array) -> float:
+        return float(_ratio(true - hits, true).sum() / np.count_nonzero(true))
+
+    def gradient(self, hits: Array, predicted: Array, true: Array) -> list[Array]:
+        slope = _ratio(np.ones(len(true)), true * np.count_nonzero(true))
+        return [-slope, 0 * slope, slope * _ratio(hits, true)]
+
+    def unseen(self, by_hits: Array, loss: "Loss") -> float:
+        return 1 / (np.count_nonzero(by_hits) * loss.rarest)
 
 
-def _residuals(said: Responses, truth: Truth) -> Array:
-    return np.subtract(said["predict"], truth.y, dtype=float)
+class F1Loss(ConfusionLoss):
+    """1 - the mean F1 of the `scored` classes that are true or predicted at all."""
+
+    def __init__(self, scored: slice) -> None:
+        self.scored = scored
+
+    def _class_weights(self, predicted: Array, true: Array) -> Array:
+        counted = np.zeros(len(true))
+        counted[self.scored] = (predicted + true)[self.scored] > 0
+        return counted / max(counted.sum(), 1)
+
+    def of_shares(self, hits: Array, predicted: Array, true: Array) -> float:
+        f1 = _ratio(2 * hits, predicted + true)
+        return float(1 - self._class_weights(predicted, true) @ f1)
+
+    def gradient(self, hits: Array, predicted: Array, true: Array) -> list[Array]:
+        slope = _ratio(self._class_weights(predicted, true), predicted + true)
+        by_total = slope * _ratio(2 * hits, predicted + true)
+        return [-2 * slope, by_total, by_total]
+
+    def unseen(self, by_hits: Array, loss: "Loss") -> float:
+        return float(-by_hits.min()) / 2 / loss.units.count
 
 
-def squared_error(said: Responses, truth: Truth) -> Estimate:
-    return truth.units.unbounded(_residuals(said, truth) ** 2)
+class WeightedF1Loss(F1Loss):
+    """Only for fitting: `gradient` takes the classes' weights to be fixed."""
+
+    def _class_weights(self, predicted: Array, true: Array) -> Array:
+        return true
 
 
-def absolute_error(said: Responses, truth: Truth) -> Estimate:
-    return truth.units.unbounded(np.abs(_residuals(said, truth)))
+class MatthewsLoss(ConfusionLoss):
+    """Only for fitting."""
+
+    def of_shares(self, hits: Array, predicted: Array, true: Array) -> float:
+        spreads = (1 - predicted @ predicted) * (1 - true @ true)
+        return float(1 - (hits.sum() - predicted @ true) / max(spreads, 1e-16) ** 0.5)
 
 
-def root_squared_error(said: Responses, truth: Truth) -> Estimate:
-    squared = squared_error(said, truth)
-    root = np.sqrt(squared.value)
-    return replace(squared, value=root, deviations=squared.deviations / (2 * root or 1))
-
-
-def unexplained_variance(said: Responses, truth: Truth) -> Estimate:
-    squared = squared_error(said, truth)
-    spread = truth.units.unbounded((truth.y - truth.units.share @ truth.y) ** 2)
-    scale = spread.value or np.nan
-    ratio = squared.value / scale
-    deviations = (squared.deviations - ratio * spread.deviations) / scale
-    return replace(squared, value=ratio, deviations=deviations)
-
-
-Formula = Callable[[Responses, Truth], Estimate]
-
-FOR_CLASSES: dict[str, Formula] = {
-    "accuracy": error_rate,
-    "balanced_accuracy": balanced_error,
-    "neg_log_loss": log_loss,
-    "neg_brier_score": brier,
-    "roc_auc_ovr": one_against_rest_auc,
-    "f1_macro": partial(_f1_loss, scored=slice(None)),
-}
-FOR_TWO_CLASSES = FOR_CLASSES | {"roc_auc": two_class_auc}
-#: Where the second of two classes is 1, which scikit-learn takes for the positive one.
-FOR_POSITIVES = FOR_TWO_CLASSES | {"f1": partial(_f1_loss, scored=slice(1, 2))}
 FOR_NUMBERS: dict[str, Formula] = {
-    "neg_mean_squared_error": squared_error,
-    "neg_root_mean_squared_error": root_squared_error,
-    "neg_mean_absolute_error": absolute_error,
-    "r2": unexplained_variance,
+    "squared": SquaredError(),
+    "absolute": AbsoluteError(),
+}
+FOR_CLASSES: dict[str, Formula] = {
+    "log": LogLoss(),
+    "error": ErrorRate(),
+    "brier": BrierScore(),
+    "balanced error": BalancedError(),
+    "f1 of the first": F1Loss(slice(1)),
+    "f1 of the last": F1Loss(slice(-2, -1)),
+    "macro f1": F1Loss(slice(None)),
+    "weighted f1": WeightedF1Loss(slice(None)),
+    "matthews": MatthewsLoss(),
+    "auc of each class": RankLoss(each_class=True),
+}
+FORMULAS = (FOR_NUMBERS | FOR_CLASSES) | {
+    "root squared": RootSquaredError(),
+    "unexplained variance": UnexplainedVariance(),
+    "auc": RankLoss(each_class=False),
 }

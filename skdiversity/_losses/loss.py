@@ -1,89 +1,144 @@
-"""From what a model says to an estimate of its loss, under any scoring."""
+"""A scoring on some samples: a value to fit by, and an estimate to report."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from .._utils.arrays import encode
 from .._utils.validation import Array
-from . import formulas as _influence
-from .estimate import MIN_UNITS, Estimate, Units
-from .formulas import Truth
-from .scorers import RESPONSES, Responses, check_scoring, responses_of, score
+from .estimate import MIN_UNITS, Estimate, Units, effective_count
+from .formulas import FORMULAS, ConfusionLoss
+from .jackknife import jackknife
+from .scorers import Responses, responses_of_proba, score
+from .scoring import Scoring
+from .ties import top_classes
 
 N_FOLDS = 5
 _N_BLOCKS = 4 * N_FOLDS
 # These weigh a sample alike whatever its class, so a rare class does not unsettle them.
-_MEANS = "accuracy", "neg_log_loss", "neg_brier_score"
-# A jackknife cannot tell how these vary.
-_NOT_SMOOTH = "neg_max_error", "neg_median_absolute_error"
+_MEANS = "error", "log", "brier"
 
 
-def responses_for(scoring: Any, classes: Array | None) -> list[str]:
-    """The methods that `scoring` can work from; none if it does not fit the classes."""
-    if scoring is None:
-        return ["predict"]
-    return responses_of(check_scoring(scoring), classes)
-
-
+@dataclass(frozen=True)
 class Loss:
-    """The loss on one test set, where lower is better. A tie is an even guess."""
+    """The loss on a set of samples, where lower is better. A tie is an even guess."""
 
-    def __init__(
-        self,
-        scoring: Any,
+    scoring: Scoring
+    y: Array
+    #: Each target's position among the classes, or `n_classes` if it is none of them.
+    codes: Array
+    units: Units
+    #: Draws the folds, and any tie that a scorer cannot be told to share.
+    seed: int = 0
+    #: Probabilities are clipped here, if that is more than their own precision.
+    eps: float = 0.0
+
+    @classmethod
+    def of(
+        cls,
+        scoring: Scoring,
         y: Array,
-        classes: Array | None,
-        units: Units,
-        seed: int,
+        weight: Array | None = None,
+        groups: Array | None = None,
+        *,
+        seed: int = 0,
         eps: float = 0.0,
-    ) -> None:
-        usual = "neg_mean_squared_error" if classes is None else "accuracy"
-        self.scoring = usual if scoring is None else scoring
-        self.classes, self.units, self.seed = classes, units, seed
-        self.key = self.scoring if isinstance(self.scoring, str) else ""
-        self.best_score = float(bool(self.key) and not self.key.startswith("neg_"))
-        if self.key == usual:
-            self.name = "mean squared error" if classes is None else "error rate"
-        elif self.best_score:
-            self.name = f"1 - {self.key}"
-        else:
-            self.name = self.key.removeprefix("neg_") or "negated score"
-
-        self.scorer = check_scoring(self.scoring)
-        if classes is None:
-            self.truth = Truth(y, np.zeros(len(y), dtype=np.intp), None, units)
-            formulas = _influence.FOR_NUMBERS
-        else:
-            self.truth = Truth(y, encode(y, classes), classes, units, eps)
-            formulas = _influence.FOR_CLASSES
-            if len(classes) == 2:
-                is_one = classes.tolist()[1] == 1
-                formulas = (
-                    _influence.FOR_POSITIVES if is_one else _influence.FOR_TWO_CLASSES
-                )
-        self.formula = formulas.get(self.key)
-        self.responses = responses_for(scoring, classes)
-        if self.formula is _influence.brier:  # for over two classes only since 1.7
-            self.responses = ["predict_proba"]
-
-    @property
-    def is_on_scores(self) -> bool:
-        return any(response != "predict" for response in self.responses)
+    ) -> "Loss":
+        classes = scoring.classes
+        codes = np.zeros(len(y), np.uint8) if classes is None else encode(y, classes)
+        units = Units.of(len(y), weight, groups)
+        return cls(scoring, y, codes.astype(np.intp), units, seed, eps)
 
     def on(self, rows: Array) -> "Loss":
         """The same loss on some of the rows. The repeats of a row are one unit."""
-        if np.array_equal(rows, np.arange(len(self.truth.y))):
+        if np.array_equal(rows, np.arange(len(self.y))):
             return self
         unit = rows if self.units.unit is None else self.units.unit[rows]
         units = replace(
             self.units.take(rows), unit=np.unique(unit, return_inverse=True)[1]
         )
-        y, eps = self.truth.y[rows], self.truth.eps
-        return Loss(self.scoring, y, self.classes, units, self.seed, eps)
+        return replace(self, y=self.y[rows], codes=self.codes[rows], units=units)
+
+    @property
+    def classes(self) -> Array | None:
+        return self.scoring.classes
+
+    @property
+    def n_classes(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
+    @cached_property
+    def class_share(self) -> Array:
+        """Each class's share of the weight, and last that of the other labels."""
+        return np.bincount(self.codes, self.units.share, self.n_classes + 1)
+
+    @cached_property
+    def rarest(self) -> float:
+        """The effective number of units in the rarest class that occurs."""
+        units = self.units
+        return min(
+            effective_count(units.sums(units.share * (self.codes == k)))
+            for k in np.flatnonzero(self.class_share)
+        )
+
+    def of_true_class(self, columns: Array) -> Array:
+        """Each row's entry for its own class; 0 for a class without a column."""
+        column = np.minimum(self.codes, self.n_classes - 1)
+        return columns[np.arange(len(column)), column] * (self.codes < self.n_classes)
+
+    def value(self, prediction: Array, *, strict: bool = False) -> float:
+        """A number that orders predictions as the scoring does, to fit by.
+
+        A prediction is a number for each sample, or a row of probabilities. What the
+        scorer refuses is infinitely bad, or with `strict`, the scorer's own error.
+        """
+        formula = FORMULAS.get(self.scoring.fit_by or "")
+        if self.classes is None:
+            responses = {"predict": prediction}
+        elif formula is None:
+            responses = responses_of_proba(
+                prediction, self.classes, self.scoring.responses
+            )
+        elif formula.response == "predict":
+            responses = {"tied": top_classes(prediction)}
+        else:
+            responses = {"predict_proba": prediction}
+        if formula is not None:
+            value = formula.value(responses, self)
+            return np.inf if np.isnan(value) else value
+        share = self.units.share
+        weight = share / share.mean() if np.ptp(share) else None
+        return scorer_loss(self.scoring, responses, self.y, weight, strict)
+
+    def can_score(self, responses: Responses) -> bool:
+        needed = self.scoring.responses
+        return not needed or any(name in responses for name in needed)
+
+    def estimate(self, responses: Responses, rows: Array | None = None) -> Estimate:
+        """The loss with its interval, on the `rows` of a mask. NaN is no prediction."""
+        if not self.can_score(responses):
+            raise ValueError(
+                f"scoring asks for more than the model gives: it needs "
+                f"{' or '.join(self.scoring.responses)}. Use a score on predict."
+            )
+        if self.classes is None and (gaps := np.isnan(responses["predict"])).any():
+            rows = ~gaps if rows is None else rows & ~gaps
+            responses = {"predict": np.where(gaps, self.y, responses["predict"])}
+        loss = self if rows is None else replace(self, units=self.units.weighted(rows))
+        if self.scoring.exact is None:
+            estimate = jackknife(responses, self, loss.units)
+        elif loss.units.count:
+            estimate = FORMULAS[self.scoring.exact].estimate(responses, loss)
+        else:
+            return loss.units.mean(loss.units.share)
+        if self.classes is None or self.scoring.exact in _MEANS or not loss.units.count:
+            return estimate
+        # Among many classes, one of them has too little weight to unsettle the loss.
+        if loss.rarest * max(1, self.n_classes / 4) < MIN_UNITS - 1e-6:
+            return replace(estimate, doubt=estimate.doubt or "rare class")
+        return estimate
 
     @cached_property
     def _unit_block(self) -> Array:
@@ -91,125 +146,52 @@ class Loss:
         return np.random.RandomState(self.seed).permutation(n_units) % _N_BLOCKS
 
     @cached_property
-    def _row_block(self) -> Array:
+    def row_block(self) -> Array:
+        """A random block for each row, which keeps units whole."""
         unit = self.units.unit
         return self._unit_block if unit is None else self._unit_block[unit]
 
     @property
     def row_fold(self) -> Array:
-        """A random fold for each row, which keeps units whole."""
-        return self._row_block % N_FOLDS
+        """A random fold for each row, made of whole blocks."""
+        return self.row_block % N_FOLDS
 
     def fold_of(self, estimate: Estimate) -> Array:
         """The same folds, for each of an estimate's units."""
-        if self.formula is None:
+        if self.scoring.exact is None:
             return np.arange(len(estimate.deviations)) % N_FOLDS
         return self._unit_block % N_FOLDS
 
-    def can_score(self, said: Responses) -> bool:
-        return not self.responses or any(name in said for name in self.responses)
 
-    def __call__(self, said: Responses, rows: Array | None = None) -> Estimate:
-        """On the `rows` of a mask, if given. A NaN is no prediction."""
-        if not self.can_score(said):
-            raise ValueError(
-                f"scoring asks for more than the model gives: it needs "
-                f"{' or '.join(self.responses)}. Use a score on predict."
-            )
-        if self.classes is None and (gaps := np.isnan(said["predict"])).any():
-            rows = ~gaps if rows is None else rows & ~gaps
-            said = {"predict": np.where(gaps, self.truth.y, said["predict"])}
-        truth = self.truth
-        if rows is not None:
-            truth = replace(truth, units=self.units.weighted(rows))
-        if self.formula is None:
-            found = self._jackknife(said, truth.units)
-        elif truth.units.count:
-            found = self.formula(said, truth)
-        else:
-            return truth.units.mean(truth.units.share)
-        if self.classes is not None and self.key not in _MEANS:
-            # Among many classes, each one has too little say to unsettle the whole.
-            few = truth.rarest * max(1, truth.n_classes / 4) < MIN_UNITS - 1e-6
-            found.doubt = found.doubt or ("rare class" if few else None)
-        return found
+def confusion_loss(
+    scoring: Scoring, confusion: Array, *, strict: bool = False
+) -> float:
+    """`Loss.value` for a score of labels, from a matrix of counts, true class by row."""
+    formula, classes = FORMULAS.get(scoring.fit_by or ""), scoring.classes
+    if isinstance(formula, ConfusionLoss):
+        return formula.of_matrix(confusion)
+    assert classes is not None
+    # Repeated rows in place of weights, which a scorer may not take.
+    counts = np.rint(confusion * max(1, 4000 / confusion.sum())).astype(int).ravel()
+    true, predicted = np.divmod(np.repeat(np.arange(len(counts)), counts), len(classes))
+    if scoring.responses == ("predict",):
+        responses = {"predict": classes[predicted]}
+        return scorer_loss(scoring, responses, classes[true], None, strict)
+    one_hot = np.eye(len(classes))[predicted]
+    return Loss.of(scoring, classes[true]).value(one_hot, strict=strict)
 
-    def _jackknife(self, said: Responses, units: Units) -> Estimate:
-        """Leave out each of a few blocks of units."""
-        source, responses, part = self._untied(said)
-        y, block = self.truth.y[source], self._row_block[source]
-        weight = units.share[source] * part / units.share.max()
 
-        def loss(rows: Array) -> float:
-            some = {name: values[rows] for name, values in responses.items()}
-            own = None if (weight[rows] == 1).all() else weight[rows]
-            return self.best_score - score(
-                self.scorer, some, self.classes, y[rows], own
-            )
-
-        blocks = Units(np.bincount(self._row_block, units.share), None, units.doubts)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            try:
-                value = loss(weight > 0) if units.count else np.nan
-            except AttributeError as error:
-                raise ValueError(
-                    f"scoring asks for more than the model gives: {error}"
-                ) from error
-            try:
-                without = np.array(
-                    [
-                        loss((weight > 0) & (block != b))
-                        for b in range(len(blocks.share))
-                    ]
-                )
-            except ValueError:  # as where a block holds all of a class
-                without = np.full(len(blocks.share), np.nan)
-        deviations = (value - without) * (1 - blocks.share)
-        deviations -= blocks.share * deviations.sum()
-        stable = np.isfinite(deviations).all() and self.key not in _NOT_SMOOTH
-        # A score on labels may stay put until one more sample of a rare class errs.
-        step = 0.0
-        if self.classes is not None and self.best_score and not self.is_on_scores:
-            step = 0.5 / (self.truth.rarest * max(1, self.truth.n_classes / 2))
-        return Estimate(
-            value,
-            np.nan_to_num(deviations),
-            blocks,
-            bounds=(0 if self.key else -np.inf, np.inf),
-            unseen=(step, step),
-            doubt=None if stable else "unstable score",
-        )
-
-    def _untied(self, said: Responses) -> tuple[Array, Responses, Array]:
-        """A row for each tied class: its source, the responses, and its share."""
-        rows = np.arange(len(self.truth.y))
-        responses = {name: said[name] for name in said.keys() & RESPONSES}
-        if (
-            "tied" not in said
-            or self.classes is None
-            or "predict" not in self.responses
-        ):
-            return rows, responses, np.ones(len(rows))
-        tied = said["tied"]
-        if self._takes_weights:
-            rows, guess = np.nonzero(tied)
-            part = 1 / tied.sum(axis=1)[rows]
-        else:
-            # Classes draw in the order in which they occur, however they are spelt.
-            first = np.full(len(self.classes) + 1, len(rows))
-            np.minimum.at(first, self.truth.codes, rows)
-            draws = np.random.RandomState(self.seed).rand(*tied.shape) + 1
-            rank = np.argsort(np.argsort(first[:-1], kind="stable"))
-            guess, part = (draws[:, rank] * tied).argmax(axis=1), np.ones(len(rows))
-        responses = {name: values[rows] for name, values in responses.items()}
-        return rows, responses | {"predict": self.classes[guess]}, part
-
-    @cached_property
-    def _takes_weights(self) -> bool:
-        y = self.truth.y
+def scorer_loss(
+    scoring: Scoring, responses: Responses, y: Array, weight: Array | None, strict: bool
+) -> float:
+    """The scorer's own value, negated. Unless `strict`, an error is infinitely bad."""
+    # These predictions are only candidates, so the user need not hear its warnings.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         try:
-            score(self.scorer, {"predict": y}, self.classes, y, np.ones(len(y)))
-        except (TypeError, AttributeError):
-            return False
-        return True
+            value = score(scoring.scorer, responses, scoring.classes, y, weight)
+        except Exception:
+            if strict:
+                raise
+            return np.inf
+    return np.inf if np.isnan(value) else -value

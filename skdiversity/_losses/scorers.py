@@ -1,7 +1,7 @@
 """Any scikit-learn scorer, applied to stored predictions in place of a model."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,7 +13,8 @@ from .._utils.validation import Array
 RESPONSES = ("predict", "predict_proba", "decision_function")
 
 #: What a model says about some samples, by the name of the method that says it.
-#: Scores have a column for each class, except that a two-class margin is flat.
+#: Scores have a column for each class, except that a two-class margin is flat. The
+#: key "tied", if there, has a mask of each row's top classes, and overrides "predict".
 Responses = dict[str, Array]
 
 
@@ -130,3 +131,21 @@ def responses_of(scorer: Callable[..., float], classes: Array | None) -> list[st
         found += dict.fromkeys(model.called_)
         offered = {k: v for k, v in offered.items() if k not in found}
     return found
+
+
+def margins_of(proba: Array) -> Array:
+    """Log probabilities; for two classes, the log odds of the second."""
+    logs = np.log(np.maximum(proba, np.finfo(np.float64).tiny))
+    return logs[:, 1] - logs[:, 0] if proba.shape[1] == 2 else logs
+
+
+def responses_of_proba(
+    proba: Array, classes: Array, wanted: Sequence[str]
+) -> Responses:
+    """What a model with these probabilities says, as far as a scorer needs it."""
+    responses = {"predict_proba": proba}
+    if "predict" in wanted or not wanted:
+        responses["predict"] = classes[proba.argmax(axis=1)]
+    if "predict_proba" not in wanted:
+        responses["decision_function"] = margins_of(proba)
+    return responses

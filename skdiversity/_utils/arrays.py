@@ -2,7 +2,7 @@
 
 import reprlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import repeat
 from numbers import Real
 from typing import Any
@@ -46,14 +46,20 @@ def as_array(values: Any, name: str) -> Array:
 
 
 def read_with_gaps(
-    values: Any, name: str, refusal: str | None = None, *, may_be_empty: bool = False
+    values: Any,
+    name: str,
+    refusal: str | None = None,
+    *,
+    may_be_empty: bool = False,
+    columns: Sequence[Hashable] | None = None,
 ) -> tuple[Array, Array | None, Array | None]:
     """An array; where it was masked; and where it was masked, NaN, None or NA.
 
     The gaps are filled with the first value that is there, or with 0 if the array
     `may_be_empty` and is. Given the cure as a `refusal`, an unmasked gap is an error.
+    The names of the `columns` serve the messages.
     """
-    array = _gather(values, name)
+    array = gather(values, name)
     masked = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
     array = np.asarray(array)
     gaps = _find_gaps(array, masked, name, refusal)
@@ -66,7 +72,7 @@ def read_with_gaps(
             )
         array = _fill(array, gaps)
     if array.dtype.kind == "O":
-        array = _settle_objects(array, gaps, values, name)
+        array = _settle_objects(array, gaps, columns, name)
     return array, masked, gaps
 
 
@@ -87,10 +93,10 @@ def _fill(array: Array, gaps: Array) -> Array:
     return filled
 
 
-def _gather(values: Any, name: str) -> Array:
+def gather(values: Any, name: str) -> Array:
     """Any container as an array, which is masked if the container was."""
     if is_dict(values) and values:
-        columns = [_gather(column, f"{name}[{k!r}]") for k, column in values.items()]
+        columns = [gather(column, f"{name}[{k!r}]") for k, column in values.items()]
         if len({column.shape for column in columns}) > 1:
             shapes = (f"{k!r} has {c.shape}" for k, c in zip(values, columns))
             raise ValueError(
@@ -116,6 +122,11 @@ def _gather(values: Any, name: str) -> Array:
     if array.ndim == 0:
         raise TypeError(
             f"{name} must be an array, a list or a frame; got {reprlib.repr(values)}."
+        )
+    if array.shape[1:] == (0,):  # scikit-learn's wording
+        raise ValueError(
+            f"{name} has 0 feature(s) (shape={array.shape}) while a minimum of 1 is "
+            "required."
         )
     if array.size == 0:
         raise ValueError(f"{name} is empty: its shape is {array.shape}. Pass samples.")
@@ -169,7 +180,7 @@ def _distinct_objects(array: Array) -> set[Any]:
     return distinct
 
 
-def _settle_objects(array: Array, gaps: Array | None, source: Any, name: str) -> Array:
+def _settle_objects(array: Array, gaps: Array | None, columns: Any, name: str) -> Array:
     """Check an array of objects, and unbox it if it holds numbers."""
     try:
         distinct = _distinct_objects(array if gaps is None else array[~gaps])
@@ -181,7 +192,7 @@ def _settle_objects(array: Array, gaps: Array | None, source: Any, name: str) ->
     if len(families) > 1:
         raise ValueError(
             f"{name} mixes {' and '.join(sorted(families))}"
-            f"{_odd_columns(array, gaps, source)}. Give all its values one type."
+            f"{_odd_columns(array, gaps, columns)}. Give all its values one type."
         )
     if families != {"numbers"}:
         return array
@@ -191,12 +202,12 @@ def _settle_objects(array: Array, gaps: Array | None, source: Any, name: str) ->
     return numbers
 
 
-def _odd_columns(array: Array, gaps: Array | None, source: Any) -> str:
+def _odd_columns(array: Array, gaps: Array | None, names: Any) -> str:
     """Name the columns whose type differs from that of most, for a message."""
     if array.ndim != 2:
         return ""
     columns: dict[str, list[str]] = {}
-    for i, column in enumerate(column_names(source, array.shape[1])):
+    for i, column in enumerate(names or column_names(None, array.shape[1])):
         there = array[:, i] if gaps is None else array[~gaps[:, i], i]
         for kind in {_family(value) for value in set(there.tolist())}:
             columns.setdefault(kind, []).append(repr(column))
@@ -270,18 +281,37 @@ def encode_by_appearance(array: Array) -> Array:
     return np.argsort(np.argsort(first))[codes]
 
 
-def given_names(table: Any) -> list[str] | None:
-    """The column names of a frame, or the keys of a dict."""
+def column_keys(table: Any) -> tuple[Hashable, ...] | None:
+    """The column names of a frame, or the keys of a dict, in their own types."""
     if is_dict(table):
-        return [str(key) for key in table]
+        return tuple(table)
     # A pyarrow table's `columns` are its data.
     names = "column_names" if hasattr(type(table), "column_names") else "columns"
-    return [str(column) for column in getattr(table, names, ())] or None
+    return tuple(getattr(table, names, ())) or None
+
+
+def take_columns(table: Any, positions: Sequence[int]) -> Any:
+    """Some columns of a frame or a dict, in the same kind of container."""
+    if is_dict(table):
+        items = list(table.items())
+        return dict(items[position] for position in positions)
+    if hasattr(type(table), "column_names"):
+        return table.select(list(positions))
+    return getattr(table, "iloc", table)[:, list(positions)]
+
+
+def spread_rows(n_rows: int, most: int) -> Array:
+    """Rows from all over a table, at steps that no period in the data follows."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.unique((np.arange(most) * 0.6180339887 % 1 * n_rows).astype(np.intp))
 
 
 def column_names(table: Any, n_columns: int) -> list[str]:
     """A frame's column names, or numbered members."""
-    return given_names(table) or [f"member_{i}" for i in range(n_columns)]
+    if (keys := column_keys(table)) is None:
+        return [f"member_{i}" for i in range(n_columns)]
+    return [str(key) for key in keys]
 
 
 def count_votes(codes: Array, n_classes: int, weights: Array | None = None) -> Array:

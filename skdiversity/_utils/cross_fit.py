@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from .fitting import clone_model
 from .metadata import fit_weighted
 from .splitting import take_rows, take_samples
 from .validation import Array
@@ -25,7 +25,7 @@ class Fold:
 
 def fit_clone(model: Any, X: Any, y: Any, weight: Array | None, groups: Any) -> Any:
     """Fit a copy. A frozen estimator stays as it is."""
-    return fit_weighted(clone(model), X, y, weight, groups)
+    return fit_weighted(clone_model("the model", model), X, y, weight, groups)
 
 
 def _run(

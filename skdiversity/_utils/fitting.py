@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin
+from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length, column_or_1d
@@ -52,19 +52,26 @@ def check_input_features(estimator: Any, input_features: Any) -> None:
 
 def read_target(X: Any, y: Any) -> Array:
     """One label or number for each sample of X."""
-    if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None.")
-    target = as_array(y, "y")
-    if target.shape[1:] not in ((), (1,)):
-        raise ValueError(
-            f"y should be a 1d array, one label or number for each sample; got shape "
-            f"{target.shape}. For several targets, wrap the model in "
-            "MultiOutputClassifier or MultiOutputRegressor."
-        )
-    if target.ndim > 1:
-        target = column_or_1d(target, warn=True)
+    require_target(y)
+    target = one_target(as_array(y, "y"))
     check_consistent_length(X, target)
     return target
+
+
+def require_target(y: Any) -> None:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+
+
+def one_target(y: Array) -> Array:
+    """Refuse several columns, and flatten a single one as scikit-learn does."""
+    if y.shape[1:] not in ((), (1,)):
+        raise ValueError(
+            f"y should be a 1d array, one label or number for each sample; got shape "
+            f"{y.shape}. For several targets, wrap the model in "
+            "MultiOutputClassifier or MultiOutputRegressor."
+        )
+    return column_or_1d(y, warn=True) if y.ndim > 1 else y
 
 
 def find_classes(target: Array) -> tuple[Array, Array]:
@@ -97,3 +104,14 @@ def seeded(estimator: Any, seed: int, *, overwrite: bool = False) -> Any:
     if seeds:
         estimator.set_params(**seeds)
     return estimator
+
+
+def clone_model(name: str, model: Any) -> Any:
+    """An unfitted copy, or an error that says which model cannot have one."""
+    try:
+        return clone(model)
+    except RuntimeError as error:
+        raise RuntimeError(
+            f"scikit-learn cannot clone {name}: {error}. If that parameter is a list, "
+            "as CatBoost's cat_features, a tuple works."
+        ) from error

@@ -5,6 +5,8 @@ from inspect import signature
 from typing import Any
 
 from sklearn import get_config
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
@@ -104,7 +106,30 @@ def fit_weighted(
             params |= {} if said == {False} else {name: value}
         else:
             params |= dict.fromkeys(keys(model), value)
-    if groups is not None and "groups" not in params and _splits_by_group(model):
-        # Stacking and calibration take no groups, but they do take ready splits.
-        model.set_params(cv=list(model.cv.split(X, y, groups)))
+    if groups is not None and "groups" not in params:
+        for part in _parts_without_groups(model):
+            part.set_params(cv=list(part.cv.split(y, y, groups)))
     return model.fit(X, y, **params)
+
+
+def _parts_without_groups(model: Any, gets_groups: bool = True) -> Iterator[Any]:
+    """The parts that train on all rows and split them by groups, but are given none.
+
+    Stacking and calibration take no groups, but they do take ready splits.
+    """
+    if isinstance(model, Pipeline):
+        for _, step in model.steps:
+            if hasattr(step, "fit_resample"):
+                return  # the later steps get other rows
+            yield from _parts_without_groups(step, gets_groups)
+    elif isinstance(model, VotingClassifier | VotingRegressor):
+        for _, member in model.estimators:
+            yield from _parts_without_groups(member, False)
+    elif isinstance(model, TransformedTargetRegressor):
+        yield from _parts_without_groups(model.regressor, False)
+    elif isinstance(model, FrozenEstimator) or not hasattr(model, "fit"):
+        return
+    elif _splits_by_group(model) and not (
+        gets_groups and "groups" in _group_keys(model)
+    ):
+        yield model

@@ -67,7 +67,10 @@ def make_splits(
     classify: bool,
     shuffle: np.random.RandomState | None = None,
 ) -> list[tuple[Array, Array]]:
-    """The training and test rows. A number of folds keeps any groups together."""
+    """The training and test rows. A number of folds keeps any groups together.
+
+    A split without test rows is left out.
+    """
     y = as_array(y, "y")
     check_consistent_length(X, y, groups)
     if cv is None or isinstance(cv, Integral):
@@ -79,7 +82,7 @@ def make_splits(
         n_folds = 5 if cv is None else check_integer("cv", cv, 2)
         cv = kind(n_folds, shuffle=shuffle is not None, random_state=shuffle)
     splits, rows = check_cv(cv).split(X, y, groups), np.arange(len(y))
-    return [(rows[train], rows[test]) for train, test in splits]
+    return [(rows[train], rows[test]) for train, test in splits if len(rows[test])]
 
 
 def tested_rows(splits: Sequence[tuple[Array, Array]]) -> Array:

@@ -1,6 +1,9 @@
 """Checks of arguments, with errors that name the argument and the cure."""
 
-from collections.abc import Collection, Iterable
+import sys
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -102,3 +105,22 @@ def abbreviate(items: Iterable[Any], most: int = 8) -> str:
     words = [str(item) for item in items]
     rest = f" and {len(words) - most} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line outside this package, however deep the call is."""
+    frame, level = sys._getframe(1), 2
+    while frame.f_back and frame.f_globals["__name__"].startswith("skdiversity."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def prefix_errors(context: str) -> Iterator[None]:
+    """Put `context` before the message of any error. The error keeps its type."""
+    try:
+        yield
+    except Exception as error:
+        first, *rest = error.args or [""]
+        error.args = (f"{context}: {first}", *rest)
+        raise

@@ -1,10 +1,13 @@
 """How many members a combiner may keep, and at what cost."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .._data.names import are_positions, find_names
+from .._utils.arrays import column_names
 from .._utils.validation import Array, abbreviate, check_integer, check_real
 
 
@@ -41,10 +44,8 @@ def check_budget(max_members: Any, costs: Any, budget: Any, names: Any) -> Budge
             "that those kept may cost in all."
         )
     total = check_real("budget", budget, 0)
-    if hasattr(costs, "items") and any(isinstance(k, str) for k in dict(costs)):
-        if absent := [name for name in names if name not in costs]:
-            raise ValueError(f"costs has no entry for {abbreviate(absent)}.")
-        costs = [costs[name] for name in names]
+    if hasattr(costs, "items"):
+        costs = _by_name(dict(costs.items()), names, isinstance(costs, Mapping))
     message = (
         f"costs must be {len(names)} finite numbers, one for each member, and none "
         "negative."
@@ -62,3 +63,25 @@ def check_budget(max_members: Any, costs: Any, budget: Any, names: Any) -> Budge
             f"budget={budget} pays for no member: the cheapest costs {prices.min():g}."
         )
     return Budget(size, prices, total)
+
+
+def _by_name(costs: dict[Any, Any], names: list[str], is_dict: bool) -> list[Any]:
+    """The members' costs, from a dict or a series."""
+    keys, prices = list(costs), list(costs.values())
+    if (positions := find_names(names, keys)) is not None:
+        return [prices[position] for position in positions]
+    if is_dict and are_positions(keys):
+        return [costs[position] for position in range(len(keys))]
+    is_unnamed = names in (
+        column_names(None, len(names)),
+        list(map(str, range(len(names)))),
+    )
+    if not is_dict and (
+        are_positions(keys)
+        or (is_unnamed and not any(isinstance(k, str) for k in keys))
+    ):
+        return prices
+    absent = [name for name in names if find_names([name], keys) is None]
+    raise ValueError(
+        f"costs has no entry for {abbreviate(absent)}. Name each member, or pass a list."
+    )

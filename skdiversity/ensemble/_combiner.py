@@ -1,201 +1,191 @@
-"""The base of the steps whose X is a column of labels for each member."""
+"""The base of the estimators whose X is a table of the members' answers."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from .._data.misreadings import check_labels_match, check_row_numbers, check_same_index
-from .._data.predictions import Predictions, read_answers
-from .._utils.arrays import (
-    check_same_family,
-    column_names,
-    encode,
-    family,
-    given_names,
-    has_fractions,
-    read_with_gaps,
-)
-from .._utils.fitting import find_classes, read_target
-from .._utils.validation import Array, abbreviate, check_weights
-from ..members import MemberOutputs
-from ..members._outputs import from_table, masked, read_y, with_prediction
+from .._data.drift import Profile
+from .._data.label_checks import check_new_labels
+from .._data.layout import Layout
+from .._data.names import are_default
+from .._data.predictions import Predictions
+from .._data.reader import read_like, read_table
+from .._data.task import TASKS
+from .._utils.arrays import column_names, is_dict
+from .._utils.fitting import find_classes, require_target
+from .._utils.validation import Array, check_choice
+from ..members._outputs import MemberOutputs, make_outputs, plain_rule, read_y
+from ._budget import Budget, check_budget
 
-
-def encode_answers(
-    table: Predictions, labels: Array, rows: slice = slice(None)
-) -> Array:
-    """Each answer's position in `labels`; ``len(labels)`` for any other, or none."""
-    answers = table.y_pred[rows]
-    if table.answered is None:
-        return encode(answers, labels)
-    there = table.answered[rows]
-    codes = np.full(answers.shape, len(labels), np.min_scalar_type(len(labels)))
-    codes[there] = encode(answers[there], labels)
-    return codes
+STRATEGIES = ("blend", "average", "best")
+_Self = TypeVar("_Self", bound="TableCombiner")
 
 
-class TakesLabels(BaseEstimator):
+class TableCombiner(BaseEstimator):
+    """Reads X in `fit`, and later ones in the same way.
+
+    Inside the package, X may be a `Predictions`, which is taken as it is.
+    """
+
     classes_: Array
     missing = "raise"
-
-    def _read_table(self, X: Any, *, reset: bool) -> Predictions:
-        """X, with its gaps read as `missing` says. All rows are kept."""
-        source = self._check_columns(X.tocsr() if sparse.issparse(X) else X, reset)
-        labels, asked, answered = read_answers(
-            source, "X", self.missing, may_be_empty=True
-        )
-        if labels.ndim != 2 or has_fractions(labels):
-            raise ValueError(
-                f"{type(self).__name__} takes the members' class labels, but X holds "
-                "real numbers. Put a MemberTransformer before it."
-            )
-        names = column_names(X, labels.shape[1])
-        return Predictions(None, labels, None, names, asked=asked, answered=answered)
-
-    def _check_columns(self, X: Any, reset: bool) -> Any:
-        """Note or check the members and their names, and return X ready to be read."""
-        names = given_names(X)
-        if names is None:
-            checked = validate_data(
-                self,
-                X,
-                reset=reset,
-                dtype=None,
-                accept_sparse="csr",
-                ensure_all_finite=False,
-            )
-            # That drops a mask, and spells any NaN in a list of strings as text.
-            return X if isinstance(X, list | tuple | np.ma.MaskedArray) else checked
-        if hasattr(X, "iloc"):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        else:
-            self._check_keys(names, reset)
-        head = X
-        if not isinstance(X, Mapping):
-            # Converting a wide frame takes longer than all that follows, so do it once.
-            X = np.asarray(X)
-            # Only a column that starts without repeats can number the rows.
-            head = {n: c for n, c in zip(names, X.T) if len({*map(str, c[:5])}) == 5}
-        if reset:
-            check_row_numbers(head, name="X")
-        return X
-
-    def _check_keys(self, keys: list[str], reset: bool) -> None:
-        """Hold a dict, or any frame, to what scikit-learn asks of one from pandas."""
-        if reset:
-            self.n_features_in_ = len(keys)
-            self.feature_names_in_ = np.array(keys, dtype=object)
-        seen = list(getattr(self, "feature_names_in_", keys))
-        if keys != seen or len(keys) != self.n_features_in_:
-            raise ValueError(
-                f"X must have the {self.n_features_in_} members of fit, in that order, "
-                f"but it has {abbreviate(keys)}."
-            )
+    #: What X holds, as in `Predictions.task`.
+    _task = "labels"
+    #: None for labels, for few rows, and in a pickle of format 2.
+    _profile: Profile | None = None
 
     def _read_training(
-        self, X: Any, y: Any, sample_weight: Any
-    ) -> tuple[Predictions, Array]:
-        """The table with its `y_true` and weights, and a mask of the rows with a truth.
-
-        The truth can have gaps unless `missing` is "raise".
-        """
-        table, gaps = self._read_table(X, reset=True), None
-        check_same_index(y, X, "y")
-        check_same_index(sample_weight, X, "sample_weight")
-        if y is not None and self.missing != "raise":
-            y, _, gaps = read_with_gaps(y, "y", may_be_empty=True)
-        target = read_target(table.y_pred, y)
-        known = np.ones(len(target), dtype=bool) if gaps is None else ~gaps.ravel()
-        if has_fractions(target):
-            find_classes(target)  # refuses them
-        weight = check_weights(sample_weight, len(known))
-        return replace(table, y_true=target[:, None], weight=weight), known
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any
+    ) -> Predictions:
+        """The table with all its rows. Its layout is kept for `_read_new`."""
+        if isinstance(X, Predictions):
+            table = X
+        else:
+            if get_tags(self).target_tags.required:
+                require_target(y)
+            table = read_table(
+                X,
+                y,
+                task=self._task,
+                sample_weight=sample_weight,
+                groups=groups,
+                missing=self.missing,
+                for_estimator=True,
+                **options,
+            )
+        self._layout = layout = table.layout or Layout.of(table)
+        self.n_features_in_ = layout.shape[0]
+        self.__dict__.pop("feature_names_in_", None)
+        if layout.keys is not None and (is_dict(X) or not are_default(layout.keys)):
+            self.feature_names_in_ = np.array(list(map(str, layout.keys)), dtype=object)
+        return table
 
     def _read_labelled(self, X: Any, y: Any, sample_weight: Any) -> Predictions:
-        """The rows that have a truth, and on which a member was asked."""
-        table, kept = self._read_training(X, y, sample_weight)
-        if table.asked is not None:
-            kept = kept & table.asked.any(axis=1)
-        if not (kept if table.answered is None else table.answered[kept]).any():
+        """The usable rows of a table of labels. It sets `classes_`, from all rows."""
+        table = self._read_training(X, y, sample_weight)
+        if table.y_true is None:
+            raise ValueError("Every value of y is missing. Pass some true labels.")
+        self.classes_ = find_classes(table.y_true[:, 0])[0]
+        table = table.usable_rows()
+        if table.answered is not None and not table.answered.any():
             raise ValueError("No sample has both a truth in y and an answer in X.")
-        table = table if kept.all() else table.take(kept)
-        self._check_spelling(table)
         return table
-
-    def _check_spelling(self, table: Predictions, labels: Array | None = None) -> None:
-        """Warn of answers that seem to stand for the truth or for `labels`."""
-        truth = table.y_true
-        classes: Any = labels if truth is None else truth
-        if family(table.y_pred) == family(classes):
-            source = "fit" if truth is None else "y"
-            answers = table.y_pred, table.answered, table.names
-            check_labels_match(truth, *answers, labels=labels, name="X", source=source)
 
     def _read_new(
-        self, X: Any, labels: Array, columns: Any = None, *, warn: bool = True
+        self, X: Any, members: Array | None = None, labels: Array | None = None
     ) -> Predictions:
-        """Some columns of X after fit, checked against the `labels` seen then."""
-        table = self._read_table(X, reset=False)
-        table = table if columns is None else _take_columns(table, columns)
-        if table.answered is None or table.answered.any():
-            check_same_family(table.y_pred, "X", labels, "the X of fit")
-            if warn:
-                self._check_spelling(table, labels)
+        """Some `members` of X, by a mask. `labels` are the answers that fit knew."""
+        check_is_fitted(self)
+        everyone = np.arange(len(self._layout.names))
+        kept = everyone if members is None else everyone[members]
+        if isinstance(X, Predictions):
+            return X if len(X.names) == len(kept) else X.take_members(kept)
+        owner = type(self).__name__
+        table = read_like(
+            X, self._layout, kept, owner=owner, missing=self.missing, labels=labels
+        )
+        if self._profile is not None:
+            self._profile.check(table, kept, "X")
         return table
 
+    @available_if(lambda self: hasattr(self, "max_members"))
+    def fit_path(
+        self: _Self,
+        X: Any,
+        y: ArrayLike | None,
+        sizes: Sequence[int | None],
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> list[_Self]:
+        """Fit a copy for each of several values of `max_members`.
+
+        The copies share most of the work, so this is much faster than a `fit` for each.
+        The estimator itself stays as it is.
+
+        Parameters
+        ----------
+        X, y : object and array-like
+            As in `fit`.
+        sizes : sequence of int or None
+            The values of `max_members`.
+        sample_weight, groups : array-like of shape (n_samples,), default=None
+            As in `fit`.
+
+        Returns
+        -------
+        path : list of estimators
+            A fitted copy for each size.
+        """
+        base: Any = copy(self)
+        check_choice("strategy", base.strategy, STRATEGIES)
+        table = base._read_training(X, y, sample_weight, groups)
+        budgets = [
+            check_budget(size, base.costs, base.budget, table.names) for size in sizes
+        ]
+        path = [copy(fitted) for fitted in base._fit_each(table, budgets)]
+        for fitted, size in zip(path, sizes):
+            fitted.max_members = size
+        return path
+
+    def _fit_each(
+        self: _Self, table: Predictions, budgets: list[Budget]
+    ) -> list[_Self]:
+        """A fitted copy for each budget, if the estimator has `max_members`."""
+        raise NotImplementedError
+
     def _columns_as_members(
-        self, X: Any, y: Any, response: str, columns: Any = slice(None)
+        self, X: Any, y: Any, response: str, members: Array | None, labels: Any
     ) -> MemberOutputs:
-        check_is_fitted(self)
+        """`member_outputs`, for a table of labels."""
         if response != "predict":
             raise ValueError(
                 f"{type(self).__name__} sees only labels, so it has no {response}. Use "
                 "a measure on labels."
             )
-        table = _take_columns(self._read_table(X, reset=False), columns)
+        table = self._read_new(X, members, labels)
+        if labels is not None:
+            check_new_labels(table, labels)
         target = read_y(y, len(table.y_pred), self.classes_)
-        names = getattr(self, "feature_names_in_", None)
-        names = (
-            column_names(None, len(table.names))
-            if names is None
-            else list(names[columns])
-        )
+        truth = None if target is None else target.reshape(len(target), -1)
         # The caller may go on to overwrite X.
-        labels = table.y_pred.copy()
-        if table.failed is None:
-            labels = masked(labels, table.answered)
-            outputs = MemberOutputs(target, labels, names, self.classes_)
-        else:
-            truth = None if target is None else target[:, None]
-            table = replace(table, y_true=truth, y_pred=labels, names=names)
-            outputs = from_table(replace(table, labels=self.classes_), self.classes_)
+        table = replace(table, y_true=truth, y_pred=table.y_pred.copy())
+        rule = plain_rule(table, self.classes_)
         if hasattr(self, "predict"):
-            return with_prediction(outputs, self.predict(X))
-        return outputs
+            rule = rule.learned(self.predict(table))
+        return make_outputs(table, self.classes_, rule)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # Formats 1 and 2 kept no layout for labels, and another one for numbers.
+        stored = vars(state["_layout"]) if "_layout" in state else {}
+        if "n_features_in_" not in state or "task" in stored:
+            return
+        size, names = state["n_features_in_"], state.get("feature_names_in_")
+        keys = None if names is None else tuple(names)
+        labels = self.classes_ if self._task in TASKS.values() else None
+        if labels is not None and stored["order"] is not None:
+            labels = labels[np.argsort(stored["order"])]
+        self._layout = Layout(
+            self._task,
+            stored.get("names", list(keys or column_names(None, size))),
+            stored.get("shape", (size,)),
+            stored.get("columns", np.arange(size)),
+            labels,
+            keys,
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.categorical = tags.input_tags.sparse = True
+        tags.input_tags.sparse = True
+        tags.input_tags.categorical = self._task == "labels"
         tags.input_tags.allow_nan = self.missing != "raise"
         tags.target_tags.required = True
         return tags
-
-
-def _take_columns(table: Predictions, columns: Any) -> Predictions:
-    asked, answered = (
-        None if mask is None else mask[:, columns]
-        for mask in (table.asked, table.answered)
-    )
-    return replace(
-        table,
-        y_pred=table.y_pred[:, columns],
-        names=np.array(table.names, dtype=object)[columns].tolist(),
-        asked=asked,
-        answered=answered,
-    )

@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 
+from .._losses.loss import confusion_loss
+from .._losses.scoring import Scoring
 from .._utils.validation import Array
-from ._goal import OF_CONFUSION, Goal
 
 
 def class_multipliers(
-    goal: Goal, proba: Array, y: Array, weight: Array | None
+    scoring: Scoring, proba: Array, y: Array, weight: Array | None
 ) -> Array:
     """Factors for which ``argmax(proba * factors)`` scores best; y holds positions.
 
@@ -18,28 +19,22 @@ def class_multipliers(
     That is far steadier than the observed one, on which a threshold overfits.
     """
     n_classes = proba.shape[1]
-    if not goal.shifts_decision:
+    if not scoring.shifts_decision:
         return np.ones(n_classes)
     weight = np.ones(len(y)) if weight is None else weight / weight.mean()
     rarity = 1 / np.maximum(np.bincount(y, weight, n_classes), 0.5)
-    if goal.loss == "balanced error":
+    if scoring.fit_by == "balanced error":
         return rarity / rarity.max()
-    assert goal.classes is not None
-    truths, answers = goal.classes[np.indices((n_classes, n_classes)).reshape(2, -1)]
-    # Repeated rows in place of weights, which a scorer may not take.
-    expected = proba.T * weight * max(1, 4000 / len(y))
-
-    @cache
-    def score_counts(counts: tuple[int, ...]) -> float:
-        responses = {"predict": np.repeat(answers, counts)}
-        return goal.call(responses, np.repeat(truths, counts), None, strict=False)
+    expected = proba.T * weight
+    scores: dict[bytes, float] = {}
 
     def score(shift: Array) -> float:
         decided = (proba * np.exp(shift)).argmax(axis=1)
         counts = np.array([np.bincount(decided, row, n_classes) for row in expected])
-        if goal.loss in OF_CONFUSION:
-            return OF_CONFUSION[goal.loss](counts)
-        return score_counts(tuple(np.rint(counts).astype(int).ravel().tolist()))
+        if (key := counts.tobytes()) not in scores:
+            # If the scorer refuses even the plain decision, the user must hear of it.
+            scores[key] = -confusion_loss(scoring, counts, strict=not scores)
+        return scores[key]
 
     shift = np.zeros(n_classes)
     if n_classes == 2:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._utils.validation import check_choice
 from ..model_selection import Comparison
-from ..model_selection._comparison import mean_and_spread
+from ..model_selection._comparison import defined_measures, mean_and_spread, score_keys
 from ._matplotlib import BLUE, LITERAL, ORANGE, name_ticks, pyplot
 
 
@@ -47,7 +47,7 @@ class ComparisonDisplay:
 
     def _default_measures(self, n_axes: int | None) -> list[str]:
         every = self.comparison.measures
-        defined = self.comparison._defined() or every
+        defined = defined_measures(self.comparison) or every
         if n_axes != 1:
             return every if n_axes == len(every) else defined
         start = defined.index("member_error") + 1 if "member_error" in defined else 0
@@ -76,7 +76,7 @@ class ComparisonDisplay:
             measures = self._default_measures(None if ax is None else np.size(ax))
         chosen = [measures] if isinstance(measures, str) else list(measures)
         for measure in chosen:
-            check_choice("measures", measure, self.comparison._keys)
+            check_choice("measures", measure, score_keys(self.comparison))
         if ax is None:
             size = 1.5 + 2.2 * len(chosen), min(1.6 + 0.4 * len(models), 9)
             ax = pyplot().subplots(

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.predictions import check_predictions
 from .._utils.arrays import has_fractions
 from .._utils.rendering import one_line
 from .._utils.validation import Array
 from ..members import member_outputs
 from ..metrics._evaluation import Evaluation
+from ..metrics._input import read_predictions
 from ..metrics._registry import MEASURES
 from ._matplotlib import BLUE, LITERAL, axes_or_new, pyplot
 
@@ -194,7 +194,7 @@ class KappaErrorDisplay:
             Already drawn.
         """
         pyplot()
-        table = check_predictions(
+        table = read_predictions(
             y_true,
             y_pred,
             sample_weight,

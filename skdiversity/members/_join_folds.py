@@ -1,34 +1,88 @@
-"""Join the readings of one or more folds into one table and one rule."""
+"""Join the outputs of one or more folds into one table and one rule."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from .._data.predictions import Predictions
+from .._data.predictions import MemberScores, Predictions
 from .._utils.arrays import column_names, distinct_labels
 from .._utils.splitting import take_rows
 from .._utils.validation import Array
-from ._ask_model import Reading
 from ._member import align
-from ._outputs import MemberOutputs, from_table
-from ._responses import FoldRules, Pooled, end_to_end
+from ._outputs import MemberOutputs, make_outputs
+from ._responses import OutOfFoldRule, end_to_end
+from ._rules import ModelRule
 
 
-def _match_members(each: list[MemberOutputs]) -> tuple[list[str], list[Array]]:
+def join_folds(
+    folds: list[MemberOutputs],
+    rows: Array,
+    weight: Array | None = None,
+    groups: Array | None = None,
+    has_truth: Array | None = None,
+    *,
+    saw_samples: bool = False,
+) -> MemberOutputs:
+    """The outputs in the order of the caller's rows, without those that are of no use.
+
+    `rows` are those of the folds, laid end to end. The other arrays are of all rows.
+    """
+    names, positions = _match_members(folds)
+    kind, classes = folds[0].kind, folds[0].classes
+    target = np.concatenate([np.asarray(fold.target) for fold in folds])
+    has_truth = take_rows(has_truth, rows)
+    if classes is not None and len(folds) > 1:
+        seen = [np.asarray(fold.classes) for fold in folds]
+        if target.ndim == 1:
+            seen.append(
+                distinct_labels(target if has_truth is None else target[has_truth])
+            )
+        classes = np.unique(np.concatenate(seen))
+    if groups is not None:
+        groups = groups[rows]
+    elif len(np.unique(rows)) < len(rows):
+        groups = rows  # the repeats of a row are one unit
+
+    table = replace(
+        _join_tables(folds, names, positions),
+        weight=take_rows(weight, rows),
+        groups=groups,
+        has_truth=has_truth,
+        rows=rows,
+    )
+    usable, n_left_out = table.find_usable()
+    kept = np.flatnonzero(usable)
+    kept = kept[np.argsort(rows[kept], kind="stable")]
+    order: Any = slice(None) if np.array_equal(kept, np.arange(len(rows))) else kept
+    scores = {
+        response: _join_scores(folds, positions, classes, response, order)
+        for response in folds[0]._answers.scores or {}
+        if all(response in (fold._answers.scores or {}) for fold in folds)
+    }
+    table = replace(table.take(order), scores=scores, n_left_out=n_left_out)
+    rule = _join_rules(
+        folds, positions, None if kind == "separate outputs" else classes, order
+    )
+    return make_outputs(
+        table, classes, rule, target=target[order], kind=kind, saw_samples=saw_samples
+    )
+
+
+def _match_members(folds: list[MemberOutputs]) -> tuple[list[str], list[Array]]:
     """The pooled names, and each one's position in each fold, or -1.
 
     Members are matched by name, unless each fold chose its own: then by position.
     """
-    longest = max((said.names for said in each), key=len)
-    if all(said.names == longest for said in each):
-        return longest, [np.arange(len(longest))] * len(each)
-    names = list(dict.fromkeys(longest + [n for said in each for n in said.names]))
-    if len(names) == len(longest) or each[0].kind == "output code":
-        places = [{name: i for i, name in enumerate(said.names)} for said in each]
-        return names, [np.array([own.get(n, -1) for n in names]) for own in places]
+    longest = max((fold.names for fold in folds), key=len)
+    if all(fold.names == longest for fold in folds):
+        return longest, [np.arange(len(longest))] * len(folds)
+    names = list(dict.fromkeys(longest + [n for fold in folds for n in fold.names]))
+    if len(names) == len(longest) or folds[0].kind == "output code":
+        places = [{name: i for i, name in enumerate(fold.names)} for fold in folds]
+        return names, [np.array([place.get(n, -1) for n in names]) for place in places]
     everyone = np.arange(len(longest))
-    positions = [np.where(everyone < len(s.names), everyone, -1) for s in each]
+    positions = [np.where(everyone < len(s.names), everyone, -1) for s in folds]
     return column_names(None, len(longest)), positions
 
 
@@ -38,100 +92,73 @@ def _columns(values: Array, members: Array) -> Array:
     return values if same else values[:, members]
 
 
-def _pool_table(
-    each: list[MemberOutputs], names: list[str], positions: list[Array]
+def _join_tables(
+    folds: list[MemberOutputs], names: list[str], positions: list[Array]
 ) -> Predictions:
-    """The folds' tables end to end, with all their rows."""
-    blocks: dict[str, list[Array]] = {"y_true": [], "y_pred": [], "asked": [], "ok": []}
-    for said, members in zip(each, positions):
-        assert said.y_true is not None
-        values, asked, answered = said._cells()
-        y_true = said.y_true.reshape(len(values), -1)
-        own_targets = y_true.shape[1] > 1 or said.kind == "output code"
-        blocks["y_true"].append(y_true[:, members] if own_targets else y_true)
-        blocks["y_pred"].append(_columns(values, members))
-        blocks["asked"].append(_columns(asked, members) & (members >= 0))
-        blocks["ok"].append(_columns(answered, members) & (members >= 0))
-    y_true, y_pred, asked, answered = (
-        end_to_end(own, slice(None)) for own in blocks.values()
-    )
+    """The folds' tables end to end. A member that a fold lacks was not asked there."""
+    blocks = []
+    for fold, members in zip(folds, positions):
+        table = fold._answers
+        y_true = table.targets()
+        if y_true.shape[1] > 1 or fold.kind == "output code":
+            y_true = y_true[:, members]
+        everywhere = np.ones(table.y_pred.shape[:2], bool)
+        masks = [
+            _columns(everywhere if mask is None else mask, members) & (members >= 0)
+            for mask in (table.asked, table.answered)
+        ]
+        blocks.append([y_true, _columns(table.y_pred, members), *masks])
+    y_true, y_pred, asked, answered = (end_to_end(b, slice(None)) for b in zip(*blocks))
     answered = asked if np.array_equal(asked, answered) else answered
-    task = each[0]._find_task()
-    table = Predictions(y_true, y_pred, None, names, None, task, asked, answered)
-    return table.suspected(doubt for said in each for doubt in said._misread)
+    doubts = frozenset().union(*(fold._answers.misread for fold in folds))
+    task = folds[0]._answers.task
+    return Predictions(
+        y_true, y_pred, None, names, None, task, asked, answered, misread=doubts
+    )
 
 
-def pool_readings(
-    readings: list[Reading],
-    rows: Array,
-    has_truth: Array,
-    weight: Array | None,
-    units: Array | None,
-) -> MemberOutputs:
-    """The readings are of `rows`, laid end to end; the other arrays are of all rows."""
-    each, first = [reading.said for reading in readings], readings[0]
-    names, positions = _match_members(each)
-    target = np.concatenate([np.asarray(said.target) for said in each])
-    classes = None
-    if first.said.classes is not None:
-        seen = [np.asarray(said.classes) for said in each]
-        if len(each) > 1 and target.ndim == 1:
-            seen.append(distinct_labels(target[has_truth[rows]]))
-        classes = seen[0] if len(each) == 1 else np.unique(np.concatenate(seen))
+def _join_scores(
+    folds: list[MemberOutputs],
+    positions: list[Array],
+    classes: Array | None,
+    response: str,
+    order: Array | slice,
+) -> MemberScores:
+    blocks, available, is_single = [], [], []
+    for fold, members in zip(folds, positions):
+        assert fold.classes is not None and classes is not None
+        scores = (fold._answers.scores or {})[response]
+        values = scores.values
+        if not np.array_equal(fold.classes, classes):
+            columns = [
+                align(v, fold.classes, classes, response) for v in values.swapaxes(0, 1)
+            ]
+            values = np.stack(columns, axis=1)
+        blocks.append(_columns(values, members))
+        available.append(scores.available[members] | (members < 0))
+        is_single.append(scores.is_single[members] | (members < 0))
+    return MemberScores(
+        end_to_end(blocks, order), np.all(available, 0), np.all(is_single, 0)
+    )
 
-    table = _pool_table(each, names, positions)
-    assert table.asked is not None
-    weighty = np.ones(len(rows), bool) if weight is None else weight[rows] > 0
-    kept = np.flatnonzero(weighty & has_truth[rows] & table.asked.any(axis=1))
-    if not len(kept):
-        raise ValueError(
-            "No tested sample has a truth, an answer and a weight above 0."
-        )
-    kept = kept[np.argsort(rows[kept], kind="stable")]
-    order: Any = slice(None) if np.array_equal(kept, np.arange(len(rows))) else kept
-    table = replace(
-        table,
-        weight=take_rows(weight, rows),
-        groups=take_rows(units, rows),
-        rows=rows,
-        labels=classes if first.said.kind == "classifier" else None,
-        n_left_out=int(weighty.sum()) - len(kept),
-    ).take(order)
 
-    outputs = from_table(table, classes)
-    outputs.target, outputs.kind = target[order], first.said.kind
+def _join_rules(
+    folds: list[MemberOutputs],
+    positions: list[Array],
+    classes: Array | None,
+    order: Array | slice,
+) -> ModelRule:
+    model_rules = [fold._model_rule for fold in folds]
     parts = [
-        FoldRules(reading.rules, reading.said.classes, members)
-        for reading, members in zip(readings, positions)
+        replace(cast(OutOfFoldRule, each.rule).parts[0], members=members)
+        for each, members in zip(model_rules, positions)
     ]
-    separate = outputs.kind == "separate outputs"
-    rule = Pooled(parts, None if separate else classes, order)
-    origins = {reading.origin for reading in readings}
+    rule, origins = (
+        OutOfFoldRule(parts, classes, order),
+        {r.origin for r in model_rules},
+    )
     origin = "learned" if "learned" in origins else max(origins, key="fixed".__eq__)
-    outputs._with_rule(rule, origin not in ("learned", "table"))
-    outputs.origin = origin
-    if first.whole is not None:
-        outputs._whole = rule.join([reading.whole or {} for reading in readings])
-    outputs._scores = {
-        response: _pool_scores(readings, rule, response)
-        for response in first.scores
-        if all(response in reading.scores for reading in readings)
-    }
-    return outputs
-
-
-def _pool_scores(
-    readings: list[Reading], rule: Pooled, response: str
-) -> tuple[Array, Array]:
-    blocks, everywhere = [], []
-    for reading, part in zip(readings, rule.parts):
-        assert part.classes is not None and rule.classes is not None
-        scores, has = reading.scores[response]
-        if not np.array_equal(part.classes, rule.classes):
-            each = scores.swapaxes(0, 1)
-            scores = np.stack(
-                [align(own, part.classes, rule.classes, response) for own in each], 1
-            )
-        blocks.append(_columns(scores, part.members))
-        everywhere.append(has[part.members] | (part.members < 0))
-    return end_to_end(blocks, rule.order), np.all(everywhere, axis=0)
+    responses = None
+    if model_rules[0].responses is not None:
+        responses = rule.join([each.responses or {} for each in model_rules])
+    return ModelRule(rule, origin not in ("learned", "table"), origin, responses)

@@ -5,34 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.arrays import check_same_family, encode, read_with_gaps
+from .._utils.fitting import clone_model
 from .._utils.metadata import fit_weighted
-from .._utils.validation import Array
-from ._libraries.wrappers import look_inside
+from .._utils.validation import Array, prefix_errors
+from ._libraries.quirks import needs_indices, pairs_to_classes, scores_pairs
 from ._rules import both_sides
 
 _ABOUT_GAPS = (
     "Have the member answer every sample. The report on a list of models also takes "
     'missing="skip" or missing="wrong".'
 )
-_KEEP_THEIR_Y = (
-    type,
-    FrozenEstimator,
-    BaggingClassifier,
-    StackingClassifier,
-    VotingClassifier,
-)
-
-
-def library_of(model: Any) -> set[str]:
-    """The packages that define a model's class and its bases."""
-    return {base.__module__.partition(".")[0] for base in type(model).__mro__}
 
 
 def check_fitted(name: str, model: Any) -> None:
@@ -70,34 +57,18 @@ class ManyTargets(ValueError):
     """A member predicts more than one target."""
 
 
-def align(scores: Array, own: Array, classes: Array, response: str) -> Array:
-    """Scores with a column for each of `classes`. One not among `own` comes last."""
-    if np.array_equal(own, classes):
+def align(scores: Array, seen: Array, classes: Array, response: str) -> Array:
+    """Scores with a column for each of `classes`. One not among `seen` comes last."""
+    if np.array_equal(seen, classes):
         return scores
     if scores.ndim == 1 and len(classes) == 2:
-        return scores if own[-1] == classes[-1] else -scores
+        return scores if seen[-1] == classes[-1] else -scores
     scores = both_sides(scores)
     aligned = np.zeros((len(scores), len(classes)), scores.dtype)
     if response == "decision_function":
         aligned += scores.min(axis=1, keepdims=True) - 1
-    aligned[:, encode(own, classes)] = scores
+    aligned[:, encode(seen, classes)] = scores
     return aligned
-
-
-def _scores_pairs(model: Any) -> bool:
-    """Whether its decision scores are those of an SVC's pairs of classes."""
-    model = look_inside(model).model
-    if isinstance(model, BaggingClassifier):
-        return _scores_pairs(model.estimators_[0])
-    return getattr(model, "decision_function_shape", None) == "ovo"
-
-
-def _by_class(pairs: Array, n_classes: int) -> Array:
-    """Each class's wins, with their margins to break ties, as an SVC has by default."""
-    first, second = (np.eye(n_classes)[side] for side in np.triu_indices(n_classes, 1))
-    margins = pairs @ (first - second)
-    wins = (pairs >= 0) @ first + (pairs < 0) @ second
-    return wins + margins / (3 * (np.abs(margins) + 1))
 
 
 @dataclass
@@ -116,11 +87,11 @@ class Member:
 
     @property
     def classes(self) -> Array | None:
-        own = getattr(self.model, "classes_", None)
-        if own is None:
+        seen = getattr(self.model, "classes_", None)
+        if seen is None or not len(seen):  # CatBoost's regressor has an empty one
             return None
-        own = np.asarray(own)
-        return own if self.labels is None else self.labels[own.astype(np.intp)]
+        seen = np.asarray(seen)
+        return seen if self.labels is None else self.labels[seen.astype(np.intp)]
 
     def _call(self, method: str, X: Any) -> Any:
         if not hasattr(self.model, method):
@@ -171,54 +142,50 @@ class Member:
 
         The decision score of a class that it never saw is made up only with `fill`.
         """
-        scores = np.asarray(self._call(response, X), dtype=np.float64)
-        own = classes if (own := self.classes) is None else own
-        shape, has_all = own.shape, np.array_equal(own, classes)
+        scores = np.asarray(self._call(response, X))
+        # The log loss clips probabilities at their own precision.
+        if response != "predict_proba" or scores.dtype != np.float32:
+            scores = scores.astype(np.float64, copy=False)
+        if np.isnan(scores).any():
+            raise ValueError(
+                f"Member {self.name!r} gives NaN in {response}. Mend it, or leave it out."
+            )
+        seen = classes if (seen := self.classes) is None else seen
+        shape, has_all = seen.shape, np.array_equal(seen, classes)
         if not has_all:
-            check_same_family(own, f"member {self.name!r}", classes, "the pool")
+            check_same_family(seen, f"member {self.name!r}", classes, "the pool")
         if response == "decision_function":
-            if len(own) != len(classes) and not fill:
+            if len(seen) != len(classes) and not fill:
                 raise ValueError(
                     f"Member {self.name!r} did not see every class, so its decision "
                     "scores cannot be lined up with the others'. Use "
                     "response='predict_proba'."
                 )
-            if len(own) == 2:
+            if len(seen) == 2:
                 shape = ()
                 if scores.shape[1:] in ((1,), (2,)):
                     scores = scores @ [-1.0, 1.0][-scores.shape[1] :]
-            elif _scores_pairs(self.model):
-                scores = _by_class(scores, len(own))
-        known = has_all or encode(own, classes).max() < len(classes)
+            elif scores_pairs(self.model):
+                scores = pairs_to_classes(scores, len(seen))
+        known = has_all or encode(seen, classes).max() < len(classes)
         if scores.shape[1:] != shape or not known:
             raise ValueError(
                 f"Member {self.name!r} gives {response} of shape {scores.shape}, which "
                 f"does not match the {len(classes)} classes. Give it a classes_ "
                 "attribute, or use response='predict'."
             )
-        return align(scores, own, classes, response)
-
-
-def _needs_indices(model: Any) -> bool:
-    """Whether y reaches XGBoost, which takes class indices only."""
-    if isinstance(model, list | tuple):
-        return any(map(_needs_indices, model))
-    if not hasattr(model, "get_params") or isinstance(model, _KEEP_THEIR_Y):
-        return False
-    if "xgboost" in library_of(model):
-        return is_classifier(model)
-    inner = list(model.get_params(deep=False).values())
-    return "skdiversity" not in library_of(model) and _needs_indices(inner)
+        return align(scores, seen, classes, response)
 
 
 def fit_member(
     name: str, estimator: Any, X: Any, y: Any, weight: Array | None, groups: Any = None
 ) -> Member:
     """Fit a clone. A frozen estimator stays as it is."""
-    model, labels = clone(estimator), None
+    model, labels = clone_model(f"member {name!r}", estimator), None
     if isinstance(model, FrozenEstimator):
         check_fitted(name, model)
-    elif _needs_indices(model):
+    elif needs_indices(model):
         # The others keep the labels, to which their class_weight may refer.
         labels, y = np.unique(y, return_inverse=True)
-    return Member(name, fit_weighted(model, X, y, weight, groups), labels=labels)
+    with prefix_errors(f"Member {name!r} failed to fit"):
+        return Member(name, fit_weighted(model, X, y, weight, groups), labels=labels)

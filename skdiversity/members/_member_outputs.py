@@ -16,21 +16,21 @@ from .._utils.validation import Array, check_choice, check_flag
 from ._libraries.booster_forests import is_forest
 from ._libraries.ensembles import pool_of, refuse_gradient_boosting
 from ._libraries.many_outputs import check_dichotomies, many_targets, outputs_as_members
-from ._libraries.training_samples import check_steps_repeat, out_of_bag
+from ._libraries.training_samples import check_training_repeats, out_of_bag
 from ._libraries.wrappers import Inside, look_inside, predicts_in_a_known_way, transform
 from ._member import ManyTargets
 from ._outputs import (
-    TASKS,
     MemberOutputs,
     NotAnEnsemble,
     check_two_members,
-    flat,
-    masked,
+    make_outputs,
     read_y,
+    with_answers,
     with_prediction,
+    with_rule,
 )
-from ._pool import Pool
-from ._rules import Transformed, explains
+from ._pool import Pool, own_pool
+from ._rules import ModelRule, Transformed, explains, flat
 
 _CHECKED_ROWS = 32
 
@@ -79,7 +79,7 @@ def member_outputs(
     """
     check_choice("response", response, (*RESPONSES, "auto"))
     check_flag("oob", oob)
-    outputs = read(model, X, y, response, oob)
+    outputs = ask_members(model, X, y, response, oob)
     check_enough_members(outputs, model)
     return outputs
 
@@ -94,7 +94,9 @@ def is_estimator(model: Any) -> bool:
     return hasattr(model, "fit") and hasattr(model, "__sklearn_tags__")
 
 
-def read(model: Any, X: Any, y: Any, response: str, oob: bool = False) -> MemberOutputs:
+def ask_members(
+    model: Any, X: Any, y: Any, response: str, oob: bool = False
+) -> MemberOutputs:
     """`member_outputs`, however few the members."""
     inside = look_inside(model)
     if isinstance(inside.model, type):
@@ -102,26 +104,27 @@ def read(model: Any, X: Any, y: Any, response: str, oob: bool = False) -> Member
     if is_estimator(inside.model):
         check_is_fitted(inside.model)
     try:
-        outputs = _read_inside(inside, X, y, response, oob)
+        outputs = _ask_inside(inside, X, y, response, oob)
     except NotAnEnsemble:
         # Any model after a step that asks members is their combiner.
-        makers = [i for i, step in enumerate(inside.steps) if hasattr(step, "_pool")]
+        makers = [i for i, step in enumerate(inside.steps) if own_pool(step)]
         if not (makers and hasattr(model, "predict")):
             raise
         *before, maker = inside.steps[: makers[-1] + 1]
         inside = Inside(maker, before, decides=True)
-        outputs = _read_inside(inside, X, y, response, oob)
+        outputs = _ask_inside(inside, X, y, response, oob)
     try:
         holds = oob or inside.decides or _rule_holds(outputs, model, X)
     except (TypeError, ValueError):
         # A hard vote of frozen members cannot predict, though its members can.
-        return outputs._with_rule(outputs._rule, own=False)
+        stand_in = replace(outputs._model_rule, is_own=False, origin="table")
+        return with_rule(outputs, stand_in)
     if inside.decides or not holds:
         return with_prediction(outputs, model.predict(X))
     return outputs
 
 
-def _read_inside(
+def _ask_inside(
     inside: Inside, X: Any, y: Any, response: str, oob: bool
 ) -> MemberOutputs:
     model, X = inside.model, transform(inside.steps, X)
@@ -143,9 +146,8 @@ def _read_inside(
             return with_prediction(outputs, model.predict(X))
         return outputs
     refuse_gradient_boosting(model)
-    found = outputs_as_members(model, X, y, response) if is_estimator(model) else None
-    if found is not None:
-        return found
+    if is_estimator(model) and (many := outputs_as_members(model, X, y, response)):
+        return many
     what = "is not an ensemble"
     if hasattr(model, "estimators_"):
         what = "is not an ensemble of models that are known to predict y"
@@ -158,11 +160,12 @@ def _read_inside(
 
 def _rule_holds(outputs: MemberOutputs, model: Any, X: Any) -> bool:
     """Whether the model predicts as the rule that is taken for its own."""
-    if not outputs._rule_is_own or not hasattr(model, "predict"):
+    rule, responses = outputs._model_rule.rule, outputs._model_rule.responses
+    if not outputs._model_rule.is_own or not hasattr(model, "predict"):
         return True
-    if outputs._whole is not None:
+    if responses is not None:
         rows: Any = slice(None)
-        prediction = outputs._whole["predict"]
+        prediction = responses["predict"]
     else:
         # Someone's subclass may differ on a few samples only.
         parts = model, look_inside(model).model
@@ -172,8 +175,8 @@ def _rule_holds(outputs: MemberOutputs, model: Any, X: Any) -> bool:
             rows = np.arange(0, n_rows(X), n_rows(X) // _CHECKED_ROWS + 1)
             X = take_rows(X, rows)
         prediction = flat(model.predict(X))
-    total = outputs._rule.total(np.arange(len(outputs.names)))
-    return explains(outputs._rule, total, prediction, rows)
+    total = rule.total(np.arange(len(outputs.names)))
+    return explains(rule, total, prediction, rows)
 
 
 def _ask_model_itself(inside: Inside, X: Any, y: Any, response: str) -> MemberOutputs:
@@ -187,13 +190,13 @@ def _ask_model_itself(inside: Inside, X: Any, y: Any, response: str) -> MemberOu
             f"skdiversity.members.MemberOutputs, got {type(outputs).__name__}."
         )
     if response == "decision_function" and outputs.y_pred.dtype.kind == "f":
-        outputs._task = TASKS[response]
+        outputs = with_answers(outputs, replace(outputs._answers, task="margins"))
     if is_estimator(model) and inside.steps and get_tags(model).input_tags.categorical:
-        _name_after_steps(outputs, inside.steps)
+        return _named_after_steps(outputs, inside.steps)
     return outputs
 
 
-def _name_after_steps(outputs: MemberOutputs, steps: list[Any]) -> None:
+def _named_after_steps(outputs: MemberOutputs, steps: list[Any]) -> MemberOutputs:
     """Columns of labels lose their names in an array; the steps still know them."""
     makers = [i for i, step in enumerate(steps) if hasattr(step, "member_outputs")]
     if makers and all(i in makers for i in range(makers[0], len(steps))):
@@ -201,9 +204,8 @@ def _name_after_steps(outputs: MemberOutputs, steps: list[Any]) -> None:
         for step in steps[makers[0] :]:
             names = step.get_feature_names_out(names)
         if names is not None and len(names) == len(outputs.names):
-            outputs.names = list(names)
-            if "table" in vars(outputs):
-                outputs.table = replace(outputs.table, names=outputs.names)
+            return with_answers(outputs, replace(outputs._answers, names=list(names)))
+    return outputs
 
 
 def _inverse(transformer: Any, values: Array) -> Array:
@@ -218,17 +220,18 @@ def _on_target_scale(
     if getattr(transformer, "n_features_in_", 1) > 1 and not oob:
         return many_targets(model, X, y, response)
     if oob:
-        check_steps_repeat(inside.steps)
-    inner = read(model.regressor_, X, None, response, oob)
-    inverse, asked = partial(_inverse, transformer), inner._rule.answered
-    y_pred = inverse(np.asarray(inner.y_pred))
-    outputs = MemberOutputs(read_y(y, len(y_pred)), y_pred, inner.names)
-    rule = Transformed(inner._rule, inverse)
-    outputs.y_pred, rule.answered = masked(y_pred, asked), asked
-    outputs._with_rule(rule, inner._rule_is_own, inner.origin)
+        check_training_repeats(inside)
+    inner = ask_members(model.regressor_, X, None, response, oob)
+    inverse, inner_rule = partial(_inverse, transformer), inner._model_rule
+    y_pred = inverse(inner._answers.y_pred)
+    target = read_y(y, len(y_pred))
+    y_true = None if target is None else target.reshape(len(target), -1)
+    answers = replace(inner._answers, y_true=y_true, y_pred=y_pred, task="regression")
+    transformed = Transformed(inner_rule.rule, inverse, answers.answered)
+    rule = ModelRule(transformed, inner_rule.is_own, inner_rule.origin)
     if inner.origin == "learned":
-        return with_prediction(outputs, model.predict(X))
-    return outputs
+        rule = rule.learned(model.predict(X))
+    return make_outputs(answers, None, rule)
 
 
 def prunable_pool(model: Any) -> Pool:

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from .._utils.fitting import inherit_tags
 from ._member import check_fittable
 from ._outputs import check_two_members
+from ._pool import HasPool
 
 _Self = TypeVar("_Self", bound="NamedMembers")
 
@@ -18,7 +19,7 @@ def is_pair(item: Any) -> bool:
     )
 
 
-class NamedMembers(MetaEstimatorMixin, BaseEstimator):
+class NamedMembers(HasPool, MetaEstimatorMixin, BaseEstimator):
     """An estimator whose parameter `_members_parameter` may hold named members."""
 
     _members_parameter = "estimators"

@@ -1,26 +1,21 @@
 """What the members of one model said about some samples."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 
-from .._data.misreadings import Misreading
-from .._data.predictions import (
-    Predictions,
-    are_unit_outputs,
-    check_predictions,
-    read_answers,
-)
-from .._losses.scorers import Responses
+from .._data.containers import Cells
+from .._data.predictions import Predictions
+from .._data.probabilities import are_unit_outputs
+from .._data.task import TASKS
 from .._utils.arrays import as_array, check_same_family, column_names
 from .._utils.validation import Array, abbreviate
-from ._rules import Rule, SideBySide, vote_or_mean
-
-TASKS = {"predict_proba": "probabilities", "decision_function": "margins"}
+from ._rules import ModelRule, SideBySide, vote_or_mean
 
 
 class NotAnEnsemble(TypeError):
@@ -93,21 +88,9 @@ class MemberOutputs:
     (['a', 'b'], ['a', 'a'])
     """
 
-    #: What stands behind the rule: "table" (no model), "fixed" (the model's rule, which
-    #: also holds for fewer members), the same for "exchangeable" or "boosted" members,
-    #: or "learned" (only the prediction of all members is the model's own).
-    origin = "table"
     #: Whether the model could tell that these are its training samples.
     saw_samples = False
-    _misread: Collection[Misreading] = ()
-    _task: str | None = None
-    #: Where a masked answer is a failure to answer, and so an error.
-    _failed: Array | None = None
-    #: What the model itself said, and for each kind of score, those of the members
-    #: with a mask of the members that have it.
-    _whole: Responses | None = None
-    _scores: Mapping[str, tuple[Array, Array]] = {}
-    #: Stands for `_whole` in a pickle of format 1.
+    #: In a pickle of format 1, the call that gives the model's own prediction.
     _predict: Callable[[], Array] | None = None
 
     def __init__(
@@ -127,11 +110,11 @@ class MemberOutputs:
             raise ValueError(
                 f"y_pred must have a column for each member, got {values.shape}."
             )
-        self.y_pred: Array = values
-        if np.ma.isMaskedArray(y_pred):
-            self.y_pred = np.ma.asarray(y_pred)
+        self.y_pred: Array = (
+            np.ma.asarray(y_pred) if np.ma.isMaskedArray(y_pred) else values
+        )
         if np.ma.is_masked(y_pred):
-            values, _, answered = read_answers(y_pred, "y_pred", "skip")
+            values, _, answered = Cells.of(y_pred, "y_pred", "skip").answers("skip")
         size = values.shape[1]
         self.names = column_names(y_pred, size) if names is None else list(names)
         self.classes = None if classes is None else np.asarray(classes)
@@ -139,22 +122,52 @@ class MemberOutputs:
         weights = check_member_weights(weights, size)
         if len(self.names) != size:
             raise ValueError(f"names must have {size} items, got {len(self.names)}.")
-        self._rule = vote_or_mean(values, self.classes, weights, answered=answered)
-        self._rule_is_own = False
-        if predict is not None:
-            with_prediction(self, predict())
+        rule = ModelRule(vote_or_mean(values, self.classes, weights, answered=answered))
+        self._model_rule = rule if predict is None else rule.learned(predict())
 
-    def _with_rule(
-        self, rule: Rule, own: bool, origin: str = "fixed"
-    ) -> "MemberOutputs":
-        self._rule, self._rule_is_own = rule, own
-        self.origin = origin if own else "table"
-        return self
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_model_rule" in state:
+            return
+        # Formats 1 and 2 kept the parts of the rule and of the table apart.
+        stored = vars(self).pop
+        self._model_rule = ModelRule(
+            stored("_rule"),
+            stored("_rule_is_own"),
+            stored("origin", "table"),
+            stored("_whole", None),
+        )
+        task, failed = stored("_task", None), stored("_failed", None)
+        if task is not None or failed is not None:
+            answers = self._answers
+            asked = answers.asked if failed is None else answers.asked | failed
+            self._answers = replace(answers, task=task or answers.task, asked=asked)
 
-    def _own_responses(self) -> Responses | None:
-        if self._predict is not None:
-            self._whole, self._predict = {"predict": self._predict()}, None
-        return self._whole
+    @cached_property
+    def _answers(self) -> Predictions:
+        """The table with all its rows. `make_outputs` gives it; a user's is read here."""
+        values, asked, answered = Cells.of(self.y_pred, "y_pred", "raise").answers(
+            "raise"
+        )
+        y_true = None
+        if self.y_true is not None:
+            y_true = as_array(self.y_true, "y_true").reshape(len(self.y_true), -1)
+            if len(y_true) != len(values) or y_true.shape[1] not in (
+                1,
+                values.shape[1],
+            ):
+                raise ValueError(
+                    f"y_true of shape {self.y_true.shape} does not go with y_pred of "
+                    f"shape {values.shape}. Give both the same samples."
+                )
+        task = "regression" if self.classes is None else "labels"
+        if values.ndim == 3:
+            task = "probabilities"
+        elif self._has_own_targets and are_unit_outputs(y_true, values):
+            task = "bits"
+        return Predictions(
+            y_true, values, None, self.names, None, task, asked, answered
+        )
 
     @property
     def _has_own_targets(self) -> bool:
@@ -164,46 +177,37 @@ class MemberOutputs:
     def kind(self) -> str:
         """Either "classifier", "regressor", "output code" or "separate outputs"."""
         many = self.target is not None and self.target.shape[1:] not in ((), (1,))
-        if many or isinstance(self._rule, SideBySide):
+        if many or isinstance(self._model_rule.rule, SideBySide):
             return "separate outputs"
         if self.classes is None:
             return "regressor"
         return "output code" if self._has_own_targets else "classifier"
 
-    def _find_task(self) -> str:
-        if self._task is not None:
-            return self._task
-        if self.y_pred.ndim == 3:
-            return "probabilities"
-        if self._has_own_targets and are_unit_outputs(self.y_true, self.y_pred):
-            return "bits"
-        return "regression" if self.classes is None else "labels"
-
     @cached_property
     def table(self) -> Predictions:
         """The checked table, without the samples that no member was asked about."""
-        task = self._find_task()
-        labels = self.classes if self.kind == "classifier" and task != "bits" else None
-        return check_predictions(
-            self.y_true, self.y_pred, None, labels, names=self.names, task=task
-        )
+        table = self._answers
+        if table.y_true is not None and table.task not in TASKS.values():
+            check_same_family(table.y_true, "y_true", table.y_pred, "y_pred")
+        has_classes = self.kind == "classifier" and table.task != "bits"
+        return replace(
+            table, labels=self.classes if has_classes else None
+        ).usable_rows()
 
-    def _cells(self) -> tuple[Array, Array, Array]:
-        """The values, where a member was asked, and where it answered."""
-        values, _, answered = read_answers(self.y_pred, "y_pred")
-        if answered is None:
-            answered = np.ones(values.shape[:2], dtype=bool)
-        failed = self._failed
-        return values, answered if failed is None else answered | failed, answered
+    @property
+    def origin(self) -> str:
+        """Either "table", "fixed", "exchangeable", "boosted" or "learned"."""
+        return self._model_rule.origin
 
     @property
     def is_own_rule(self) -> bool:
-        return self._rule_is_own or bool(self._whole or self._predict)
+        rule = self._model_rule
+        return rule.is_own or bool(rule.responses or self._predict)
 
     @property
     def rule(self) -> str:
-        words = self._rule.description
-        if self._rule_is_own:
+        words = self._model_rule.rule.description
+        if self._model_rule.is_own:
             return words
         if self.is_own_rule:
             return f"the model's own for all members; {words} for fewer (a stand-in)"
@@ -225,14 +229,18 @@ class MemberOutputs:
         """
         everyone = np.arange(len(self.names))
         chosen = everyone if members is None else self._positions(members)
-        if np.array_equal(np.sort(chosen), everyone) and (own := self._own_responses()):
-            if own["predict"].ndim == 1 or not isinstance(self._rule, SideBySide):
-                return own["predict"].copy()
-            return own["predict"][:, chosen]
-        prediction, answered = self._rule.predict(chosen), self._rule.answered
-        if answered is None or (heard := answered[:, chosen].any(axis=1)).all():
+        if self._predict is not None:
+            self._model_rule = self._model_rule.learned(self._predict())
+            self._predict = None
+        rule, responses = self._model_rule.rule, self._model_rule.responses
+        if responses and np.array_equal(np.sort(chosen), everyone):
+            if responses["predict"].ndim == 1 or not isinstance(rule, SideBySide):
+                return responses["predict"].copy()
+            return responses["predict"][:, chosen]
+        prediction, answered = rule.predict(chosen), rule.answered
+        if answered is None or (has_answer := answered[:, chosen].any(axis=1)).all():
             return prediction
-        return np.ma.masked_array(prediction, ~heard)
+        return np.ma.masked_array(prediction, ~has_answer)
 
     def _positions(self, members: Any) -> Array:
         chosen, size = np.atleast_1d(members), len(self.names)
@@ -255,6 +263,70 @@ class MemberOutputs:
         )
 
 
+def make_outputs(
+    answers: Predictions,
+    classes: Array | None,
+    model_rule: ModelRule,
+    *,
+    target: Array | None = None,
+    kind: str | None = None,
+    saw_samples: bool = False,
+) -> MemberOutputs:
+    """The outputs of a table that is already checked, and of the rule that joins it.
+
+    `target` is the user's y, where that is not what the members should have said.
+    """
+    y_true = answers.y_true
+    if y_true is not None and y_true.shape[1] == 1 and kind != "output code":
+        y_true = y_true[:, 0]
+    outputs = MemberOutputs.__new__(MemberOutputs)
+    vars(outputs).update(
+        y_true=y_true,
+        y_pred=masked(answers.y_pred, answers.answered),
+        names=answers.names,
+        classes=classes,
+        target=y_true if target is None else target,
+        saw_samples=saw_samples,
+        _answers=answers,
+        _model_rule=model_rule,
+        **({} if kind is None else {"kind": kind}),
+    )
+    return outputs
+
+
+def with_rule(outputs: MemberOutputs, model_rule: ModelRule) -> MemberOutputs:
+    """A copy under another rule."""
+    changed = copy(outputs)
+    changed._model_rule = model_rule
+    return changed
+
+
+def with_prediction(outputs: MemberOutputs, prediction: Any) -> MemberOutputs:
+    """A copy for a model that has a rule of its own, and predicts this."""
+    return with_rule(outputs, outputs._model_rule.learned(prediction))
+
+
+def with_answers(outputs: MemberOutputs, answers: Predictions) -> MemberOutputs:
+    """A copy with another description of the same answers."""
+    classes, rule = outputs.classes, outputs._model_rule
+    return make_outputs(
+        answers,
+        classes,
+        rule,
+        target=outputs.target,
+        kind=outputs.kind,
+        saw_samples=outputs.saw_samples,
+    )
+
+
+def plain_rule(table: Predictions, classes: Array | None) -> ModelRule:
+    """The unweighted vote or mean, as a stand-in."""
+    weights = np.ones(len(table.names))
+    return ModelRule(
+        vote_or_mean(table.y_pred, classes, weights, answered=table.answered)
+    )
+
+
 def check_member_weights(weights: ArrayLike | None, size: int) -> Array:
     """One weight for each member, by default 1."""
     checked = np.ones(size) if weights is None else np.asarray(weights, float)
@@ -270,19 +342,6 @@ def check_member_weights(weights: ArrayLike | None, size: int) -> Array:
     return checked
 
 
-def flat(prediction: Any) -> Array:
-    """A model's prediction as an array of its own, without a needless second axis."""
-    values = prediction.toarray() if issparse(prediction) else np.array(prediction)
-    return values[:, 0] if values.shape[1:] == (1,) else values
-
-
-def with_prediction(outputs: MemberOutputs, prediction: Any) -> MemberOutputs:
-    """Say that the model has a rule of its own, and what that rule predicts."""
-    outputs._whole = {"predict": flat(prediction)}
-    outputs._rule_is_own, outputs.origin = False, "learned"
-    return outputs
-
-
 def masked(values: Array, asked: Array | None) -> Array:
     """The answers, with a mask where the member was not asked."""
     if asked is None:
@@ -291,15 +350,6 @@ def masked(values: Array, asked: Array | None) -> Array:
     return np.ma.masked_array(values, np.broadcast_to(mask, values.shape).copy("K"))
 
 
-def from_table(
-    table: Predictions, classes: Array | None, weights: ArrayLike | None = None
-) -> MemberOutputs:
-    """The outputs of a checked table, under the plain vote or mean."""
-    y_true = table.y_true
-    if y_true is not None and y_true.shape[1] == 1:
-        y_true = y_true[:, 0]
-    outputs = MemberOutputs(y_true, table.y_pred, table.names, classes, weights=weights)
-    outputs.y_pred, outputs.table = masked(table.y_pred, table.answered), table
-    outputs._task, outputs._failed = table.task, table.failed
-    outputs._rule.answered = table.answered
-    return outputs
+def all_answers(outputs: MemberOutputs) -> Predictions:
+    """Like `MemberOutputs.table`, but with a row for every sample."""
+    return replace(outputs._answers, labels=outputs.classes)

@@ -10,7 +10,9 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._data.misreadings import Misreading, check_labels_match
+from .._data.label_checks import check_labels_match
+from .._data.predictions import MemberScores, Misreading, Predictions
+from .._data.task import TASKS
 from .._utils.arrays import (
     check_same_family,
     distinct_labels,
@@ -22,11 +24,11 @@ from .._utils.arrays import (
 from .._utils.validation import Array
 from ._libraries.wrappers import transform
 from ._member import Member, fit_member
-from ._outputs import TASKS, MemberOutputs, masked, read_y
-from ._rules import Median, shares, vote_or_mean
+from ._outputs import MemberOutputs, make_outputs, read_y
+from ._rules import Median, ModelRule, shares, vote_or_mean
 
 
-@dataclass
+@dataclass(frozen=True)
 class Pool:
     """All that is needed to ask the members, and nothing else of their ensemble."""
 
@@ -50,7 +52,7 @@ class Pool:
     def of(cls, members: list[Member], classes: Array | None = None) -> "Pool":
         """Separate models, with the union of their classes."""
         known = [(m.name, m.classes) for m in members if m.classes is not None]
-        regressors = [m.name for m in members if _is_regressor(m.model)]
+        regressors = [m.name for m in members if regresses(m.model)]
         if known and regressors:
             raise ValueError(
                 f"Member {known[0][0]!r} is a classifier and {regressors[0]!r} is a "
@@ -89,20 +91,26 @@ class Pool:
 
     def scores(
         self, X: Any, response: str, classes: Array, *, some: bool = False
-    ) -> tuple[Array, Array]:
-        """The members' scores, and who has them: all must, unless `some` will do."""
-        has = np.zeros(len(self.members), dtype=bool)
-        scores = np.zeros((len(has), 0))
-        for i, (member, given) in enumerate(self.each(X)):
+    ) -> MemberScores:
+        """The members' scores. All must have them, unless `some` will do."""
+        available, is_single = np.zeros((2, len(self.members)), dtype=bool)
+        values = np.zeros((len(available), 0))
+        for i, (member, features) in enumerate(self.each(X)):
             if some and not hasattr(member.model, response):
                 continue
             # mlxtend's stacking offers methods that its last model lacks.
             with suppress(AttributeError) if some else nullcontext():
-                own = member.scores(given, response, classes, fill=some)
-                scores = scores if scores.size else np.zeros((len(has), *own.shape))
-                scores[i], has[i] = own, True
+                scores = member.scores(features, response, classes, fill=some)
+                values = (
+                    values if values.size else np.zeros((len(available), *scores.shape))
+                )
+                values[i], available[i], is_single[i] = (
+                    scores,
+                    True,
+                    scores.dtype == "f4",
+                )
         # Stacking by member and viewing by sample saves a strided copy.
-        return scores.swapaxes(0, 1), has
+        return MemberScores(values.swapaxes(0, 1), available, is_single)
 
     def outputs(
         self, X: Any, y: Any, response: str, asked: Array | None = None
@@ -110,38 +118,56 @@ class Pool:
         """Ask every member. Its answers count only where it is `asked`."""
         if response == "auto":
             response = self.combines or "predict"
-        classes, failed = self.classes, None
+        classes, answered, scores = self.classes, asked, None
         if response == "predict":
-            answers = [m.predict(given, self.missing) for m, given in self.each(X)]
-            if any(map(np.ma.is_masked, answers)):
-                said = ~np.stack(list(map(np.ma.getmaskarray, answers))).T
-                failed = ~said if self.missing == "wrong" else None
-                asked = said if asked is None else asked & said
-                answers = list(map(np.asarray, answers))
-            check_one_family(list(zip(self.names, answers)))
-            y_pred = np.stack(answers).T
+            y_pred, answered = self._predictions(X, asked)
+            asked = asked if self.missing == "wrong" else answered
             if classes is None and self._says_labels(y_pred):
                 classes = distinct_labels(y_pred)
         else:
             classes = self._classes_of_scores(y, response)
-            y_pred = self.scores(X, response, classes)[0]
+            scores = {response: self.scores(X, response, classes)}
+            y_pred = scores[response].values
         target = read_y(y, len(y_pred), classes)
         if target is not None and target.ndim > 1:
             raise ValueError(
                 f"The members predict one target, but y has shape {target.shape}."
             )
-        own = response == self.combines
-        rule = vote_or_mean(y_pred, classes, self.weights, response, asked)
+        task = TASKS.get(response, "regression" if classes is None else "labels")
+        doubts: set[Misreading] = set()
+        if task == "labels" and target is not None:
+            doubts = self._check_labels(target, y_pred, answered)
+        y_true = None if target is None else target[:, None]
+        answers = Predictions(
+            y_true, y_pred, None, self.names, None, task, asked, answered,
+            misread=frozenset(doubts), scores=scores,
+        )  # fmt: skip
+        return make_outputs(answers, classes, self._rule(answers, classes, response))
+
+    def _predictions(self, X: Any, asked: Array | None) -> tuple[Array, Array | None]:
+        """The members' labels or numbers, and where they were asked and answered."""
+        columns = [m.predict(features, self.missing) for m, features in self.each(X)]
+        if any(map(np.ma.is_masked, columns)):
+            there = ~np.stack(list(map(np.ma.getmaskarray, columns))).T
+            asked = there if asked is None else asked & there
+            columns = list(map(np.asarray, columns))
+        check_one_family(list(zip(self.names, columns)))
+        return np.stack(columns).T, asked
+
+    def _rule(
+        self, answers: Predictions, classes: Array | None, response: str
+    ) -> ModelRule:
+        is_own = response == self.combines
+        rule = vote_or_mean(
+            answers.y_pred, classes, self.weights, response, answers.answered
+        )
         if self.uses_median:
-            rule = Median(y_pred, self.weights)
-        elif own and self.variant is not None:
-            rule = self.variant(*(getattr(rule, f.name) for f in fields(self.variant)))
-        outputs = MemberOutputs(target, y_pred, self.names, classes)
-        outputs.y_pred, outputs._task = masked(y_pred, asked), TASKS.get(response)
-        outputs._failed = failed
-        if response == "predict" and classes is not None and target is not None:
-            outputs._misread = self._check_labels(target, y_pred, asked)
-        return outputs._with_rule(rule, own, self.origin)
+            rule = Median(answers.y_pred, self.weights)
+        elif is_own and self.variant is not None:
+            rule = self.variant(
+                **{f.name: getattr(rule, f.name) for f in fields(self.variant)}
+            )
+        return ModelRule(rule, is_own, self.origin if is_own else "table")
 
     def _check_labels(
         self, y: Array, y_pred: Array, asked: Array | None
@@ -188,14 +214,14 @@ class Pool:
 
     def _says_labels(self, y_pred: Array) -> bool:
         """For models from other libraries, the answers show what they are."""
-        if any(_is_regressor(member.model) for member in self.members):
+        if any(regresses(member.model) for member in self.members):
             return False
         return family(y_pred) != "numbers" or not has_fractions(y_pred)
 
     def _classes_of_scores(self, y: Any, response: str) -> Array:
         if self.classes is not None:
             return self.classes
-        if y is None or any(_is_regressor(m.model) for m in self.members):
+        if y is None or any(regresses(m.model) for m in self.members):
             raise ValueError(
                 f"response={response!r} needs classifiers with a classes_ attribute. "
                 "Use response='predict', or a measure on labels or real outputs."
@@ -203,7 +229,7 @@ class Pool:
         return np.unique(y)
 
 
-def _is_regressor(model: Any) -> bool:
+def regresses(model: Any) -> bool:
     if hasattr(model, "__sklearn_tags__"):
         return is_regressor(model)
     return getattr(model, "is_regressor", False) is True
@@ -230,3 +256,16 @@ def fit_pool(
         delayed(fit_member)(*pair, X, y, weight, groups) for pair in pairs
     )
     return Pool.of(members, classes)
+
+
+class HasPool:
+    """An estimator of this package that keeps its fitted members in `_pool`."""
+
+    _pool: Any
+
+
+def own_pool(model: Any) -> Pool | None:
+    """The pool that a model is, or that a fitted estimator of this package keeps."""
+    if isinstance(model, Pool):
+        return model
+    return getattr(model, "_pool", None) if isinstance(model, HasPool) else None

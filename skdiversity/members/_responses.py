@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._losses.formulas import eps_of
 from .._losses.scorers import Responses
+from .._losses.ties import top_classes
 from .._utils.validation import Array
 from ._member import align
 from ._outputs import MemberOutputs
-from ._rules import ByClass, Rule, top_classes
+from ._rules import ByClass, Rule
 
 
 def _settled(values: Array) -> Array:
@@ -44,10 +46,10 @@ class FoldRules:
 
     def _respond(self, totals: Iterable[Array]) -> Responses:
         by_rule = dict(zip(map(id, self._distinct), totals))
-        found: Responses = {}
+        responses: Responses = {}
         for response, rule in self.rules.items():
-            found |= respond(rule, by_rule[id(rule)], response)
-        return found
+            responses |= respond(rule, by_rule[id(rule)], response)
+        return responses
 
     @property
     def _distinct(self) -> list[Rule]:
@@ -63,13 +65,21 @@ class FoldRules:
 
 
 @dataclass
-class Pooled(Rule):
+class OutOfFoldRule(Rule):
     """The rules of one model, or of one for each fold."""
 
     parts: Sequence[FoldRules]
     classes: Array | None
     #: The table's rows among those of the parts, laid end to end.
     order: Array | slice
+
+    @classmethod
+    def of_one_model(
+        cls, rules: dict[str, Rule], classes: Array | None, n_members: int
+    ) -> "OutOfFoldRule":
+        return cls(
+            [FoldRules(rules, classes, np.arange(n_members))], classes, slice(None)
+        )
 
     @property
     def description(self) -> str:
@@ -102,45 +112,52 @@ def end_to_end(blocks: Sequence[Array], order: Array | slice) -> Array:
     return (blocks[0] if len(blocks) == 1 else np.concatenate(blocks))[order]
 
 
-def _pooled(outputs: MemberOutputs) -> Pooled:
-    rule = outputs._rule
-    if isinstance(rule, Pooled):
+def _rule_of(outputs: MemberOutputs) -> OutOfFoldRule:
+    rule = outputs._model_rule.rule
+    if isinstance(rule, OutOfFoldRule):
         return rule
     rules = dict.fromkeys(("predict", "predict_proba", "decision_function"), rule)
-    part = FoldRules(rules, outputs.classes, np.arange(len(outputs.names)))
-    return Pooled([part], outputs.classes, slice(None))
+    return OutOfFoldRule.of_one_model(rules, outputs.classes, len(outputs.names))
 
 
 def of_members(outputs: MemberOutputs, positions: Sequence[int] | Array) -> Responses:
     """What the rule makes of some members. If a row is tied, "tied" has each row's top
     classes; in a row without answers, those are all classes, and a number is NaN.
     """
-    rule, chosen = _pooled(outputs), np.asarray(positions, dtype=np.intp)
+    rule, chosen = _rule_of(outputs), np.asarray(positions, dtype=np.intp)
     return rule.join([part.of(chosen) for part in rule.parts])
 
 
 def without_each(outputs: MemberOutputs) -> Iterator[Responses]:
     """`of_members` for all members but the first, all but the second, and so on."""
-    rule = _pooled(outputs)
+    rule = _rule_of(outputs)
     return map(rule.join, zip(*(part.without_each() for part in rule.parts)))
 
 
 def of_model(outputs: MemberOutputs) -> Responses:
     """The model's own results; where there is no model, the rule's."""
-    own = outputs._own_responses()
-    return dict(own) if own else of_members(outputs, np.arange(len(outputs.names)))
+    responses = outputs._model_rule.responses
+    return dict(responses or of_members(outputs, np.arange(len(outputs.names))))
 
 
 def of_member(outputs: MemberOutputs, member: int) -> Responses:
     """One member's own results. Where it gave no answer, they are fillers."""
     return {"predict": outputs.table.answers()[:, member]} | {
-        response: scores[:, member]
-        for response, (scores, has) in outputs._scores.items()
-        if has[member]
+        response: values[:, member].astype(
+            "f4" if is_single[member] else values.dtype, copy=False
+        )
+        for response, (values, available, is_single) in (
+            outputs.table.scores or {}
+        ).items()
+        if available[member]
     }
 
 
-def scores_of(outputs: MemberOutputs, response: str) -> Array | None:
-    """All members' scores, if each has them. The margins of two classes are flat."""
-    scores, has = outputs._scores.get(response, (None, np.False_))
-    return scores if has.all() else None
+def precision_of(outputs: MemberOutputs) -> float:
+    """Where the log loss clips the model's probabilities, or else all its members'."""
+    if (
+        proba := (outputs._model_rule.responses or {}).get("predict_proba")
+    ) is not None:
+        return eps_of(proba)
+    scores = (outputs.table.scores or {}).get("predict_proba")
+    return float(np.finfo("f4").eps) if scores and scores.is_single.all() else 0.0

@@ -1,13 +1,16 @@
 """Rules that turn some members' outputs into one prediction."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, softmax
 
+from .._losses.scorers import Responses
+from .._losses.ties import top_classes
 from .._utils.arrays import encode
 from .._utils.validation import Array
 
@@ -153,6 +156,7 @@ class Mean(Rule):
 
     values: Array
     weights: Array
+    answered: Array | None = field(default=None, kw_only=True)
 
     @property
     def description(self) -> str:
@@ -248,7 +252,7 @@ class Decoding(ByClass):
     if_zero: Array
     bits: Array
     classes: Array
-    description = "best-fitting codeword"
+    description: str = "best-fitting codeword"
 
     def total(self, members: Array) -> Array:
         bits = self.bits[:, members].T
@@ -303,6 +307,7 @@ class Transformed(Rule):
 
     inner: Rule
     inverse: Callable[[Array], Array]
+    answered: Array | None = None
 
     @property
     def description(self) -> str:
@@ -330,26 +335,14 @@ def vote_or_mean(
     answered: Array | None = None,
 ) -> Rule:
     """The plain rule for this response."""
-    rule: Rule
     if not np.ptp(weights):
         weights = np.ones(len(weights))
     if classes is None:
-        rule = Mean(y_pred, weights)
-    elif response == "predict" and y_pred.ndim == 2:
-        rule = Vote(y_pred, classes, weights)
-    else:
-        rule = MeanScore(y_pred, weights, classes, response != "decision_function")
-    rule.answered = answered
-    return rule
-
-
-def top_classes(support: Array, tolerance: float = 1e-9) -> Array:
-    """Which classes share the first place in each row."""
-    slack = tolerance * max(support.max(), -support.min())
-    if support.shape[1] <= 16:  # numpy reduces a short last axis slowly
-        support = np.asfortranarray(support)
-    top = support.max(axis=1, keepdims=True)
-    return support >= (top - slack if support.dtype.kind == "f" else top)
+        return Mean(y_pred, weights, answered=answered)
+    if response == "predict" and y_pred.ndim == 2:
+        return Vote(y_pred, classes, weights, answered)
+    are_probabilities = response != "decision_function"
+    return MeanScore(y_pred, weights, classes, are_probabilities, answered=answered)
 
 
 def same_numbers(ours: Array, theirs: Array) -> bool:
@@ -371,3 +364,30 @@ def explains(rule: Rule, total: Array, prediction: Array, rows: Array | slice) -
     return isinstance(rule, SideBySide) or same_numbers(
         rule.decide(total)[rows], prediction
     )
+
+
+def flat(prediction: Any) -> Array:
+    """A model's prediction as an array of its own, without a needless second axis."""
+    values = (
+        prediction.toarray() if sparse.issparse(prediction) else np.array(prediction)
+    )
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+@dataclass(frozen=True)
+class ModelRule:
+    """How a model combines its members, as far as that is known."""
+
+    rule: Rule
+    #: Whether `rule` gives the model's predictions. If not, it is a stand-in.
+    is_own: bool = False
+    #: What stands behind the rule: "table" (no model), "fixed" (the model's rule, which
+    #: also holds for fewer members), the same for "exchangeable" or "boosted" members,
+    #: or "learned" (only the prediction of all members is the model's own).
+    origin: str = "table"
+    #: What the model itself says, where it was asked.
+    responses: Responses | None = None
+
+    def learned(self, prediction: Any) -> "ModelRule":
+        """The same rule as a stand-in, for a model that predicts this."""
+        return ModelRule(self.rule, False, "learned", {"predict": flat(prediction)})

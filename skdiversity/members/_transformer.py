@@ -1,18 +1,18 @@
 """From samples to their members' outputs, inside a pipeline."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin, is_regressor
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._data.predictions import Predictions
+from .._data.task import TASKS
 from .._losses.scorers import RESPONSES
-from .._utils.cross_fit import cross_fit
 from .._utils.fitting import (
     all_or_nothing,
     check_input_features,
@@ -20,69 +20,32 @@ from .._utils.fitting import (
     read_target,
 )
 from .._utils.splitting import make_splits, tested_rows
-from .._utils.validation import Array, check_choice, check_weights
-from ._member import Member, fit_member
+from .._utils.validation import Array, check_choice, check_weights, warn
+from ._best_scores import BEST_FIRST, ask_best
 from ._named import NamedMembers
+from ._out_of_fold import out_of_fold
 from ._outputs import MemberOutputs
-from ._pool import Pool, check_one_family, fit_pool
+from ._pool import Pool, fit_pool
 
 Pairs = Sequence[tuple[str, Any]]
 
 
-def _fit_named(pair: tuple[str, Any], *data: Any) -> Member:
-    return fit_member(*pair, *data)
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
-def _ask(
-    responses: dict[str, str], classes: Any, member: Member, X: Any, *_: Any
-) -> Array:
-    response = responses[member.name]
-    if response in ("predict_proba", "decision_function"):
-        return member.scores(X, response, classes)
-    labels = member.predict(X)
-    return (labels[:, None] == classes).astype(float) if response == "votes" else labels
+def _warns_of_order(method: _Method) -> _Method:
+    """These methods take `groups` first, unlike all others in this package."""
 
+    @wraps(method)
+    def checked(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if any(argument is not None for argument in args[2:]):
+            warn(
+                f"MemberTransformer.{method.__name__} takes groups before sample_weight, "
+                "unlike the other estimators of skdiversity. Pass them by keyword."
+            )
+        return method(self, *args, **kwargs)
 
-def _each_out_of_fold(
-    pairs: Pairs,
-    X: Any,
-    y: Array,
-    splits: Sequence[tuple[Array, Array]],
-    ask: Any,
-    **fitting: Any,
-) -> tuple[Array, list[Array]]:
-    rows = tested_rows(splits)
-    order, size = np.argsort(rows, kind="stable"), len(pairs)
-    repeated = [split for split in splits if len(split[1]) for _ in pairs]
-    models = list(pairs) * (len(repeated) // size)
-    folds = cross_fit(models, X, y, repeated, ask, fit=_fit_named, **fitting)
-    each = [np.concatenate([f.result for f in folds[i::size]]) for i in range(size)]
-    return rows[order], [own[order] for own in each]
-
-
-def out_of_fold(
-    pairs: Pairs,
-    X: Any,
-    y: Array,
-    response: str,
-    splits: Sequence[tuple[Array, Array]],
-    *,
-    classes: Array | None = None,
-    **fitting: Any,
-) -> tuple[Array, Array]:
-    """The tested rows, sorted and with any repeats, and the members' outputs there.
-
-    `fitting` may hold `sample_weight`, `groups` and `n_jobs`.
-    """
-    if classes is None and response != "predict":
-        frozen = [
-            Member(*pair) for pair in pairs if isinstance(pair[1], FrozenEstimator)
-        ]
-        classes = Pool.of(frozen, np.unique(y)).classes
-    ask = partial(_ask, {name: response for name, _ in pairs}, classes)
-    rows, each = _each_out_of_fold(pairs, X, y, splits, ask, **fitting)
-    check_one_family([(name, own) for (name, _), own in zip(pairs, each)])
-    return rows, np.stack(each, axis=1)
+    return cast(_Method, checked)
 
 
 class MemberTransformer(TransformerMixin, NamedMembers):
@@ -171,33 +134,24 @@ class MemberTransformer(TransformerMixin, NamedMembers):
             for name, model in self.named_estimators_.items()
         }
 
-    def _side_by_side(self, each: list[Array]) -> Array:
-        check_one_family(list(zip(self._pool.names, each)))
-        return np.column_stack(each)
+    def _preferred(self) -> Sequence[str]:
+        return BEST_FIRST if self.response == "auto" else [self.response]
 
-    @all_or_nothing
-    def _fit_tested(
-        self, X: Any, y: Any, groups: Any, sample_weight: Any, *, every: bool = False
-    ) -> tuple[Array, Array]:
-        """Fit; the tested rows, sorted and with any repeats, and the outputs there."""
-        pairs, y, weight, classes = self._check(X, y, sample_weight)
-        splits = make_splits(self.cv, X, y, groups, classes is not None)
-        untested = len(y) - len(np.unique(tested_rows(splits)))
-        if every and untested:
-            raise ValueError(
-                f"cv must partition the samples, or at least test each, but it never "
-                f"tests {untested} of them, and fit_transform owes a row for each. Use "
-                "KFold or GroupKFold. BKSClassifier, BlendedClassifier and "
-                "BlendedRegressor take any splitter."
-            )
-        jobs = {"n_jobs": self.n_jobs}
-        self._keep(fit_pool(pairs, X, y, weight, groups, classes=classes, **jobs))
-        ask = partial(_ask, self._responses(), self.classes_)
-        rows, each = _each_out_of_fold(
-            pairs, X, y, splits, ask, sample_weight=weight, groups=groups, **jobs
-        )
-        return rows, self._side_by_side(each)
+    def _columns(self, table: Predictions) -> Array:
+        """Each member's output of its own kind, side by side."""
+        columns = []
+        for member, response in enumerate(self._responses().values()):
+            if response in TASKS:
+                columns.append((table.scores or {})[response].values[:, member])
+            elif response == "votes":
+                columns.append(
+                    (table.y_pred[:, [member]] == self.classes_).astype(float)
+                )
+            else:
+                columns.append(table.y_pred[:, member])
+        return np.column_stack(columns)
 
+    @_warns_of_order
     @all_or_nothing
     def fit(
         self,
@@ -213,6 +167,8 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         )
         return self
 
+    @_warns_of_order
+    @all_or_nothing
     def fit_transform(
         self,
         X: Any,
@@ -221,7 +177,34 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         sample_weight: ArrayLike | None = None,
     ) -> Array:
         """Fit, and give each sample's outputs from members that never saw it."""
-        rows, columns = self._fit_tested(X, y, groups, sample_weight, every=True)
+        pairs, y, weight, classes = self._check(X, y, sample_weight)
+        splits = make_splits(self.cv, X, y, groups, classes is not None)
+        rows = np.sort(tested_rows(splits))
+        if untested := len(y) - len(np.unique(rows)):
+            raise ValueError(
+                f"cv must partition the samples, or at least test each, but it never "
+                f"tests {untested} of them, and fit_transform owes a row for each. Use "
+                "KFold or GroupKFold. BKSClassifier, BlendedClassifier and "
+                "BlendedRegressor take any splitter."
+            )
+        self._keep(
+            fit_pool(pairs, X, y, weight, groups, classes=classes, n_jobs=self.n_jobs)
+        )
+        outputs = out_of_fold(
+            list(pairs),
+            X,
+            y,
+            splits,
+            self._preferred(),
+            sample_weight=weight,
+            groups=groups,
+            keep_weightless=True,
+            n_jobs=self.n_jobs,
+            classes=self.classes_,
+            first_only=True,
+            fill=False,
+        )
+        columns = self._columns(outputs.table)
         _, first, repeats = np.unique(rows, return_index=True, return_counts=True)
         are_labels = self.response == "predict" and self.classes_ is not None
         if are_labels or len(first) == len(rows):
@@ -231,8 +214,7 @@ class MemberTransformer(TransformerMixin, NamedMembers):
     def transform(self, X: Any) -> Array:
         """The outputs of the members that were fitted on all samples."""
         check_is_fitted(self)
-        ask = partial(_ask, self._responses(), self.classes_)
-        return self._side_by_side([ask(*pair) for pair in self._pool.each(X)])
+        return self._columns(ask_best(self._pool, X, self._preferred(), fill=False))
 
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"

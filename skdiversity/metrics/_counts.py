@@ -1,6 +1,6 @@
 """The counting kernels: pair tables from one product, cells from packed keys."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -68,6 +68,24 @@ class Cooccurrence:
             a.weight + b.weight, a.count + b.count, a.n_samples + b.n_samples
         )
         return replace(both, beside=beside + more, overlap=overlap)
+
+    def take_members(self, members: Sequence[int]) -> "Cooccurrence":
+        """The counts of these members, in this order."""
+        if list(members) == list(range(len(self.names))):
+            return self
+        rows, columns = np.ix_(members, members)
+        overlap = self.overlap and replace(
+            self.overlap,
+            weight=self.overlap.weight[rows, columns],
+            count=self.overlap.count[rows, columns],
+        )
+        return Cooccurrence(
+            self.product.take(members, axis=1).take(members, axis=3),
+            self.total,
+            [self.names[member] for member in members],
+            None if self.beside is None else self.beside[:, rows, columns],
+            overlap,
+        )
 
     def right_or_wrong(self) -> "Cooccurrence":
         """With all the bins above 0 as one."""

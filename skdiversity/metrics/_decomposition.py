@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
 
-from .._data.predictions import Predictions, check_predictions
+from .._data.predictions import Predictions
+from .._losses.centroids import ArithmeticMean, Centroid, GeometricMean, PluralityVote
+from .._losses.formulas import ErrorRate
 from .._utils.arrays import check_same_family, count_votes, distinct_labels, encode
 from .._utils.validation import Array, check_choice
 from ._binning import right_or_wrong
+from ._input import read_predictions
 from ._real import signed_residuals
 
 _FLOOR = 1e-12
@@ -31,52 +34,53 @@ class Decomposition:
     diversity: float
 
 
-def _mean(values: Array, asked: Array | None) -> Array:
-    """Over the members that were asked."""
-    if asked is None:
-        return values.mean(axis=1)
-    return values.mean(axis=1, where=asked if values.ndim == 2 else asked[:, :, None])
+def _split(centroid: Centroid, answers: Array, table: Predictions) -> list[Array]:
+    """The centroid's loss, and the mean loss of the members that were asked."""
+    loss = centroid.loss_on(table.targets()[:, 0])
+    asked = np.ones(answers.shape[:2], bool) if table.asked is None else table.asked
+    shares = (asked / asked.sum(axis=1, keepdims=True)).T
+    mean: Any = 0.0
+    members: Any = 0.0
+    for share, member in zip(shares, answers.swapaxes(0, 1)):
+        scaled = centroid.scaled(member)
+        mean += (share * scaled.T).T
+        members += share * centroid.terms(scaled, loss)
+    ensemble = centroid.terms(mean, loss)
+    # The diversity is never negative here, and clones have none but for rounding.
+    diversity = np.where(members - ensemble > 1e-12 * members, members - ensemble, 0)
+    return [ensemble, members, diversity]
 
 
-def _squared(given: Predictions) -> list[Array]:
-    residuals = signed_residuals(given).take(slice(None))
-    mean = _mean(residuals, given.asked)
-    return [
-        mean**2,
-        _mean(residuals**2, given.asked),
-        _mean((residuals - mean[:, None]) ** 2, given.asked),
-    ]
+def _squared(table: Predictions) -> list[Array]:
+    return _split(ArithmeticMean(), signed_residuals(table).outputs, table)
 
 
-def _log(given: Predictions) -> list[Array]:
-    proba, labels = given.probabilities(), given.with_labels().labels
+def _log(table: Predictions) -> list[Array]:
+    proba, labels = table.probabilities(), table.with_labels().labels
     assert labels is not None
-    check_same_family(given.targets(), "y_true", labels, "labels")
-    truth = encode(given.targets()[:, 0], labels)
+    check_same_family(table.targets(), "y_true", labels, "labels")
+    truth = encode(table.targets()[:, 0], labels)
     if truth.max() == len(labels):
-        unknown = given.targets()[truth.argmax(), 0]
+        unknown = table.targets()[truth.argmax(), 0]
         raise ValueError(
             f"y_true holds {unknown}, whose log loss is infinite: it is not in labels."
         )
-    given.refuse_failures("log loss")
-    logs = log_softmax(np.log(np.maximum(proba, _FLOOR, dtype=float)), axis=2)
-    members = _mean(logs, given.asked)
-    ensemble, rows = log_softmax(members, axis=1), np.arange(len(truth))
-    divergence = np.sum(np.exp(ensemble) * (ensemble - members), axis=1)
-    return [-ensemble[rows, truth], -members[rows, truth], divergence]
+    table.refuse_failures("log loss")
+    return _split(GeometricMean(labels, _FLOOR), proba, table)
 
 
-def _zero_one(given: Predictions) -> list[Array]:
-    given = given.with_labels()
-    members = _mean(right_or_wrong(given).codes, given.asked)
-    answers = given.answers()
-    labels = distinct_labels(answers)
-    codes = encode(answers, labels)
-    if given.answered is not None:
-        codes[~given.answered] = len(labels)
-    votes = count_votes(codes, len(labels))
-    ensemble = labels[votes.argmax(axis=1)] != given.targets()[:, 0]
-    ensemble |= ~votes.any(axis=1)
+def _zero_one(table: Predictions) -> list[Array]:
+    """Unlike elsewhere, a tie goes to the first label, as this function promises."""
+    table = table.with_labels()
+    asked = True if table.asked is None else table.asked
+    members = right_or_wrong(table).codes.mean(axis=1, where=asked)
+    labels = distinct_labels(table.answers())
+    votes = count_votes(table.encode_answers(labels), len(labels))
+    vote = {"predict": labels[votes.argmax(axis=1)]}
+    ensemble = ErrorRate().terms(
+        vote, PluralityVote(labels).loss_on(table.targets()[:, 0])
+    )
+    ensemble[~votes.any(axis=1)] = 1
     return [ensemble, members, members - ensemble]
 
 
@@ -129,7 +133,7 @@ def diversity_decomposition(
     Decomposition(ensemble_loss=1.0, member_loss=5.0, diversity=4.0)
     """
     check_choice("loss", loss, LOSSES)
-    given = check_predictions(
+    table = read_predictions(
         y_true,
         y_pred,
         sample_weight,
@@ -138,9 +142,9 @@ def diversity_decomposition(
         delta=0 if loss == "squared" else None,
         as_numbers=loss == "squared",
     )
-    if given.targets().shape[1] > 1:
+    if table.targets().shape[1] > 1:
         raise ValueError(
             "y_true must have one column: members are combined on one target."
         )
-    terms = LOSSES[loss](given)
-    return Decomposition(*(float(np.average(t, weights=given.weight)) for t in terms))
+    terms = LOSSES[loss](table)
+    return Decomposition(*(float(np.average(t, weights=table.weight)) for t in terms))

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._data.predictions import Predictions, are_unit_outputs
+from .._data.predictions import Predictions
+from .._data.probabilities import are_unit_outputs
 from .._utils.validation import Array, abbreviate, check_parameter_names
 from ._counts import check_matrix_size
 from ._effective import effective_members

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_random_state
 
-from .._data.misreadings import check_same_index
+from .._data.misreadings import check_row_order
 from .._utils.arrays import encode_by_appearance, n_rows, read_with_gaps
 from .._utils.fitting import MAX_SEED
 from .._utils.validation import Array, check_integer
@@ -173,7 +173,8 @@ def independence_test(
         y_true, y_pred, measure, params, False, groups=groups, missing=missing
     )
     table = evaluation.predictions
-    check_same_index(strata if strata is not y_true else None, y_pred, "strata")
+    if strata is not y_true and "row order" not in table.misread:
+        check_row_order(y_pred, "y_pred", strata=strata)
     return permutation_test(
         measure,
         evaluation.input_of(measure),

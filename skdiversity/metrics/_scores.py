@@ -4,9 +4,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._data.predictions import check_predictions
 from .._utils.validation import Array
+from ._effective import effective_members
 from ._evaluation import Evaluation, check_parameters
+from ._input import read_predictions
 from ._registry import Measure, get_measure
 
 
@@ -27,7 +28,9 @@ def evaluation_of(
     on_outputs = measure.input == "binned_outputs"
     on_labels = on_outputs and params.get("n_bins") is None
     on_numbers = measure.input in ("signed_residuals", "real_outputs")
-    table = check_predictions(
+    if measure.whole is effective_members:  # it alone takes a regression without delta
+        reading["expect"] = None
+    table = read_predictions(
         y_true,
         y_pred,
         delta=0

@@ -6,7 +6,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._data.predictions import MISSING, check_predictions
+from .._data.containers import MISSING
+from .._data.names import find_names, same_names
 from .._utils.arrays import NoSamplesError, column_names
 from .._utils.validation import (
     Array,
@@ -18,8 +19,15 @@ from .._utils.validation import (
 from ._binning import bin_errors, check_error_bins, require_fixed_edges
 from ._counts import MAX_PRODUCT_COLUMNS, Cooccurrence
 from ._evaluation import matrix_of
+from ._input import read_predictions
 from ._registry import ERROR_INPUTS, MEASURES, Measure, get_measure, keywords
 from ._warnings import warn_undefined
+
+
+def _are_named(counts: Cooccurrence) -> bool:
+    size = len(counts.names)
+    numbered = set(counts.names) == set(map(str, range(size)))
+    return not numbered and counts.names != column_names(None, size)
 
 
 class PairwiseCounts:
@@ -83,14 +91,14 @@ class PairwiseCounts:
     ) -> "PairwiseCounts":
         """Add a batch, of the shapes that :func:`pairwise_diversity` takes.
 
-        Every batch has the same members in the same order; an empty one adds
-        nothing. `missing` overrides that of the counts. Returns the counts
+        Every batch has the same members, matched by name if they have names; an
+        empty one adds nothing. `missing` overrides that of the counts. Returns the counts
         themselves.
         """
         if all(isinstance(p, Sized) and len(p) == 0 for p in (y_true, y_pred)):
             return self
         try:
-            batch = check_predictions(
+            batch = read_predictions(
                 y_true,
                 y_pred,
                 sample_weight,
@@ -120,15 +128,18 @@ class PairwiseCounts:
         if old is None or new is None:
             self._counts = old or new
             return
-        unnamed = column_names(None, len(old.names))
-        renamed = unnamed != old.names != new.names != unnamed
-        if renamed or len(new.names) != len(old.names):
+        if same_names(old.names, new.names):
+            new = new.take_members(find_names(old.names, new.names) or [])
+        elif new.names != old.names and (
+            len(new.names) != len(old.names) or (_are_named(old) and _are_named(new))
+        ):
             raise ValueError(
-                f"y_pred must have the same {len(old.names)} members in the same order "
-                f"in every batch: {abbreviate(old.names)}; got {len(new.names)}: "
-                f"{abbreviate(new.names)}."
+                f"y_pred must have the same {len(old.names)} members in every batch: "
+                f"{abbreviate(old.names)}; got {len(new.names)}: {abbreviate(new.names)}."
             )
-        self._counts = new + old if old.names == unnamed else old + new
+        self._counts = (
+            new + old if _are_named(new) and not _are_named(old) else old + new
+        )
 
     def __add__(self, other: "PairwiseCounts") -> "PairwiseCounts":
         if not isinstance(other, PairwiseCounts):

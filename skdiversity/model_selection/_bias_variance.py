@@ -1,9 +1,8 @@
 """The expected loss as bias plus variance less diversity (Wood et al., 2023).
 
-Each loss has a scale on which its combiner is a plain mean: the outputs, the
-log-probabilities or the votes. Averaged over the members, that scale gives the
-ensemble; averaged over the retrainings, a member's centroid, whose loss is its bias.
-Variance and diversity are what each of the two averages takes off the members' loss.
+The centroid over the members is the ensemble. The loss of a member's centroid over the
+retrainings is its bias. Diversity and variance are what each of these two averages takes
+off the members' loss.
 """
 
 from dataclasses import dataclass
@@ -11,14 +10,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_consistent_length, check_random_state
 
-from .._utils.arrays import as_array, encode, family
+from .._losses.centroids import ArithmeticMean, Centroid, GeometricMean, PluralityVote
+from .._utils.arrays import as_array, family
 from .._utils.cross_fit import cross_fit
-from .._utils.fitting import MAX_SEED, find_classes, seeded
+from .._utils.fitting import MAX_SEED, clone_model, find_classes, seeded
 from .._utils.splitting import hold_out
 from .._utils.validation import Array, check_choice, check_integer, check_real
 from ..members import MemberOutputs
@@ -41,64 +39,6 @@ class BiasVarianceDiversity:
     is_own_rule: bool
 
 
-class _Squared:
-    rule, response = "mean", "predict"
-
-    def scaled(self, answers: Array) -> Array:
-        return answers.astype(float)
-
-    def of(self, y: Array, values: Array) -> float:
-        return float(np.mean((values - y) ** 2))
-
-    def agrees(self, values: Array, answers: Array) -> bool:
-        rounding = 100 * np.spacing(np.abs(answers).max())
-        return np.allclose(values, answers, 0, 1e-4 * answers.std() + rounding)
-
-
-@dataclass
-class _Log:
-    classes: Array
-    eps: float | None
-    rule, response = "normalised geometric mean", "predict_proba"
-
-    def scaled(self, proba: Array) -> Array:
-        if self.eps is None and not proba.all():
-            raise ValueError(
-                "A member gives a class a probability of 0, which has no logarithm. "
-                "Use loss='zero_one', or pass eps, the least probability; the figures "
-                "then depend on it."
-            )
-        return np.log(np.maximum(proba, self.eps or 0, dtype=float))
-
-    def of(self, y: Array, logs: Array) -> float:
-        truth = np.arange(len(y)), encode(y, self.classes)
-        return float(-log_softmax(logs, axis=1)[truth].mean())
-
-    def agrees(self, logs: Array, proba: Array) -> bool:
-        own = softmax(self.scaled(proba), axis=1)
-        return np.allclose(softmax(logs, axis=1), own, atol=1e-6)
-
-
-@dataclass
-class _ZeroOne:
-    classes: Array
-    rule, response = "plurality vote", "predict"
-
-    def scaled(self, labels: Array) -> Array:
-        return (labels[:, None] == self.classes).astype(float)
-
-    def _chance_of(self, labels: Array, votes: Array) -> Array:
-        """A tie is an even guess, so that the order of the classes does not matter."""
-        top = votes >= votes.max(axis=1, keepdims=True) * (1 - 1e-9)
-        return (top * self.scaled(labels)).sum(axis=1) / top.sum(axis=1)
-
-    def of(self, y: Array, votes: Array) -> float:
-        return float(1 - self._chance_of(y, votes).mean())
-
-    def agrees(self, votes: Array, labels: Array) -> bool:
-        return bool(self._chance_of(labels, votes).all())
-
-
 @dataclass
 class _Round:
     """One retraining, on the test samples."""
@@ -119,14 +59,17 @@ def _are_exchangeable(model: Any, outputs: MemberOutputs) -> bool:
 
 @dataclass
 class _Reader:
-    loss: _Squared | _Log | _ZeroOne
+    centroid: Centroid
+
+    def _loss(self, y: Array, scaled: Array) -> float:
+        return float(self.centroid.terms(scaled, self.centroid.loss_on(y)).mean())
 
     def __call__(self, model: Any, X: Any, y: Array, weight: Any) -> _Round:
-        loss = self.loss
-        outputs = members_if_any(model, X, y, loss.response)
-        own = np.asarray(getattr(model, loss.response)(X))
+        centroid = self.centroid
+        outputs = members_if_any(model, X, y, centroid.response)
+        prediction = np.asarray(getattr(model, centroid.response)(X))
         if outputs is None:
-            answers = own[None]
+            answers = prediction[None]
         elif outputs.kind in ("classifier", "regressor"):
             answers = outputs.y_pred.swapaxes(0, 1)
         else:
@@ -134,13 +77,13 @@ class _Reader:
                 f"The members of {type(model).__name__} each have a target of their "
                 "own, so its loss is not made of theirs. Use diversity_report."
             )
-        mean = sum(map(loss.scaled, answers), np.zeros(())) / len(answers)
+        mean = sum(map(centroid.scaled, answers), np.zeros(())) / len(answers)
         # Exchangeable members share one centroid, which all of them help to estimate.
         is_pooled = outputs is not None and _are_exchangeable(model, outputs)
         return _Round(
-            loss.of(y, mean),
-            float(np.mean([loss.of(y, loss.scaled(one)) for one in answers])),
-            loss.agrees(mean, own),
+            self._loss(y, mean),
+            float(np.mean([self._loss(y, centroid.scaled(one)) for one in answers])),
+            centroid.agrees(mean, prediction),
             mean[None] if is_pooled else answers,
             is_pooled,
         )
@@ -154,25 +97,25 @@ class _Reader:
             scaled = [
                 one.answers[0]
                 if one.is_pooled
-                else self.loss.scaled(one.answers[member])
+                else self.centroid.scaled(one.answers[member])
                 for one in present
             ]
-            centroid = np.average(scaled, axis=0, weights=shares)
-            bias += self.loss.of(y, centroid) * sum(shares)
+            mean = np.average(scaled, axis=0, weights=shares)
+            bias += self._loss(y, mean) * sum(shares)
         return bias / len(rounds)
 
 
-def _check_loss(name: str, eps: Any, classes: Array | None) -> Any:
+def _check_loss(name: str, eps: Any, classes: Array | None) -> Centroid:
     valid = ("squared",) if classes is None else ("zero_one", "log")
     kind = "regressor" if classes is None else "classifier"
     check_choice(f"For a {kind}, loss", name, ("auto", *valid))
     if eps is not None and name != "log":
         raise ValueError("eps is the least probability under loss='log'; leave it out.")
     if classes is None:
-        return _Squared()
+        return ArithmeticMean()
     if eps is not None:
         check_real("eps", eps, 0, 1 / len(classes), ends="()")
-    return _Log(classes, eps) if name == "log" else _ZeroOne(classes)
+    return GeometricMean(classes, eps) if name == "log" else PluralityVote(classes)
 
 
 def bias_variance_diversity(
@@ -284,7 +227,8 @@ def bias_variance_diversity(
     ]
     # With a fixed seed, a member's own randomness would pass for bias.
     models = [
-        seeded(clone(model), rng.randint(MAX_SEED), overwrite=True) for _ in splits
+        seeded(clone_model("model", model), rng.randint(MAX_SEED), overwrite=True)
+        for _ in splits
     ]
     folds = cross_fit(models, X, y, splits, reader, n_jobs=n_jobs, verbose=verbose)
     rounds = [fold.result for fold in folds]
@@ -297,6 +241,6 @@ def bias_variance_diversity(
         bias=bias,
         variance=members - bias,
         diversity=members - expected,
-        rule=reader.loss.rule,
+        rule=reader.centroid.rule,
         is_own_rule=all(one.is_own_rule for one in rounds),
     )

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
@@ -17,7 +16,7 @@ from tqdm.auto import tqdm
 from .._data.predictions import Predictions
 from .._utils.arrays import n_rows
 from .._utils.cross_fit import cross_fit, fit_clone
-from .._utils.fitting import MAX_SEED, seed_names, seeded
+from .._utils.fitting import MAX_SEED, clone_model, seed_names, seeded
 from .._utils.rendering import quoted
 from .._utils.splitting import make_splits
 from .._utils.validation import (
@@ -287,7 +286,11 @@ def compare_models(
     named = [
         (
             f"Model {name!r} failed on {'restart' if restarts else 'split'} {i}",
-            seeded(clone(model), rng.randint(MAX_SEED), overwrite=restarts),
+            seeded(
+                clone_model(f"models[{name!r}]", model),
+                rng.randint(MAX_SEED),
+                overwrite=restarts,
+            ),
         )
         for i in range(len(splits))
         for name, model in models.items()

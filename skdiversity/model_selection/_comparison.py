@@ -55,13 +55,9 @@ class Comparison(Rendered):
         self.notes = list(notes)
 
     @property
-    def _keys(self) -> list[str]:
-        return list(next(iter(self.scores.values())))
-
-    @property
     def measures(self) -> list[str]:
         """The keys of each model's scores, without the two times."""
-        return [key for key in self._keys if key not in TIMES]
+        return [key for key in score_keys(self) if key not in TIMES]
 
     def _values(self, a: Any, b: Any, measure: str) -> tuple[Array, Array]:
         if a == b or a not in self.scores or b not in self.scores:
@@ -69,7 +65,7 @@ class Comparison(Rendered):
                 f"a and b must be two of the models {list(self.scores)}; got {a!r} and "
                 f"{b!r}."
             )
-        check_choice("measure", measure, self._keys)
+        check_choice("measure", measure, score_keys(self))
         return self.scores[a][measure], self.scores[b][measure]
 
     def _test(self, a: Any, b: Any, measure: str) -> TTestResult:
@@ -117,14 +113,6 @@ class Comparison(Rendered):
         frame = pd.concat(frames, names=["model", "run"])
         return frame if times else frame[self.measures]
 
-    def _defined(self) -> list[str]:
-        """The measures that some model has a value for."""
-        return [
-            key
-            for key in self.measures
-            if not all(np.isnan(scores[key]).all() for scores in self.scores.values())
-        ]
-
     def _means(self, keys: list[str]) -> Table:
         rows = [
             [str(model), *(_summary(scores[key]) for key in keys)]
@@ -133,7 +121,7 @@ class Comparison(Rendered):
         return Table(["model", *keys], rows)
 
     def _content(self) -> tuple[str, list[Block]]:
-        measures = self._defined()
+        measures = defined_measures(self)
         pairs = list(combinations(self.scores, 2))
         pvalues = {key: self._pvalues(key) for key in measures}
         tested = [k for k in measures if not np.isnan([*pvalues[k].values()]).all()]
@@ -145,7 +133,7 @@ class Comparison(Rendered):
             for a, b in pairs
         ]
         times: list[Block] = []
-        if keys := [key for key in self._keys if key in TIMES]:
+        if keys := [key for key in score_keys(self) if key in TIMES]:
             times = [Heading("Seconds for one run"), self._means(keys)]
         note = _TEST_NAMES[self.test]
         note += ", with Holm's correction." if len(self.scores) > 2 else "."
@@ -181,3 +169,18 @@ def format_pvalue(pvalue: float) -> str:
     if np.isnan(pvalue):
         return "-"
     return "<0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
+
+
+def score_keys(comparison: Comparison) -> list[str]:
+    """The keys of each model's scores, with the two times."""
+    return list(next(iter(comparison.scores.values())))
+
+
+def defined_measures(comparison: Comparison) -> list[str]:
+    """The measures that some model has a value for."""
+    models = comparison.scores.values()
+    return [
+        key
+        for key in comparison.measures
+        if not all(np.isnan(scores[key]).all() for scores in models)
+    ]

@@ -9,14 +9,17 @@ from sklearn import get_config
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
+from .._utils.arrays import n_rows
+from .._utils.validation import check_weights
 from ..members import member_outputs
 from ..metrics import Measure
 from ..metrics._binning import require_fixed_edges
+from ._all_classes import score_on_all_classes
 from ._measuring import check_measures, evaluations, response_for
 
 
 def named_scorers(scoring: Any) -> dict[str, Any]:
-    """Scorers by key, from any form of scikit-learn's ``scoring``."""
+    """Scorers or their names by key, from any form of scikit-learn's ``scoring``."""
     if scoring is None:
         return {}
     if isinstance(scoring, str):
@@ -31,24 +34,32 @@ def named_scorers(scoring: Any) -> dict[str, Any]:
         raise TypeError(
             f"scoring must be a name, a callable, a list or a dict; got {scoring!r}."
         )
-    return {name: get_scorer(scorer) for name, scorer in scoring.items()}
+    for scorer in scoring.values():
+        get_scorer(scorer)
+    return dict(scoring)
 
 
 def _wants_weights(scorer: Any) -> bool | str | None:
     """What ``set_score_request`` has said; None if nothing."""
-    return get_routing_for_object(scorer).score.requests.get("sample_weight")
+    return get_routing_for_object(get_scorer(scorer)).score.requests.get(
+        "sample_weight"
+    )
 
 
 def apply_scorers(
     scorers: Mapping[str, Any], model: Any, X: Any, y: Any, weight: ArrayLike | None
 ) -> dict[str, float]:
     """Each scorer's value, weighted unless it has declined the weights."""
-    return {
-        key: scorer(model, X, y)
-        if weight is None or _wants_weights(scorer) is False
-        else scorer(model, X, y, sample_weight=weight)
-        for key, scorer in scorers.items()
-    }
+    values = {}
+    for key, scoring in scorers.items():
+        is_weighted = weight is not None and _wants_weights(scoring) is not False
+        weights = check_weights(weight, n_rows(X)) if is_weighted else None
+        value = score_on_all_classes(scoring, model, X, y, weights)
+        if value is None:
+            options = {"sample_weight": weight} if is_weighted else {}
+            value = get_scorer(scoring)(model, X, y, **options)
+        values[key] = value
+    return values
 
 
 class DiversityScorer:

@@ -10,7 +10,6 @@ from sklearn.metrics import log_loss
 from skdiversity.ensemble._blend.likelihoods import logistic_loss, mixture_loss
 from skdiversity.ensemble._blend.prior import Prior
 from skdiversity.ensemble._blend.solver import solve_non_negative
-from skdiversity.ensemble._blend.view import Samples
 
 seeded = settings(max_examples=20, deadline=None, derandomize=True)
 
@@ -29,19 +28,19 @@ def test_the_bounded_solver_agrees_with_scipy(seed, n_bounded):
 @given(st.integers(0, 999), st.integers(2, 4))
 def test_the_likelihoods_and_their_derivatives(seed, k):
     rng = np.random.default_rng(seed)
-    samples = Samples(np.arange(20) % k, rng.random(20), None)
+    y, weight = np.arange(20) % k, rng.random(20)
     odds, x = rng.normal(size=(k - 1, 3, 20)), rng.normal(size=2 + k)
     true, weights = rng.random((3, 20)), rng.dirichlet([5, 5, 5])
     proba = softmax(np.c_[np.zeros(20), (x[:3] @ odds).T + x[3:]], axis=1)
-    logistic = log_loss(samples.y, proba, sample_weight=samples.weight, normalize=False)
+    logistic = log_loss(y, proba, sample_weight=weight, normalize=False)
     for loss, features, at, expected in [
         (logistic_loss, odds, x, logistic),
-        (mixture_loss, true, weights, -samples.weight @ np.log(weights @ true)),
+        (mixture_loss, true, weights, -weight @ np.log(weights @ true)),
     ]:
         blocks = [(rows, features[..., rows]) for rows in (slice(7), slice(7, 20))]
 
         def part(i, x, loss=loss, blocks=blocks):
-            return loss(lambda: blocks, samples, x)[i]
+            return loss(lambda: blocks, y, weight, x)[i]
 
         assert_allclose(part(0, at), expected)
         for i in (0, 1):

@@ -228,12 +228,12 @@ def test_folds_may_have_other_numbers_of_members(seed):
 
 
 @pytest.mark.parametrize("whole", [False, True])
-def test_members_without_probabilities_are_blended_by_their_labels(whole):
+def test_labels_are_blended_by_a_panel(whole):
     pairs = [*CLASSIFIERS, ("ridge", RidgeClassifier())]
     held_out = np.transpose([cross_val_predict(m, X, y) for _, m in pairs])
     panel = PanelCombiner().fit(held_out, y)
     model = BlendedClassifier(
-        make_pipeline(VotingClassifier(pairs)) if whole else pairs
+        make_pipeline(VotingClassifier(pairs)) if whole else pairs, response="predict"
     )
     expected = panel.predict_proba(stacked(fitted(pairs, X, y), X))
     assert_allclose(model.fit(X, y).predict_proba(X), expected)

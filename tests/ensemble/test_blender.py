@@ -15,7 +15,8 @@ from sklearn.metrics import get_scorer, log_loss, make_scorer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdiversity import ProbabilityBlender, RegressionBlender
-from skdiversity.ensemble._goal import Goal
+from skdiversity._losses.loss import Loss
+from skdiversity._losses.recognition import scoring_to_fit
 
 
 def witnesses(n, skills=(0.9, 0.6, 0.3), prior=(0.5, 0.5), seed=0):
@@ -240,7 +241,7 @@ def test_a_path_is_the_separate_fits(kind, strategy):
     model, X, y = problem(kind)
     sizes = [1, 2, 4, 9, None]
     for size, fitted in zip(
-        sizes, model.set_params(strategy=strategy)._path(X, y, sizes)
+        sizes, model.set_params(strategy=strategy).fit_path(X, y, sizes)
     ):
         alone = clone(model).set_params(max_members=size).fit(X, y)
         assert fitted.get_params() == alone.get_params()
@@ -377,7 +378,7 @@ def test_rare_classes_are_found_under_a_macro_score():
         ("f1_macro", 2, "macro f1"),
         ("f1_weighted", 4, "weighted f1"),
         ("matthews_corrcoef", 3, "matthews"),
-        ("roc_auc_ovr", 3, "auc"),
+        ("roc_auc_ovr", 3, "auc of each class"),
         ("roc_auc", 2, "auc"),
         ("average_precision", 2, "ranks"),
         ("neg_brier_score", 2, "brier"),
@@ -386,17 +387,17 @@ def test_rare_classes_are_found_under_a_macro_score():
     ],
 )
 def test_a_recognised_score_has_the_scorers_value(scoring, k, loss):
-    goal = Goal.of(scoring, np.arange(k))
-    assert goal.loss == loss
+    known = scoring_to_fit(scoring, np.arange(k), np.arange(k))
+    assert known.fit_by == loss
     X, y, _ = witnesses(300, prior=softmax(np.arange(k) / k))
     weight, member = (
         np.arange(1, 301),
         ProbabilityBlender(strategy="best").fit(X[:, :1], y),
     )
     expected = get_scorer(scoring)(member, X[:, :1], y, sample_weight=weight)
-    found = goal.score(y, X[:, 0], weight)
-    found = {"error": found + 1, "brier": found / 2}.get(loss, found)
-    assert found == pytest.approx(expected)
+    value = Loss.of(known, y, weight).value(X[:, 0])
+    is_negated = loss in ("log", "brier", "ranks", None)
+    assert (-value if is_negated else 1 - value) == pytest.approx(expected)
 
 
 def test_a_balanced_log_loss_gets_balanced_probabilities():

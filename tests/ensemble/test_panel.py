@@ -222,7 +222,7 @@ def test_members_are_chosen_as_by_least_squares():
         )
 
     chosen = []
-    for model in PanelCombiner()._path(X, y, [1, 2, 3, 4]):
+    for model in PanelCombiner().fit_path(X, y, [1, 2, 3, 4]):
         chosen.append(min(range(8), key=lambda j: residual([*chosen, j])))
         assert np.flatnonzero(model.support_).tolist() == sorted(chosen)
 
@@ -249,7 +249,7 @@ def test_a_budget_buys_the_better_panel_and_others_have_no_effect(skills, costs,
 def test_the_path_equals_separate_fits(strategy, n_labels):
     X, y = panel(n=200, gaps=0.1)
     model, sizes = PanelCombiner(strategy=strategy), [2, 4, 9, None]
-    for size, fitted in zip(sizes, model._path(X, first(y, n_labels), sizes)):
+    for size, fitted in zip(sizes, model.fit_path(X, first(y, n_labels), sizes)):
         alone = PanelCombiner(strategy=strategy, max_members=size).fit(
             X, first(y, n_labels)
         )
@@ -298,8 +298,8 @@ def test_containers_agree():
     for table, truth in itertools.product(tables, truths):
         model = pickle.loads(pickle.dumps(PanelCombiner().fit(table, truth)))
         assert_allclose(model.predict_proba(table), expected)
-    with pytest.raises(ValueError, match="in that order"):
-        model.predict(dict(reversed(columns.items())))
+    reordered = dict(reversed(columns.items()))
+    assert_array_equal(model.predict(reordered), model.predict(columns))
 
 
 @pytest.mark.parametrize("n_labels", [0, 30, 200])

@@ -34,10 +34,10 @@ from skdiversity import (
     PrunedEnsembleClassifier,
     member_outputs,
 )
-from skdiversity._data.predictions import check_predictions
 from skdiversity.ensemble._linkage import Linkage
 from skdiversity.ensemble._prune.strategies import select
 from skdiversity.metrics import diversity_score, list_measures, pairwise_diversity
+from skdiversity.metrics._input import read_predictions
 
 STRATEGIES = ["greedy", "reduced_error", "cluster"]
 
@@ -115,7 +115,7 @@ def test_reduced_error_equals_a_plain_search(seed, size, soft):
         left = sorted(set(range(7)) - set(chosen))
         chosen.append(min(left, key=lambda m: (error([*chosen, m]), errors[m])))
     given = votes if soft else np.where(answered, labels, np.nan)
-    table = check_predictions(y, given, weight, [0, 1, 2], missing="wrong")
+    table = read_predictions(y, given, weight, [0, 1, 2], missing="wrong")
     found = select(DiversitySelector(size, strategy="reduced_error"), table, says / 7)
     assert found.tolist() == sorted(chosen)
 

@@ -24,19 +24,20 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skdiversity import BKSClassifier, ECOCClassifier
-from skdiversity.members._read_model import read_model, read_table
-from skdiversity.members._responses import (
-    of_member,
-    of_members,
-    of_model,
-    scores_of,
-    without_each,
-)
+from skdiversity._data.reader import read_table
+from skdiversity.inspection._report.report import DiversityReport
+from skdiversity.members._from_table import outputs_of_table
+from skdiversity.members._read_model import read_model
+from skdiversity.members._responses import of_member, of_members, of_model, without_each
 
 SCORES = ["predict_proba", "decision_function"]
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)
 SOFT = [("lr", LogisticRegression()), ("nb", GaussianNB()), ("tree", TREE)]
 MIXED = [("ridge", RidgeClassifier()), *SOFT]
+
+
+def from_table(y, answers, weights=None, **options):
+    return outputs_of_table(read_table(answers, y, **options), weights)
 
 
 def assert_same(ours, model, X):
@@ -80,7 +81,7 @@ def test_each_member_gives_the_scores_that_it_has(wine):
     )
     for i, (_, member) in enumerate(MIXED):
         assert_same(of_member(outputs, i), clone(member).fit(X_train, y_train), X)
-    assert scores_of(outputs, "predict_proba") is None
+    assert outputs.table.scores_of_all("predict_proba") is None
 
 
 def test_scores_are_fetched_only_on_request(wine, monkeypatch):
@@ -109,7 +110,7 @@ def test_a_list_is_fitted_on_the_folds(wine, diabetes):
     outputs = read_model(dict(SOFT), X, y, responses=SCORES, cv=3)
     each = [cross_val_predict(m, X, y, cv=3, method="predict_proba") for _, m in SOFT]
     assert (outputs.origin, outputs.names) == ("table", ["lr", "nb", "tree"])
-    assert_allclose(scores_of(outputs, "predict_proba").swapaxes(0, 1), each)
+    assert_allclose(outputs.table.scores_of_all("predict_proba").swapaxes(0, 1), each)
     assert_allclose(of_model(outputs)["predict_proba"], np.mean(each, axis=0))
     X, _, y, _ = diabetes
     models = [Ridge(), KNeighborsRegressor()]
@@ -175,7 +176,7 @@ def test_a_class_that_a_fold_misses(wine):
     outputs = read_model(forest, X, y, responses=SCORES, cv=cv)
     expected = cross_val_predict(forest, X, y, cv=cv, method="predict_proba")
     assert_allclose(of_model(outputs)["predict_proba"], expected)
-    assert_allclose(scores_of(outputs, "predict_proba").mean(axis=1), expected)
+    assert_allclose(outputs.table.scores_of_all("predict_proba").mean(axis=1), expected)
     coded = read_model(OneVsRestClassifier(GaussianNB()), X, y, cv=cv)
     unasked = ~coded.table.asked
     assert_array_equal(np.flatnonzero(unasked.any(axis=0)), [coded.names.index("rare")])
@@ -210,8 +211,8 @@ def test_a_vote_with_holes_is_the_naive_one_at_any_scale(seed, size, scale):
     answers = rng.choice(np.array(["a", "b", "c", None]), (30, size))
     answers[:, 0] = rng.choice(["a", "b", "c"], 30)
     y, weights = np.resize(["a", "b", "c"], 30), rng.integers(1, 4, size)
-    outputs = read_table(y, answers, weights=weights * scale, missing="skip")
-    plain = read_table(y, answers, weights=weights, missing="skip")
+    outputs = from_table(y, answers, weights=weights * scale, missing="skip")
+    plain = from_table(y, answers, weights=weights, missing="skip")
     for i, found in enumerate(without_each(outputs)):
         rest = np.delete(np.arange(size), i)
         top = naive_vote(answers[:, rest], weights[rest], "abc")
@@ -228,7 +229,7 @@ def test_a_vote_with_holes_is_the_naive_one_at_any_scale(seed, size, scale):
 
 @pytest.mark.parametrize("size", [127, 128, 300])
 def test_a_unanimous_vote_of_many(size):
-    outputs = read_table([0, 1], np.tile([[0], [1]], size))
+    outputs = from_table([0, 1], np.tile([[0], [1]], size))
     assert_array_equal(of_model(outputs)["predict_proba"], np.eye(2))
 
 
@@ -236,7 +237,7 @@ def test_a_mean_divides_by_each_rows_own_weight():
     values = np.random.default_rng(0).normal(size=(20, 4))
     values[::2, 1] = values[::3, 2] = np.nan
     weights = np.array([1.0, 2, 3, 4])
-    outputs = read_table(values[:, 0], values, weights=weights, missing="skip")
+    outputs = from_table(values[:, 0], values, weights=weights, missing="skip")
     for pair in map(list, combinations(range(4), 2)):
         held = np.ma.masked_invalid(values[:, pair])
         expected = np.ma.average(held, axis=1, weights=weights[pair]).filled(np.nan)
@@ -246,7 +247,7 @@ def test_a_mean_divides_by_each_rows_own_weight():
 
 def test_leaving_out_a_huge_member_leaves_no_trace():
     values = np.random.default_rng(0).normal(size=(9, 3)) * [1e18, 1, 1]
-    found = next(without_each(read_table(values[:, 1], values)))
+    found = next(without_each(from_table(values[:, 1], values)))
     assert_allclose(found["predict"], values[:, 1:].mean(axis=1))
 
 
@@ -254,7 +255,7 @@ def test_leaving_out_a_huge_member_leaves_no_trace():
 def test_one_probability_for_each_member(labels):
     y = np.array(labels)[[0, 1, 1, 0]]
     p = np.array([[0.5, 0.1], [0.5, 0.7], [0.9, 0.2], [0.4, 0.6]])
-    outputs = read_table(y, p, labels=labels)
+    outputs = from_table(y, p, labels=labels)
     wrong = outputs.table.y_pred != y[:, None]
     assert_array_equal(wrong, [[1, 0], [1, 0], [0, 1], [0, 1]])
     second = outputs.classes.tolist().index(labels[1])
@@ -265,7 +266,7 @@ def test_one_probability_for_each_member(labels):
 
 
 def test_outputs_with_targets_of_their_own():
-    outputs = read_table([[0, 1], [1, 1]], [[0.2, 0.5], [0.3, 0.9]])
+    outputs = from_table([[0, 1], [1, 1]], [[0.2, 0.5], [0.3, 0.9]])
     assert (outputs.kind, outputs.table.task) == ("separate outputs", "bits")
     assert_array_equal(of_model(outputs)["predict"], [[0, 0], [0, 1]])
 
@@ -281,8 +282,8 @@ def test_refusals(wine):
         with pytest.raises(ValueError, match=message):
             read_model(dict(SOFT), X, y, **params)
     with pytest.raises(ValueError, match="not all 0"):
-        read_table([0, 1], [[0, 1], [1, 1]], weights=[0, 0])
+        from_table([0, 1], [[0, 1], [1, 1]], weights=[0, 0])
     with pytest.raises(ValueError, match="past the limit"):
-        read_table(np.arange(20_000), np.arange(40_000).reshape(-1, 2) % 20_000)
+        from_table(np.arange(20_000), np.arange(40_000).reshape(-1, 2) % 20_000)
     with pytest.raises(ValueError, match="softmax"):
-        read_table([0, 1, 2], np.arange(24.0).reshape(3, 2, 4))
+        DiversityReport.from_predictions([0, 1, 2], np.arange(24.0).reshape(3, 2, 4))

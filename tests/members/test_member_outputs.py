@@ -1,3 +1,6 @@
+import warnings
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,6 +25,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from skdiversity import member_outputs
 from skdiversity.members import MemberOutputs
 from skdiversity.members._member_outputs import prunable_pool
+from skdiversity.members._outputs import with_rule
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -96,7 +100,7 @@ def test_classifiers_combine_to_their_own_predictions(wine, model, response, as_
     assert_array_equal(outputs.target, y)
     # The rule for fewer members must be the same one; only stacking has none.
     if not isinstance(model, en.StackingClassifier | OneVsRestClassifier):
-        outputs._whole = None
+        outputs = with_rule(outputs, replace(outputs._model_rule, responses=None))
         assert_array_equal(outputs.combine(), model.predict(X))
     assert_array_equal(
         member_outputs(model, X, response="auto").combine(), model.predict(X)
@@ -216,7 +220,11 @@ def test_frozen_members_of_a_vote_keep_their_labels(wine):
 @pytest.mark.parametrize("model", [FOREST, OneVsRestClassifier(GaussianNB())])
 def test_an_unseen_class_is_an_error_of_every_member(wine, model):
     X_train, X, y_train, _ = wine
-    outputs = member_outputs(clone(model).fit(X_train, y_train), X, ["new"] * len(X))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The labels in model")
+        outputs = member_outputs(
+            clone(model).fit(X_train, y_train), X, ["new"] * len(X)
+        )
     if outputs.y_true.ndim == 1:
         assert (outputs.y_pred != "new").all()
     else:

@@ -21,7 +21,7 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.utils import get_tags
 
 from skdiversity import MemberTransformer
-from skdiversity.members._transformer import out_of_fold
+from skdiversity.members._out_of_fold import out_of_fold
 
 MEMORISERS = [(name, KNeighborsClassifier(1)) for name in "ab"]
 
@@ -139,9 +139,9 @@ def test_repeated_folds_give_the_mean_or_the_first_labels(wine):
 def test_time_ordered_folds_never_train_on_the_future():
     X, y = np.arange(12.0)[:, None], np.arange(12.0)
     pairs = [(name, KNeighborsRegressor(1)) for name in "ab"]
-    rows, said = out_of_fold(pairs, X, y, "predict", list(TimeSeriesSplit(3).split(X)))
-    assert_array_equal(rows, range(3, 12))
-    assert_array_equal(said[:, 0], np.repeat([2, 5, 8], 3))
+    table = out_of_fold(pairs, X, y, list(TimeSeriesSplit(3).split(X))).table
+    assert_array_equal(table.rows, range(3, 12))
+    assert_array_equal(table.y_pred[:, 0], np.repeat([2, 5, 8], 3))
 
 
 def test_a_precomputed_kernel(wine):

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skdiversity._data.misreadings import check_labels_match
-from skdiversity._data.predictions import check_predictions
+from skdiversity._data.label_checks import check_labels_match, looks_like_scores
 from skdiversity.metrics import PairwiseCounts, diversity_score, pairwise_diversity
+from skdiversity.metrics._input import read_predictions
 
 
 def answers(shares=(0.5, 0.5), n=300, seed=0, error=0.3):
@@ -43,7 +43,7 @@ WORDS = np.array(["no", "yes"], dtype=object)
 def test_one_probability_from_each_member(y_true, labels):
     proba = PROBA.astype(np.float32)
     proba[PRED[:, 0].argmax(), 0] = 1.0000001
-    table = check_predictions(y_true, proba, labels=labels)
+    table = read_predictions(y_true, proba, labels=labels)
     assert table.task == "probabilities"
     assert_array_equal(table.answers() == table.y_true, Y[:, None] == PRED)
     both = np.stack([1 - proba, proba], axis=2).clip(0, 1)
@@ -102,7 +102,7 @@ def test_one_probability_needs_two_known_classes():
     ],
 )
 def test_the_task(y_true, y_pred, params, task):
-    assert check_predictions(y_true, y_pred, **params).task == task
+    assert read_predictions(y_true, y_pred, **params).task == task
 
 
 def one_member(y_pred, change):
@@ -158,7 +158,7 @@ def test_honest_answers_raise_no_warning(seed, shares, n, error, kind):
     y_pred[:, 2] = 1
     y_pred[:2, 1:] = len(shares)  # out of range
     y_pred[::3, 0] = 99  # "cannot say"
-    assert check_predictions(y.astype(kind), y_pred.astype(kind)).task == "labels"
+    assert read_predictions(y.astype(kind), y_pred.astype(kind)).task == "labels"
 
 
 def test_questions_with_answers_of_their_own_raise_no_warning():
@@ -204,22 +204,22 @@ def test_row_numbers_under_any_name():
             WORDS[Y], {"a": WORDS[Y], "b": WORDS[Y], "question": counter**2}
         )
     trend = {"a": counter + PROBA[:, 0], "naive": counter - 1}
-    assert check_predictions(counter, trend).names == ["a", "naive"]
+    assert read_predictions(counter, trend).names == ["a", "naive"]
 
 
 @pytest.mark.parametrize("container", [dict, pa.table])
 def test_a_dict_is_a_frame(container):
     columns = container({name: list(WORDS[a]) for name, a in zip("abcd", PRED.T)})
-    table = check_predictions(WORDS[Y], columns)
+    table = read_predictions(WORDS[Y], columns)
     assert table.names == list("abcd")
     assert_array_equal(table.y_pred, WORDS[PRED])
 
 
 def test_a_dict_of_probabilities_and_one_of_masked_arrays():
     both = np.stack([1 - PROBA, PROBA], axis=2)
-    table = check_predictions(Y, dict(enumerate(both.swapaxes(0, 1))))
+    table = read_predictions(Y, dict(enumerate(both.swapaxes(0, 1))))
     assert_array_equal(table.answers(), PRED)
-    table = check_predictions(Y, {"a": Y, "b": np.ma.masked_equal(Y, 1)})
+    table = read_predictions(Y, {"a": Y, "b": np.ma.masked_equal(Y, 1)})
     assert_array_equal(table.asked, np.c_[Y >= 0, Y == 0])
 
 
@@ -234,7 +234,7 @@ def test_scores_are_told_from_classes():
     rng = np.random.default_rng(0)
     y = rng.integers(1, 6, 300)
     scores = np.rint(y[:, None] + rng.normal(size=(300, 4))).clip(1, 5)
-    assert check_predictions(y, scores).looks_like_scores
-    assert not check_predictions(*answers([0.2] * 5)).looks_like_scores
-    assert not check_predictions(*TEN).looks_like_scores
-    assert not check_predictions(Y, PRED).looks_like_scores
+    assert looks_like_scores(read_predictions(y, scores))
+    assert not looks_like_scores(read_predictions(*answers([0.2] * 5)))
+    assert not looks_like_scores(read_predictions(*TEN))
+    assert not looks_like_scores(read_predictions(Y, PRED))

@@ -16,7 +16,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import gmean
 from sklearn.exceptions import UndefinedMetricWarning
 
-from skdiversity._data.predictions import check_predictions
 from skdiversity.metrics import (
     PairwiseCounts,
     diversity_decomposition,
@@ -27,6 +26,7 @@ from skdiversity.metrics import (
     mutual_information_outputs,
     pairwise_diversity,
 )
+from skdiversity.metrics._input import read_predictions
 
 PAIRWISE = [m for m in list_measures() if m.pairwise]
 WHOLE = [m.name for m in list_measures() if m.input == "right_or_wrong"]
@@ -204,7 +204,7 @@ def test_rows_without_a_truth_or_an_answer_are_left_out():
     y, y_pred, _ = table("labels")
     weight, groups = np.arange(120.0), np.arange(120) // 7
     truth, answers = holed(y, np.arange(120) == 5), holed(y_pred, np.arange(120) < 3)
-    read = check_predictions(truth, answers, weight, groups=-groups, missing="skip")
+    read = read_predictions(truth, answers, weight, groups=-groups, missing="skip")
     kept = np.r_[3, 4, 6:120]
     assert (read.n_left_out, read.asked, read.answered) == (3, None, None)
     assert_array_equal(read.rows, kept)
@@ -273,7 +273,7 @@ def test_counts_are_exact_where_nearly_all_are_asked_and_wrong():
 
 def test_gaps_are_found_without_pandas(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
-    read = check_predictions(["a", "b"], [["a", None], [np.nan, "b"]], missing="skip")
+    read = read_predictions(["a", "b"], [["a", None], [np.nan, "b"]], missing="skip")
     assert_array_equal(read.asked, np.eye(2))
 
 

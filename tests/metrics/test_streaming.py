@@ -52,7 +52,11 @@ def test_counts_stay_exact_past_float32():
 def test_a_refused_batch_changes_nothing():
     frame = pd.DataFrame({"a": [0, 1], "b": [1, 1]})
     counts = PairwiseCounts().update([0, 1], frame)
-    for y_pred in (frame[["b", "a"]], np.ones((2, 3)), [[0, None], [1, 1]]):
+    for y_pred in (
+        frame.rename(columns={"a": "c"}),
+        np.ones((2, 3)),
+        [[0, None], [1, 1]],
+    ):
         with pytest.raises(ValueError, match="y_pred"):
             counts.update([0, 1], y_pred)
     assert counts.n_samples == 2

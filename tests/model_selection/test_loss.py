@@ -4,9 +4,9 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from skdiversity._losses.estimate import Units
 from skdiversity._losses.loss import Loss
 from skdiversity._losses.scorers import RESPONSES
+from skdiversity._losses.scoring import Scoring
 
 CASES = [
     *((2, s) for s in ("accuracy", "neg_log_loss", "neg_brier_score", "roc_auc")),
@@ -33,15 +33,15 @@ def fitted(n_classes, n=150):
 def test_the_value_is_the_scorers_and_each_pull_is_its_derivative(n_classes, scoring):
     model, X, y, said, classes = fitted(n_classes)
     weight = np.random.default_rng(1).uniform(0.5, 2, len(y))
-    loss = Loss(scoring, y, classes, Units.of(len(y), weight), 0)
-    found = loss(said)
+    loss = Loss.of(Scoring.of(scoring, classes), y, weight)
+    found = loss.estimate(said)
 
     def oracle(weight):
         score = metrics.get_scorer(scoring)(model, X, y, sample_weight=weight)
         return (not scoring.startswith("neg_")) - score
 
     assert found.value == pytest.approx(oracle(weight))
-    if loss.formula is not None:
+    if loss.scoring.exact is not None:
         for row in (0, 7, 99):
             more = weight * (1 + 1e-5 * (np.arange(len(y)) == row))
             slope = (oracle(more) - oracle(weight)) / 1e-5
@@ -51,10 +51,10 @@ def test_the_value_is_the_scorers_and_each_pull_is_its_derivative(n_classes, sco
 def test_the_jackknife_of_a_mean_is_its_standard_error_over_blocks():
     _, _, y, said, _ = fitted(0, 200)
     scorer = metrics.make_scorer(metrics.mean_absolute_error, greater_is_better=False)
-    loss = Loss(scorer, y, None, Units.of(200), 0)
+    loss = Loss.of(Scoring.of(scorer, None), y)
     terms = np.abs(y - said["predict"])
-    blocks = np.bincount(loss._row_block, terms) / 10
-    assert loss(said).variance == pytest.approx(stats.sem(blocks) ** 2)
+    blocks = np.bincount(loss.row_block, terms) / 10
+    assert loss.estimate(said).variance == pytest.approx(stats.sem(blocks) ** 2)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_the_jackknife_of_a_mean_is_its_standard_error_over_blocks():
 def test_a_tie_is_an_even_guess(scoring, slack):
     y, classes = np.arange(900) % 3, np.arange(3)
     tied = np.tile([True, True, False], (900, 1))
-    found = Loss(scoring, y, classes, Units.of(900), 0)(
+    found = Loss.of(Scoring.of(scoring, classes), y).estimate(
         {"predict": 0 * y, "tied": tied}
     )
     assert found.value == pytest.approx(2 / 3, abs=slack)
@@ -79,4 +79,4 @@ def test_a_scorer_that_reads_X_is_refused():
         return np.average(model.predict(X) == y, weights=X[:, 0])
 
     with pytest.raises(TypeError, match="scoring reads X"):
-        Loss(by_price, np.arange(2), np.arange(2), Units.of(2), 0)
+        Scoring.of(by_price, np.arange(2))

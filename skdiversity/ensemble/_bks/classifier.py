@@ -1,6 +1,6 @@
 """Members and their BKS table, fitted together."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,11 +8,13 @@ from sklearn.base import ClassifierMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._utils.fitting import all_or_nothing, find_classes, read_target
+from ..._utils.splitting import make_splits
 from ..._utils.validation import Array, check_weights
 from ...members import MemberOutputs, MemberTransformer
 from ...members._named import NamedMembers
+from ...members._out_of_fold import out_of_fold
 from ...members._outputs import with_prediction
-from ...members._pool import Pool
+from ...members._pool import Pool, own_pool
 from .combiner import BKSCombiner, check_table_parameters
 
 
@@ -96,7 +98,20 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         validate_data(self, X, y, skip_check_array=True)
         self._members = MemberTransformer(pairs, cv=self.cv, n_jobs=self.n_jobs)
         self._members.set_output(transform="default")
-        rows, labels = self._members._fit_tested(X, y, groups, weight)
+        splits = make_splits(self.cv, X, y, groups, classify=True)
+        table = out_of_fold(
+            pairs,
+            X,
+            y,
+            splits,
+            sample_weight=weight,
+            groups=groups,
+            keep_weightless=True,
+            n_jobs=self.n_jobs,
+            classes=self.classes_,
+        ).table
+        self._members.fit(X, y, groups=groups, sample_weight=weight)
+        rows, labels = cast(Array, table.rows), table.y_pred
         weight = (1 if weight is None else weight[rows]) / np.bincount(rows)[rows]
         # A class that no fold tests keeps its column, by a row without weight.
         untested = np.setdiff1d(self.classes_, y[rows])
@@ -112,8 +127,8 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         return self
 
     @property
-    def _pool(self) -> Pool:
-        return self._members._pool
+    def _pool(self) -> Pool | None:
+        return own_pool(self._members)
 
     def _labels(self, X: Any) -> Array:
         check_is_fitted(self)

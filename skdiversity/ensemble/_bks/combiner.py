@@ -9,12 +9,14 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..._data.label_checks import check_new_labels
+from ..._data.predictions import Predictions
 from ..._utils.arrays import count_votes, distinct_labels, encode, family, row_blocks
-from ..._utils.fitting import all_or_nothing, find_classes
+from ..._utils.fitting import all_or_nothing
 from ..._utils.validation import Array, check_real
 from ...members import MemberOutputs
 from ...metrics._counts import pack_rows
-from .._combiner import TakesLabels, encode_answers
+from .._combiner import TableCombiner
 from .smoother import Smoother
 
 _AUTO_SMOOTHING = 5.0
@@ -39,7 +41,7 @@ def check_table_parameters(bks: Any, classes: Array) -> float:
     return check_real("smoothing, if not 'auto',", bks.smoothing, 0)
 
 
-class BKSCombiner(ClassifierMixin, TakesLabels):
+class BKSCombiner(ClassifierMixin, TableCombiner):
     """Combine members' labels by what the true class was when they last said the same.
 
     The table has a cell for each combination of labels that was seen, so it can learn
@@ -102,19 +104,16 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
     ) -> "BKSCombiner":
         """Count the classes `y` in the cells of the labels X. A weight is a count."""
         table = self._read_labelled(X, y, sample_weight)
-        self.classes_, indices = find_classes(table.targets()[:, 0])
         self.smoothing_ = check_table_parameters(self, self.classes_)
+        indices = encode(table.targets()[:, 0], self.classes_)
         weight = np.ones(len(indices)) if table.weight is None else table.weight
-        if not weight.all():
-            kept = weight > 0
-            table, indices, weight = table.take(kept), indices[kept], weight[kept]
 
         labels = table.y_pred
         self._labels = distinct_labels(labels)
         are_classes = family(labels) == family(self.classes_)
         if are_classes:  # a class that no member has said yet can still get votes
             self._labels = np.union1d(self._labels, self.classes_)
-        codes = encode_answers(table, self._labels)
+        codes = table.encode_answers(self._labels)
         self._keys, first, cell = np.unique(
             self._pack(codes), return_index=True, return_inverse=True
         )
@@ -151,12 +150,12 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
         """The probabilities and the rejections, block by block."""
         check_is_fitted(self)
         check_table_parameters(self, self.classes_)
-        table, n_classes = (
-            self._read_new(X, self._labels, warn=warn),
-            len(self.classes_),
-        )
-        for rows in row_blocks(len(table.y_pred), len(table.names) + n_classes):
-            codes = encode_answers(table, self._labels, rows)
+        table, n_classes = self._read_new(X, labels=self._labels), len(self.classes_)
+        if warn and not isinstance(X, Predictions):
+            check_new_labels(table, self._labels)
+        all_codes = table.encode_answers(self._labels)
+        for rows in row_blocks(len(all_codes), len(table.names) + n_classes):
+            codes = all_codes[rows]
             keys = self._pack(codes)
             cell = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
             unseen = self._keys[cell] != keys
@@ -197,4 +196,5 @@ class BKSCombiner(ClassifierMixin, TakesLabels):
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
         """The columns of X as members; see :func:`.member_outputs`."""
-        return self._columns_as_members(X, y, response)
+        check_is_fitted(self)
+        return self._columns_as_members(X, y, response, None, self._labels)

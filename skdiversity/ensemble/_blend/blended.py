@@ -1,6 +1,7 @@
 """Members and their blend, fitted together."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import (
     ClassifierMixin,
     RegressorMixin,
-    clone,
     is_classifier,
     is_regressor,
 )
@@ -17,11 +17,15 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._data.predictions import read_groups
+from ..._data.names import check_distinct
+from ..._data.predictions import Predictions
+from ..._losses.recognition import scoring_to_fit
 from ..._losses.scorers import RESPONSES
+from ..._utils.cross_fit import fit_clone
 from ..._utils.fitting import (
     MAX_SEED,
     all_or_nothing,
+    clone_model,
     find_classes,
     inherit_tags,
     read_target,
@@ -29,18 +33,30 @@ from ..._utils.fitting import (
 )
 from ..._utils.splitting import take_rows
 from ..._utils.validation import Array, check_choice, check_weights
+from ...members._ask_model import pool_with
+from ...members._best_scores import BEST_FIRST, ask_best, best_response, table_to_blend
 from ...members._libraries.ensembles import STACKING, VOTING, named_models
 from ...members._member import check_fittable
+from ...members._member_outputs import member_outputs
 from ...members._named import NamedMembers
-from ...members._outputs import MemberOutputs, check_two_members, with_prediction
-from ...members._pool import Pool
+from ...members._outputs import (
+    MemberOutputs,
+    all_answers,
+    check_two_members,
+    with_prediction,
+)
+from ...members._pool import fit_pool
 from .._budget import check_budget
-from .._goal import Goal
+from .._combiner import STRATEGIES
 from .._panel import PanelCombiner
-from .base import STRATEGIES
 from .blenders import ProbabilityBlender, RegressionBlender, check_numbers
-from .input import check_distinct
-from .members import HeldOut, Training, of_ensemble, of_models
+from .members import (
+    SomeMembers,
+    for_members,
+    table_of_ensemble,
+    table_of_models,
+    with_all_classes,
+)
 
 _Self = TypeVar("_Self", bound="_Blended")
 
@@ -90,7 +106,7 @@ class _Blended(NamedMembers):
                     f"{name!r} is a {kind.lower()}. Blend those with Blended{kind}."
                 )
             if self.random_state is not None and not isinstance(model, FrozenEstimator):
-                model = seeded(clone(model), rng.randint(MAX_SEED))
+                model = seeded(clone_model(repr(name), model), rng.randint(MAX_SEED))
             models.append((name, model))
         return models
 
@@ -113,57 +129,68 @@ class _Blended(NamedMembers):
             raise ValueError(f"cv must be a number or a splitter, got {self.cv!r}.")
         classes = find_classes(target)[0] if is_classifier(self) else None
         target = check_numbers(target) if classes is None else target
-        Goal.of(self.scoring, classes, target)
+        scoring_to_fit(self.scoring, classes, target)
         weight = check_weights(sample_weight, len(target))
-        units = read_groups(groups, len(target))
         validate_data(self, X, y, skip_check_array=True)
 
-        data = Training(X, target, weight, groups, classes, self.cv, self.n_jobs)
-        if len(models) == 1:
-            held_out = of_ensemble(models[0][1], self.response, data)
-        else:
-            names = [name for name, _ in models]
+        responses = BEST_FIRST if self.response == "auto" else [self.response]
+        options: Any = {
+            "sample_weight": weight,
+            "groups": groups,
+            "n_jobs": self.n_jobs,
+        }
+        names, ensemble = [name for name, _ in models], None
+        if len(models) > 1:
             check_budget(self.max_members, self.costs, self.budget, names)
-            held_out = of_models(models, self.response, data)
-        rows = held_out.rows
-        if units is None and len(np.unique(rows)) < len(rows):
-            units = np.arange(len(target))
-        self.blender_ = self._blender(held_out).fit(
-            dict(zip(held_out.names, held_out.answers.swapaxes(0, 1))),
-            target[rows],
-            None if weight is None else weight[rows] / weight.mean(),
-            take_rows(units, rows),
+            table = table_of_models(
+                models, X, target, responses, classes=classes, cv=self.cv, **options
+            )
+        else:
+            ensemble = models[0][1]
+            table = table_of_ensemble(
+                ensemble, X, target, responses, cv=self.cv, **options
+            )
+            names = table.names
+            if not isinstance(ensemble, FrozenEstimator):
+                ensemble = fit_clone(ensemble, X, target, weight, groups)
+                names = member_outputs(ensemble, take_rows(X, np.arange(1))).names
+        self._response = (
+            best_response(table) if self.response == "auto" else self.response
         )
-        self._response, self.member_names_ = held_out.response, held_out.names
-        self.support_ = self.blender_.support_
+        table = for_members(table_to_blend(table, self._response), names)
+        if classes is not None:
+            table = with_all_classes(table, classes)
+            self.classes_ = classes = table.labels
+        self.blender_ = blender_for(table, **self._blend_params()).fit(table, None)
+        self.member_names_, self.support_ = names, self.blender_.support_
         self.weights_ = getattr(self.blender_, "weights_", None)
-        self._kept = held_out.keep(np.flatnonzero(self.support_))
-        self._pool = self._kept if isinstance(self._kept, Pool) else None
+
+        kept = np.flatnonzero(self.support_)
+        if ensemble is None:
+            pairs = [models[member] for member in kept]
+            self._pool = fit_pool(
+                pairs, X, target, weight, groups, classes=classes, n_jobs=self.n_jobs
+            )
+        else:
+            pool = pool_with(ensemble, [names[member] for member in kept])
+            self._pool = pool and replace(pool, classes=classes)
+        self._kept = self._pool or SomeMembers(
+            ensemble, kept, [names[m] for m in kept], classes
+        )
         members = [] if self._pool is None else self._pool.members
         self.named_estimators_ = {member.name: member.model for member in members}
-        if classes is not None:
-            self.classes_ = held_out.classes
         return self
 
-    def _blender(self, held_out: HeldOut) -> Any:
+    def _blend_params(self) -> dict[str, Any]:
         names = ("scoring", "strategy", "max_members", "costs", "budget")
-        shared = {name: getattr(self, name) for name in names}
-        if held_out.classes is None:
-            return RegressionBlender(**shared)
-        if held_out.response == "predict":
-            return PanelCombiner(labels=held_out.classes, **shared)
-        shared |= {"labels": held_out.classes, "response": held_out.response}
-        return ProbabilityBlender(**shared)
+        return {name: getattr(self, name) for name in names}
 
-    def _table(self, X: Any) -> dict[str, Array]:
+    def _table(self, X: Any) -> Predictions:
         """The answers of the members kept. The others are not asked."""
         check_is_fitted(self)
-        answers = self._kept.outputs(X, None, self._response).y_pred.swapaxes(0, 1)
-        table = dict(zip(self._kept.names, answers))
-        if isinstance(self.blender_, PanelCombiner):
-            silent = np.ma.array(answers[0], mask=True)
-            return {name: table.get(name, silent) for name in self.member_names_}
-        return table
+        if self._response == "mixed":
+            return table_to_blend(ask_best(self._pool, X, BEST_FIRST), "mixed")
+        return all_answers(self._kept.outputs(X, None, self._response))
 
     def predict(self, X: Any) -> Array:
         """The blend's prediction."""
@@ -200,8 +227,9 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         trains on the future. A number of folds is not shuffled, and keeps any
         ``groups`` together. It is not used if everything is frozen.
     response : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
-        What to blend. ``"auto"`` is probabilities if all members have them, and else
-        labels, which :class:`PanelCombiner` combines.
+        What to blend. With ``"auto"`` each member gives its probabilities, or else its
+        margins, or else its label. Unlike kinds are blended as margins, and labels
+        alone by :class:`PanelCombiner`.
     strategy, max_members, costs, budget
         As in :class:`ProbabilityBlender`. Members that are not kept are neither
         refitted nor called. An ensemble that makes its own members, as a forest does,
@@ -351,3 +379,13 @@ class BlendedRegressor(RegressorMixin, _Blended):
         self.budget = budget
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+
+def blender_for(table: Predictions, **params: Any) -> Any:
+    """The unfitted combiner for what a table holds."""
+    if table.task == "regression":
+        return RegressionBlender(**params)
+    if table.task == "labels":
+        return PanelCombiner(labels=table.labels, **params)
+    response = "predict_proba" if table.task == "probabilities" else "decision_function"
+    return ProbabilityBlender(labels=table.labels, response=response, **params)

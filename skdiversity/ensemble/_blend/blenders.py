@@ -1,6 +1,5 @@
 """Blends of a table of predictions."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -10,19 +9,18 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from ..._utils.arrays import as_array, check_same_family, encode, family
-from ..._utils.fitting import find_classes
-from ..._utils.validation import Array, abbreviate, check_choice
+from ..._data.predictions import Predictions
+from ..._data.task import TASKS
+from ..._losses.loss import Loss
+from ..._losses.scorers import margins_of
+from ..._utils.arrays import encode, family
+from ..._utils.validation import Array, check_choice
 from .._decision import class_multipliers
-from .._goal import Goal, margins_of
-from .base import TableBlender
-from .input import Layout, numbers_layout, scores_layout
-from .probabilities import Average, Pools, fit_pools
-from .regression import Linear, fit_linear
+from .base import Blender
+from .probabilities import Average, ProbabilityBlend, fit_probabilities
+from .regression import LinearBlend, fit_linear
 from .solver import Quadratic
-from .view import Samples, Table
-
-_KINDS = {"predict_proba": "probabilities", "decision_function": "margins"}
+from .view import BlockView
 
 
 def check_numbers(y: Array) -> Array:
@@ -35,7 +33,7 @@ def check_numbers(y: Array) -> Array:
     return y.astype(np.float64)
 
 
-class RegressionBlender(RegressorMixin, TableBlender):
+class RegressionBlender(RegressorMixin, Blender):
     """Learn a weighted sum of the members' predictions.
 
     X has a column for each member, of predictions on samples that it was not trained
@@ -79,6 +77,23 @@ class RegressionBlender(RegressorMixin, TableBlender):
     member_names_ : list of str
         A frame's column names, by which columns are matched when predicting.
 
+    Notes
+    -----
+    With ``m`` members, the weights ``w`` and the constant ``b`` minimise ::
+
+        |y - X w - b|^2 / s^2 + alpha m |w - mean(w)|^2 + beta (sum(w) - 1)^2
+
+    where ``s^2`` is the residual variance. ``alpha`` and ``beta`` start at 1 and 20, and
+    move as far as the marginal likelihood supports. The problem is solved twice, with
+    and without ``w >= 0`` [1]_, and the solutions are averaged. The free one gets more
+    than half only where it lowers the loss by more than chance would. Other losses are
+    fitted by iteratively reweighted least squares. Fewer members are chosen by forward
+    selection with swaps, on the quadratic loss.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Stacked regressions", Machine Learning 24, 1996.
+
     Examples
     --------
     >>> import numpy as np
@@ -89,6 +104,8 @@ class RegressionBlender(RegressorMixin, TableBlender):
     >>> RegressionBlender(max_members=2).fit(X, y).weights_.round(1).tolist()
     [0.8, 0.2, 0.0]
     """
+
+    _task = "regression"
 
     def __init__(
         self,
@@ -109,24 +126,19 @@ class RegressionBlender(RegressorMixin, TableBlender):
         self.missing = missing
         self.random_state = random_state
 
-    def _read(
-        self, values: Array, holes: Array | None, names: Any, y: Array
-    ) -> tuple[Layout, Array, Goal]:
-        y = check_numbers(y)
-        return numbers_layout(values, names), y, Goal.of(self.scoring, None, y)
+    def _targets(self, table: Predictions) -> tuple[Array, None]:
+        return check_numbers(table.targets()[:, 0]), None
 
-    def _baseline(self, samples: Samples) -> Array:
-        return np.array([samples.mean(samples.y)])
+    def _baseline(self, view: BlockView) -> Array:
+        return np.array([view.mean(view.y)])
 
-    def _fit_rule(
-        self, table: Table, samples: Samples, goal: Goal
-    ) -> tuple[Linear, Quadratic]:
-        return fit_linear(table, samples, goal)
+    def _fit_rule(self, view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
+        return fit_linear(view, loss)
 
-    def _plain_rule(self, weights: Array) -> Linear:
-        return Linear(weights)
+    def _plain_rule(self, weights: Array) -> LinearBlend:
+        return LinearBlend(weights)
 
-    def _finish(self, table: Table, samples: Samples, goal: Goal) -> None:
+    def _finish(self, view: BlockView, loss: Loss) -> None:
         self.intercept_ = self._rule.intercept
 
     def predict(self, X: Any) -> Array:
@@ -134,7 +146,7 @@ class RegressionBlender(RegressorMixin, TableBlender):
         return self._apply(X)
 
 
-class ProbabilityBlender(ClassifierMixin, TableBlender):
+class ProbabilityBlender(ClassifierMixin, Blender):
     """Learn a calibrated blend of the members' probabilities.
 
     X holds probabilities for samples that the members were not trained on. The blend
@@ -194,6 +206,27 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
     classes_ : ndarray of shape (n_classes,)
         The sorted classes.
 
+    Notes
+    -----
+    Let ``p_mc`` be member ``m``'s probability of class ``c``. Two sets of logits are
+    fitted by log loss, those of a linear and of a logarithmic opinion pool [1]_::
+
+        linear_c      = t log(sum_m v_m p_mc) + a_c             v >= 0, sum(v) = 1
+        logarithmic_c = sum_m (w_m log(p_mc + 0.001) + u_m p_mc) + b_c
+
+    The blend is the softmax of ``s * linear + (1 - s) * logarithmic``. The weight ``s``
+    is shrunk toward 0.5, and allows for the second pool's further parameters. Gaussian
+    priors pull ``v`` and ``w`` toward equal weights, and ``u`` toward 0; their strength
+    moves from a default as far as the marginal likelihood supports. Past 100 members
+    ``u`` is left out. Margins get only the second pool, with the margins in place of
+    the logarithms. Fewer members are chosen by forward selection with swaps, on a
+    quadratic approximation of the loss.
+
+    References
+    ----------
+    .. [1] C. Genest and J. V. Zidek, "Combining probability distributions: a critique
+       and an annotated bibliography", Statistical Science 1, 1986.
+
     Examples
     --------
     >>> import numpy as np
@@ -235,55 +268,40 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
         self.missing = missing
         self.random_state = random_state
 
-    def _read(
-        self, values: Array, holes: Array | None, names: Any, y: Array
-    ) -> tuple[Layout, Array, Goal]:
-        check_choice("layout", self.layout, ("auto", "member_class", "member"))
-        check_choice("response", self.response, _KINDS)
-        if self.labels is None:
-            self.classes_, positions = find_classes(y)
-            labels = self.classes_
-        else:
-            labels = as_array(self.labels, "labels")
-            self.classes_ = np.unique(labels)
-            if labels.shape != self.classes_.shape or len(labels) < 2:
-                raise ValueError(
-                    f"labels must list two or more classes, once each; got {labels}."
-                )
-            check_same_family(y, "y", labels, "labels")
-            positions = encode(y, self.classes_).astype(np.intp)
-            if len(unknown := np.unique(y[positions == len(labels)])):
-                raise ValueError(
-                    f"y holds {abbreviate(unknown)}, which labels lacks: it has "
-                    f"{abbreviate(labels)}."
-                )
-        kind = _KINDS[self.response]
-        layout = scores_layout(values, holes, names, labels, self.layout, kind)
-        return layout, positions, Goal.of(self.scoring, self.classes_)
+    @property
+    def _task(self) -> str:  # type: ignore[override]
+        return "margins" if self.response == "decision_function" else "probabilities"
 
-    def _baseline(self, samples: Samples) -> Array:
-        return samples.shares(len(self.classes_))
+    def _read_training(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any
+    ) -> Predictions:
+        check_choice("response", self.response, TASKS)
+        options = {"layout": self.layout, "labels": self.labels}
+        return super()._read_training(X, y, sample_weight, groups, **options)
 
-    def _prepare(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Table, Samples, Goal]:
-        table, samples, goal = super()._prepare(X, y, sample_weight, groups)
-        _warn_if_reversed(table, samples, self.classes_)
-        return table, samples, goal
+    def _targets(self, table: Predictions) -> tuple[Array, Array]:
+        assert table.labels is not None
+        self.classes_ = np.unique(table.labels)
+        return encode(table.targets()[:, 0], self.classes_).astype(
+            np.intp
+        ), self.classes_
+
+    def _baseline(self, view: BlockView) -> Array:
+        return view.class_shares()
 
     def _fit_rule(
-        self, table: Table, samples: Samples, goal: Goal
-    ) -> tuple[Pools, Quadratic]:
-        rule, quadratic = fit_pools(table, samples)
-        if goal.loss is None and not goal.shifts_decision:
+        self, view: BlockView, loss: Loss
+    ) -> tuple[ProbabilityBlend, Quadratic]:
+        rule, quadratic = fit_probabilities(view)
+        if loss.scoring.fit_by is None and not loss.scoring.shifts_decision:
             # A score of probabilities may weigh the classes alike, as a balanced log
             # loss does. Calibrated ones would then do badly.
-            proba, rarity = rule.apply(table), -np.log(self._fallback)
+            proba, rarity = rule.apply(view), -np.log(self._fallback)
 
             def score(part: float) -> float:
                 tilted = proba * np.exp(part * rarity)
                 tilted /= tilted.sum(axis=1, keepdims=True)
-                return goal.score(samples.y, tilted, samples.given_weight)
+                return -loss.value(tilted)
 
             rule = replace(rule, bias=rule.bias + max(0, 0.5, 1, key=score) * rarity)
         return rule, quadratic
@@ -291,12 +309,12 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
     def _plain_rule(self, weights: Array) -> Average:
         return Average(weights)
 
-    def _finish(self, table: Table, samples: Samples, goal: Goal) -> None:
+    def _finish(self, view: BlockView, loss: Loss) -> None:
         self._multipliers = np.ones(len(self.classes_))
-        if self.strategy == "blend" and goal.shifts_decision:
-            proba = self._rule.apply(table)
+        if self.strategy == "blend" and loss.scoring.shifts_decision:
+            proba = self._rule.apply(view)
             self._multipliers = class_multipliers(
-                goal, proba, samples.y, samples.weight
+                loss.scoring, proba, view.y, view.weight
             )
 
     def predict_proba(self, X: Any) -> Array:
@@ -322,24 +340,3 @@ class ProbabilityBlender(ClassifierMixin, TableBlender):
         tags.classifier_tags.multi_class = self.layout != "member"
         tags.input_tags.three_d_array = True
         return tags
-
-
-def _warn_if_reversed(table: Table, samples: Samples, classes: Array) -> None:
-    """Columns for the wrong classes would give a blend that says nothing."""
-    step = len(table) // 2000 + 1
-    total, y = table.every(step).combine(np.ones(len(table.members))), samples.y[::step]
-    total -= total.mean(axis=1, keepdims=True)
-    lift = total[y, np.arange(len(y))] - total.mean(axis=0)
-    # Out of fold, a member that knows nothing leans a little the wrong way.
-    if lift.mean() < -max(0.2, 5 / len(y) ** 0.5) * lift.std() - 0.01 * len(
-        table.members
-    ):
-        read = classes if table.order is None else classes[np.argsort(table.order)]
-        warnings.warn(
-            "The members give a class less where it is true than where it is not, so "
-            "their columns seem to be for other classes. They were read in the order "
-            f"{abbreviate(read)}, and a single column as the second of these. Give "
-            "the true order in labels.",
-            UserWarning,
-            stacklevel=6,
-        )

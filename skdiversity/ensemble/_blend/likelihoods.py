@@ -8,21 +8,20 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ..._utils.validation import Array
-from .view import Samples
 
 #: Gives slices of rows, and their features.
 Features = Callable[[], Iterable[tuple[slice, Array]]]
 
 
 def logistic_loss(
-    features: Features, samples: Samples, parameters: Array
+    features: Features, y: Array, row_weight: Array, parameters: Array
 ) -> tuple[float, Array, Array]:
     """Features are differences from the first class: (classes - 1, features, rows)."""
     loss, gradient = 0.0, np.zeros(len(parameters))
     hessian = np.zeros((len(parameters), len(parameters)))
     for rows, odds in features():
-        (n_biases, size, _), weight = odds.shape, samples.weight[rows]
-        is_true = samples.y[rows] == np.arange(1, n_biases + 1)[:, None]
+        (n_biases, size, _), weight = odds.shape, row_weight[rows]
+        is_true = y[rows] == np.arange(1, n_biases + 1)[:, None]
         logits = parameters[:size].astype(odds.dtype) @ odds + parameters[size:, None]
         top = np.maximum(logits.max(axis=0), 0)
         proba = np.exp(logits - top)
@@ -55,17 +54,17 @@ def _gram(features: Array, weight: Array) -> Array:
 
 
 def mixture_loss(
-    features: Features, samples: Samples, weights: Array
+    features: Features, y: Array, row_weight: Array, weights: Array
 ) -> tuple[float, Array, Array]:
     """Features are the probabilities of the true class: (members, rows)."""
     # These terms hold the weights' sum at 1. The first cancels the likelihood's pull.
-    size, total, excess = len(weights), samples.weight.sum(), weights.sum() - 1
+    size, total, excess = len(weights), row_weight.sum(), weights.sum() - 1
     stiffness = 1e4 * total
     loss = total * excess + stiffness * excess**2 / 2
     gradient = np.full(size, total + stiffness * excess)
     hessian = np.full((size, size), stiffness)
     for rows, true in features():
-        weight, mixture = samples.weight[rows], weights.astype(true.dtype) @ true
+        weight, mixture = row_weight[rows], weights.astype(true.dtype) @ true
         loss -= weight @ np.log(mixture)
         gradient -= true @ (weight / mixture).astype(true.dtype)
         hessian += _gram(true, weight / mixture**2)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from ..._losses.loss import Loss
 from ..._utils.validation import Array
-from .._goal import Goal
 from .prior import Prior, differences
 from .solver import Quadratic, solve, solve_non_negative
-from .view import Samples, Table
+from .view import BlockView
 
 #: Default precisions of the priors: on the differences among the weights, for each
 #: member, and on their sum.
@@ -26,7 +26,7 @@ Reweighting = Callable[[Array, Array], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearBlend:
     """A weighted sum of the members plus a constant, cut off below at `floor`."""
 
     weights: Array
@@ -37,53 +37,55 @@ class Linear:
     def stand_in(self) -> Array:
         return np.maximum(self.weights, 0)
 
-    def apply(self, table: Table) -> Array:
-        return np.maximum(table.combine(self.weights)[0] + self.intercept, self.floor)
+    def apply(self, view: BlockView) -> Array:
+        return np.maximum(view.combine(self.weights)[0] + self.intercept, self.floor)
 
 
 class Fit(NamedTuple):
-    rule: Linear
+    rule: LinearBlend
     quadratic: Quadratic
     #: As the squared error adapted it; the other losses keep it.
     prior: Prior
 
 
-def fit_linear(table: Table, samples: Samples, goal: Goal) -> tuple[Linear, Quadratic]:
-    """Fit the blend for the goal's loss; for another score, take the best of many."""
-    squared = _least_squares(table, samples.y, samples.weight, samples.weight.sum())
-    if goal.loss == "squared":
+def fit_linear(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
+    """Fit the blend for a loss; for a score without a formula, take the best of many."""
+    squared = _least_squares(view, view.y, view.weight, view.weight.sum())
+    if loss.scoring.fit_by == "squared":
         return squared[:2]
-    if goal.loss == "absolute":
-        return _quantile(table, samples, squared, 0.5)[:2]
-    y, floor = samples.y, _floor(samples.y, goal)
+    if loss.scoring.fit_by == "absolute":
+        return _quantile(view, squared, 0.5)[:2]
+    floor = _floor(loss)
 
     def score(prediction: Array) -> float:
-        return goal.score(y, np.maximum(prediction, floor), samples.given_weight)
+        return -loss.value(np.maximum(prediction, floor))
 
-    fits = _candidates(table, samples, squared, score)
-    best = max(fits, key=lambda fit: score(fit.rule.apply(table)))
+    best = max(
+        _candidates(view, squared, score), key=lambda fit: score(fit.rule.apply(view))
+    )
     rule = replace(best.rule, floor=floor)
-    goal.score(y, rule.apply(table), samples.given_weight, strict=True)
+    loss.value(rule.apply(view), strict=True)
     return rule, best.quadratic
 
 
-def _floor(y: Array, goal: Goal) -> float:
+def _floor(loss: Loss) -> float:
     """A small positive number if the score refuses others, as a deviance does."""
-    if y.min() < 0 or not y.any() or goal.score(y, -1 - y, None) > -np.inf:
+    y = loss.y
+    if y.min() < 0 or not y.any() or loss.value(-1 - y) < np.inf:
         return -np.inf
     return float(min(y[y > 0].min(), y.mean() / 100))
 
 
 def _candidates(
-    table: Table, samples: Samples, squared: Fit, score: Callable[[Array], float]
+    view: BlockView, squared: Fit, score: Callable[[Array], float]
 ) -> Iterator[Fit]:
     """Fits for the usual shapes of loss, the plain mean and the best member."""
-    y, size = samples.y, len(table.members)
+    y, size = view.y, len(view.members)
     yield squared
-    yield _quantile(table, samples, squared, 0.5)
+    yield _quantile(view, squared, 0.5)
     # The shift that the score likes best shows which quantile it is after.
-    prediction = squared.rule.apply(table)
-    quantile = _quantiles(y - prediction, samples.weight)
+    prediction = squared.rule.apply(view)
+    quantile = _quantiles(y - prediction, view.weight)
     level = minimize_scalar(
         lambda level: -max(score(prediction + quantile(level)), -1e100),
         bounds=(0, 1),
@@ -92,17 +94,19 @@ def _candidates(
     shifted, unshifted = score(prediction + quantile(level)), score(prediction)
     if shifted > unshifted and not np.isclose(shifted, unshifted, rtol=1e-9, atol=0):
         yield _shifted(squared, quantile(level))
-        yield _quantile(table, samples, squared, level)
-    mean = squared._replace(rule=Linear(np.full(size, 1 / size)))
+        yield _quantile(view, squared, level)
+    mean = squared._replace(rule=LinearBlend(np.full(size, 1 / size)))
     if y.min() >= 0 and y.any():
         for reweighting in (_poisson, _gamma, _logarithmic):
-            yield _reweighted(table, samples, mean, reweighting, intercept=False)
+            yield _reweighted(view, mean, reweighting, intercept=False)
     if y.all():
-        relative = Samples.of(table, y, samples.weight / np.abs(y), None)
-        yield _quantile(table, relative, squared, 0.5)
+        relative = replace(view.table, weight=view.weight / np.abs(y))
+        yield _quantile(
+            replace(view, table=relative).for_fitting(y, None), squared, 0.5
+        )
     yield mean
-    best = int(np.argmax([score(column[0]) for column in table.columns()]))
-    yield squared._replace(rule=Linear(np.eye(1, size, best)[0]))
+    best = int(np.argmax([score(column[0]) for column in view.columns()]))
+    yield squared._replace(rule=LinearBlend(np.eye(1, size, best)[0]))
 
 
 def _shifted(fit: Fit, shift: float) -> Fit:
@@ -110,13 +114,13 @@ def _shifted(fit: Fit, shift: float) -> Fit:
 
 
 def _moments(
-    table: Table, target: Array, weight: Array, offset: float
+    view: BlockView, target: Array, weight: Array, offset: float
 ) -> tuple[Array, Array, Array]:
     """Weighted sums of the members less `offset`: products, with the target, plain."""
-    size, root = len(table.members), np.sqrt(weight)
+    size, root = len(view.members), np.sqrt(weight)
     gram, sums = np.zeros((size, size)), np.zeros((size, 2))
     sides = np.column_stack([root * target, root])
-    for rows, block in table.blocks():
+    for rows, block in view.blocks():
         scaled = block[0] - offset
         if (root[rows] != 1).any():
             scaled *= root[rows]
@@ -126,7 +130,7 @@ def _moments(
 
 
 def _least_squares(
-    table: Table,
+    view: BlockView,
     target: Array,
     weight: Array,
     n_samples: float,
@@ -135,10 +139,10 @@ def _least_squares(
     most_noise: float = np.inf,
 ) -> Fit:
     """A mix of two fits shrunk toward equal weights, one kept from negative ones."""
-    size, weight = len(table.members), weight * (n_samples / weight.sum())
+    size, weight = len(view.members), weight * (n_samples / weight.sum())
     offset = weight @ target / n_samples if intercept else 0.0
     target, equal = target - offset, np.full(size, 1 / size)
-    gram, cross, sums = _moments(table, target, weight, offset)
+    gram, cross, sums = _moments(view, target, weight, offset)
     means, total = sums * (intercept / n_samples), weight @ target**2
     gram -= n_samples * np.outer(means, means)
     unit = total or gram.trace() or 1.0
@@ -164,12 +168,12 @@ def _least_squares(
         if noise > 0.95 * before:
             break
     positive = solve_non_negative(hessian, pulled, size, weights > 0)
-    # Negative weights get over half the say only where they clearly earn it.
+    # The two fits count equally, unless negative weights lower the loss beyond chance.
     earned = (residual(positive) - residual(weights)) / noise
     chance = 4 * np.count_nonzero(positive == 0) + 1e-9
     share = 0.5 * chance / max(earned, chance) if intercept else 1.0
     weights = share * positive + (1 - share) * weights
-    rule = Linear(weights, float(offset * (1 - weights.sum()) - weights @ means))
+    rule = LinearBlend(weights, float(offset * (1 - weights.sum()) - weights @ means))
     steadied = gram + noise * ON_DIFFERENCES * np.eye(size)
     return Fit(rule, Quadratic(steadied, gram @ weights), prior)
 
@@ -180,24 +184,23 @@ def _prior_parts(size: int) -> list[Array]:
 
 
 def _reweighted(
-    table: Table,
-    samples: Samples,
+    view: BlockView,
     fit: Fit,
     reweighting: Reweighting,
     intercept: bool = True,
     overshoot: float = 0.0,
 ) -> Fit:
-    prediction, n_samples = fit.rule.apply(table), samples.weight.sum()
+    prediction, n_samples = fit.rule.apply(view), view.weight.sum()
     for _ in range(50):
-        target, weight = reweighting(samples.y, prediction)
-        weight = weight * samples.weight
+        target, weight = reweighting(view.y, prediction)
+        weight = weight * view.weight
         # An outlier adds to the weighted squares far more than it sways the fit.
-        sway = weight * (target - prediction) / samples.weight
-        most = 4 * samples.mean(sway**2) * (n_samples / weight.sum()) ** 2
+        sway = weight * (target - prediction) / view.weight
+        most = 4 * view.mean(sway**2) * (n_samples / weight.sum()) ** 2
         fit = _least_squares(
-            table, target, weight, n_samples, fit.prior, intercept, most
+            view, target, weight, n_samples, fit.prior, intercept, most
         )
-        before, prediction = prediction, fit.rule.apply(table)
+        before, prediction = prediction, fit.rule.apply(view)
         moved, left = prediction - before, target - prediction
         noise = min(weight @ left**2, most * weight.sum())
         if weight @ moved**2 <= 0.2 * noise / n_samples:
@@ -230,21 +233,21 @@ def _pinball(
     return y + (2 * level - 1) * distance, 1 / distance
 
 
-def _quantile(table: Table, samples: Samples, fit: Fit, level: float) -> Fit:
+def _quantile(view: BlockView, fit: Fit, level: float) -> Fit:
     """Minimise the pinball loss, rounded at its corner."""
     width = np.inf
     for rounds_left in (3, 2, 1, 0):
-        residual = samples.y - fit.rule.apply(table)
-        shift = _quantiles(residual, samples.weight)(level)
+        residual = view.y - fit.rule.apply(view)
+        shift = _quantiles(residual, view.weight)(level)
         fit, distance = _shifted(fit, shift), np.abs(residual - shift)
-        scale = _quantiles(distance, samples.weight)(0.5) or samples.mean(distance)
+        scale = _quantiles(distance, view.weight)(0.5) or view.mean(distance)
         before, width = width, ROUNDING * scale * 4 * level * (1 - level)
         # The residuals' scale falls once outliers have lost their hold.
         if not (rounds_left and 0 < width < 0.7 * before):
             break
         # Its weights overstate the curvature, so that plain steps fall short.
         reweighting = partial(_pinball, level, width)
-        fit = _reweighted(table, samples, fit, reweighting, overshoot=0.6)
+        fit = _reweighted(view, fit, reweighting, overshoot=0.6)
     return fit
 
 

@@ -1,76 +1,108 @@
-"""The members' real outputs, read a block of rows at a time."""
+"""A table of numbers or scores as the blend's solvers read it, a block at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..._data.predictions import Predictions
 from ..._utils.arrays import row_blocks
 from ..._utils.validation import Array
 
 
 @dataclass(frozen=True)
-class Table:
-    """A view of the caller's array, which is never copied whole or changed."""
+class BlockView:
+    """A view of some members of a table, which is never copied whole or changed."""
 
-    #: Of shape (samples, members) for numbers and for the second of two classes; else
-    #: (samples, members, classes).
-    values: Array
-    #: Of shape (samples, members), or None if there is no hole.
-    answered: Array | None
-    kind: str  # "numbers", "probabilities" or "margins"
-    #: The positions of the members in view, and of the rows (None for all).
+    table: Predictions
+    #: The positions of the members in view.
     members: Array
-    rows: Array | None = None
-    #: The column of each sorted class.
-    order: Array | None = None
     #: What an output says when it knows nothing, for each class or the one number.
     neutral: Array | None = None
-    #: Each member's share in filling the holes of its row. If None they are neutral.
+    #: Each member's share in filling the gaps of its row. If None they are neutral.
     stand_in: Array | None = None
+    #: For fitting: the truth, as numbers or as positions among the sorted classes, and
+    #: weights that sum to the number of independent samples that the rows are worth.
+    y: Array = field(default_factory=lambda: np.empty(0))
+    weight: Array = field(default_factory=lambda: np.empty(0))
+    #: Only every so many rows are in view.
+    step: int = 1
     dtype: type = np.float64
 
+    @classmethod
+    def of(cls, table: Predictions, baseline: Array) -> "BlockView":
+        """All members. `baseline` is the prediction that needs no member."""
+        neutral = np.zeros_like(baseline) if table.task == "margins" else baseline
+        return cls(table, np.arange(len(table.names)), neutral)
+
+    def for_fitting(self, y: Array, groups: Array | None) -> "BlockView":
+        """With y and the rows' weights, so that shrinkage ignores the weights' scale."""
+        weight = self.table.weight
+        scaled = np.ones(len(y)) if weight is None else weight / weight.max()
+        scaled = scaled * scaled.sum() / (scaled @ scaled)
+        if groups is not None:
+            # Kish's design effect, on what the plain mean leaves unexplained.
+            size = len(self.members)
+            mean = self.keep(np.arange(size)).combine(np.full(size, 1 / size))
+            if self.task == "regression":
+                left = y - mean[0]
+            else:
+                left = mean[y, np.arange(len(y))] - mean.mean(axis=0)
+            left = scaled * (left - np.average(left, weights=scaled))
+            totals = np.bincount(groups, left)
+            if totals @ totals > left @ left:
+                scaled *= (left @ left) / (totals @ totals)
+        return replace(self, y=y, weight=scaled)
+
     def __len__(self) -> int:
-        return len(self.values if self.rows is None else self.rows)
+        return len(self.table.y_pred[:: self.step])
+
+    @property
+    def task(self) -> str:
+        return self.table.task
 
     @property
     def n_outputs(self) -> int:
         """The number of classes, or 1."""
-        if self.values.ndim == 3:
-            return self.values.shape[2]
-        return 1 if self.kind == "numbers" else 2
+        return 1 if self.table.labels is None else len(self.table.labels)
 
-    def every(self, step: int) -> "Table":
+    def every(self, step: int) -> "BlockView":
         """Some of the rows."""
-        rows = np.arange(len(self)) if self.rows is None else self.rows
-        return replace(self, rows=rows[::step])
+        y, weight = self.y[::step], self.weight[::step]
+        return replace(self, y=y, weight=weight, step=self.step * step)
 
-    def keep(self, members: Array, stand_in: Array | None = None) -> "Table":
+    def keep(self, members: Array, stand_in: Array | None = None) -> "BlockView":
         """Some of the members, who stand in for each other; equally by default."""
         stand_in = np.ones(len(members)) if stand_in is None else stand_in
         return replace(self, members=self.members[members], stand_in=stand_in)
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        """Slices of rows, and their outputs as (classes or 1, members, rows)."""
-        width = self.values[0].size
+        """Slices of rows, and their outputs as (sorted classes or 1, members, rows)."""
+        values, answered, labels = (
+            self.table.y_pred,
+            self.table.answered,
+            self.table.labels,
+        )
+        is_sorted = labels is None or (labels[:-1] < labels[1:]).all()
+        width = values[0].size
         for rows in row_blocks(len(self), width, max(2**17, 512 * width)):
-            block = self._part(self.values, rows).T
+            block = self._part(values, rows).T
             if block.ndim == 3:
-                block = block if self.order is None else block[self.order]
                 block = np.ascontiguousarray(block, dtype=self.dtype)
-            elif self.kind == "numbers":
+            elif self.task == "regression":
                 block = block[None].astype(self.dtype, copy=False)
             else:
                 second, block = block, np.empty((2, *block.shape), self.dtype)
                 block[1] = second
-                block[0] = 1 - block[1] if self.kind == "probabilities" else 0
-                block = block if self.order is None else block[self.order]
-            if self.answered is not None:
-                block = self._fill(block, self._part(self.answered, rows).T)
+                block[0] = 1 - block[1] if self.task == "probabilities" else 0
+            if labels is not None and not is_sorted:
+                block = block[np.argsort(labels)]
+            if answered is not None:
+                block = self._fill(block, self._part(answered, rows).T)
             yield rows, block
 
     def _part(self, array: Array, rows: slice) -> Array:
-        part = array[rows if self.rows is None else self.rows[rows]]
+        part = array[:: self.step][rows]
         return part if len(self.members) == part.shape[1] else part[:, self.members]
 
     def _fill(self, block: Array, answered: Array) -> Array:
@@ -102,42 +134,11 @@ class Table:
                 break
         return varies
 
-
-@dataclass(frozen=True)
-class Samples:
-    """The truth, as numbers or positions among the classes, and the rows' weights."""
-
-    y: Array
-    #: They sum to the number of independent samples that the rows are worth.
-    weight: Array
-    #: As the caller gave them, for a scorer.
-    given_weight: Array | None
-
-    @classmethod
-    def of(
-        cls, table: Table, y: Array, weight: Array | None, groups: Array | None
-    ) -> "Samples":
-        """Weigh the rows, so that shrinkage ignores the weights' scale."""
-        scaled = np.ones(len(y)) if weight is None else weight / weight.max()
-        scaled = scaled * scaled.sum() / (scaled @ scaled)
-        if groups is not None:
-            # Kish's design effect, on what the plain mean leaves unexplained.
-            size = len(table.members)
-            mean = table.keep(np.arange(size)).combine(np.full(size, 1 / size))
-            if table.kind == "numbers":
-                left = y - mean[0]
-            else:
-                left = mean[y, np.arange(len(y))] - mean.mean(axis=0)
-            left = scaled * (left - np.average(left, weights=scaled))
-            totals = np.bincount(groups, left)
-            if totals @ totals > left @ left:
-                scaled *= (left @ left) / (totals @ totals)
-        return cls(y, scaled, weight)
-
-    def shares(self, n_classes: int) -> Array:
+    def class_shares(self) -> Array:
         """Each class's share of the samples, and never 0."""
-        counts = np.bincount(self.y, self.weight, n_classes) + 0.5
+        counts = np.bincount(self.y, self.weight, self.n_outputs) + 0.5
         return counts / counts.sum()
 
     def mean(self, values: Array) -> float:
+        """Over the rows, by their weights."""
         return float(self.weight @ values / self.weight.sum())

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._losses.scoring import Scoring
+from ..._losses.ties import top_classes
 from ..._utils.arrays import count_votes, row_blocks
 from ..._utils.validation import Array
 from .._budget import Budget
 from .._decision import class_multipliers
-from .._goal import Goal
 from .model import PanelModel
 from .selection import best_member, forward_selection
 from .votes import Votes, merge_rows
@@ -62,13 +63,13 @@ class PanelFit:
         return trust * own + (1 - trust) * right.sum() / total.sum()
 
     def choose(
-        self, budget: Budget, sizes: list[int], goal: Goal | None
+        self, budget: Budget, sizes: list[int], scoring: Scoring | None
     ) -> list[Array]:
         """The positions of the members to keep, for each greatest number."""
         everyone = np.arange(self._votes.n_members)
         proven = self._n_answers >= self._enough
         if self.strategy == "best":
-            best = best_member(self._votes, self._truth, budget, proven, goal)
+            best = best_member(self._votes, self._truth, budget, proven, scoring)
             return [everyone[[best]] for _ in sizes]
         bounded = [s for s in sizes if not replace(budget, size=s).allows(everyone)]
         if not bounded:
@@ -103,16 +104,16 @@ class PanelFit:
         votes = Votes(codes, self.n_classes)
         return PanelModel(votes, truth.sum(axis=1), truth, em=False)
 
-    def multipliers(self, model: Any, members: Array, goal: Goal | None) -> Array:
-        """The factors on the probabilities with which decisions serve the goal."""
+    def multipliers(self, model: Any, members: Array, scoring: Scoring | None) -> Array:
+        """The factors on the probabilities with which decisions serve the scoring."""
         factors = np.ones(self.n_classes)
-        if model is None or goal is None or not goal.shifts_decision:
+        if model is None or scoring is None or not scoring.shifts_decision:
             return factors
-        assert goal.classes is not None
-        k, known = len(goal.classes), self.y < self.n_classes
+        assert scoring.classes is not None
+        k, known = len(scoring.classes), self.y < self.n_classes
         proba = probabilities(model, self.codes[:, members][known], self.n_classes)
         factors[:k] = class_multipliers(
-            goal, proba[:, :k], self.y[known], self.weight[known]
+            scoring, proba[:, :k], self.y[known], self.weight[known]
         )
         factors[k:] = factors[:k].min()
         return factors
@@ -130,5 +131,5 @@ def probabilities(model: PanelModel | None, codes: Array, n_classes: int) -> Arr
             block = model.predict_proba(Votes(codes[rows], n_classes))
             # Sums in another order must not break a tie.
             top = block.max(axis=1, keepdims=True)
-            proba[rows] = np.where(block >= top * (1 - 1e-9), top, block)
+            proba[rows] = np.where(top_classes(block), top, block)
     return proba

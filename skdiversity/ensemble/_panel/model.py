@@ -28,7 +28,7 @@ def _log_softmax(scores: Array) -> Array:
 
 
 class PanelModel:
-    """The vote's shares, mixed with Dawid and Skene's posterior, corrected by labels.
+    """The model that the Notes of `PanelCombiner` state.
 
     `weight` has each row's weight, and `truth` the part of it known to be of each
     class. Without `em` the correction starts from the shares alone.

@@ -5,15 +5,14 @@
 
 import numpy as np
 
+from ..._losses.loss import confusion_loss
+from ..._losses.scoring import Scoring
 from ..._utils.validation import Array
 from .._budget import Budget
-from .._goal import Goal
 from .votes import Votes
 
 # How many members a scorer is called on, of the best by each of two closed forms.
 _SHORTLIST = 15
-# The least number of samples that stand for a confusion matrix before a scorer.
-_RESOLUTION = 4000
 
 
 def _first_best(values: Array, allowed: Array) -> int:
@@ -27,7 +26,7 @@ def _preferring(allowed: Array, proven: Array) -> Array:
 
 
 def best_member(
-    votes: Votes, truth: Array, budget: Budget, proven: Array, goal: Goal | None
+    votes: Votes, truth: Array, budget: Budget, proven: Array, scoring: Scoring | None
 ) -> int:
     """The member that does best alone, guessing evenly where it casts no vote."""
     allowed = _preferring(budget.additions([]), proven)
@@ -36,9 +35,9 @@ def best_member(
         votes.collect(mass - mass.mean(axis=1, keepdims=True))
         for mass in (truth, truth / np.where(totals > 0, totals, 1))
     )
-    if goal is None or goal.loss in ("error", "log"):
+    if scoring is None or scoring.fit_by in ("error", "log"):
         return _first_best(plain, allowed)
-    if goal.loss == "balanced error":
+    if scoring.fit_by == "balanced error":
         return _first_best(balanced, allowed)
     scores = np.full(votes.n_members, -np.inf)
     candidates = np.flatnonzero(allowed)
@@ -46,19 +45,17 @@ def best_member(
         np.argsort(-v[candidates].round(9), kind="stable") for v in (plain, balanced)
     ]
     for member in np.unique(candidates[np.array(ranked)[:, :_SHORTLIST]]):
-        scores[member] = _score_alone(votes.codes[:, member], truth, goal)
+        scores[member] = _score_alone(votes.codes[:, member], truth, scoring)
     return _first_best(scores if np.isfinite(scores).any() else plain, allowed)
 
 
-def _score_alone(codes: Array, truth: Array, goal: Goal) -> float:
-    """The scorer's value, on repeated rows since it may take no weights."""
-    assert goal.classes is not None
-    k = len(goal.classes)  # the goal's classes come first among the codes
+def _score_alone(codes: Array, truth: Array, scoring: Scoring) -> float:
+    """One member's score, with an even guess where it casts no vote."""
+    assert scoring.classes is not None
+    k = len(scoring.classes)  # the scoring's classes come first among the codes
     counts = np.array([np.bincount(codes.clip(max=k), t, k + 1) for t in truth.T[:k]])
     counts = counts[:, :k] + counts[:, k:] / k
-    counts *= np.ceil(_RESOLUTION / counts.sum())
-    cells = np.repeat(np.arange(k * k), np.rint(counts).astype(int).ravel())
-    return goal.score(cells // k, np.eye(k)[cells % k], None)
+    return -confusion_loss(scoring, counts)
 
 
 def forward_selection(

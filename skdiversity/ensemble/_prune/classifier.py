@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import ClassifierMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._data.predictions import Predictions, read_groups
+from ..._data.predictions import Predictions
+from ..._data.reader import read_groups
 from ..._utils.fitting import (
     MAX_SEED,
     all_or_nothing,
+    clone_model,
     find_classes,
     read_target,
     seeded,
@@ -170,7 +172,11 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         training = [take_samples(parts, X, train, train)]
         training += [take_rows(column, train) for column in (y, weight, units)]
         fitted = [
-            fit_member(name, seeded(clone(part), rng.randint(MAX_SEED)), *training)
+            fit_member(
+                name,
+                seeded(clone_model(repr(name), part), rng.randint(MAX_SEED)),
+                *training,
+            )
             for name, part in parts
         ]
         pool = self._pool_of(fitted, classes)

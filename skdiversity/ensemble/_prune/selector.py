@@ -6,28 +6,33 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from ..._data.predictions import Predictions, check_predictions
+from ..._data.label_checks import check_new_labels
+from ..._data.predictions import Predictions
+from ..._data.reader import read_like
 from ..._utils.arrays import (
     check_same_family,
+    column_keys,
+    column_names,
     distinct_labels,
     encode,
     family,
-    given_names,
+    has_fractions,
 )
-from ..._utils.fitting import all_or_nothing, find_classes
+from ..._utils.fitting import all_or_nothing
 from ..._utils.validation import Array
 from ...members import MemberOutputs
 from ...metrics import Measure
 from ...metrics._evaluation import Evaluation
 from ...metrics._registry import MEASURES
-from .._combiner import TakesLabels
+from .._combiner import TableCombiner
 from .strategies import select
 
 
-class DiversitySelector(SelectorMixin, TakesLabels):
+class DiversitySelector(SelectorMixin, TableCombiner):
     """Keep the columns of member labels that are accurate and fail apart.
 
     Fit it on predictions for samples that the members were not trained on, as
@@ -75,6 +80,8 @@ class DiversitySelector(SelectorMixin, TakesLabels):
 
     #: Where the members were asked, and where they answered, in `_seen`.
     _gaps: tuple[Array | None, Array | None] = None, None
+    #: The answers and classes that fit saw. Pickles of formats 1 and 2 lack them.
+    _labels: Array | None = None
 
     def __init__(
         self,
@@ -95,17 +102,15 @@ class DiversitySelector(SelectorMixin, TakesLabels):
     ) -> "DiversitySelector":
         """Choose among the columns of X, by how they predict `y`."""
         table = self._read_labelled(X, y, sample_weight)
-        self.classes_ = find_classes(table.targets()[:, 0])[0]
         if len(table.names) < 2:
             raise ValueError("Diversity needs two members, but X has 1 feature(s).")
         check_same_family(self.classes_, "y", table.y_pred, "X")
-        if table.weight is not None:
-            table = table.take(table.weight > 0)
         known = np.union1d(self.classes_, distinct_labels(table.y_pred))
         # One byte for each label, from which the measures are taken on demand.
         truth, codes = (encode(a, known) for a in (table.targets(), table.y_pred))
         self._seen = truth, codes, table.weight
         self._gaps = table.asked, table.answered
+        self._labels = known
         self.__dict__.pop("_joint", None)
         self.selected_ = select(
             self, replace(self._table(), labels=np.arange(len(known)))
@@ -113,26 +118,30 @@ class DiversitySelector(SelectorMixin, TakesLabels):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The kept columns of X."""
-        support = self.get_support()
-        # scikit-learn would drop a mask, and spell a NaN in a list of strings as text.
-        if isinstance(X, np.ma.MaskedArray):
-            validate_data(self, X, reset=False, ensure_all_finite=False, dtype=None)
-            return X[:, support]
-        # Of the tables with names, old versions know only those from pandas.
-        is_foreign = given_names(X) is not None and not hasattr(X, "iloc")
-        if not (is_foreign or isinstance(X, list | tuple)):
+        """The kept columns of X, which may also hold the members' scores."""
+        support, keys = self.get_support(), column_keys(X)
+        if sparse.issparse(X):
             return super().transform(X)
-        table = self._read_table(X, reset=False)
-        kept = table.y_pred[:, support]
+        anything, owner = replace(self._layout, task="any"), type(self).__name__
+        table = read_like(
+            X, anything, self.selected_, owner=owner, missing=self.missing
+        )
+        if self._labels is not None and not has_fractions(table.y_pred):
+            check_new_labels(table, self._labels)
+        if isinstance(X, np.ndarray):
+            return X[:, support]
+        if hasattr(X, "iloc") and keys == tuple(getattr(self, "feature_names_in_", ())):
+            return super().transform(X)  # which keeps the columns' types in a frame
         if table.answered is None:
-            return kept
-        gap: Any = np.nan if family(kept) == "numbers" else None
-        return np.where(table.answered[:, support], kept, gap)
+            return table.y_pred
+        gap: Any = np.nan if family(table.y_pred) == "numbers" else None
+        return np.where(table.answered, table.y_pred, gap)
 
     def _table(self) -> Predictions:
-        table = check_predictions(*self._seen, task="labels")
-        return replace(table, asked=self._gaps[0], answered=self._gaps[1])
+        truth, codes, weight = self._seen
+        names = column_names(None, codes.shape[1])
+        truth = truth.reshape(-1, 1)  # it is flat in a pickle of format 1
+        return Predictions(truth, codes, weight, names, None, "labels", *self._gaps)
 
     def _evaluation(self) -> Evaluation:
         check_is_fitted(self)
@@ -171,4 +180,6 @@ class DiversitySelector(SelectorMixin, TakesLabels):
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
         """The kept columns of X as members; see :func:`.member_outputs`."""
-        return self._columns_as_members(X, y, response, self._get_support_mask())
+        return self._columns_as_members(
+            X, y, response, self.get_support(), self._labels
+        )

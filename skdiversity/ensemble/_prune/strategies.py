@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.predictions import Predictions
+from ..._losses.ties import even_guess, top_classes
 from ..._utils.arrays import encode, row_blocks
 from ..._utils.validation import Array, check_choice, check_integer
 from ...metrics._counts import cell_ids
@@ -14,7 +15,7 @@ from ...metrics._evaluation import Evaluation
 from ...metrics._registry import Measure, get_measure
 from .._linkage import Linkage
 
-STRATEGIES = ("greedy", "reduced_error", "cluster")
+_STRATEGIES = ("greedy", "reduced_error", "cluster")
 _AUTO_MOST = 100
 _TIE = 1e-9
 #: How steeply "greedy" prefers accuracy to distance; benchmarks/pruning.py tries it.
@@ -28,7 +29,7 @@ _UNASKED = 0.1
 
 def check_selection(selector: Any, n_available: int | None = None) -> Measure:
     """Check `n_members`, `measure` and `strategy`; return the measure."""
-    check_choice("strategy", selector.strategy, STRATEGIES)
+    check_choice("strategy", selector.strategy, _STRATEGIES)
     if isinstance(selector.n_members, str):
         check_choice("n_members, if not a number,", selector.n_members, ("auto", "all"))
     else:
@@ -65,13 +66,11 @@ class _Candidates:
         self.weight = np.ones(n_samples) if table.weight is None else table.weight
         # Weights are repeats of a sample, unless they are too small for that.
         self.weight = self.weight / min(self.weight.mean(), 1)
-        self.says = np.ones(size) if member_weights is None else member_weights
-        self.says = self.says / (self.says.max() or 1)
+        self.vote_weights = np.ones(size) if member_weights is None else member_weights
+        self.vote_weights = self.vote_weights / (self.vote_weights.max() or 1)
         self.truth = encode(table.targets()[:, 0], table.labels)
         self.proba = table.y_pred if table.y_pred.ndim == 3 else None
-        self.codes = encode(table.answers(), table.labels)
-        if table.answered is not None:
-            self.codes[~table.answered] = len(self.classes)
+        self.codes = table.encode_answers(table.labels)
         #: Equal for members that always say the same.
         self.kinds = cell_ids(self.codes.T, len(self.classes) + 1)
 
@@ -93,16 +92,12 @@ class _Candidates:
             shares = self.codes[rows][:, members] == self.classes[:, None, None]
         else:
             shares = self.proba[rows][:, members].transpose(2, 0, 1)
-        return shares * self.says[members]
+        return shares * self.vote_weights[members]
 
     def hits(self, totals: Array, rows: Array | slice = slice(None)) -> Array:
-        """Each vote's accuracy on these rows, as a share of all.
-
-        A tie counts as a guess, so that the order of the classes does not matter.
-        """
-        top = totals >= totals.max(axis=0) - _TIE
-        is_truth = self.truth[rows] == self.classes[:, None]
-        hit = (top & is_truth[:, :, None]).any(axis=0) / top.sum(axis=0)
+        """Each vote's accuracy on these rows, as a share of all rows' weight."""
+        guess = even_guess(top_classes(totals, axis=0), axis=0)
+        hit = np.einsum("csm,cs->sm", guess, self.truth[rows] == self.classes[:, None])
         return self.weight[rows] @ hit / self.weight.sum()
 
     def hits_with(self, total: Array, members: Array, rows: Array) -> Array:
@@ -114,8 +109,8 @@ class _Candidates:
         behind = np.vstack([total.max(axis=0) - total, np.full(len(rows), np.inf)]).T
         codes, truth = self.codes[rows][:, members], self.truth[rows, None]
         lag = np.take_along_axis(behind, codes, axis=1)
-        leads = self.says[members] - lag > _TIE
-        joins = (self.says[members] - lag >= -_TIE) & (lag > _TIE)
+        leads = self.vote_weights[members] - lag > _TIE
+        joins = (self.vote_weights[members] - lag >= -_TIE) & (lag > _TIE)
         truth_leads = np.take_along_axis(behind, truth, axis=1) <= _TIE
         n_leaders = np.sum(behind <= _TIE, axis=1, keepdims=True)
         is_right = (codes == truth) & (truth < len(total))
@@ -129,52 +124,55 @@ class _Candidates:
         return np.flatnonzero(rank == rank.min())
 
 
-def _log_quality(pool: _Candidates) -> Array:
+def _log_quality(candidates: _Candidates) -> Array:
     """0 for the most accurate member, and less by as much as the others truly lag."""
-    errors, noise = pool.errors[~pool.is_scant], pool.noise[~pool.is_scant]
+    errors, noise = (
+        candidates.errors[~candidates.is_scant],
+        candidates.noise[~candidates.is_scant],
+    )
     # The share of the members' differences that is not sampling noise. In a forest
     # it is next to nothing.
     real = max(1 - noise.mean() / (errors.var() or 1), 0.05)
-    one_error, least = 1 / pool.weight.sum(), errors.min()
+    one_error, least = 1 / candidates.weight.sum(), errors.min()
     spread = np.sqrt((least + one_error) * max(1 - least, one_error))
-    return -_STEEPNESS * real * (pool.errors - least) / spread
+    return -_STEEPNESS * real * (candidates.errors - least) / spread
 
 
-def _greedy(pool: _Candidates, distance: Array) -> Iterator[int]:
+def _greedy(candidates: _Candidates, distance: Array) -> Iterator[int]:
     """Quality times the distance to the nearest member already chosen."""
-    quality = _log_quality(pool)
+    quality = _log_quality(candidates)
     chosen: list[int] = []
     nearest = np.ones(len(quality))
     for _ in quality:
-        left = pool.remaining(chosen)
+        left = candidates.remaining(chosen)
         merit = np.round(quality + np.log(np.maximum(nearest, 1e-12)), 9)
         chosen.append(int(left[np.argmax(merit[left])]))
         nearest = np.minimum(nearest, distance[chosen[-1]])
         yield chosen[-1]
 
 
-def _reduced_error(pool: _Candidates) -> Iterator[int]:
+def _reduced_error(candidates: _Candidates) -> Iterator[int]:
     chosen: list[int] = []
-    is_truth = pool.truth == pool.classes[:, None]
+    is_truth = candidates.truth == candidates.classes[:, None]
     total = np.zeros(is_truth.shape)
-    for _ in pool.errors:
-        left = pool.remaining(chosen)
+    for _ in candidates.errors:
+        left = candidates.remaining(chosen)
         # One more member can turn only the samples where the vote is close.
         lead = (total * is_truth).max(axis=0) - (total * ~is_truth).max(axis=0)
         close = np.flatnonzero(np.abs(lead) <= 1 + _TIE)
-        width = len(left) * (1 if pool.proba is None else len(total))
+        width = len(left) * (1 if candidates.proba is None else len(total))
         hits = np.zeros(len(left))
         for block in row_blocks(len(close), width):
-            hits += pool.hits_with(total, left, close[block])
-        best = left[np.lexsort((pool.errors[left], -hits.round(12)))[:1]]
-        total += pool.votes(best)[:, :, 0]
+            hits += candidates.hits_with(total, left, close[block])
+        best = left[np.lexsort((candidates.errors[left], -hits.round(12)))[:1]]
+        total += candidates.votes(best)[:, :, 0]
         chosen.append(int(best[0]))
         yield chosen[-1]
 
 
-def _clusters(pool: _Candidates, distance: Array) -> Iterator[int]:
-    order = Linkage.of(distance, pool.errors + pool.is_scant).order
-    return iter(order[np.argsort(pool.is_scant[order], kind="stable")].tolist())
+def _clusters(candidates: _Candidates, distance: Array) -> Iterator[int]:
+    order = Linkage.of(distance, candidates.errors + candidates.is_scant).order
+    return iter(order[np.argsort(candidates.is_scant[order], kind="stable")].tolist())
 
 
 def select(
@@ -192,25 +190,25 @@ def select(
     measure = check_selection(selector, size)
     if selector.n_members == "all":
         return np.arange(size)
-    pool = _Candidates(table, member_weights)
+    candidates = _Candidates(table, member_weights)
     if selector.strategy == "reduced_error":
-        order = _reduced_error(pool)
+        order = _reduced_error(candidates)
     else:
         # Without normalising, accurate clones would look independent.
         evaluation = Evaluation(measured or table, {"normalize": "entropy"})
         matrix = evaluation.matrix(measure, warn=False)
         distance = distances(matrix, measure.greater_is_diverse)
         if measure.input != "probabilities":
-            distance[pool.kinds[:, None] == pool.kinds] = 0
+            distance[candidates.kinds[:, None] == candidates.kinds] = 0
         strategy = _greedy if selector.strategy == "greedy" else _clusters
-        order = strategy(pool, distance)
+        order = strategy(candidates, distance)
     if selector.n_members != "auto":
         return np.sort(list(islice(order, selector.n_members)))
 
     # Copies would only add weight, and fewer than three members cannot outvote one.
-    n_kinds = len(set(pool.kinds[~pool.is_scant]))
+    n_kinds = len(set(candidates.kinds[~candidates.is_scant]))
     chosen = np.array(list(islice(order, max(2, min(n_kinds, _AUTO_MOST)))))
-    totals = accumulate(map(pool.votes, chosen[:, None]))
-    hits = [pool.hits(total).round(12) for total in totals]
+    totals = accumulate(map(candidates.votes, chosen[:, None]))
+    hits = [candidates.hits(total).round(12) for total in totals]
     fewest = min(3, len(chosen))
     return np.sort(chosen[: fewest + int(np.argmax(hits[fewest - 1 :]))])

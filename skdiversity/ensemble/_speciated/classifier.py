@@ -1,5 +1,6 @@
 """Speciated evolution of neural networks (Kim and Cho)."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from ..._utils.validation import (
 from ...members import MemberOutputs
 from ...members._member import Member
 from ...members._outputs import with_prediction
-from ...members._pool import Pool
+from ...members._pool import HasPool, Pool
 from ...metrics import Measure
 from ...metrics._counts import MAX_MEMBERS
 from .._bks import BKSCombiner
@@ -36,7 +37,7 @@ from .sharing import auto_radius, check_distance, distance_matrix, share
 _COMBINERS = {"bks": "predict", "vote": "predict", "average": "predict_proba"}
 
 
-class SpeciatedEnsembleClassifier(ClassifierMixin, BaseEstimator):
+class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, BaseEstimator):
     """Evolve a population of networks into species, and combine the best of each.
 
     Connections evolve with the weights. Networks whose outputs are close share their
@@ -197,13 +198,12 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, BaseEstimator):
             tree.order[:n_clusters],
         )
         members = [Member(f"network_{i}", self.population_[i]) for i in self.selected_]
-        self._pool = Pool.of(members)
         self.combined_response_, self.combiner_ = _COMBINERS[self.combiner], None
+        combines = None if self.combiner == "bks" else self.combined_response_
+        self._pool = replace(Pool.of(members), combines=combines)
         if self.combiner == "bks":
             labels = self._pool.outputs(X, None, "predict").y_pred
             self.combiner_ = BKSCombiner().fit(labels, self.classes_[truth], weight)
-        else:
-            self._pool.combines = self.combined_response_
         return self
 
     def _evolve(self, X: Array, truth: Array, weight: Array | None) -> Stack:

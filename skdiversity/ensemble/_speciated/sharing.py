@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.predictions import check_predictions
+from ..._data.predictions import Predictions
+from ..._utils.arrays import column_names
 from ..._utils.validation import Array
 from ...metrics._evaluation import Evaluation
 from ...metrics._registry import Measure, get_measure
@@ -28,8 +29,9 @@ def distance_matrix(
 ) -> Array:
     """An undefined or infinite distance counts as the greatest one."""
     labels = np.arange(proba.shape[2])
-    given = check_predictions(truth, proba, weight, labels, task="probabilities")
-    matrix = Evaluation(given, {}).matrix(measure, warn=False)
+    names = column_names(None, proba.shape[1])
+    table = Predictions(truth[:, None], proba, weight, names, labels, "probabilities")
+    matrix = Evaluation(table, {}).matrix(measure, warn=False)
     if not measure.greater_is_diverse:
         matrix = 1 - matrix
     finite = np.isfinite(matrix)

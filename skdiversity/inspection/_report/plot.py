@@ -26,13 +26,13 @@ def _bounds(estimates: Sequence[Any]) -> Array:
 
 
 def _draw_points(
-    ax: Any, found: Findings, points: Sequence[Point], bounds: Array, label: str
+    ax: Any, findings: Findings, points: Sequence[Point], bounds: Array, label: str
 ) -> list[int]:
     sizes, (value, low, high) = [point["n_members"] for point in points], bounds
     ax.fill_between(sizes, low, high, color=BLUE, alpha=0.2, linewidth=0)
     ax.plot(sizes, value, "o-", color=BLUE, label=label)
-    ax.set_xscale("log" if found["n_members"] > 12 else "linear")
-    ax.set_ylabel(loss_name(found), **LITERAL)
+    ax.set_xscale("log" if findings["n_members"] > 12 else "linear")
+    ax.set_ylabel(loss_name(findings), **LITERAL)
     return sizes
 
 
@@ -43,12 +43,12 @@ def _label_sizes(ax: Any, sizes: list[int], **text: str) -> None:
     ax.legend()
 
 
-def _draw_curve(found: Findings, ax: Any) -> None:
-    part: Any = found["ensemble"]
-    size = max(1, round(found["dependence"]["answers_per_sample"]))
+def _draw_curve(findings: Findings, ax: Any) -> None:
+    part: Any = findings["ensemble"]
+    size = max(1, round(findings["dependence"]["answers_per_sample"]))
     points = part["curve"] or [{"n_members": size, "loss": part["loss"]}]
     losses = _bounds([point["loss"] for point in points])
-    sizes = _draw_points(ax, found, points, losses, "random subsets")
+    sizes = _draw_points(ax, findings, points, losses, "random subsets")
     if part["verdict"] is not None:
         best = _bounds([part["best_member_loss"]])[0, 0]
         ax.axhline(best, color=ORANGE, linestyle="--", label="best member")
@@ -65,21 +65,21 @@ def _draw_curve(found: Findings, ax: Any) -> None:
     _label_sizes(ax, sizes, xlabel="members", title="Does the ensemble help?")
 
 
-def _draw_correlation(found: Findings, correlation: Array, ax: Any) -> None:
-    names = [row["name"] for row in found["members"]]
-    what = "residuals" if found["is_regression"] else "errors"
+def _draw_correlation(findings: Findings, correlation: Array, ax: Any) -> None:
+    names = [row["name"] for row in findings["members"]]
+    what = "residuals" if findings["is_regression"] else "errors"
     measure = f"correlation of the {what}"
     PairwiseDiversityDisplay(correlation, names=names, measure=measure).plot(ax)
     ax.set_title("How dependent are the errors?")
 
 
-def _draw_members(found: Findings, ax: Any) -> None:
-    rows = telling_members(found, _MOST_MEMBERS)
+def _draw_members(findings: Findings, ax: Any) -> None:
+    rows = telling_members(findings, _MOST_MEMBERS)
     label, shown = "change in loss if dropped", [r["change_if_dropped"] for r in rows]
     if shown[0] is None:
-        label, shown = f"{own_loss_name(found)} alone", [row["loss"] for row in rows]
+        label, shown = f"{own_loss_name(findings)} alone", [row["loss"] for row in rows]
     value, low, high = _bounds(shown)
-    colors = [ORANGE if row["name"] == found["drop"] else BLUE for row in rows]
+    colors = [ORANGE if row["name"] == findings["drop"] else BLUE for row in rows]
     ax.axvline(0, color="0.6", linewidth=1)
     ax.hlines(range(len(rows)), low, high, colors=colors)
     ax.scatter(value, range(len(rows)), c=colors)
@@ -89,17 +89,17 @@ def _draw_members(found: Findings, ax: Any) -> None:
     ax.set_xlabel(label, **LITERAL)
 
 
-def _draw_remedies(found: Findings, ax: Any) -> None:
-    losses = _bounds([remedy["loss"] for remedy in found["remedies"]])[0]
-    today = losses[0] + _bounds([found["remedies"][0]["gain"]])[0, 0]
+def _draw_remedies(findings: Findings, ax: Any) -> None:
+    losses = _bounds([remedy["loss"] for remedy in findings["remedies"]])[0]
+    today = losses[0] + _bounds([findings["remedies"][0]["gain"]])[0, 0]
     # The band is that of the gain, so it clears today's loss where the gain is sure.
-    points = found["blend_curve"]
+    points = findings["blend_curve"]
     blends = today - _bounds([point["gain"] for point in points])
     if min(today, *losses) >= 0:
         blends = np.maximum(blends, 0)
-    sizes = _draw_points(ax, found, points, blends, "blend")
+    sizes = _draw_points(ax, findings, points, blends, "blend")
     ax.axhline(today, color=ORANGE, linestyle="--", label="today")
-    for remedy, loss in zip(found["remedies"], losses):
+    for remedy, loss in zip(findings["remedies"], losses):
         if remedy["name"] == "best member":
             ax.plot(1, loss, "s", color=BLUE, mfc="white", label="best member")
             sizes.insert(0, 1)
@@ -110,13 +110,13 @@ def _draw_remedies(found: Findings, ax: Any) -> None:
     _label_sizes(ax, sizes, xlabel="members kept, at most", title="What would help?")
 
 
-def plot_report(found: Findings, correlation: Array, make_figure: Any) -> Any:
-    has_curve = found["ensemble"]["curve"] or found["ensemble"]["limit"]
+def plot_report(findings: Findings, correlation: Array, make_figure: Any) -> Any:
+    has_curve = findings["ensemble"]["curve"] or findings["ensemble"]["limit"]
     panels = [
-        *([partial(_draw_curve, found)] if has_curve else []),
-        partial(_draw_correlation, found, correlation),
-        partial(_draw_members, found),
-        *([partial(_draw_remedies, found)] if found["remedies"] else []),
+        *([partial(_draw_curve, findings)] if has_curve else []),
+        partial(_draw_correlation, findings, correlation),
+        partial(_draw_members, findings),
+        *([partial(_draw_remedies, findings)] if findings["remedies"] else []),
     ]
     shape = (2, 2) if len(panels) == 4 else (1, len(panels))
     size = 1 + 4.4 * shape[1], 4 * shape[0]
@@ -126,7 +126,7 @@ def plot_report(found: Findings, correlation: Array, make_figure: Any) -> Any:
     return figure
 
 
-def report_png(found: Findings, correlation: Array) -> bytes | None:
+def report_png(findings: Findings, correlation: Array) -> bytes | None:
     """Drawn apart from pyplot, so that no window opens. None without matplotlib."""
     if find_spec("matplotlib") is None:
         return None
@@ -135,5 +135,5 @@ def report_png(found: Findings, correlation: Array) -> bytes | None:
     with warnings.catch_warnings(), BytesIO() as file:
         # The tables have the names that the font cannot draw.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        plot_report(found, correlation, Figure).savefig(file, format="png", dpi=110)
+        plot_report(findings, correlation, Figure).savefig(file, format="png", dpi=110)
         return file.getvalue()

@@ -9,17 +9,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._losses.loss import responses_for
+from ..._data.reader import read_table
+from ..._data.task import TASKS
+from ..._losses.recognition import expected_task
 from ..._losses.scorers import RESPONSES
-from ..._utils.arrays import n_rows
+from ..._losses.scoring import Scoring
 from ..._utils.rendering import Block, Picture, Rendered
 from ..._utils.splitting import make_splits
-from ..._utils.validation import Array, check_flag, check_integer, check_parameter_names
-from ...members._read_model import read_model, read_table
+from ..._utils.validation import (
+    Array,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_parameter_names,
+)
+from ...members._from_table import outputs_of_table
+from ...members._read_model import read_model
 from ...model_selection._measuring import check_measures
 from .._matplotlib import pyplot
 from .assemble import N_PERMUTATIONS, assemble
-from .findings.types import completed
+from .findings.types import Options, completed
 from .plot import plot_report, report_png
 from .text import describe
 
@@ -38,10 +47,14 @@ def _check_arguments(
         "I_E", {k: params[k] for k in _MEASURE_PARAMETERS if k in params}, ""
     )
     check_integer("n_permutations", params.get("n_permutations", N_PERMUTATIONS), 19)
-    needed = {*(responses_for(scoring, np.arange(2)) or RESPONSES)}
+    needed = {*(Scoring.of(scoring, np.arange(2)).responses or RESPONSES)}
     if remedies or needed != {"predict"}:
         needed.add("predict_proba")
     return sorted(needed - {"predict"})
+
+
+def _passed(**arguments: Any) -> tuple[str, ...]:
+    return tuple(name for name, value in arguments.items() if value is not None)
 
 
 class DiversityReport(Rendered):
@@ -76,6 +89,8 @@ class DiversityReport(Rendered):
         missing: str = "raise",
         cv: Any = None,
         remedies: bool = True,
+        response: str | None = None,
+        layout: str = "auto",
         **params: Any,
     ) -> "DiversityReport":
         """The report on bare predictions, from any library.
@@ -87,8 +102,8 @@ class DiversityReport(Rendered):
         y_pred : array-like of shape (n_samples, n_members[, n_classes])
             Labels are combined by a plurality vote, and probabilities by their mean.
             Numbers in [0, 1] with two classes are probabilities of the second. Other
-            real numbers, and any with ``delta``, are a regression. A frame or a dict
-            has a column for each member.
+            real numbers, and any with ``delta`` or a regression's `scoring`, are a
+            regression. :ref:`tables` has the forms that a table may take.
         names : sequence of str, default=None
             By default a frame's column names.
         labels : array-like of shape (n_classes,), default=None
@@ -100,6 +115,10 @@ class DiversityReport(Rendered):
         cv : int, splitter or iterable of splits, default=None
             The folds of the remedies, such as ``TimeSeriesSplit()`` for rows in order
             of time. By default five random ones, which keep `groups` together.
+        response : {"predict_proba", "decision_function"}, default=None
+            What `y_pred` holds. By default the values show it.
+        layout : {"auto", "member_class", "member"}, default="auto"
+            As in :class:`.ProbabilityBlender`.
         scoring, groups, sample_weight, remedies, **params
             As in :func:`diversity_report`.
 
@@ -120,26 +139,31 @@ class DiversityReport(Rendered):
         """
         responses = _check_arguments(scoring, False, params)
         check_flag("remedies", remedies)
-        given: dict[str, Any] = {
-            "groups": groups,
-            "sample_weight": sample_weight,
-            "missing": missing,
-        }
-        outputs = read_table(
-            y_true, y_pred, names=names, labels=labels, weights=weights,
-            delta=params.get("delta"), responses=responses, **given,
-        )  # fmt: skip
+        check_choice("response", response, (None, *TASKS))
+        is_regression = params.get("delta") is not None
+        table = read_table(
+            y_pred,
+            y_true,
+            task=TASKS.get(response or ""),
+            expect="regression" if is_regression else expected_task(scoring),
+            layout=layout,
+            labels=labels,
+            names=names,
+            sample_weight=sample_weight,
+            groups=groups,
+            missing=missing,
+        )
+        if table.task == "margins" and response is None and labels is None:
+            table.probabilities()  # nothing says that they are meant to be margins
+        outputs = outputs_of_table(table, weights, responses)
         splits = None
         if cv is not None:
             # Rows that were left out still have their place in the caller's splits.
-            rows, y = outputs.table.rows, outputs.target
-            assert y is not None
-            if rows is not None:
-                y = y[np.searchsorted(rows, np.arange(n_rows(y_true))) % len(rows)]
+            y = table.targets()
             splits = make_splits(cv, y, y, groups, outputs.kind == "classifier")
-        given |= {"scoring": scoring, "remedies": remedies, "labels": labels}
-        given |= {"is_flat": np.ndim(y_pred) != 3, "is_oob": False}
-        return cls(*assemble(outputs, given, splits, params))
+        passed = _passed(sample_weight=sample_weight, groups=groups, labels=labels)
+        options = Options(scoring, remedies, missing, passed, params, splits=splits)
+        return cls(*assemble(outputs, options))
 
     def to_dict(self) -> dict[str, Any]:
         """Every finding, for all members and classes, as types that JSON takes.
@@ -154,9 +178,9 @@ class DiversityReport(Rendered):
         return plot_report(completed(self._findings), self.correlation, pyplot().figure)
 
     def _content(self) -> tuple[str, list[Block]]:
-        found = completed(self._findings)
-        draw = partial(report_png, found, self.correlation)
-        return describe(found, Picture("The report's tables as plots", draw))
+        findings = completed(self._findings)
+        draw = partial(report_png, findings, self.correlation)
+        return describe(findings, Picture("The report's tables as plots", draw))
 
 
 def diversity_report(
@@ -221,11 +245,6 @@ def diversity_report(
     'better than the best member'
     """
     responses = _check_arguments(scoring, remedies, params)
-    given: dict[str, Any] = {
-        "groups": groups,
-        "sample_weight": sample_weight,
-        "missing": missing,
-    }
     folds, in_time = cv, None
     if y is not None and not (cv is None or isinstance(cv, str | Integral)):
         folds = make_splits(cv, X, y, groups, classify=False)
@@ -233,8 +252,16 @@ def diversity_report(
         if all(train.max(initial=-1) < test.min() for train, test in folds):
             in_time = folds
     outputs = read_model(
-        model, X, y, responses=responses, cv=folds, n_jobs=n_jobs, **given
+        model,
+        X,
+        y,
+        responses=responses,
+        cv=folds,
+        groups=groups,
+        sample_weight=sample_weight,
+        missing=missing,
+        n_jobs=n_jobs,
     )
-    given |= {"scoring": scoring, "remedies": remedies, "model": model, "cv": cv}
-    given["is_oob"] = isinstance(cv, str)
-    return DiversityReport(*assemble(outputs, given, in_time, params))
+    passed = _passed(sample_weight=sample_weight, groups=groups)
+    options = Options(scoring, remedies, missing, passed, params, True, cv, in_time)
+    return DiversityReport(*assemble(outputs, options))

@@ -11,16 +11,29 @@ import numpy as np
 from scipy.special import expit
 
 from ..._utils.validation import Array
-from .._member import Member, library_of
+from .._member import Member
+from .._outputs import NotAnEnsemble
 from .._pool import Pool
 from .._rules import MeanLogOdds, both_sides, from_log_odds
+from .quirks import library_of
 
+#: From an XGBoost regressor's margins to its predictions, for each objective.
 _LINKS: dict[str, Callable[[Array], Array]] = {
-    "count:poisson": np.exp,
-    "reg:gamma": np.exp,
-    "reg:tweedie": np.exp,
-    "reg:logistic": expit,
+    **dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie"], np.exp),
+    **dict.fromkeys(["reg:logistic", "binary:logistic"], expit),
+    **dict.fromkeys(
+        [
+            "reg:squarederror",
+            "reg:squaredlogerror",
+            "reg:pseudohubererror",
+            "reg:absoluteerror",
+            "reg:quantileerror",
+            "binary:logitraw",
+        ],
+        np.asarray,
+    ),
 }
+_FOR_CLASSES = "binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax"
 
 
 def is_forest(model: Any) -> bool:
@@ -32,9 +45,34 @@ def is_forest(model: Any) -> bool:
         mode = next((params[name] for name in names if name in params), None)
         return mode in ("rf", "random_forest")
     if "xgboost" in libraries and hasattr(model, "get_booster"):
-        trees = model.get_xgb_params().get("num_parallel_tree") or 1
-        return trees > 1 and model.get_booster().num_boosted_rounds() == 1
+        if model.get_booster().num_boosted_rounds() != 1:
+            return False
+        # A model that was loaded from a file has its parameters only in the booster.
+        booster = _learner(model)["gradient_booster"]
+        dump = booster.get("gbtree", booster)["model"]
+        return int(dump.get("gbtree_model_param", {}).get("num_parallel_tree", 1)) > 1
     return False
+
+
+def _learner(model: Any) -> dict[str, Any]:
+    return json.loads(model.get_booster().save_raw("json"))["learner"]
+
+
+def _refuse_unknown(learner: dict[str, Any], model: Any, is_classifier: bool) -> None:
+    """Refuse the kinds of XGBoost forest whose trees cannot be asked apart."""
+    booster, objective = learner["gradient_booster"], learner["objective"]["name"]
+    if booster["name"] != "gbtree" or "weight_drop" in booster:
+        setting = "booster='dart'"
+    elif int(booster["model"]["trees"][0]["tree_param"]["size_leaf_vector"]) > 1:
+        setting = "multi_strategy='multi_output_tree'"
+    elif objective not in (_FOR_CLASSES if is_classifier else _LINKS):
+        setting = f"objective={objective!r}"
+    else:
+        return
+    raise NotAnEnsemble(
+        f"The trees of {type(model).__name__} cannot be read with {setting}. Use the "
+        "default, or pass the model as one member of a list."
+    )
 
 
 def forest_pool(model: Any) -> Pool | None:
@@ -44,19 +82,24 @@ def forest_pool(model: Any) -> Pool | None:
         size = model.booster_.current_iteration()
         trees = [_lightgbm_tree(model, i, classes) for i in range(size)]
     else:
-        learner = json.loads(model.get_booster().save_raw("json"))["learner"]
+        learner = _learner(model)
         if int(learner["learner_model_param"]["num_target"]) > 1:
             return None
+        _refuse_unknown(learner, model, classes is not None)
         forest = _XGBoostMargins(model, learner["gradient_booster"]["model"])
         steps.append(forest)
         link = _LINKS.get(learner["objective"]["name"], np.asarray)
         trees = [_xgboost_tree(i, classes, link) for i in range(forest.size)]
     members = [Member(f"tree_{i}", tree) for i, tree in enumerate(trees)]
-    pool = Pool(members, classes, np.ones(len(members)), "predict", steps=steps)
-    pool.origin = "exchangeable"
-    if classes is not None:
-        pool.combines, pool.variant = "decision_function", MeanLogOdds
-    return pool
+    return Pool(
+        members,
+        classes,
+        np.ones(len(members)),
+        "predict" if classes is None else "decision_function",
+        steps=steps,
+        origin="exchangeable",
+        variant=None if classes is None else MeanLogOdds,
+    )
 
 
 def _lightgbm_tree(model: Any, i: int, classes: Array | None) -> Any:

@@ -13,12 +13,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from ..._utils.validation import Array
-from .._member import Member, check_fitted, library_of
+from .._member import Member, check_fitted
 from .._named import is_pair
 from .._outputs import NotAnEnsemble
-from .._pool import Pool
+from .._pool import Pool, own_pool
 from .._rules import Samme
 from .booster_forests import forest_pool, is_forest
+from .quirks import library_of
 from .wrappers import look_inside
 
 FORESTS = (
@@ -96,8 +97,8 @@ def named_models(models: Any) -> list[tuple[str, Any]]:
 
 def pool_of(model: Any) -> Pool | None:
     """The members of a list, or of an ensemble with one target; else None."""
-    if isinstance(own := getattr(model, "_pool", model), Pool):
-        return own
+    if (pool := own_pool(model)) is not None:
+        return pool
     if isinstance(model, Mapping | list | tuple):
         members = [Member(*pair) for pair in named_models(model)]
         for member in members:
@@ -122,19 +123,20 @@ def _in_labels(members: list[Member], classes: Array | None, prefit: bool) -> Po
     if classes is None:
         return Pool(members, None, np.ones(len(members)))
     labels, indices = set(classes.tolist()), set(range(len(classes)))
-    for member in members:
-        own = member.classes
-        seen = indices if own is None else set(own.tolist())
-        as_it_was = prefit or look_inside(member.model).is_frozen
-        if seen <= indices and not (as_it_was and seen <= labels):
-            member.labels = classes
-    pool = Pool.of(members, classes)
+
+    def in_labels(member: Member) -> Member:
+        seen = indices if member.classes is None else set(member.classes.tolist())
+        is_prefit = prefit or look_inside(member.model).is_frozen
+        uses_indices = seen <= indices and not (is_prefit and seen <= labels)
+        return replace(member, labels=classes) if uses_indices else member
+
+    pool = Pool.of(list(map(in_labels, members)), classes)
     return replace(pool, classes=classes) if pool.classes is None else pool
 
 
 def _with_vote(pool: Pool, model: Any, kept: Any) -> Pool:
     if model.weights is not None:
-        pool.weights = np.asarray(model.weights, float)[kept]
+        pool = replace(pool, weights=np.asarray(model.weights, float)[kept])
     soft = getattr(model, "voting", None) == "soft"
     return replace(pool, combines="predict_proba" if soft else "predict")
 
@@ -153,21 +155,26 @@ def _generated_pool(model: Any, classes: Array | None) -> Pool:
     columns = getattr(model, "estimators_features_", [None] * len(fitted))
     word = "tree" if of_trees else "member"
     members = [
-        Member(f"{word}_{i}", member, own, classes if of_trees else None, of_trees)
-        for i, (member, own) in enumerate(zip(fitted, columns))
+        Member(f"{word}_{i}", member, features, classes if of_trees else None, of_trees)
+        for i, (member, features) in enumerate(zip(fitted, columns))
     ]
     pool = Pool(members, classes, np.ones(len(members)))
     if isinstance(model, BAGGING):
         pool = _in_labels(members, classes, prefit=False)
-    pool.steps = [InputCheck.of(model, np.float32 if of_trees else None)]
+    pool = replace(pool, steps=[InputCheck.of(model, np.float32 if of_trees else None)])
     if of_trees and getattr(model, "is_categorical_", None) is not None:
         # Only the forest can encode categories as its trees know them.
         alone = [Member(m.name, _forest_of(m.model, model)) for m in members]
         pool = replace(pool, members=alone, steps=[])
     if isinstance(model, ADABOOST):
-        pool.weights = model.estimator_weights_[: len(members)]
-        pool.uses_median, pool.variant = classes is None, Samme
-        return replace(pool, combines="predict", origin="boosted")
+        return replace(
+            pool,
+            weights=model.estimator_weights_[: len(members)],
+            combines="predict",
+            uses_median=classes is None,
+            origin="boosted",
+            variant=Samme,
+        )
     soft = classes is not None and hasattr(fitted[0], "predict_proba")
     combines = "predict_proba" if soft else "predict"
     return replace(pool, combines=combines, origin="exchangeable")

@@ -12,18 +12,18 @@ from sklearn.multiclass import (
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils import check_array
 
+from ..._data.predictions import Predictions
+from ..._data.task import TASKS
 from ..._utils.arrays import as_array, column_names, encode
 from ..._utils.validation import Array
 from .._outputs import (
-    TASKS,
     MemberOutputs,
     TooFewMembers,
-    flat,
-    masked,
+    make_outputs,
     read_y,
     with_prediction,
 )
-from .._rules import Decoding, Greatest, Rule, SideBySide
+from .._rules import Decoding, Greatest, ModelRule, Rule, SideBySide, flat
 from .quirks import classifies
 
 #: Enough to stay on one side of 0.5 in single precision.
@@ -44,18 +44,16 @@ def on_own_side(p: Array, says: Array) -> Array:
     return np.where(says, np.clip(p, 0.5 + _NUDGE, 1), np.clip(p, 0, 0.5 - _NUDGE))
 
 
-def _two_class_outputs(
+def _two_class_table(
     y_true: Array | None,
     p: Array,
     names: list[str],
-    classes: Array,
-    target: Array | None,
     response: str,
-) -> MemberOutputs:
+    asked: Array | None = None,
+) -> Predictions:
     y_pred = np.stack([1 - p, p], axis=2) if response == "predict_proba" else p
-    outputs = MemberOutputs(y_true, y_pred, names, classes, target)
-    outputs._task = TASKS.get(response, "bits")
-    return outputs
+    task = TASKS.get(response, "bits")
+    return Predictions(y_true, y_pred, None, names, None, task, asked, asked)
 
 
 def coded_outputs(
@@ -66,11 +64,12 @@ def coded_outputs(
     names: list[str],
     response: str,
     rule: Rule,
+    prediction: Any = None,
 ) -> MemberOutputs:
     """Outputs whose targets are the bits of each sample's codeword, of -1, 0 and 1.
 
     An output is masked where its bit is 0. The model's own `rule` sees no mask, which
-    would give away the class.
+    would give away the class. Its `prediction` shows how it breaks ties.
     """
     target, y_true, asked = read_y(y, len(p), classes), None, None
     if target is not None:
@@ -85,9 +84,14 @@ def coded_outputs(
         y_true = np.where(known, bits > 0, opposite).astype(int)
         if not code.all():
             asked = ~known | (bits != 0)
-    outputs = _two_class_outputs(y_true, p, names, classes, target, response)
-    outputs.y_pred, outputs.kind = masked(outputs.y_pred, asked), "output code"
-    return outputs._with_rule(rule, own=True)
+    responses = None if prediction is None else {"predict": flat(prediction)}
+    return make_outputs(
+        _two_class_table(y_true, p, names, response, asked),
+        classes,
+        ModelRule(rule, True, "fixed", responses),
+        target=target,
+        kind="output code",
+    )
 
 
 def _check_response(model: Any, response: str) -> None:
@@ -121,12 +125,6 @@ def _best_score(model: Any, X: Any) -> Array:
     return model.predict_proba(X)[:, 1]
 
 
-def _decoded(outputs: MemberOutputs, model: Any, X: Any) -> MemberOutputs:
-    """The model breaks ties in its own way."""
-    outputs._whole = {"predict": flat(model.predict(X))}
-    return outputs
-
-
 def _output_code(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
     book, classes = model.code_book_, model.classes_
     p = np.column_stack([_ask(member, X, response) for member in model.estimators_])
@@ -134,7 +132,7 @@ def _output_code(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
     code, low = np.where(book > 0, 1, -1), min(book.min(), 0)
     rule = Decoding(-((scores - 1.0) ** 2), -((scores - low) ** 2.0), code, classes)
     names = [f"bit_{i}" for i in range(p.shape[1])]
-    return _decoded(coded_outputs(p, y, code, classes, names, response, rule), model, X)
+    return coded_outputs(p, y, code, classes, names, response, rule, model.predict(X))
 
 
 def _one_for_each_pair(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
@@ -149,10 +147,9 @@ def _one_for_each_pair(model: Any, X: Any, y: Any, response: str) -> MemberOutpu
         votes = np.sign(p - 0.5)
     else:
         votes = np.column_stack([2.0 * _says(*pair) - 1 for pair in each])
-    rule = Decoding(votes, -votes, code, classes)
-    rule.description = "vote of the pairs"
+    rule = Decoding(votes, -votes, code, classes, "vote of the pairs")
     names = [f"{classes[i]} vs {classes[j]}" for i, j in zip(first, second)]
-    return _decoded(coded_outputs(p, y, code, classes, names, response, rule), model, X)
+    return coded_outputs(p, y, code, classes, names, response, rule, model.predict(X))
 
 
 def _one_for_each_class(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
@@ -230,15 +227,16 @@ def many_targets(
         if (target := read_y(target, len(labels), classes)) is not None:
             known = (target == positive) | (target == negative)
             y_true = np.where(known, target == positive, labels != positive).astype(int)
-        outputs = _two_class_outputs(y_true, p, names, classes, target, response)
+        table = _two_class_table(y_true, p, names, response)
     elif response == "predict":
-        outputs = MemberOutputs(target, labels, names, classes)
-        outputs._task = "regression" if classes is None else "labels"
+        task = "regression" if classes is None else "labels"
+        table = Predictions(target, labels, None, names, None, task)
     else:
         raise ValueError(
             f"response={response!r} needs outputs with two classes each. Use 'predict'."
         )
-    return outputs._with_rule(SideBySide(labels), own=True)
+    rule = ModelRule(SideBySide(labels), True, "fixed")
+    return make_outputs(table, classes, rule, target=target)
 
 
 def outputs_as_members(

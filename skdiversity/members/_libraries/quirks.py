@@ -1,9 +1,15 @@
-"""Whether a model, fitted or not, is a classifier."""
+"""Where other libraries' models depart from scikit-learn's conventions."""
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin, is_classifier, is_regressor
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+
+from ..._utils.validation import Array
+from .wrappers import look_inside
 
 
 def classifies(model: Any) -> bool:
@@ -15,3 +21,45 @@ def classifies(model: Any) -> bool:
     )
     has_tags = hasattr(inner, "__sklearn_tags__")
     return has_tags and not is_regressor(model) and classifies(inner)
+
+
+_KEEP_THEIR_Y = (
+    type,
+    FrozenEstimator,
+    BaggingClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
+
+
+def library_of(model: Any) -> set[str]:
+    """The packages that define a model's class and its bases."""
+    return {base.__module__.partition(".")[0] for base in type(model).__mro__}
+
+
+def scores_pairs(model: Any) -> bool:
+    """Whether its decision scores are those of an SVC's pairs of classes."""
+    model = look_inside(model).model
+    if isinstance(model, BaggingClassifier):
+        return scores_pairs(model.estimators_[0])
+    return getattr(model, "decision_function_shape", None) == "ovo"
+
+
+def pairs_to_classes(pairs: Array, n_classes: int) -> Array:
+    """Each class's wins, with their margins to break ties, as an SVC has by default."""
+    first, second = (np.eye(n_classes)[side] for side in np.triu_indices(n_classes, 1))
+    margins = pairs @ (first - second)
+    wins = (pairs >= 0) @ first + (pairs < 0) @ second
+    return wins + margins / (3 * (np.abs(margins) + 1))
+
+
+def needs_indices(model: Any) -> bool:
+    """Whether y reaches XGBoost, which takes class indices only."""
+    if isinstance(model, list | tuple):
+        return any(map(needs_indices, model))
+    if not hasattr(model, "get_params") or isinstance(model, _KEEP_THEIR_Y):
+        return False
+    if "xgboost" in library_of(model):
+        return is_classifier(model)
+    inner = list(model.get_params(deep=False).values())
+    return "skdiversity" not in library_of(model) and needs_indices(inner)

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaseEnsemble
@@ -15,7 +16,7 @@ from ..._utils.arrays import encode, n_rows
 from ..._utils.validation import Array
 from .._member import Member
 from .._outputs import read_y
-from .._pool import Pool
+from .._pool import HasPool, Pool
 from .ensembles import BAGGING, FORESTS, pool_of
 from .wrappers import Inside, look_inside, predicts_in_a_known_way, transform
 
@@ -24,6 +25,8 @@ _MOST_TREES = 10
 _FEWEST_LEAVES = 20
 #: Rounding in a step before the trees may send a few samples another way.
 _STRAYS = 0.002
+#: Before 1.8, scikit-learn sends some NaN another way than it did in training.
+_STRAYS_WITH_NAN = 0.08 if sklearn.__version__.startswith(("1.6.", "1.7.")) else _STRAYS
 
 
 def _misfits(tree: Member, X: Any, y: Array | None, rows: Array) -> tuple[int, int]:
@@ -88,11 +91,14 @@ def _trees_of(model: Any, X: Any) -> Iterator[tuple[Member, Any, Array]]:
 def _fingerprint(trees: Any, y: Array | None) -> tuple[bool, int]:
     """Whether the trees' leaves match these samples, and how many leaves say so."""
     misfits = leaves = grown_from = 0
+    strays = _STRAYS
     for tree, X, rows in trees:
+        if isinstance(X, np.ndarray) and X.dtype.kind == "f" and np.isnan(X).any():
+            strays = _STRAYS_WITH_NAN
         own = _misfits(tree, X, y, rows)
         misfits, leaves = misfits + own[0], leaves + own[1]
         grown_from += tree.model.tree_.n_node_samples[0]
-    return misfits <= _STRAYS * grown_from, leaves
+    return misfits <= strays * grown_from, leaves
 
 
 def was_trained_on(model: Any, X: Any, y: Array | None) -> bool:
@@ -128,12 +134,18 @@ def _as_seen_by(member: Member, y: Array | None) -> Array | None:
     return y if y is None or member.labels is None else encode(y, member.labels)
 
 
-def check_steps_repeat(steps: list[Any]) -> None:
-    """Refuse steps that gave the model other values in training than they give now."""
-    for step in steps:
+def check_training_repeats(inside: Inside) -> None:
+    """Refuse wrappers that gave the model other rows or values in training than now."""
+    if inside.resamplers or _resamples(inside.model):
+        culprit = [inside.model, *inside.resamplers][-1]
+        raise ValueError(
+            f"{type(culprit).__name__} chooses the rows to train on, so it is not known "
+            "which samples were out of bag. Use cv=5, or a test set."
+        )
+    for step in inside.steps:
         parts = [step, *(step.get_params().values() if hasattr(step, "fit") else ())]
         for part in parts:
-            if isinstance(part, TargetEncoder) or hasattr(part, "_fit_tested"):
+            if isinstance(part, TargetEncoder | HasPool):
                 raise ValueError(
                     f"The fit_transform of {type(part).__name__} differs from its "
                     "transform, so the samples that were out of bag cannot be rebuilt. "
@@ -153,12 +165,7 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
         )
     if pool_of(model) is None:
         raise ValueError(f"Out of bag needs a model with one target. {cure}")
-    if _resamples(model) or inside.resamplers:
-        culprit = type([model, *inside.resamplers][-1]).__name__
-        raise ValueError(
-            f"{culprit} chooses the rows to train on, so it is not known which samples "
-            f"were out of bag. {cure}"
-        )
+    check_training_repeats(inside)
     if not model.bootstrap:
         raise ValueError(
             f"Out of bag needs bootstrap=True, and this {name} has bootstrap=False. "
@@ -174,10 +181,11 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
             f"{name} predicts in a way of its own, which cannot be applied to the "
             f"members that were out of bag. {cure}"
         )
-    check_steps_repeat(inside.steps)
     drawn = model.estimators_samples_
-    if getattr(model, "warm_start", False) and len(drawn) != len(model.estimators_):
-        raise ValueError(f"With warm_start, {name} forgets its earlier draws. {cure}")
+    if len(drawn) != len(model.estimators_):
+        raise ValueError(
+            f"{name} was grown with warm_start, and forgot its earlier draws. {cure}"
+        )
     y = read_y(y, size, model.classes_ if is_classifier(model) else None)
     same_size = _n_trained(model) in (None, size) and max(map(np.max, drawn)) < size
     if not same_size or not _fingerprint(_trees_of(model, X), y)[0]:

@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from ...._data.predictions import Predictions
 from ...._losses.estimate import LEVEL, Interval, Units, interval
 from ...._utils.arrays import encode_by_appearance
+from ...._utils.fitting import MAX_SEED
+from ...._utils.splitting import take_rows
 from ...._utils.validation import Array
 from ....members._responses import of_member
-from ....metrics import SaturationWarning, independence_test
+from ....metrics import SaturationWarning
 from ....metrics._counts import cell_ids
 from ....metrics._decomposition import LOSSES
 from ....metrics._evaluation import Evaluation
 from ....metrics._heldout import MAX_NODES, has_enough_errors
+from ....metrics._independence import permutation_test
 from ....metrics._information import heldout_terms
 from ....metrics._registry import MEASURES
 from .correlation import MIN_EVENTS, effective_members, mean_correlation, n_events
-from .member_losses import Trial
+from .member_losses import MemberLosses
 from .types import Chance, Dependence, Errors
 
 _MIN_SAMPLES = 80
@@ -95,12 +99,14 @@ def _information(evaluation: Evaluation, units: Units) -> tuple[Any, Any, str | 
     return interval(values[0]), interval(values[1]), None
 
 
-def _describe(trial: Trial, rows: Any, evaluation: Evaluation | None) -> Errors:
+def _describe(
+    ensemble: MemberLosses, rows: Any, evaluation: Evaluation | None
+) -> Errors:
     """Of some rows; with their `evaluation`, also the information."""
-    units, errors = trial.loss.units.take(rows), trial.errors[rows]
-    asked = None if trial.asked is None else trial.asked[rows]
-    count = np.full(len(errors), trial.size) if asked is None else asked.sum(axis=1)
-    are_errors = trial.outputs.classes is not None
+    units, errors = ensemble.loss.units.take(rows), ensemble.errors[rows]
+    asked = None if ensemble.asked is None else ensemble.asked[rows]
+    count = np.full(len(errors), ensemble.size) if asked is None else asked.sum(axis=1)
+    are_errors = ensemble.outputs.classes is not None
     if are_errors:
         member_error = units.weighted(count).rate(errors.sum(axis=1) / count)
     else:
@@ -122,60 +128,60 @@ def _describe(trial: Trial, rows: Any, evaluation: Evaluation | None) -> Errors:
     }
 
 
-def _by_class(trial: Trial, evaluation: Evaluation) -> list[dict[str, Any]]:
+def _by_class(ensemble: MemberLosses, evaluation: Evaluation) -> list[dict[str, Any]]:
     """Those with most errors first."""
-    target = trial.loss.truth.y
+    target = ensemble.loss.y
     index = encode_by_appearance(target)
-    wrong = np.bincount(index, trial.loss.units.share * trial.errors.sum(axis=1))
+    wrong = np.bincount(index, ensemble.loss.units.share * ensemble.errors.sum(axis=1))
     members = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index)))
     found = []
     for rank, k in enumerate(np.argsort(-wrong.round(12), kind="stable")):
         rows, own = members[k], None
-        if rank < max(3, _CLASS_BUDGET // trial.size):
+        if rank < max(3, _CLASS_BUDGET // ensemble.size):
             own = Evaluation(evaluation.predictions.take(rows), evaluation.params)
         label = target[rows[0]]
         label = label.item() if target.dtype.kind in "biuf" else str(label)
-        found.append({"class": label} | _describe(trial, rows, own))
+        found.append({"class": label} | _describe(ensemble, rows, own))
     return found
 
 
-def scores_within_classes(trial: Trial) -> tuple[Array, Array] | None:
+def scores_within_classes(ensemble: MemberLosses) -> tuple[Array, Array] | None:
     """Each member's score for the true class; and the same, less the class's mean."""
-    if trial.outputs.kind != "classifier" or not trial.loss.is_on_scores:
+    if ensemble.outputs.kind != "classifier" or not ensemble.loss.scoring.is_on_scores:
         return None
-    truth = trial.loss.truth
-    scores, centred = np.empty((2, trial.size, len(truth.y)))
-    for member in range(trial.size):
-        said = of_member(trial.outputs, member)
-        own = said.get("predict_proba", said.get("decision_function"))
+    loss = ensemble.loss
+    scores, centred = np.empty((2, ensemble.size, len(loss.y)))
+    for member in range(ensemble.size):
+        responses = of_member(ensemble.outputs, member)
+        own = responses.get("predict_proba", responses.get("decision_function"))
         if own is None:
             return None
         own = np.column_stack([-own, own]) if own.ndim == 1 else own
-        scores[member] = truth.of_true_class(own)
-        share = truth.units.weighted(trial.rows_of(member)).share
-        sums, mass = (np.bincount(truth.codes, share * x) for x in (scores[member], 1))
-        centred[member] = scores[member] - (sums / np.where(mass, mass, 1))[truth.codes]
+        scores[member] = loss.of_true_class(own)
+        share = loss.units.weighted(ensemble.rows_of(member)).share
+        sums, mass = (np.bincount(loss.codes, share * x) for x in (scores[member], 1))
+        centred[member] = scores[member] - (sums / np.where(mass, mass, 1))[loss.codes]
     centred[np.abs(centred) < 1e-12 * np.abs(scores).max(axis=1, keepdims=True)] = 0
     return scores.T, centred.T
 
 
 def how_dependent(
-    trial: Trial, evaluation: Evaluation, centred_scores: Array | None
+    ensemble: MemberLosses, evaluation: Evaluation, centred_scores: Array | None
 ) -> Dependence:
-    units, kind = trial.loss.units, trial.outputs.kind
-    overall = _describe(trial, slice(None), evaluation)
-    size = float(trial.asked_share.sum())
+    units, kind = ensemble.loss.units, ensemble.outputs.kind
+    overall = _describe(ensemble, slice(None), evaluation)
+    size = float(ensemble.asked_share.sum())
     decomposition = on_scores = None
-    if kind == "regressor" and trial.asked is None:
+    if kind == "regressor" and ensemble.asked is None:
         keys = "ensemble_loss", "member_loss", "diversity"
         terms = LOSSES["squared"](evaluation.predictions)
         decomposition = {k: units.unbounded(t).interval() for k, t in zip(keys, terms)}
     if centred_scores is not None:
-        on_scores = mean_correlation(centred_scores, trial.asked, units, False)
+        on_scores = mean_correlation(centred_scores, ensemble.asked, units, False)
     has_classes = kind in ("classifier", "output code")
     return {
         **overall,
-        "by_class": _by_class(trial, evaluation) if has_classes else [],
+        "by_class": _by_class(ensemble, evaluation) if has_classes else [],
         "decomposition": decomposition,
         "effective_members": effective_members(overall["correlation"], size),
         "answers_per_sample": size,
@@ -193,19 +199,19 @@ def _some_rows(units: Units, rng: np.random.RandomState) -> Array:
 
 
 def beyond_chance(
-    trial: Trial, n_permutations: int, rng: np.random.RandomState
+    ensemble: MemberLosses, n_permutations: int, rng: np.random.RandomState
 ) -> Chance:
     """A permutation test, within the true classes where they have samples to swap."""
-    table, rows = trial.outputs.table, _some_rows(trial.loss.units, rng)
-    varying = np.flatnonzero(np.ptp(trial.errors[rows], axis=0) > 0)
+    table, rows = ensemble.outputs.table, _some_rows(ensemble.loss.units, rng)
+    varying = np.flatnonzero(np.ptp(ensemble.errors[rows], axis=0) > 0)
     cells = np.ix_(rows, rng.permutation(varying)[:_TEST_MEMBERS])
-    errors = trial.errors[cells]
+    errors = ensemble.errors[cells]
     params: dict[str, Any] = {"measure": "residual_correlation"}
-    if trial.outputs.classes is not None:
+    if ensemble.outputs.classes is not None:
         params = {"measure": "phi_R", "diagonal": False}
-        if trial.asked is not None:  # phi_R is mostly noise where pairs share little
+        if ensemble.asked is not None:  # phi_R is mostly noise where pairs share little
             params = {"measure": "correlation"}
-        columns = trial.loss.truth.y[rows].reshape(len(rows), -1).T
+        columns = ensemble.loss.y[rows].reshape(len(rows), -1).T
         codes = np.column_stack(list(map(encode_by_appearance, columns)))
         strata = encode_by_appearance(cell_ids(codes, int(codes.max()) + 1))
         if strata.max() < len(rows) / 2:
@@ -222,20 +228,31 @@ def beyond_chance(
     }
     if errors.shape[1] < 2 or np.count_nonzero(errors.any(axis=1)) < 5:
         return found
-    if trial.asked is not None:
-        errors = np.ma.array(errors, mask=~trial.asked[cells])
+    is_regression = ensemble.outputs.classes is None
+    asked = None if ensemble.asked is None else ensemble.asked[cells]
+    some = Predictions(
+        np.zeros((len(rows), 1), errors.dtype),
+        errors,
+        take_rows(table.weight, rows),
+        [""] * errors.shape[1],
+        task="regression" if is_regression else "labels",
+        asked=asked,
+        answered=asked,
+        groups=take_rows(table.groups, rows),
+    )
+    used, _ = some.find_usable()
+    some, measure = some.take(used), MEASURES[params["measure"]]
+    strata = encode_by_appearance(params.get("strata", np.zeros(len(rows)))[used])
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # they are about a table that the user never saw
-        result = independence_test(
-            np.zeros(len(rows), errors.dtype),
-            errors,
-            n_permutations=n_permutations,
-            random_state=rng,
-            groups=None if table.groups is None else table.groups[rows],
-            sample_weight=None if table.weight is None else table.weight[rows],
-            **params,
+        warnings.simplefilter("ignore")  # they are about a table that nobody has seen
+        result = permutation_test(
+            measure,
+            Evaluation(some, {}).input_of(measure),
+            params,
+            strata,
+            some.groups,
+            n_permutations,
+            int(rng.randint(MAX_SEED)),
         )
     if np.isfinite(result.pvalue):
         found["measure"], found["statistic"] = params["measure"], result.statistic

@@ -8,24 +8,28 @@ import numpy as np
 from ...._losses.estimate import Estimate, Interval
 from ...._utils.arrays import row_blocks
 from ...._utils.validation import Array
-from ....members._responses import of_members, scores_of
-from .member_losses import Trial
+from ....members._responses import of_members
+from .member_losses import MemberLosses
 
 _FEWEST_FOR_SQUARES, _FEWEST_FOR_ERRORS = 5, 10
 _SUBSET_ANSWERS, _N_SUBSETS = 25, 20
 _CLOSE = 0.01
 
 
-def _squares(trial: Trial, values: Array, target: Array) -> tuple[Estimate, float]:
+def _squares(
+    ensemble: MemberLosses, values: Array, target: Array
+) -> tuple[Estimate, float]:
     """The limit, and the V of ``loss(m) = limit + V / m``, which is exact.
 
     `values` has the shape (samples, members, columns), and the squares of the columns
     add up.
     """
-    asked = np.ones(values.shape[:2], bool) if trial.asked is None else trial.asked
-    units = trial.loss.units.weighted(asked.sum(axis=1) > 1)
+    asked = (
+        np.ones(values.shape[:2], bool) if ensemble.asked is None else ensemble.asked
+    )
+    units = ensemble.loss.units.weighted(asked.sum(axis=1) > 1)
     terms, spread = np.empty((2, len(values)))
-    pull = np.zeros(trial.size)
+    pull = np.zeros(ensemble.size)
     for rows in row_blocks(len(values), values[0].size):
         own, count = asked[rows, :, None], np.maximum(asked[rows].sum(axis=1), 2)
         mean = (values[rows] * own).sum(axis=1, dtype=float) / count[:, None]
@@ -34,45 +38,51 @@ def _squares(trial: Trial, values: Array, target: Array) -> tuple[Estimate, floa
         terms[rows] = np.einsum("sc,sc->s", miss, miss) - spread[rows] / count
         pull += 2 * np.einsum("smc,sc,s->m", apart, miss, units.share[rows] / count)
     # These members are a sample too, and each one pulls on all rows at once.
-    noise = float(pull @ pull) * trial.size / (trial.size - 1)
+    noise = float(pull @ pull) * ensemble.size / (ensemble.size - 1)
     limit = (
-        units.unbounded(terms) if trial.outputs.classes is None else units.mean(terms)
+        units.unbounded(terms)
+        if ensemble.outputs.classes is None
+        else units.mean(terms)
     )
     limit = replace(limit, bounds=(0, np.inf), noise=noise)
     return limit, float(units.share @ spread)
 
 
-def _of_squared_error(trial: Trial) -> tuple[Estimate, float] | None:
-    values = trial.outputs.table.y_pred
-    mean = np.average(values, axis=1, weights=trial.asked)
-    ruled = of_members(trial.outputs, np.arange(trial.size))["predict"]
+def _of_squared_error(ensemble: MemberLosses) -> tuple[Estimate, float] | None:
+    values = ensemble.outputs.table.y_pred
+    mean = np.average(values, axis=1, weights=ensemble.asked)
+    ruled = of_members(ensemble.outputs, np.arange(ensemble.size))["predict"]
     if not np.allclose(mean, ruled, rtol=1e-5, atol=1e-5 * np.ptp(ruled)):
         return None  # a mean on a transformed scale
-    return _squares(trial, values[:, :, None], trial.loss.truth.y[:, None])
+    return _squares(ensemble, values[:, :, None], ensemble.loss.y[:, None])
 
 
-def _of_brier_score(trial: Trial) -> tuple[Estimate, float] | None:
-    proba, truth = scores_of(trial.outputs, "predict_proba"), trial.loss.truth
-    if proba is None or truth.class_share[-1]:
+def _of_brier_score(ensemble: MemberLosses) -> tuple[Estimate, float] | None:
+    proba, loss = ensemble.outputs.table.scores_of_all("predict_proba"), ensemble.loss
+    if proba is None or loss.class_share[-1]:
         return None
-    columns = slice(int(truth.n_classes == 2), None)
-    hot = truth.codes[:, None] == np.arange(truth.n_classes)
-    return _squares(trial, proba[:, :, columns], hot[:, columns])
+    columns = slice(int(loss.n_classes == 2), None)
+    hot = loss.codes[:, None] == np.arange(loss.n_classes)
+    return _squares(ensemble, proba[:, :, columns], hot[:, columns])
 
 
-def _of_error_rate(trial: Trial, rng: np.random.RandomState) -> tuple[Estimate, float]:
+def _of_error_rate(
+    ensemble: MemberLosses, rng: np.random.RandomState
+) -> tuple[Estimate, float]:
     """Extrapolate in 1 / m, from subsets and from all members."""
-    size, answering = trial.size, trial.asked_share.mean()
+    size, answering = ensemble.size, ensemble.asked_share.mean()
     count = min(size // 2, round(_SUBSET_ANSWERS / answering))
     everyone, gaps = np.arange(size), []
-    whole = trial.together(everyone)
+    whole = ensemble.together(everyone)
     for _ in range(_N_SUBSETS):
         some = rng.permutation(size)[:count]
-        if trial.asked is None:
-            gaps.append(trial.together(some) - whole)
+        if ensemble.asked is None:
+            gaps.append(ensemble.together(some) - whole)
         else:
-            rows = trial.asked[:, some].sum(axis=1) > 0
-            gaps.append(trial.together(some, rows) - trial.together(everyone, rows))
+            rows = ensemble.asked[:, some].sum(axis=1) > 0
+            gaps.append(
+                ensemble.together(some, rows) - ensemble.together(everyone, rows)
+            )
     gap, ratio = Estimate.average(gaps), size / count
     value = max(gap.value, 0)
     ahead = value / (ratio - 1)
@@ -89,18 +99,20 @@ def _of_error_rate(trial: Trial, rng: np.random.RandomState) -> tuple[Estimate, 
 
 
 def with_more_members(
-    trial: Trial, rng: np.random.RandomState
+    ensemble: MemberLosses, rng: np.random.RandomState
 ) -> tuple[Interval | None, int | None]:
     """The limit, and how many members come within 1% of it."""
-    if trial.outputs.origin != "exchangeable" or not trial.shares_a_target:
+    if ensemble.outputs.origin != "exchangeable" or not ensemble.shares_a_target:
         return None, None
-    key, found = trial.loss.key, None
-    if key == "accuracy" and trial.size >= _FEWEST_FOR_ERRORS:
-        found = _of_error_rate(trial, rng)
-    elif key == "neg_mean_squared_error" and trial.size >= _FEWEST_FOR_SQUARES:
-        found = _of_squared_error(trial) if trial.outputs.classes is None else None
-    elif key == "neg_brier_score" and trial.size >= _FEWEST_FOR_SQUARES:
-        found = _of_brier_score(trial)
+    key, found = ensemble.loss.scoring.key, None
+    if key == "accuracy" and ensemble.size >= _FEWEST_FOR_ERRORS:
+        found = _of_error_rate(ensemble, rng)
+    elif key == "neg_mean_squared_error" and ensemble.size >= _FEWEST_FOR_SQUARES:
+        found = (
+            _of_squared_error(ensemble) if ensemble.outputs.classes is None else None
+        )
+    elif key == "neg_brier_score" and ensemble.size >= _FEWEST_FOR_SQUARES:
+        found = _of_brier_score(ensemble)
     if found is None:
         return None, None
     limit, variance = found

@@ -2,24 +2,23 @@
 
 import math
 import warnings
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from ...._data.predictions import Predictions
 from ...._losses.estimate import Estimate
 from ...._losses.loss import N_FOLDS
 from ...._losses.scorers import Responses
+from ...._losses.ties import top_classes
 from ...._utils.arrays import encode
-from ...._utils.cross_fit import cross_fit
-from ...._utils.splitting import take_rows
 from ...._utils.validation import Array
-from ....ensemble import PanelCombiner, ProbabilityBlender, RegressionBlender
-from ....ensemble._blend.base import MAX_MEMBERS
-from ....members._responses import scores_of
-from .member_losses import Trial
+from ....ensemble._blend.base import MAX_BLENDED
+from ....ensemble._blend.blended import blender_for
+from ....members._best_scores import table_to_blend
+from .member_losses import MemberLosses
 from .types import Outcome, Remedies, RemedyName
 
 Splits = list[tuple[Array, Array]]
@@ -43,90 +42,90 @@ def nothing_tried(outcome: Outcome) -> Remedies:
     return {"remedies": [], "outcome": outcome, "blend_curve": [], "code": None}
 
 
-def _combiner(trial: Trial) -> tuple[Any, Array]:
+def _combiner(ensemble: MemberLosses) -> tuple[Any, Predictions]:
     """The estimator that suits what the members say, and their table for it."""
-    outputs, scoring = trial.outputs, trial.loss.scoring
-    table, holes = outputs.table.y_pred, None
-    if outputs.classes is None:
-        combiner = RegressionBlender(scoring=scoring)
-    elif (proba := scores_of(outputs, "predict_proba")) is not None:
-        table = proba
-        combiner = ProbabilityBlender(scoring=scoring, labels=outputs.classes)
-    else:
-        combiner = PanelCombiner(scoring=scoring)
-    if trial.answered is not None:
-        holes = np.broadcast_to(~trial.answered.T, table.T.shape).T
-    return combiner, table if holes is None else np.ma.array(table, mask=holes)
+    table = ensemble.outputs.table
+    response = (
+        "predict" if table.scores_of_all("predict_proba") is None else "predict_proba"
+    )
+    table = table_to_blend(replace(table, asked=table.answered), response)
+    combiner = blender_for(table, scoring=ensemble.loss.scoring.argument)
+    if table.task == "labels":
+        combiner.set_params(labels=None)
+    return combiner, table
 
 
-def _responses(model: Any, table: Array, classes: Array | None) -> Responses:
-    said = {"predict": model.predict(table)}
+def _responses(model: Any, table: Predictions, classes: Array | None) -> Responses:
+    responses = {"predict": model.predict(table)}
     if classes is not None:
         # A class that the ensemble does not know gets the spare last column.
-        proba = np.zeros((len(table), len(classes) + 1))
+        proba = np.zeros((len(table.y_pred), len(classes) + 1))
         proba[:, encode(model.classes_, classes)] = model.predict_proba(table)
-        said["predict_proba"] = proba = proba[:, :-1]
-        said["tied"] = said["predict"][:, None] == classes
+        responses["predict_proba"] = proba = proba[:, :-1]
+        responses["tied"] = responses["predict"][:, None] == classes
         # Under other scores, a blend may have moved its threshold.
         if model.strategy != "blend" or model.scoring == "accuracy":
-            top = proba >= proba.max(axis=1, keepdims=True) * (1 - 1e-9)
-            said["tied"] = np.where(
-                top.sum(axis=1, keepdims=True) > 1, top, said["tied"]
+            top = top_classes(proba)
+            responses["tied"] = np.where(
+                top.sum(axis=1, keepdims=True) > 1, top, responses["tied"]
             )
-        said["tied"][~said["tied"].any(axis=1)] = True
-    return said
+        responses["tied"][~responses["tied"].any(axis=1)] = True
+    return responses
 
 
-def _thinned(trial: Trial, rows: Array, rng: np.random.RandomState) -> Array:
-    most = _TRAINING_CELLS // (trial.size * trial.loss.truth.n_classes)
+def _thinned(ensemble: MemberLosses, rows: Array, rng: np.random.RandomState) -> Array:
+    most = _TRAINING_CELLS // (ensemble.size * ensemble.loss.n_classes)
     return np.sort(rng.permutation(rows)[: np.clip(most, _FEWEST_ROWS, _TRAINING_ROWS)])
 
 
-def _splits(trial: Trial, given: Splits | None, rng: np.random.RandomState) -> Splits:
-    """Over the table's rows. `given` ones are over the caller's."""
-    if given is None:
-        fold = trial.loss.row_fold
+def _splits(
+    ensemble: MemberLosses, folds: Splits | None, rng: np.random.RandomState
+) -> Splits:
+    """Over the table's rows. Given `folds` are over the caller's."""
+    if folds is None:
+        fold = ensemble.loss.row_fold
         masks = [(fold != f, fold == f) for f in range(N_FOLDS)]
     else:
-        rows = trial.outputs.table.rows
-        rows = np.arange(len(trial.errors)) if rows is None else rows
-        masks = [(np.isin(rows, train), np.isin(rows, test)) for train, test in given]
+        rows = ensemble.outputs.table.rows
+        rows = np.arange(len(ensemble.errors)) if rows is None else rows
+        masks = [(np.isin(rows, train), np.isin(rows, test)) for train, test in folds]
     splits = []
     for trains, tests in masks:
         if (trains & tests).any():
             raise ValueError("cv must not train on a sample that it tests.")
-        train = _thinned(trial, np.flatnonzero(trains), rng)
-        if tests.any() and len(np.unique(trial.loss.truth.y[train])) > 1:
+        train = _thinned(ensemble, np.flatnonzero(trains), rng)
+        if tests.any() and len(np.unique(ensemble.loss.y[train])) > 1:
             splits.append((train, np.flatnonzero(tests)))
     return splits
 
 
-def _fit_all(
-    sizes: list[int], combiner: Any, X: Array, y: Array, weight: Any, groups: Any
-) -> list[Any]:
+def _fit_all(combiner: Any, table: Predictions, sizes: list[int]) -> list[Any]:
     """The best member, the average, the blends of these sizes, and the whole blend."""
     plain = [clone(combiner).set_params(strategy=s) for s in ("best", "average")]
-    fitted = [model.fit(X, y, sample_weight=weight, groups=groups) for model in plain]
-    return fitted + combiner._path(X, y, [*sizes, None], weight, groups)
+    fitted = [model.fit(table, None) for model in plain]
+    return fitted + combiner.fit_path(table, None, [*sizes, None])
 
 
 def _cross_fitted(
-    trial: Trial, combiner: Any, table: Array, splits: Splits, sizes: list[int]
+    ensemble: MemberLosses,
+    combiner: Any,
+    table: Predictions,
+    splits: Splits,
+    sizes: list[int],
 ) -> tuple[Estimate, list[_Tried]]:
     """Today's loss on the tested rows, and all that `_fit_all` fits."""
-    given, y, classes = trial.outputs.table, trial.loss.truth.y, trial.outputs.classes
-
-    def read(models: list[Any], X: Array, *_: Any) -> list[Responses]:
-        return [_responses(model, X, classes) for model in models]
-
-    folds = cross_fit(
-        combiner, table, y, splits, read,
-        sample_weight=given.weight, groups=given.groups, fit=partial(_fit_all, sizes),
-    )  # fmt: skip
-    rows = np.concatenate([fold.rows for fold in folds])
+    folds = []
+    for train, test in splits:
+        models, tested = _fit_all(combiner, table.take(train), sizes), table.take(test)
+        folds.append(
+            [_responses(model, tested, ensemble.outputs.classes) for model in models]
+        )
+    rows = np.concatenate([test for _, test in splits])
     order = np.argsort(rows, kind="stable")
-    loss = trial.loss.on(rows[order])
-    today = loss({name: values[rows[order]] for name, values in trial.today.items()})
+    loss = ensemble.loss.on(rows[order])
+    today = loss.estimate(
+        {name: values[rows[order]] for name, values in ensemble.today.items()}
+    )
     plans: list[tuple[RemedyName, dict[str, Any]]] = [
         ("best member", {"strategy": "best"}),
         ("average", {"strategy": "average"}),
@@ -134,10 +133,15 @@ def _cross_fitted(
         ("blend", {}),
     ]
     tried = []
-    for plan, parts in zip(plans, zip(*(fold.result for fold in folds))):
-        said = {key: np.concatenate([p[key] for p in parts])[order] for key in parts[0]}
+    for plan, parts in zip(plans, zip(*folds)):
+        responses = {
+            key: np.concatenate([p[key] for p in parts])[order] for key in parts[0]
+        }
         # A member that is lucky on all rows is chosen in every fold.
-        own, picks = loss(said), trial.n_contenders if plan is plans[0] else 1
+        own, picks = (
+            loss.estimate(responses),
+            ensemble.n_contenders if plan is plans[0] else 1,
+        )
         gain = -(own - today).as_least_of(picks)
         tried.append(_Tried(*plan, own.as_least_of(picks), gain))
     return today, tried
@@ -158,19 +162,16 @@ def _shortlist(tried: list[_Tried], is_boosted: bool) -> list[_Tried]:
 
 
 def _members_kept(
-    trial: Trial,
+    ensemble: MemberLosses,
     combiner: Any,
-    table: Array,
+    table: Predictions,
     tried: list[_Tried],
     rng: np.random.RandomState,
 ) -> dict[RemedyName, Array]:
     """Each remedy's support, once it is fitted without folds."""
-    given, rows = trial.outputs.table, _thinned(trial, np.arange(len(table)), rng)
-    data = table, trial.loss.truth.y, given.weight, given.groups
+    rows = _thinned(ensemble, np.arange(len(table.y_pred)), rng)
     sizes = [t.params["max_members"] for t in tried if t.name == "smaller blend"]
-    best, average, *small, blend = _fit_all(
-        sizes, combiner, *(take_rows(part, rows) for part in data)
-    )
+    best, average, *small, blend = _fit_all(combiner, table.take(rows), sizes)
     fits: list[tuple[RemedyName, Any]] = [("best member", best), ("average", average)]
     fits += [("blend", blend), *(("smaller blend", model) for model in small)]
     return {name: model.support_ for name, model in fits}
@@ -189,25 +190,35 @@ def _outcome(today: Estimate, tried: list[_Tried], alike: bool) -> Outcome:
 
 
 def try_remedies(
-    trial: Trial, given: Splits | None, alike: bool, rng: np.random.RandomState
+    ensemble: MemberLosses,
+    folds: Splits | None,
+    alike: bool,
+    rng: np.random.RandomState,
 ) -> tuple[Remedies, Any]:
     """The findings, and the unfitted estimator to recommend, if any."""
-    splits = _splits(trial, given, rng)
-    fewest = max(_FEWEST_UNITS, 2 * trial.loss.truth.n_classes)
-    if trial.size > MAX_MEMBERS:
+    splits = _splits(ensemble, folds, rng)
+    fewest = max(_FEWEST_UNITS, 2 * ensemble.loss.n_classes)
+    if ensemble.size > MAX_BLENDED:
         return nothing_tried("too many members"), None
-    if trial.loss.units.count < fewest - 1e-6 or not splits:
+    if ensemble.loss.units.count < fewest - 1e-6 or not splits:
         return nothing_tried("too few samples"), None
-    combiner, table = _combiner(trial)
-    is_boosted, most = trial.outputs.origin == "boosted", min(2 * trial.size / 3, 32)
+    combiner, table = _combiner(ensemble)
+    is_boosted, most = (
+        ensemble.outputs.origin == "boosted",
+        min(2 * ensemble.size / 3, 32),
+    )
     steps = np.geomspace(2, max(most, 2), 5).round().astype(int).tolist()
-    sizes = [] if is_boosted else sorted({size for size in steps if size < trial.size})
+    sizes = (
+        [] if is_boosted else sorted({size for size in steps if size < ensemble.size})
+    )
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # whatever the table calls for has been said
-        today, everything = _cross_fitted(trial, combiner, table, splits, sizes)
+        warnings.simplefilter(
+            "ignore"
+        )  # whatever the table calls for has been responses
+        today, everything = _cross_fitted(ensemble, combiner, table, splits, sizes)
         tried = _shortlist(everything, is_boosted)
-        kept = _members_kept(trial, combiner, table, tried, rng)
+        kept = _members_kept(ensemble, combiner, table, tried, rng)
 
     # One-sided at 5% for all together, and never looser than the interval shown.
     n_tests = sum(bool(np.any(t.gain.deviations)) for t in tried) / 2
@@ -221,7 +232,7 @@ def try_remedies(
         "remedies": [
             {
                 "name": t.name,
-                "members": [trial.names[i] for i in np.flatnonzero(kept[t.name])],
+                "members": [ensemble.names[i] for i in np.flatnonzero(kept[t.name])],
                 "loss": t.loss.interval(),
                 "gain": t.gain.interval(),
                 "recommended": t is chosen,
@@ -231,7 +242,7 @@ def try_remedies(
         "outcome": "helps" if chosen else _outcome(today, tried, alike),
         "blend_curve": [
             {"n_members": size, "loss": t.loss.interval(), "gain": t.gain.interval()}
-            for size, t in zip([*sizes, trial.size], blends)
+            for size, t in zip([*sizes, ensemble.size], blends)
         ],
         "code": None,
     }

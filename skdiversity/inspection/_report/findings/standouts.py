@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from ...._losses.estimate import LEVEL, Estimate, effective_count, interval
 from ...._utils.validation import Array
-from .member_losses import Trial
+from .member_losses import MemberLosses
 from .types import Pair, Standouts
 
 # A weak member has so many times the loss of the median one, and a needed one is so
@@ -47,10 +47,10 @@ def _clearly_positive(estimates: list[Estimate], least: float) -> Array:
     return np.array([may and e.exceeds_zero(size) for may, e in zip(large, estimates)])
 
 
-def who_matters(trial: Trial) -> Standouts:
+def who_matters(ensemble: MemberLosses) -> Standouts:
     """Each member's loss, the change when it is dropped, and who stands out."""
-    names, own = trial.names, trial.own
-    changes = list(trial.changes_if_dropped()) if trial.holds_for_fewer else []
+    names, own = ensemble.names, ensemble.alone
+    changes = list(ensemble.changes_if_dropped()) if ensemble.holds_for_fewer else []
     found: Standouts = {
         "members": [
             {
@@ -66,16 +66,16 @@ def who_matters(trial: Trial) -> Standouts:
         "needed": [],
     }
     # A boosted member is meant to be weak alone, and the later ones were built on it.
-    if trial.outputs.origin == "boosted":
+    if ensemble.outputs.origin == "boosted":
         return found
-    weak = np.zeros(trial.size, dtype=bool)
-    if trial.shares_a_target and own:
+    weak = np.zeros(ensemble.size, dtype=bool)
+    if ensemble.shares_a_target and own:
         scored = [names[i] for i in own]
         weak[list(own)] = _above_median([*own.values()], scored, _WEAK_RATIO)
     found["weak"] = [names[i] for i in np.flatnonzero(weak)]
     if not changes:
         return found
-    least = _LEAST_CHANGE * abs(trial.whole.value)
+    least = _LEAST_CHANGE * abs(ensemble.whole.value)
     harmful = _clearly_positive([-change for change in changes], least)
     # Among few members each one may be missed; it is news only if more than others.
     needed = _clearly_positive(changes, least)
@@ -89,31 +89,31 @@ def who_matters(trial: Trial) -> Standouts:
     return found
 
 
-def are_identical(trial: Trial, said: Array, members: Any) -> bool:
+def are_identical(ensemble: MemberLosses, responses: Array, members: Any) -> bool:
     """Whether they answer the same samples, and say the same on each."""
-    answered = trial.answered
+    answered = ensemble.answered
     first, *others = members
     rows: Any = slice(None) if answered is None else answered[:, first]
     return all(
         (answered is None or np.array_equal(rows, answered[:, other]))
-        and np.array_equal(said[rows, first], said[rows, other])
+        and np.array_equal(responses[rows, first], responses[rows, other])
         for other in others
     )
 
 
 def closest_pair(
-    trial: Trial, said: Array, errors: Array, correlation: Array
+    ensemble: MemberLosses, responses: Array, errors: Array, correlation: Array
 ) -> Pair | None:
     """The pair that is far more alike than the other pairs, if any.
 
-    `correlation` is that of the `errors`, which come from what the members `said`.
+    `correlation` is that of the `errors`, which come from what the members `responses`.
     """
-    by_name = np.argsort(trial.names, kind="stable")
-    first, second = (by_name[side] for side in np.triu_indices(trial.size, 1))
+    by_name = np.argsort(ensemble.names, kind="stable")
+    first, second = (by_name[side] for side in np.triu_indices(ensemble.size, 1))
     defined = ~np.isnan(correlation[first, second])
-    if trial.asked is not None:
+    if ensemble.asked is not None:
         # Pairs that share few samples reach the extremes by chance.
-        asked = trial.asked.astype(np.float32)
+        asked = ensemble.asked.astype(np.float32)
         shared = (asked.T @ asked)[first, second]
         defined &= shared >= min(100, shared.max() / 2)
     first, second = first[defined], second[defined]
@@ -124,25 +124,25 @@ def closest_pair(
     both = sorted([first[top], second[top]])
     # Only samples on which one of the two errs tell their errors apart.
     telling = errors[:, both].any(axis=1)
-    if trial.asked is not None:
-        telling &= trial.asked[:, both].all(axis=1)
-    units = trial.loss.units
+    if ensemble.asked is not None:
+        telling &= ensemble.asked[:, both].all(axis=1)
+    units = ensemble.loss.units
     n_telling = effective_count(units.sums(units.share * telling))
     if n_telling < 4 - 1e-6:
         return None
     typical = np.median(np.delete(pairs, top)) if len(pairs) > 1 else 0.8
     fisher = np.arctanh(np.clip(np.append(pairs, typical), -0.999, 1 - 1 / n_telling))
     reach = -ndtri(LEVEL / 2 / len(pairs)) / np.sqrt(n_telling - 3)
-    identical = are_identical(trial, said, both)
+    identical = are_identical(ensemble, responses, both)
     stands_out = (
         (identical or fisher[top] - reach > fisher[-1])
         and pairs[top] - (1 + typical) / 2 > 1e-9
-        and _outliers(fisher[:-1], trial.size, deviations=6)[top]
+        and _outliers(fisher[:-1], ensemble.size, deviations=6)[top]
     )
     if not stands_out:
         return None
     return {
-        "names": [trial.names[member] for member in both],
+        "names": [ensemble.names[member] for member in both],
         "correlation": float(pairs[top]),
         "identical": identical,
     }

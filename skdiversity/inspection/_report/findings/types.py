@@ -1,9 +1,12 @@
 """What the report finds. These are the keys of ``DiversityReport.to_dict()``."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
-from ...._data.misreadings import Misreading
+from ...._data.predictions import Misreading
 from ...._losses.estimate import Doubt, Interval
+from ...._utils.validation import Array
 
 Kind = Literal["classifier", "regressor", "output code", "separate outputs"]
 Verdict = Literal[
@@ -38,6 +41,28 @@ Note = Literal[
     "unscored",
     "later rows",
 ]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the caller asked of the report, and how the data was given."""
+
+    scoring: Any
+    remedies: bool
+    missing: str
+    #: The names of the arguments that were passed, among sample_weight, groups, labels.
+    passed: tuple[str, ...]
+    #: For the measures, and `n_permutations`.
+    params: Mapping[str, Any]
+    #: Whether there was a model, not a table, and the `cv` that went with it.
+    has_model: bool = False
+    cv: Any = None
+    #: Folds over the caller's rows that the remedies must keep to.
+    splits: list[tuple[Array, Array]] | None = None
+
+    @property
+    def is_oob(self) -> bool:
+        return isinstance(self.cv, str)
 
 
 class Point(TypedDict):
@@ -172,3 +197,14 @@ def completed(stored: Any) -> Findings:
     }
     parts = "ensemble", "chance", "dependence"
     return defaults | stored | {key: defaults[key] | stored[key] for key in parts}
+
+
+def take_doubts(part: Any) -> set[Doubt]:
+    """Remove the doubts from every interval in some findings, and return them."""
+    doubts: set[Doubt] = set()
+    if isinstance(part, dict):
+        doubts.update(part.pop("doubts", ()))
+        part = list(part.values())
+    for item in part if isinstance(part, list) else ():
+        doubts |= take_doubts(item)
+    return doubts

@@ -1,0 +1,421 @@
+"""The one reader of a table of answers, at fit and at predict.
+
+Both go the same way: from the container to an array, from its columns to members, and
+then through the checks for input that was probably meant otherwise.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from .._utils.arrays import (
+    NoSamplesError,
+    as_array,
+    check_same_family,
+    column_keys,
+    column_names,
+    distinct_labels,
+    encode,
+    encode_by_appearance,
+    family,
+    gather,
+    has_fractions,
+    is_dict,
+    read_with_gaps,
+    take_columns,
+)
+from .._utils.fitting import find_classes, one_target
+from .._utils.validation import Array, abbreviate, check_choice, check_weights, warn
+from .containers import MISSING, Cells, read_sparse
+from .label_checks import check_labels
+from .layout import LAYOUTS, Layout, columns_of_scores, detect_class_columns
+from .misreadings import (
+    check_bookkeeping,
+    check_class_order,
+    check_gap_markers,
+    check_row_order,
+)
+from .names import Keys, align_classes, are_default
+from .predictions import Misreading, Predictions
+from .probabilities import are_unit_outputs, check_probabilities
+from .task import TASKS, infer_task, two_classes
+
+ABOUT_NO_TRUTH = 'Pass missing="skip" to leave out the samples that have no truth.'
+
+
+def read_table(
+    table: Any,
+    y: Any = None,
+    *,
+    task: str | None = None,
+    expect: str | None = None,
+    layout: str = "auto",
+    labels: ArrayLike | None = None,
+    names: Sequence[str] | None = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    missing: str = "raise",
+    for_estimator: bool = False,
+) -> Predictions:
+    """Read and check a table, with all its rows; `usable_rows` drops the empty ones.
+
+    Parameters
+    ----------
+    table, y : object
+        The answers in any container, and the truth, which may have gaps.
+    task : str, default=None
+        What the table holds, as in `Predictions.task`. By default it is inferred.
+    expect : {"regression", "classification", "labels"}, default=None
+        What a scoring or a delta says of a task that has to be inferred. With "labels",
+        the caller itself refuses a regression.
+    layout, labels : as in `ProbabilityBlender`
+    for_estimator : bool, default=False
+        The arguments are called X and y, y is one column, and one member will do.
+    """
+    check_choice("missing", missing, MISSING)
+    check_choice("layout", layout, LAYOUTS)
+    name, y_name = arguments = ("X", "y") if for_estimator else ("y_pred", "y_true")
+    labels = listed = None if labels is None else as_array(labels, "labels")
+    values = table if is_dict(table) or sparse.issparse(table) else gather(table, name)
+    truth, no_truth = _read_truth(y, y_name, missing, for_estimator)
+    known = truth if truth is None or no_truth is None else truth[~no_truth][:, None]
+
+    @cache
+    def classes() -> Array | None:
+        if listed is not None or known is None or has_fractions(known):
+            return listed
+        return distinct_labels(known)
+
+    beside = {y_name: y, "sample_weight": sample_weight, "groups": groups}
+    doubts = check_row_order(table, name, **beside)
+    keys = column_keys(table)
+    class_keys: tuple[Keys, ...] = ()
+    if is_dict(table) and any(map(column_keys, table.values())):
+        values, class_keys = align_classes(table, name, classes())
+    if sparse.issparse(table) and task not in TASKS.values():
+        values, suspected = read_sparse(table, name, known, labels)
+        doubts |= suspected
+    values = gather(values, name)
+    _check_shapes(values, truth, arguments)
+    doubts |= check_bookkeeping(values, keys, truth, name)
+    cells = Cells.of(
+        values, name, missing, keys, for_blend=for_estimator and task != "labels"
+    )
+    if cells.gaps is not None and cells.gaps.all():
+        raise NoSamplesError(f"Every value of {name} is missing, so it has no answer.")
+
+    if task is None and layout != "auto":
+        task = "probabilities" if are_unit_outputs(None, cells.values) else None
+    _check_values(cells.values, task, name)
+    has_one_target = truth is None or truth.shape[1] == 1
+    member_names, columns = None, np.arange(values.shape[1])
+    if task in TASKS.values() or layout != "auto":
+        labels = _classes_of_scores(known, classes(), labels, y_name)
+        member_names, columns = columns_of_scores(
+            cells, keys, labels, layout, task or "margins", name
+        )
+    elif task is None and has_one_target and expect != "regression":
+        is_flat = values.ndim == 2 and family(cells.values) == "numbers"
+        if is_flat and (known is None or not has_fractions(known)):
+            detected = detect_class_columns(cells, keys, classes, name)
+            member_names, columns = detected or (None, columns)
+    if names is not None:
+        if len(names) != len(columns):
+            raise ValueError(f"names must have {len(columns)} items, got {len(names)}.")
+        member_names = [str(member) for member in names]
+    if member_names is None and keys is not None and columns.ndim == 1:
+        is_unnamed = for_estimator and are_default(keys) and not is_dict(table)
+        member_names = None if is_unnamed else list(map(str, keys))
+    member_names = member_names or column_names(None, len(columns))
+    if not for_estimator:
+        _check_members(len(columns), values.shape, truth)
+
+    answers, asked, answered = cells.grouped(columns).answers(missing)
+    has_truth = None
+    if no_truth is not None and has_one_target:
+        has_truth = ~no_truth[:, 0]
+    elif no_truth is not None:
+        asked, answered = (
+            ~no_truth if m is None else m & ~no_truth for m in (asked, answered)
+        )
+    predictions = Predictions(
+        truth,
+        answers,
+        check_weights(sample_weight, len(answers)),
+        member_names,
+        labels,
+        asked=asked,
+        answered=answered,
+        groups=read_groups(groups, len(answers)),
+        has_truth=has_truth,
+    )
+    if task is None:
+        task, suspected = infer_task(predictions, expect, name)
+        doubts |= suspected
+    predictions = replace(predictions, task=task)
+    if task in TASKS.values():
+        fill_in = expect != "regression"
+        predictions = _with_classes(
+            predictions, classes, fill_in, arguments, for_estimator
+        )
+    elif truth is not None and not for_estimator:
+        check_same_family(truth, y_name, answers, name)
+    doubts |= _check_answers(predictions, known, arguments, for_estimator)
+    where = Layout(
+        task,
+        member_names,
+        values.shape[1:],
+        columns,
+        predictions.labels if task in TASKS.values() else None,
+        keys,
+        class_keys,
+    )
+    return replace(predictions, misread=frozenset(doubts), layout=where)
+
+
+def read_like(
+    table: Any,
+    layout: Layout,
+    members: Array,
+    *,
+    owner: str,
+    missing: str = "raise",
+    labels: Array | None = None,
+) -> Predictions:
+    """Read the `members` at some positions from a new X, as it was read in fit.
+
+    The other columns may hold anything, and a table with names may lack them. `labels`
+    are the answers that fit knew, and `owner` is the estimator's name.
+    """
+    columns, keys = layout.columns[members], column_keys(table)
+    positions = layout.find_columns(keys, columns.ravel(), "X")
+    if positions is None:
+        _warn_of_lost_names(table, keys, layout.keys, owner)
+        positions, shape = columns.ravel(), layout.shape
+    else:
+        shape = (len(keys or ()), *layout.shape[1:])
+    is_whole = np.array_equal(positions, np.arange(shape[0]))
+    if keys is not None and len(keys) == shape[0] and not is_whole:
+        table, is_whole = take_columns(table, positions.tolist()), True
+        keys, shape = column_keys(table), (len(positions), *shape[1:])
+    check_row_order(table, "X")
+    if is_dict(table) and any(map(column_keys, table.values())):
+        table, _ = align_classes(table, "X", layout.labels, layout.class_keys)
+    if sparse.issparse(table) and labels is not None:
+        table, _ = read_sparse(table, "X", None, labels)
+    values = gather(table, "X")
+    _check_shapes(values, None, ("X", "y"))
+    if values.shape[1:] != shape:
+        raise ValueError(
+            f"X has {values.shape[1]} features, but {owner} is expecting {shape[0]} "
+            f"features as input. Each row must have shape {shape}, as in fit; got "
+            f"{values.shape[1:]}."
+        )
+    values = values if is_whole else values[:, positions]
+    cells = Cells.of(
+        values,
+        "X",
+        missing,
+        keys,
+        for_blend=layout.task in ("regression", *TASKS.values()),
+    )
+    _check_values(cells.values, layout.task, "X")
+    grouped = cells.grouped(np.arange(columns.size).reshape(columns.shape))
+    answers, asked, answered = grouped.answers(missing)
+    names = [layout.names[member] for member in members]
+    if layout.task == "probabilities":
+        answers = check_probabilities(answers, answered, names, "X")
+    elif layout.task == "regression":  # so that all containers round alike
+        answers = np.ascontiguousarray(answers)
+    elif labels is not None and (answered is None or answered.any()):
+        check_same_family(answers, "X", labels, "the X of fit")
+    return Predictions(
+        None, answers, None, names, layout.labels, layout.task, asked, answered
+    )
+
+
+def read_groups(groups: Any, n_samples: int, name: str = "groups") -> Array | None:
+    """A code for each sample's label, in order of first appearance."""
+    if groups is None:
+        return None
+    values = as_array(groups, name)
+    if values.shape not in ((n_samples,), (n_samples, 1)):
+        raise ValueError(
+            f"{name} must have shape ({n_samples},), a label for each sample; got "
+            f"{values.shape}."
+        )
+    return encode_by_appearance(values.ravel())
+
+
+def _read_truth(
+    y: Any, name: str, missing: str, is_one_column: bool
+) -> tuple[Array | None, Array | None]:
+    """The truth in two dimensions, and a mask of its gaps. None if all is unknown."""
+    if y is None:
+        return None, None
+    refusal = ABOUT_NO_TRUTH if missing == "raise" else None
+    truth, _, gaps = read_with_gaps(y, name, refusal, may_be_empty=is_one_column)
+    if is_one_column:
+        truth = one_target(truth)
+    if truth.ndim > 2:
+        raise ValueError(f"{name} must have one or two dimensions, got {truth.shape}.")
+    if gaps is not None and gaps.all():
+        return None, None
+    shape = len(truth), -1
+    return truth.reshape(shape), None if gaps is None else gaps.reshape(shape)
+
+
+def _check_shapes(values: Array, y: Array | None, arguments: tuple[str, str]) -> None:
+    name, y_name = arguments
+    if values.ndim not in (2, 3):
+        raise ValueError(
+            f"{name} must have a row for each sample and a column for each member, but "
+            f"its shape is {values.shape}. Reshape your data: join the predictions of "
+            "two members or more with np.column_stack."
+        )
+    if y is not None and len(y) != len(values):
+        cure = "Give both the same samples."
+        if values.shape[1] == len(y):
+            swap = f"{name}.T" if values.ndim == 2 else "np.stack(members, axis=1)"
+            cure = f"It seems to have a row for each member: pass {swap}."
+        raise ValueError(
+            f"Found inconsistent numbers of samples: {y_name} has {len(y)} samples, so "
+            f"{name} must have shape ({len(y)}, n_members); got {values.shape}. {cure}"
+        )
+
+
+def _check_members(n_members: int, shape: tuple[int, ...], y: Array | None) -> None:
+    if n_members < 2:
+        raise ValueError(
+            f"Diversity needs two members or more, but y_pred of shape {shape} has "
+            "one. Give it a column for each member."
+        )
+    if y is not None and y.shape[1] not in (1, n_members):
+        raise ValueError(
+            f"y_true must have shape ({len(y)},), or {(len(y), n_members)} where each "
+            f"member has its own target; got {y.shape}."
+        )
+
+
+def _check_values(values: Array, task: str | None, name: str) -> None:
+    """Refuse values that the task cannot have."""
+    if task == "labels" and (values.ndim != 2 or has_fractions(values)):
+        raise ValueError(
+            f"{name} must hold the members' class labels, but it holds real numbers. "
+            "For probabilities use ProbabilityBlender; to go from samples to labels, a "
+            "MemberTransformer."
+        )
+    if task in ("regression", *TASKS.values()) and family(values) != "numbers":
+        raise ValueError(
+            f"{name} must hold the members' numbers or probabilities, but it holds "
+            f"{family(values)}. To combine labels, use PanelCombiner."
+        )
+    if task == "regression" and values.ndim != 2:
+        raise ValueError(
+            f"{name} must have shape (n_samples, n_members), got {values.shape}. Blend "
+            "one target at a time; for probabilities, use ProbabilityBlender."
+        )
+
+
+def _classes_of_scores(
+    y: Array | None, classes: Array | None, labels: Array | None, y_name: str
+) -> Array:
+    """The classes, for a table that is known to hold scores."""
+    if labels is None and y is not None and (classes is None or len(classes) < 2):
+        find_classes(y.ravel())  # it says what is wrong with y
+    if classes is None:
+        raise ValueError(f"Scores need their classes. Pass {y_name}, or labels.")
+    if classes.ndim != 1 or not 2 <= len(distinct_labels(classes)) == len(classes):
+        raise ValueError(
+            f"labels must list two or more classes, once each; got {classes}."
+        )
+    return classes
+
+
+def _with_classes(
+    table: Predictions,
+    classes: Callable[[], Array | None],
+    fill_in: bool,
+    arguments: tuple[str, str],
+    needs_all: bool,
+) -> Predictions:
+    """A table of scores with its classes, and with its probabilities checked."""
+    (name, y_name), y, scores, labels = (
+        arguments,
+        table.y_true,
+        table.y_pred,
+        table.labels,
+    )
+    if scores.ndim == 2:
+        labels = two_classes(y, labels)
+        if labels is None or labels[0] == labels[1]:
+            raise ValueError("One score from each member needs two different labels.")
+    elif labels is not None:
+        n_distinct = len(distinct_labels(labels))
+        if labels.shape != scores.shape[2:] or n_distinct != len(labels):
+            raise ValueError(
+                f"labels must name each of the {scores.shape[2]} columns of "
+                f"probabilities once; got {n_distinct} distinct in shape {labels.shape}."
+            )
+    elif fill_in and (seen := classes()) is not None and len(seen) == scores.shape[2]:
+        labels = seen
+    if y is not None and labels is not None:
+        check_same_family(y, y_name, labels, "labels")
+        unknown = encode(y, labels) == len(labels)
+        if needs_all and unknown.any():
+            raise ValueError(
+                f"{y_name} holds {abbreviate(distinct_labels(y[unknown]))}, which labels "
+                f"lacks: it has {abbreviate(labels)}."
+            )
+        if scores.ndim == 2 and unknown.any():
+            raise ValueError(
+                f"{name} holds one score from each member, that of {labels[1]} against "
+                f"{labels[0]}, but {y_name} holds {abbreviate(distinct_labels(y))}. Pass "
+                "its two classes as labels, or scores with a last axis for the classes."
+            )
+    if table.task == "probabilities":
+        scores = check_probabilities(scores, table.answered, table.names, name)
+    return replace(table, y_pred=scores, labels=labels)
+
+
+def _check_answers(
+    table: Predictions,
+    known: Array | None,
+    arguments: tuple[str, str],
+    may_abstain: bool,
+) -> set[Misreading]:
+    """The checks on what the members say. `known` has the truths that are no fillers.
+
+    An estimator that is given `labels` takes any other answer for an abstention.
+    """
+    if table.task in TASKS.values():
+        if known is None or table.labels is None or table.targets().shape[1] > 1:
+            return set()
+        labelled = table if table.has_truth is None else table.take(table.has_truth)
+        return check_class_order(labelled, arguments[0])
+    doubts = check_labels(table, arguments) if table.task == "labels" else set()
+    possible = known if table.labels is None else table.labels
+    if doubts or possible is None or (may_abstain and table.labels is not None):
+        return doubts
+    return check_gap_markers(table, possible, arguments[0])
+
+
+def _warn_of_lost_names(
+    table: Any, keys: Keys | None, fitted: Keys | None, owner: str
+) -> None:
+    """As scikit-learn does, where names are on one side only."""
+    has_names, had_names = (
+        each is not None and all(isinstance(key, str) for key in each)
+        for each in (keys, fitted)
+    )
+    if had_names and not has_names and not is_dict(table):
+        warn(
+            f"X does not have valid feature names, but {owner} was fitted with feature names"
+        )
+    elif has_names and not had_names and not is_dict(table):
+        warn(f"X has feature names, but {owner} was fitted without feature names")

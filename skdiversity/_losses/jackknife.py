@@ -1,0 +1,96 @@
+"""An interval for a score that has no formula here, from calls to its scorer."""
+
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._utils.validation import Array
+from .estimate import Estimate, Units
+from .scorers import RESPONSES, Responses, score
+from .ties import even_guess
+
+if TYPE_CHECKING:
+    from .loss import Loss
+
+# A jackknife cannot tell how these vary.
+_NOT_SMOOTH = "neg_max_error", "neg_median_absolute_error"
+
+
+def jackknife(responses: Responses, loss: "Loss", units: Units) -> Estimate:
+    """Leave out each block of rows in turn. `units` has the weights to use."""
+    scoring = loss.scoring
+    source, responses, part = _untied(responses, loss)
+    y, block = loss.y[source], loss.row_block[source]
+    weight = units.share[source] * part / units.share.max()
+
+    def loss_on(rows: Array) -> float:
+        some = {name: values[rows] for name, values in responses.items()}
+        weights = None if (weight[rows] == 1).all() else weight[rows]
+        return scoring.best_score - score(
+            scoring.scorer, some, loss.classes, y[rows], weights
+        )
+
+    blocks = Units(np.bincount(loss.row_block, units.share))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            value = loss_on(weight > 0) if units.count else np.nan
+        except AttributeError as error:
+            raise ValueError(
+                f"scoring asks for more than the model gives: {error}"
+            ) from error
+        try:
+            kept = ((weight > 0) & (block != b) for b in range(len(blocks.share)))
+            without = np.array(list(map(loss_on, kept)))
+        except ValueError:  # as where a block holds all of a class
+            without = np.full(len(blocks.share), np.nan)
+    deviations = (value - without) * (1 - blocks.share)
+    deviations -= blocks.share * deviations.sum()
+    is_stable = np.isfinite(deviations).all() and scoring.key not in _NOT_SMOOTH
+    # A score on labels may stay put until one more sample of a rare class errs.
+    step = 0.0
+    if loss.classes is not None and scoring.best_score and not scoring.is_on_scores:
+        step = 0.5 / (loss.rarest * max(1, loss.n_classes / 2))
+    return Estimate(
+        value,
+        np.nan_to_num(deviations),
+        blocks,
+        bounds=(scoring.least_loss, np.inf),
+        unseen=(step, step),
+        doubt=None if is_stable else "unstable score",
+    )
+
+
+def _untied(responses: Responses, loss: "Loss") -> tuple[Array, Responses, Array]:
+    """A row for each tied class: the row that it is from, its responses, its share."""
+    rows, tied, classes = np.arange(len(loss.y)), responses.get("tied"), loss.classes
+    responses = {name: responses[name] for name in responses.keys() & RESPONSES}
+    if tied is None or classes is None or "predict" not in loss.scoring.responses:
+        return rows, responses, np.ones(len(rows))
+    if _takes_weights(loss):
+        rows, guess = np.nonzero(tied)
+        part = even_guess(tied)[rows, guess]
+    else:
+        # Classes draw in the order in which they occur, however they are spelt.
+        first = np.full(len(classes) + 1, len(rows))
+        np.minimum.at(first, loss.codes, rows)
+        draws = np.random.RandomState(loss.seed).rand(*tied.shape) + 1
+        rank = np.argsort(np.argsort(first[:-1], kind="stable"))
+        guess, part = (draws[:, rank] * tied).argmax(axis=1), np.ones(len(rows))
+    responses = {name: values[rows] for name, values in responses.items()}
+    return rows, responses | {"predict": classes[guess]}, part
+
+
+def _takes_weights(loss: "Loss") -> bool:
+    try:
+        score(
+            loss.scoring.scorer,
+            {"predict": loss.y},
+            loss.classes,
+            loss.y,
+            np.ones(len(loss.y)),
+        )
+    except (TypeError, AttributeError):
+        return False
+    return True

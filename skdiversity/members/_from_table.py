@@ -1,0 +1,91 @@
+"""A table of answers with no model behind it, under the plain vote or mean."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._data.predictions import MemberScores, Predictions
+from .._data.task import TASKS
+from .._losses.ties import top_classes
+from .._utils.arrays import distinct_labels, encode
+from .._utils.validation import Array, check_limit
+from ._outputs import MemberOutputs, check_member_weights, make_outputs
+from ._responses import OutOfFoldRule
+from ._rules import ModelRule, SideBySide, both_sides, vote_or_mean
+
+_MOST_VOTE_CELLS = 2 * 10**8
+
+
+def outputs_of_table(
+    table: Predictions,
+    weights: ArrayLike | None = None,
+    responses: Collection[str] = ("predict_proba",),
+) -> MemberOutputs:
+    """The outputs of a table from `read_table`. Its scores become labels too.
+
+    A vote gives its shares only if "predict_proba" is among the `responses`.
+    """
+    table = table.usable_rows().with_both_classes()
+    truth, values = table.targets(), table.y_pred
+    weights = check_member_weights(weights, len(table.names))
+    if truth.shape[1] > 1:
+        return _separate_outputs(table)
+    response = {task: name for name, task in TASKS.items()}.get(table.task, "predict")
+    classes = None
+    if response != "predict":
+        classes = table.with_labels().labels
+        assert classes is not None
+        if table.task == "margins" and values.shape[2:] == (2,):
+            values = values[:, :, 1] - values[:, :, 0]
+        if (classes[:-1] > classes[1:]).any():  # scorers take classes to be sorted
+            ranks = np.argsort(classes)
+            classes = classes[ranks]
+            values = values[..., ranks] if values.ndim == 3 else -values
+        table = replace(
+            table,
+            y_pred=_most_probable(table, values, classes),
+            task="labels",
+            scores={response: MemberScores.of_all(values)},
+        )
+    elif table.task == "labels":
+        classes = np.union1d(distinct_labels(truth), distinct_labels(values))
+        check_limit(
+            "The number of samples times that of distinct labels",
+            len(truth) * len(classes),
+            _MOST_VOTE_CELLS,
+            "If each sample has options of its own, number them 0, 1, 2 and so on "
+            "within each sample. If they are measurements, pass delta.",
+        )
+    rule = vote_or_mean(values, classes, weights, response, table.answered)
+    rules = dict.fromkeys(["predict", response, *responses], rule)
+    joined = OutOfFoldRule.of_one_model(rules, classes, len(weights))
+    return make_outputs(table, classes, ModelRule(joined, is_own=True))
+
+
+def _most_probable(table: Predictions, scores: Array, classes: Array) -> Array:
+    """Each member's label. A tie is never right, so that spelling does not matter."""
+    truth = encode(table.targets()[:, 0], classes)[:, None]
+    others = np.arange(len(classes)) != truth
+    codes = np.empty(scores.shape[1::-1], dtype=truth.dtype)
+    for member, column in enumerate(codes):
+        top = top_classes(both_sides(scores[:, member]), tolerance=0)
+        column[:] = (top * (1 + others.view(np.uint8))).argmax(axis=1)
+    return classes[codes].T
+
+
+def _separate_outputs(table: Predictions) -> MemberOutputs:
+    if table.y_pred.ndim == 3:
+        raise ValueError(
+            "Where each member has its own target, y_pred must have shape (n_samples, "
+            f"n_members), got {table.y_pred.shape}. Pass each output's label, or its "
+            "probability of 1."
+        )
+    truth, labels, classes = table.targets(), table.y_pred, None
+    if table.task == "bits":
+        classes = np.array([0, 1])
+        labels = np.where(np.abs(truth - labels) < 0.5, truth, 1 - truth).astype(int)
+    elif table.task == "labels":
+        classes = np.union1d(distinct_labels(truth), distinct_labels(labels))
+    return make_outputs(table, classes, ModelRule(SideBySide(labels), is_own=True))

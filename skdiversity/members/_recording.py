@@ -1,0 +1,55 @@
+"""A member's answers on some samples, kept without the member."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from .._utils.validation import Array
+from ._member import Member
+from ._pool import regresses
+from ._rules import both_sides
+
+
+def record(
+    member: Member,
+    X: Any,
+    responses: Sequence[str],
+    *,
+    classes: Array | None = None,
+    first_only: bool = False,
+    fill: bool = True,
+    missing: str = "raise",
+) -> Member:
+    """A stand-in that gives the member's answers on X, without holding its model.
+
+    It has labels, and those of the `responses` that the member has. With `first_only`
+    just the first of them is asked for, and the labels follow from that. Scores have a
+    column for each of the `classes`, which are by default the member's own.
+    """
+    classes = member.classes if classes is None else classes
+    results: dict[str, Array] = {}
+    for response in responses:
+        if response == "predict" or classes is None or (first_only and results):
+            break
+        # The last resort is asked in any case, so that its lack is an error.
+        if first_only and response == responses[-1]:
+            results[response] = member.scores(X, response, classes, fill=fill)
+        elif hasattr(member.model, response):
+            with suppress(AttributeError):
+                results[response] = member.scores(X, response, classes, fill=fill)
+    if first_only and results and classes is not None:
+        (scores,) = results.values()
+        results["predict"] = classes[both_sides(scores).argmax(axis=1)]
+    else:
+        results["predict"] = member.predict(X, missing)
+    methods = {name: partial(_constant, result) for name, result in results.items()}
+    model = SimpleNamespace(
+        classes_=classes, is_regressor=regresses(member.model), **methods
+    )
+    return Member(member.name, model)
+
+
+def _constant(result: Array, X: Any) -> Array:
+    return result
