@@ -74,10 +74,10 @@ def test_large_groups_of_unlike_rows_keep_their_power():
     assert 0 < gain.ends()[0] < 0.03 < gain.ends()[1] < 0.06
 
 
-def test_stitched_takes_each_units_own_term():
+def test_by_unit_takes_each_units_own_term():
     terms, choice = np.random.default_rng(0).random((3, 50)), np.arange(50) % 3
     units = Units.of(50)
-    found = Estimate.stitched([units.mean(t) for t in terms], choice)
+    found = Estimate.by_unit([units.mean(t) for t in terms], choice)
     expected = units.mean(terms[choice, np.arange(50)])
     assert found.interval() == pytest.approx(expected.interval(), rel=1e-5)
 

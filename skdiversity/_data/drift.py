@@ -74,9 +74,10 @@ class Profile:
         if rescaled.any():
             i = int(rescaled.argmax())
             warn(
-                f"In {name}, {_names(table, rescaled)} seems to be on another scale than "
-                f"in fit, such as a logarithmic one: its median is {new.level[i]:.3g}, "
-                f"and was {self.level[members[i]]:.3g}. Give it the scale of fit."
+                f"In {name}, {_names(table, rescaled)} seems to be on another scale "
+                "than in fit, such as a logarithmic one: its median is "
+                f"{new.level[i]:.3g}, and was {self.level[members[i]]:.3g}. Give it "
+                "the scale of fit."
             )
         # Among rows that were chosen for a middling blend, members oppose each other.
         # They also vary less there, which for a pair is the only way to tell.

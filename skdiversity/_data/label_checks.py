@@ -121,7 +121,7 @@ def check_labels_match(
             is_many = len(column) >= 10
             if len(classes) > 1:
                 is_culprit = nothing_matches or is_many
-            else:  # a table of right and wrong has a constant truth, and may be all wrong
+            else:  # a table of right and wrong may well be all wrong
                 is_bits = are_bits(classes) and are_bits(strangers)
                 is_culprit = nothing_matches and is_many and not is_bits
             if is_culprit:

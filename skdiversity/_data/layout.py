@@ -94,8 +94,8 @@ def columns_of_scores(
     run = _run_length(cells) if layout == "auto" and task == "probabilities" else None
     if run not in (None, n_classes):
         raise ValueError(
-            f"Each {run} columns of {name} sum to 1, but there are {n_classes} classes. "
-            + _ABOUT_LABELS
+            f"Each {run} columns of {name} sum to 1, but there are {n_classes} "
+            "classes. " + _ABOUT_LABELS
         )
     if layout == "member_class" or (layout == "auto" and (n_classes > 2 or run)):
         if shape[1] % n_classes:

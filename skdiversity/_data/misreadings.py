@@ -44,8 +44,9 @@ def check_row_order(table: Any, name: str, **columns: Any) -> set[Misreading]:
     if odd := [key for key, part in others if _is_reordered(part, reference)]:
         warn(
             f"In {name}, {first!r} and {abbreviate(map(repr, odd), 4)} have the same "
-            "index in different orders, and rows are matched by position. To match them "
-            "by index, use .loc[index] on each; if the positions are right, .to_numpy()."
+            "index in different orders, and rows are matched by position. To match "
+            "them by index, use .loc[index] on each; if the positions are right, "
+            ".to_numpy()."
         )
         return {"row order"}
     for argument, column in columns.items():

@@ -30,7 +30,7 @@ def are_default(keys: Sequence[Hashable]) -> bool:
 
 
 def find_names(wanted: Sequence[Any], keys: Sequence[Any]) -> list[int] | None:
-    """The position of each wanted name among the keys; None unless each is there once."""
+    """The wanted names' positions among the keys; None unless each is there once."""
     spelt = list(map(spelling, wanted)), list(map(spelling, keys))
     for names, available in ((wanted, keys), spelt):
         counts = Counter(available)

@@ -209,7 +209,7 @@ class Predictions:
         return self.labels[self.y_pred.argmax(axis=2)]
 
     def encode_answers(self, labels: Array) -> Array:
-        """Each answer's position in `labels`; ``len(labels)`` for any other, or none."""
+        """Each answer's position in `labels`; ``len(labels)`` for another or none."""
         answers = self.answers()
         if self.answered is None:
             return encode(answers, labels)

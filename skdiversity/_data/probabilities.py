@@ -76,8 +76,8 @@ def check_probabilities(
         if faults.any():
             row, member = np.argwhere(faults)[0]
             raise ValueError(
-                f"{name} must hold probabilities, from 0 to 1 and summing to 1 over the "
-                f"classes, but in row {rows.start + row} {names[member]!r} has "
+                f"{name} must hold probabilities, from 0 to 1 and summing to 1 over "
+                f"the classes, but in row {rows.start + row} {names[member]!r} has "
                 f"{abbreviate(np.atleast_1d(block[row, member]))}. Drop that column if "
                 "it is no member's. Apply a softmax to margins, or where there is such "
                 "an argument, pass response='decision_function'."

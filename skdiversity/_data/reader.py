@@ -360,7 +360,8 @@ def _with_classes(
         if labels.shape != scores.shape[2:] or n_distinct != len(labels):
             raise ValueError(
                 f"labels must name each of the {scores.shape[2]} columns of "
-                f"probabilities once; got {n_distinct} distinct in shape {labels.shape}."
+                f"probabilities once; got {n_distinct} distinct in shape "
+                f"{labels.shape}."
             )
     elif fill_in and (seen := classes()) is not None and len(seen) == scores.shape[2]:
         labels = seen
@@ -369,14 +370,15 @@ def _with_classes(
         unknown = encode(y, labels) == len(labels)
         if needs_all and unknown.any():
             raise ValueError(
-                f"{y_name} holds {abbreviate(distinct_labels(y[unknown]))}, which labels "
-                f"lacks: it has {abbreviate(labels)}."
+                f"{y_name} holds {abbreviate(distinct_labels(y[unknown]))}, which "
+                f"labels lacks: it has {abbreviate(labels)}."
             )
         if scores.ndim == 2 and unknown.any():
             raise ValueError(
                 f"{name} holds one score from each member, that of {labels[1]} against "
-                f"{labels[0]}, but {y_name} holds {abbreviate(distinct_labels(y))}. Pass "
-                "its two classes as labels, or scores with a last axis for the classes."
+                f"{labels[0]}, but {y_name} holds {abbreviate(distinct_labels(y))}. "
+                "Pass its two classes as labels, or scores with a last axis for the "
+                "classes."
             )
     if table.task == "probabilities":
         scores = check_probabilities(scores, table.answered, table.names, name)
@@ -415,7 +417,8 @@ def _warn_of_lost_names(
     )
     if had_names and not has_names and not is_dict(table):
         warn(
-            f"X does not have valid feature names, but {owner} was fitted with feature names"
+            f"X does not have valid feature names, but {owner} was fitted with feature "
+            "names"
         )
     elif has_names and not had_names and not is_dict(table):
         warn(f"X has feature names, but {owner} was fitted without feature names")

@@ -67,8 +67,9 @@ def infer_task(
     if expect == "classification":
         raise ValueError(
             f"scoring is for classifiers, but {name} holds real numbers that are not "
-            "probabilities of the classes, or the truth is no classes. For margins pass "
-            "response='decision_function'; for a regression, a scoring such as 'r2'."
+            "probabilities of the classes, or the truth is no classes. For margins "
+            "pass response='decision_function'; for a regression, a scoring such as "
+            "'r2'."
         )
     return "regression", set()
 
@@ -86,6 +87,6 @@ def _refuse_odd_columns(table: Predictions, name: str) -> None:
         raise ValueError(
             f"There are two classes and {name} seems to hold probabilities, but not in "
             f"{abbreviate(columns, 4)}. Drop a column that is no member, and turn "
-            "logits into probabilities with scipy.special.expit. For a regression, pass "
-            "a scoring such as 'neg_mean_squared_error', or delta."
+            "logits into probabilities with scipy.special.expit. For a regression, "
+            "pass a scoring such as 'neg_mean_squared_error', or delta."
         )

@@ -102,14 +102,19 @@ class Units:
 
     def linear(self, value: Any, influence: Array) -> "Estimate":
         """A statistic that varies between test sets as the mean of `influence` does."""
-        pulls = self.share * (influence - self.share @ influence)
-        deviations, crowd = self.sums(pulls), 1.0
-        if self.unit is not None and pulls.any():
+        row_deviations = self.share * (influence - self.share @ influence)
+        deviations, rows_per_unit = self.sums(row_deviations), 1.0
+        if self.unit is not None and row_deviations.any():
             # Kish's design effect: what the rows are worth, given how alike they are.
             rows = effective_count(self.share) / self.count
-            alike = deviations @ deviations / (pulls @ pulls)
-            crowd = max(1, rows / max(alike, 1))
-        return Estimate(float(value), deviations.astype(np.float32), self, crowd=crowd)
+            alike = deviations @ deviations / (row_deviations @ row_deviations)
+            rows_per_unit = max(1, rows / max(alike, 1))
+        return Estimate(
+            float(value),
+            deviations.astype(np.float32),
+            self,
+            rows_per_unit=rows_per_unit,
+        )
 
     def mean(self, terms: Array) -> "Estimate":
         return self.linear(self.share @ terms if self.count else np.nan, terms)
@@ -129,7 +134,7 @@ class Units:
 
 @dataclass
 class Estimate:
-    """A value, and how far each unit pulls it from where the others would put it."""
+    """A value, and each unit's influence on it."""
 
     value: float
     deviations: Array
@@ -145,13 +150,13 @@ class Estimate:
     has_tails: bool = False
     doubt: Doubt | None = None
     #: How many independent rows a unit is worth.
-    crowd: float = 1
+    rows_per_unit: float = 1
 
     def within(
         self, low: float, high: float, unseen: tuple[float, float]
     ) -> "Estimate":
         """With bounds, and with what an unseen unit could do if its rows were alike."""
-        down, up = (step / self.crowd for step in unseen)
+        down, up = (step / self.rows_per_unit for step in unseen)
         return replace(self, bounds=(low, high), unseen=(down, up))
 
     @classmethod
@@ -172,13 +177,13 @@ class Estimate:
         )
 
     @classmethod
-    def stitched(cls, estimates: Sequence["Estimate"], choice: Array) -> "Estimate":
-        """Each unit speaks for the estimate at its position in `choice`."""
+    def by_unit(cls, estimates: Sequence["Estimate"], choice: Array) -> "Estimate":
+        """The estimate that takes each unit's term from the one that `choice` names."""
         chosen = [(estimates[i], choice == i) for i in np.unique(choice)]
         if len(chosen) == 1:
             return chosen[0][0]
-        share = _total(own * e.units.unit_share for e, own in chosen)
-        parts = _total(own * e.contributions() for e, own in chosen)
+        share = _total(is_chosen * e.units.unit_share for e, is_chosen in chosen)
+        parts = _total(is_chosen * e.contributions() for e, is_chosen in chosen)
         total = share.sum() or np.nan
         first, value = chosen[0][0], parts.sum() / total
         down, up = np.max([e.unseen for e, _ in chosen], axis=0)
@@ -195,7 +200,7 @@ class Estimate:
         return self.units.unit_share * self.value + self.deviations
 
     def as_least_of(self, count: int) -> "Estimate":
-        """Picked for being the lowest of so many, it may just have been lucky."""
+        """With a higher upper end, since it was picked as the lowest of `count`."""
         if count < 2 or self._withheld():
             return self
         further = self.ends(LEVEL / count)[1] - self.ends()[1]
@@ -244,7 +249,7 @@ class Estimate:
 
     @cached_property
     def _stretch(self) -> float:
-        """How much further a lopsided sum reaches: upward if positive."""
+        """The correction of the interval for skewness: upward if positive."""
         deviations = self.deviations.astype(float)
         scale = np.abs(deviations).max()
         if not scale > 0:
@@ -271,7 +276,7 @@ class Estimate:
 
     @cached_property
     def _freedom(self) -> float:
-        """Satterthwaite's: a variance that a few units make up is itself unsure."""
+        """Satterthwaite's degrees of freedom: low if few units make up the variance."""
         squares, most = self.deviations.astype(float) ** 2, self.units.count - 1
         excess = 1 / (effective_count(squares) or np.inf) - 1 / len(squares)
         if self.has_tails or excess <= 0:

@@ -1,8 +1,8 @@
 """The formula of each usual score, as a loss: lower is better.
 
-A formula gives a plain value, by which a combiner is fitted, and an `Estimate` with each
-sample's influence in closed form. The values equal scikit-learn's, and take one pass
-where a jackknife of its scorer takes 21.
+A formula gives a plain value, by which a combiner is fitted, and an `Estimate` with
+each sample's influence in closed form. The values equal scikit-learn's, and take one
+pass where a jackknife of its scorer takes 21.
 """
 
 from dataclasses import replace
@@ -182,7 +182,10 @@ class RankLoss(Formula):
         values, influences = zip(*self._by_class(responses, loss))
         mean = loss.units.linear(np.mean(values), np.mean(influences, axis=0))
         # Near 0, the next sample of the rarest class may be the first to rank badly.
-        risk = 0.25 / (len(values) * loss.rarest) - mean.deviations.max() * mean.crowd
+        risk = (
+            0.25 / (len(values) * loss.rarest)
+            - mean.deviations.max() * mean.rows_per_unit
+        )
         return mean.within(0, 1, unseen=(0, max(float(risk), 0)))
 
 
@@ -209,7 +212,7 @@ class ConfusionLoss(Formula):
         return self.of_shares(*shares / confusion.sum())
 
     def _shares(self, responses: Responses, loss: "Loss") -> tuple[Any, Array, Array]:
-        """Each row's guess (chances, or a code), its chance of a hit, and the shares."""
+        """Each row's guess (chances, or a code), its chance of a hit, the shares."""
         share, size = loss.units.share, loss.n_classes + 1
         if "tied" in responses:
             guess = even_guess(responses["tied"])

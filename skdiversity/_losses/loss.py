@@ -166,7 +166,7 @@ class Loss:
 def confusion_loss(
     scoring: Scoring, confusion: Array, *, strict: bool = False
 ) -> float:
-    """`Loss.value` for a score of labels, from a matrix of counts, true class by row."""
+    """`Loss.value` for a score of labels, from counts with a row for each truth."""
     formula, classes = FORMULAS.get(scoring.fit_by or ""), scoring.classes
     if isinstance(formula, ConfusionLoss):
         return formula.of_matrix(confusion)

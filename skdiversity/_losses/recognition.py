@@ -1,6 +1,7 @@
 """What a user's own scorer is, found by calling it on made-up predictions.
 
-A scorer that turns out to be a usual loss gets the fit for that loss, and is much faster.
+A scorer that turns out to be a usual loss gets the fit for that loss, and is much
+faster.
 """
 
 from dataclasses import replace

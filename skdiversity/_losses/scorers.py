@@ -115,7 +115,7 @@ def responses_of(scorer: Callable[..., float], classes: Array | None) -> list[st
         y, hot = np.tile(classes, 2), np.tile(np.eye(len(classes)), (2, 1))
         margins = hot[:, 1] - 0.5 if len(classes) == 2 else hot
         offered = dict(zip(RESPONSES, (y, hot, margins)))
-    found: list[str] = []
+    used: list[str] = []
     while offered:
         model = _replay(offered, classes)
         with warnings.catch_warnings():
@@ -128,9 +128,9 @@ def responses_of(scorer: Callable[..., float], classes: Array | None) -> list[st
                 pass
         if not model.called_:
             break
-        found += dict.fromkeys(model.called_)
-        offered = {k: v for k, v in offered.items() if k not in found}
-    return found
+        used += dict.fromkeys(model.called_)
+        offered = {k: v for k, v in offered.items() if k not in used}
+    return used
 
 
 def margins_of(proba: Array) -> Array:

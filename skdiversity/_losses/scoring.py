@@ -137,25 +137,26 @@ class Scoring:
         if self.classes is None:
             if not self.responses or (self.key and self.key not in _REGRESSION):
                 raise ValueError(
-                    f"scoring asks for more than numbers: {self.argument!r} does not score "
-                    "the predictions of a regressor. Use one such as 'r2'."
+                    f"scoring asks for more than numbers: {self.argument!r} does not "
+                    "score the predictions of a regressor. Use one such as 'r2'."
                 )
             return self
         labels = self.classes.tolist()
         if self.key in _OF_TWO_CLASSES and len(labels) > 2:
             other = f"{self.key}_macro" if self.key in _OF_POSITIVES else "roc_auc_ovr"
             raise ValueError(
-                f"scoring={self.key!r} is for two classes, but there are {len(labels)}: "
-                f"{abbreviate(labels)}. Use a multiclass score, such as {other!r}."
+                f"scoring={self.key!r} is for two classes, but there are "
+                f"{len(labels)}: {abbreviate(labels)}. Use a multiclass score, such as "
+                f"{other!r}."
             )
         of_positives = self.key in {*_OF_POSITIVES, "average_precision"}
         if of_positives and len(labels) == 2 and 1 not in labels:
             method = f", response_method={_RANKS}" if self.is_on_scores else ""
             raise ValueError(
-                f"scoring={self.key!r} takes the label 1 for the positive class, but the "
-                f"classes are {labels}. Say which one is positive: scoring=make_scorer("
-                f"{self.key}_score, pos_label={labels[1]!r}{method}), with both from "
-                "sklearn.metrics."
+                f"scoring={self.key!r} takes the label 1 for the positive class, but "
+                f"the classes are {labels}. Say which one is positive: "
+                f"scoring=make_scorer({self.key}_score, "
+                f"pos_label={labels[1]!r}{method}), with both from sklearn.metrics."
             )
         return self
 

@@ -263,8 +263,8 @@ def encode(array: Array, labels: Array) -> Array:
     if "O" in (array.dtype.kind, labels.dtype.kind):
         position = {label: i for i, label in enumerate(labels.tolist())}
         for rows in blocks:
-            found = map(position.get, array[rows].ravel().tolist(), repeat(unknown))
-            codes[rows] = np.fromiter(found, codes.dtype).reshape(codes[rows].shape)
+            positions = map(position.get, array[rows].ravel().tolist(), repeat(unknown))
+            codes[rows] = np.fromiter(positions, codes.dtype).reshape(codes[rows].shape)
         return codes
     order = np.argsort(labels)
     for rows in blocks:

@@ -37,10 +37,10 @@ def inherit_tags(tags: Tags, estimators: Iterable[Any]) -> Tags:
     inner = [
         get_tags(e).input_tags for e in estimators if hasattr(e, "__sklearn_tags__")
     ]
-    tags.input_tags.sparse = all(own.sparse for own in inner)
-    tags.input_tags.allow_nan = all(own.allow_nan for own in inner)
-    tags.input_tags.positive_only = any(own.positive_only for own in inner)
-    tags.input_tags.pairwise = any(own.pairwise for own in inner)
+    tags.input_tags.sparse = all(each.sparse for each in inner)
+    tags.input_tags.allow_nan = all(each.allow_nan for each in inner)
+    tags.input_tags.positive_only = any(each.positive_only for each in inner)
+    tags.input_tags.pairwise = any(each.pairwise for each in inner)
     return tags
 
 

@@ -25,7 +25,7 @@ def _requests(routing: Any, name: str) -> Iterator[Any]:
                 yield requests[name]
 
 
-def _said(model: Any, name: str) -> set[Any]:
+def _requested(model: Any, name: str) -> set[Any]:
     try:
         return set(_requests(get_routing_for_object(model), name))
     except NotImplementedError:  # AdaBoost has no routing
@@ -34,7 +34,7 @@ def _said(model: Any, name: str) -> set[Any]:
 
 def declines(model: Any, name: str) -> bool:
     """Whether ``set_fit_request`` told the model to do without a metadata."""
-    return _said(model, name) == {False}
+    return _requested(model, name) == {False}
 
 
 def _takes(model: Any, name: str) -> bool:
@@ -67,7 +67,7 @@ def _weight_keys(model: Any) -> list[str]:
 
 
 def _splits_by_group(model: Any) -> bool:
-    return True in _said(getattr(model, "cv", None), "groups")
+    return True in _requested(getattr(model, "cv", None), "groups")
 
 
 def _group_keys(model: Any) -> list[str]:
@@ -77,12 +77,13 @@ def _group_keys(model: Any) -> list[str]:
     if _is_search(model):
         # A search keeps plain `groups` for its own splitter.
         inner = [key for key in _group_keys(model.estimator) if key != "groups"]
-        return inner + ["groups"] * _splits_by_group(model)
+        return [*inner, "groups"] if _splits_by_group(model) else inner
     if not _takes(model, "groups") or declines(model, "groups"):
         return []
     # Given a number of folds, our estimators keep groups together; others warn.
     ours = type(model).__module__.startswith("skdiversity.")
-    return ["groups"] * (ours or not hasattr(model, "cv") or _splits_by_group(model))
+    wants = ours or not hasattr(model, "cv") or _splits_by_group(model)
+    return ["groups"] if wants else []
 
 
 def fit_weighted(
@@ -102,8 +103,8 @@ def fit_weighted(
     ):
         if value is None:
             continue
-        if routed and (said := _said(model, name)):
-            params |= {} if said == {False} else {name: value}
+        if routed and (requests := _requested(model, name)):
+            params |= {} if requests == {False} else {name: value}
         else:
             params |= dict.fromkeys(keys(model), value)
     if groups is not None and "groups" not in params:

@@ -84,10 +84,10 @@ def drop_weightless(weight: Array | None, *arrays: Any) -> tuple[Any, ...]:
 
 
 def check_parameter_names(
-    given: Iterable[str], valid: Collection[str], owner: str
+    names: Iterable[str], valid: Collection[str], owner: str
 ) -> None:
     """Refuse a keyword argument that `owner` does not take."""
-    if unknown := sorted(set(given) - set(valid)):
+    if unknown := sorted(set(names) - set(valid)):
         raise TypeError(
             f"{abbreviate(unknown)} is no parameter of {owner}. Valid ones: "
             f"{', '.join(valid) or 'none'}."

@@ -40,38 +40,38 @@ class ClassWeights:
     #: The total sample weight of each class.
     counts: Array
 
-    def _of_classes(self, given: Any) -> Array:
-        if isinstance(given, dict):
+    def _of_classes(self, class_weight: Any) -> Array:
+        if isinstance(class_weight, dict):
             known = self.classes.tolist()
-            unknown = [repr(label) for label in given if label not in known]
+            unknown = [repr(label) for label in class_weight if label not in known]
             # As in scikit-learn, a spare label may be a class that a fold lacks.
-            if unknown and not all(label in given for label in known):
+            if unknown and not all(label in class_weight for label in known):
                 raise ValueError(
                     f"class_weight names {abbreviate(unknown)}, but the classes are "
                     f"{abbreviate(map(repr, known))}. Use the labels of y as its keys."
                 )
-            weight = np.array([given.get(label, 1) for label in known], float)
+            weight = np.array([class_weight.get(label, 1) for label in known], float)
             if not (np.isfinite(weight) & (weight >= 0)).all():
                 raise ValueError(
-                    f"class_weight must be finite and not negative, got {given}."
+                    f"class_weight must be finite and not negative, got {class_weight}."
                 )
             return weight
         used = (self.sides != 0) & (self.counts > 0)
         return self.counts[used].mean() / np.where(used, self.counts, np.inf)
 
-    def _needs_change(self, given: Any) -> bool:
-        if isinstance(given, str):
-            return given in _BALANCED and int(np.count_nonzero(self.sides)) > 2
-        return isinstance(given, dict)
+    def _needs_change(self, class_weight: Any) -> bool:
+        if isinstance(class_weight, str):
+            return class_weight in _BALANCED and int(np.count_nonzero(self.sides)) > 2
+        return isinstance(class_weight, dict)
 
-    def _varies_within_a_side(self, given: Any) -> bool:
-        weight = self._of_classes(given)
+    def _varies_within_a_side(self, class_weight: Any) -> bool:
+        weight = self._of_classes(class_weight)
         return any(np.ptp(weight[self.sides == side]) for side in (-1, 1))
 
-    def _of_bits(self, given: Any) -> Any:
-        if not self._needs_change(given):
-            return given
-        if self._varies_within_a_side(given):
+    def _of_bits(self, class_weight: Any) -> Any:
+        if not self._needs_change(class_weight):
+            return class_weight
+        if self._varies_within_a_side(class_weight):
             warnings.warn(
                 "class_weight is set inside another estimator or before the last step "
                 "of a pipeline, where it can only weigh the two sides of a bit. Each "
@@ -79,7 +79,7 @@ class ClassWeights:
                 "sample_weight=compute_sample_weight(class_weight, y) to fit instead.",
                 stacklevel=2,
             )
-        weight, sides = self._of_classes(given), (self.sides < 0, self.sides > 0)
+        weight, sides = self._of_classes(class_weight), (self.sides < 0, self.sides > 0)
         counts = np.maximum(self.counts, np.finfo(float).tiny)
         return {
             bit: float(np.average(weight[side], weights=counts[side]))
@@ -93,9 +93,11 @@ class ClassWeights:
         class_weight, and each class's factor for the sample weights is returned.
         """
         last = last_step(model)
-        given, factors = last.get_params(deep=False).get("class_weight"), None
-        if self._needs_change(given) and self._varies_within_a_side(given):
-            factors = self._of_classes(given)
+        class_weight, factors = last.get_params(deep=False).get("class_weight"), None
+        if self._needs_change(class_weight) and self._varies_within_a_side(
+            class_weight
+        ):
+            factors = self._of_classes(class_weight)
             last.set_params(class_weight=None)
         for name, value in model.get_params().items():
             if (new := _converted(name, value, self._of_bits)) is not value:

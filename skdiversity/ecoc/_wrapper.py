@@ -20,7 +20,7 @@ from .._utils.fitting import (
     seeded,
 )
 from .._utils.validation import Array, check_weights
-from ..members._libraries.many_outputs import on_own_side
+from ..members._libraries.many_outputs import on_predicted_side
 from ..members._member import check_fittable
 from ._base import BaseECOC
 from ._dichotomizer import fit_column, output, tells_sides_apart
@@ -133,7 +133,7 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
 
     def _as_predicted(self, X: Any, outputs: Array) -> Array:
         answers = [model.predict(seen) for model, seen in self._inputs(X)]
-        return on_own_side(outputs, np.column_stack(answers) > 0.5)
+        return on_predicted_side(outputs, np.column_stack(answers) > 0.5)
 
     def __sklearn_tags__(self) -> Tags:
         return inherit_tags(super().__sklearn_tags__(), [self.estimator])

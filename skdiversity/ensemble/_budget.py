@@ -83,5 +83,6 @@ def _by_name(costs: dict[Any, Any], names: list[str], is_dict: bool) -> list[Any
         return prices
     absent = [name for name in names if find_names([name], keys) is None]
     raise ValueError(
-        f"costs has no entry for {abbreviate(absent)}. Name each member, or pass a list."
+        f"costs has no entry for {abbreviate(absent)}. Name each member, or pass a "
+        "list."
     )

@@ -198,14 +198,16 @@ class PairwiseDiversityDisplay:
             Already drawn.
         """
         pyplot()
-        given = None if measure is None else get_measure(measure)
+        requested = None if measure is None else get_measure(measure)
 
         def display_of(model: Any) -> "PairwiseDiversityDisplay":
-            response = "predict" if given is None else response_for(given)
+            response = "predict" if requested is None else response_for(requested)
             outputs = member_outputs(model, X, y, response=response)
             table = outputs.table.weighted(sample_weight)
             signed = table.task == "regression" and params.get("delta") is None
-            chosen = given or get_measure("residual_correlation" if signed else "I_E")
+            chosen = requested or get_measure(
+                "residual_correlation" if signed else "I_E"
+            )
             check_parameters([chosen], params, pairwise=True)
             matrix = Evaluation.trusted(table, params).matrix(chosen)
             return cls(matrix, names=table.names, measure=chosen.name)
@@ -253,8 +255,10 @@ class PairwiseDiversityDisplay:
             evaluation = evaluation_of(
                 y_true, predictions, chosen, params, True, missing=missing, names=names
             )
-            own = evaluation.predictions.names
-            return cls(evaluation.matrix(chosen), names=own, measure=chosen.name)
+            member_names = evaluation.predictions.names
+            return cls(
+                evaluation.matrix(chosen), names=member_names, measure=chosen.name
+            )
 
         display = display_of(y_pred)
         return (display if baseline is None else display - display_of(baseline)).plot(

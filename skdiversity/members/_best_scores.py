@@ -1,4 +1,4 @@
-"""What to blend: each member's probabilities, or else its margins, or else its labels."""
+"""What to blend: each member's probabilities, else its margins, else its labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace

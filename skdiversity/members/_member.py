@@ -148,7 +148,8 @@ class Member:
             scores = scores.astype(np.float64, copy=False)
         if np.isnan(scores).any():
             raise ValueError(
-                f"Member {self.name!r} gives NaN in {response}. Mend it, or leave it out."
+                f"Member {self.name!r} gives NaN in {response}. Mend it, or leave it "
+                "out."
             )
         seen = classes if (seen := self.classes) is None else seen
         shape, has_all = seen.shape, np.array_equal(seen, classes)

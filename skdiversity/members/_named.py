@@ -26,9 +26,9 @@ class NamedMembers(HasPool, MetaEstimatorMixin, BaseEstimator):
 
     def _pairs(self) -> list[tuple[str, Any]]:
         # Parameters are only judged in fit, so anything else counts as no members.
-        given = getattr(self, self._members_parameter)
-        valid = isinstance(given, list | tuple) and all(map(is_pair, given))
-        return [(name, estimator) for name, estimator in given] if valid else []
+        members = getattr(self, self._members_parameter)
+        valid = isinstance(members, list | tuple) and all(map(is_pair, members))
+        return [(name, estimator) for name, estimator in members] if valid else []
 
     def _checked_pairs(self) -> list[tuple[str, Any]]:
         """The members that are not dropped."""

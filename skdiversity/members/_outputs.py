@@ -145,7 +145,7 @@ class MemberOutputs:
 
     @cached_property
     def _answers(self) -> Predictions:
-        """The table with all its rows. `make_outputs` gives it; a user's is read here."""
+        """The table with all rows. `make_outputs` gives it; a user's is read here."""
         values, asked, answered = Cells.of(self.y_pred, "y_pred", "raise").answers(
             "raise"
         )

@@ -61,7 +61,7 @@ class Pool:
         if known:
             known += [] if classes is None else [("y", classes)]
             check_one_family(known)
-            classes = np.unique(np.concatenate([own for _, own in known]))
+            classes = np.unique(np.concatenate([seen for _, seen in known]))
         return cls(members, classes, np.ones(len(members)))
 
     @property
@@ -175,7 +175,7 @@ class Pool:
         """Warn of members that were trained on another spelling of the classes."""
         labels = set(distinct_labels(y).tolist())
         known = (member.classes for member in self.members)
-        if all(own is not None and labels <= set(own.tolist()) for own in known):
+        if all(seen is not None and labels <= set(seen.tolist()) for seen in known):
             return set()
         return check_labels_match(
             y, y_pred, asked, self.names, name="model", source="y"
@@ -192,14 +192,14 @@ class Pool:
             blocks = (X[rows] for rows in row_blocks(len(X), len(classes), 2**16))
         for block in blocks:
             total = None
-            for weight, (member, given) in zip(weights, bare.each(block)):
+            for weight, (member, features) in zip(weights, bare.each(block)):
                 if soft:
-                    own = member.scores(given, "predict_proba", classes)
+                    scores = member.scores(features, "predict_proba", classes)
                 else:
-                    votes = encode(member.predict(given), classes)
-                    own = votes[:, None] == np.arange(len(classes))
-                total = np.zeros(own.shape) if total is None else total
-                total += own if weight == 1 else weight * own
+                    votes = encode(member.predict(features), classes)
+                    scores = votes[:, None] == np.arange(len(classes))
+                total = np.zeros(scores.shape) if total is None else total
+                total += scores if weight == 1 else weight * scores
             assert total is not None
             yield np.clip(total / weights.sum(), 0, 1) if soft else shares(total)
 

@@ -14,7 +14,7 @@ from ._outputs import MemberOutputs
 from ._rules import ByClass, Rule
 
 
-def _settled(values: Array) -> Array:
+def _rounded(values: Array) -> Array:
     """Without the last bits, in which sums of the same weights differ."""
     spread = values * (2**12 + 1)
     return spread - (spread - values)
@@ -31,7 +31,7 @@ def respond(rule: Rule, total: Array, response: str) -> Responses:
     if scores is None:
         return {}
     uneven = np.ptp(getattr(rule, "weights", 0))
-    return {response: _settled(scores) if uneven else scores}
+    return {response: _rounded(scores) if uneven else scores}
 
 
 @dataclass
@@ -56,8 +56,10 @@ class FoldRules:
         return list({id(rule): rule for rule in self.rules.values()}.values())
 
     def of(self, members: Array) -> Responses:
-        own = self.members[members]
-        return self._respond(rule.total(own[own >= 0]) for rule in self._distinct)
+        positions = self.members[members]
+        return self._respond(
+            rule.total(positions[positions >= 0]) for rule in self._distinct
+        )
 
     def without_each(self) -> Iterator[Responses]:
         each = (rule.without_each(self.members) for rule in self._distinct)
@@ -94,8 +96,10 @@ class OutOfFoldRule(Rule):
     def join(self, each: Sequence[Responses]) -> Responses:
         """The responses that all parts have, over all rows and classes."""
         joined = {}
-        for key in (key for key in each[0] if all(key in own for own in each)):
-            blocks = [own[key] for own in each]
+        for key in (
+            key for key in each[0] if all(key in responses for responses in each)
+        ):
+            blocks = [responses[key] for responses in each]
             if key != "predict" and self.classes is not None:
                 blocks = [
                     align(block, part.classes, self.classes, key)

@@ -357,10 +357,10 @@ def explains(rule: Rule, total: Array, prediction: Array, rows: Array | slice) -
     """Whether a model's `prediction` of some rows is the rule's, ties apart."""
     if isinstance(rule, ByClass):
         top = top_classes(rule.support(total)[rows], 1e-6)
-        said = encode(prediction, rule.classes)
-        if said.shape != top.shape[:1] or said.max() == len(rule.classes):
+        predicted = encode(prediction, rule.classes)
+        if predicted.shape != top.shape[:1] or predicted.max() == len(rule.classes):
             return False
-        return bool(top[np.arange(len(top)), said].all())
+        return bool(top[np.arange(len(top)), predicted].all())
     return isinstance(rule, SideBySide) or same_numbers(
         rule.decide(total)[rows], prediction
     )

@@ -40,8 +40,9 @@ def _warns_of_order(method: _Method) -> _Method:
     def checked(self: Any, *args: Any, **kwargs: Any) -> Any:
         if any(argument is not None for argument in args[2:]):
             warn(
-                f"MemberTransformer.{method.__name__} takes groups before sample_weight, "
-                "unlike the other estimators of skdiversity. Pass them by keyword."
+                f"MemberTransformer.{method.__name__} takes groups before "
+                "sample_weight, unlike the other estimators of skdiversity. Pass them "
+                "by keyword."
             )
         return method(self, *args, **kwargs)
 

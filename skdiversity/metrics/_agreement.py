@@ -14,8 +14,8 @@ def label_disagreement(data: Binned) -> Array:
     if (overlap := data.overlap) is not None:
         # Taken as a label, a gap differs wherever just one of the two was asked.
         differ = label_disagreement(data.with_gaps_in_a_bin()) * data.total
-        own = np.diag(overlap.weight)
-        differ -= own[:, None] + own - 2 * overlap.weight
+        n_asked = np.diag(overlap.weight)
+        differ -= n_asked[:, None] + n_asked - 2 * overlap.weight
         return np.where(differ < 1e-13 * data.total, 0, differ) / overlap.weight
     members = np.ascontiguousarray(data.codes.T)
     if data.weight is not None:

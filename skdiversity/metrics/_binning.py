@@ -130,9 +130,11 @@ def _mismatches(predictions: Predictions) -> Array:
         )
     wrong = y_pred != y_true
     there = ... if predictions.answered is None else predictions.answered[:1000]
-    truth, said = np.broadcast_arrays(y_true[:1000], y_pred[:1000])
+    truth, predicted = np.broadcast_arrays(y_true[:1000], y_pred[:1000])
     missed = wrong[:1000][there]
-    if _looks_like_regression(truth[there], said[there], missed, y_true[:1000].size):
+    if _looks_like_regression(
+        truth[there], predicted[there], missed, y_true[:1000].size
+    ):
         warnings.warn(
             "y_true and y_pred look like a regression on whole numbers: read as "
             f"labels, {missed.mean():.0%} of the predictions are wrong. Pass delta, "
@@ -179,8 +181,10 @@ def bin_outputs(
     n_bins = check_integer("n_bins", n_bins, 2, MAX_BINS)
     y_pred = predictions.numbers("n_bins")
     if output_range is None:
-        given = y_pred if predictions.answered is None else y_pred[predictions.answered]
-        low, high = float(given.min()), float(given.max())
+        outputs = (
+            y_pred if predictions.answered is None else y_pred[predictions.answered]
+        )
+        low, high = float(outputs.min()), float(outputs.max())
     elif np.shape(output_range) == (2,):
         low = check_real("output_range[0]", output_range[0], -np.inf)
         high = check_real("output_range[1]", output_range[1], low)

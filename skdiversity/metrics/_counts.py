@@ -52,9 +52,9 @@ class Cooccurrence:
         if self.beside is not None and self.overlap is not None:
             return self.beside, self.overlap
         inner, size = self.product.shape[:2]
-        own = np.einsum("aiai->ai", self.product)[:, :, None]
+        marginal = np.einsum("aiai->ai", self.product)[:, :, None]
         shared = np.broadcast_to(self.total, (size, size))
-        beside = np.broadcast_to(own, (inner, size, size))
+        beside = np.broadcast_to(marginal, (inner, size, size))
         return beside, Overlap(shared, shared, self.total)
 
     def __add__(self, other: "Cooccurrence") -> "Cooccurrence":
@@ -170,8 +170,8 @@ class Binned:
             else:
                 keys = block.astype(np.intp) * n_members + np.arange(n_members)
                 each = None if weight is None else np.repeat(weight[rows], n_members)
-                found = np.bincount(keys.ravel(), each, counts.size)
-                counts += found.reshape(counts.shape)
+                in_block = np.bincount(keys.ravel(), each, counts.size)
+                counts += in_block.reshape(counts.shape)
         return counts
 
     @cached_property

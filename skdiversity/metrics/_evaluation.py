@@ -92,9 +92,9 @@ class Evaluation:
         is_real = task == "regression" or (y_true is None and y_pred.dtype.kind == "f")
         if task == "bits" or (is_real and are_unit_outputs(y_true, y_pred)):
             defaults |= {"delta": 0.5, "max_error": 1, "n_bins": 2}
-        given = {key: value for key, value in params.items() if value is not None}
-        evaluation = cls(predictions, defaults | given)
-        evaluation._has_delta, evaluation._is_trusted = "delta" in given, True
+        passed = {key: value for key, value in params.items() if value is not None}
+        evaluation = cls(predictions, defaults | passed)
+        evaluation._has_delta, evaluation._is_trusted = "delta" in passed, True
         return evaluation
 
     def input_of(self, measure: Measure) -> Any:

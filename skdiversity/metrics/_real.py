@@ -231,7 +231,7 @@ def symmetric_kl(data: Real, *, reduction: str = "sum", floor: float = 1e-12) ->
     check_choice("reduction", reduction, ("sum", "mean"))
     check_real("floor", floor, 0, 1, ends="()")
     n_members = len(data.names)
-    cross, own = np.zeros((2, n_members, n_members))
+    cross, with_itself = np.zeros((2, n_members, n_members))
     for block, weight, asked in data.blocks():
         p = np.ascontiguousarray(block.transpose(1, 0, 2))
         p = np.maximum(p, floor)
@@ -241,25 +241,27 @@ def symmetric_kl(data: Real, *, reduction: str = "sum", floor: float = 1e-12) ->
         if asked is not None:
             p *= asked.T[:, :, None]
             log_p *= asked.T[:, :, None]
-            own += np.einsum("ink,ink->in", p, log_p) @ asked
+            with_itself += np.einsum("ink,ink->in", p, log_p) @ asked
         cross += p.reshape(n_members, -1) @ log_p.reshape(n_members, -1).T
-    divergence = (np.diag(cross)[:, None] if data.asked is None else own) - cross
+    divergence = (
+        np.diag(cross)[:, None] if data.asked is None else with_itself
+    ) - cross
     return _reduce((divergence + divergence.T) / 2, data, reduction)
 
 
 def jensen_shannon(data: Real, *, reduction: str = "mean") -> Array:
     check_choice("reduction", reduction, ("sum", "mean"))
-    mixed, own = np.zeros((2, len(data.names), len(data.names)))
+    mixed, with_itself = np.zeros((2, len(data.names), len(data.names)))
     for block, weight, asked in data.blocks():
         half = np.maximum(block.transpose(1, 0, 2), 0, order="C") / 2
         for i, member in enumerate(half):
             entropies = entr(member + half[i:]).sum(axis=2)
             if asked is not None:
                 entropies *= asked.T[i] * asked.T[i:]
-                own[i] += (entropies[0] * weight) @ asked
+                with_itself[i] += (entropies[0] * weight) @ asked
             mixed[i, i:] += entropies @ weight
-    own = np.diag(mixed)[:, None] if data.asked is None else own
-    upper = np.triu(mixed - own.T / 2 - own / 2, 1)
+    with_itself = np.diag(mixed)[:, None] if data.asked is None else with_itself
+    upper = np.triu(mixed - with_itself.T / 2 - with_itself / 2, 1)
     return _reduce(upper + upper.T, data, reduction)
 
 

@@ -117,8 +117,8 @@ class Shuffler:
         else:
             # Gaps stay where they are, so each member has blocks of its own.
             member, row = np.nonzero(data.asked.T)
-            own = None if groups is None else groups[row]
-            order, shapes = _blocks_of(strata[row], own, member)
+            row_groups = None if groups is None else groups[row]
+            order, shapes = _blocks_of(strata[row], row_groups, member)
             rows, n_answers = slice(None), len(row)
             self._cells = (member * len(strata) + row)[order]
             self._buffer = values[row[order], member[order]][None]

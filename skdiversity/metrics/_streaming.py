@@ -92,8 +92,8 @@ class PairwiseCounts:
         """Add a batch, of the shapes that :func:`pairwise_diversity` takes.
 
         Every batch has the same members, matched by name if they have names; an
-        empty one adds nothing. `missing` overrides that of the counts. Returns the counts
-        themselves.
+        empty one adds nothing. `missing` overrides that of the counts. Returns the
+        counts themselves.
         """
         if all(isinstance(p, Sized) and len(p) == 0 for p in (y_true, y_pred)):
             return self
@@ -135,7 +135,8 @@ class PairwiseCounts:
         ):
             raise ValueError(
                 f"y_pred must have the same {len(old.names)} members in every batch: "
-                f"{abbreviate(old.names)}; got {len(new.names)}: {abbreviate(new.names)}."
+                f"{abbreviate(old.names)}; got {len(new.names)}: "
+                f"{abbreviate(new.names)}."
             )
         self._counts = (
             new + old if _are_named(new) and not _are_named(old) else old + new

@@ -1,8 +1,8 @@
 """The expected loss as bias plus variance less diversity (Wood et al., 2023).
 
 The centroid over the members is the ensemble. The loss of a member's centroid over the
-retrainings is its bias. Diversity and variance are what each of these two averages takes
-off the members' loss.
+retrainings is its bias. Diversity and variance are what each of these two averages
+takes off the members' loss.
 """
 
 from dataclasses import dataclass

@@ -110,12 +110,14 @@ def _shared_edges(
     """The bin edges that would otherwise move with each model and run."""
     shared, inputs = dict(params), {measure.input for measure in measures}
     effective = [(table, Evaluation.trusted(table, params).params) for table in tables]
-    unbounded = any("max_error" not in own for _, own in effective)
+    unbounded = any("max_error" not in defaults for _, defaults in effective)
     if "binned_errors" in inputs and unbounded and np.isscalar(params.get("delta")):
         top = max(map(greatest_error, tables))
         shared["max_error"] = top if top > params["delta"] else 2 * params["delta"]
     if "binned_outputs" in inputs and params.get("output_range") is None:
-        binned = [p.numbers("n_bins") for p, own in effective if "n_bins" in own]
+        binned = [
+            p.numbers("n_bins") for p, defaults in effective if "n_bins" in defaults
+        ]
         if binned:
             low, high = min(map(np.min, binned)), max(map(np.max, binned))
             shared["output_range"] = float(low), float(high)
@@ -131,8 +133,8 @@ def _size_notes(
     sums = [m.name for m in measures if "normalize" in m.parameters()]
     sizes = {
         len(run.tables["predict"].names)
-        for run, found in zip(runs, values)
-        if found.keys() & sums
+        for run, measured in zip(runs, values)
+        if measured.keys() & sums
     }
     if len(sizes) > 1 and params.get("normalize") is None:
         yield (
@@ -150,16 +152,16 @@ def _model_notes(
 ) -> Iterator[str]:
     fixed = []
     for i, (name, model) in enumerate(models.items()):
-        found, params = set().union(*values[i :: len(models)]), model.get_params()
-        if not found:
+        measured, params = set().union(*values[i :: len(models)]), model.get_params()
+        if not measured:
             yield f"{quoted(str(name))} has no members with errors of their own."
-        elif absent := [m.name for m in measures if m.name not in found]:
+        elif absent := [m.name for m in measures if m.name not in measured]:
             yield (
                 f"{quoted(str(name))} has no {' or '.join(absent)}: its members do not "
                 "all answer the same samples. Read a pairwise measure, such as "
                 "correlation."
             )
-        if found and any(params[key] is not None for key in seed_names(model)):
+        if measured and any(params[key] is not None for key in seed_names(model)):
             fixed.append(quoted(str(name)))
     if fixed and not restarts:
         yield (
@@ -309,16 +311,19 @@ def compare_models(
     )
 
     runs: list[_Run] = [fold.result for fold in folds]
-    said = [run.tables["predict"] for run in runs if run.tables]
-    params = _shared_edges(said, chosen, params)
+    label_tables = [run.tables["predict"] for run in runs if run.tables]
+    params = _shared_edges(label_tables, chosen, params)
     values = Parallel(n_jobs=n_jobs, return_as="generator")(
         delayed(_measure)(run.tables, chosen, params) for run in runs
     )
     values = list(tqdm(values, desc="Measuring", total=len(runs), disable=not verbose))
     blank = dict.fromkeys(["member_error", *(m.name for m in chosen)], np.nan)
     rows = [
-        run.scores | blank | found | dict(zip(TIMES, (fold.fit_time, run.predict_time)))
-        for fold, run, found in zip(folds, runs, values)
+        run.scores
+        | blank
+        | measured
+        | dict(zip(TIMES, (fold.fit_time, run.predict_time)))
+        for fold, run, measured in zip(folds, runs, values)
     ]
     return Comparison(
         {

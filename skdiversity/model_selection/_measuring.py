@@ -18,10 +18,10 @@ def check_measures(
 ) -> list[Measure]:
     """Check one measure or several, and their parameters, before any model is asked."""
     many = isinstance(measures, Iterable) and not isinstance(measures, str)
-    found = [get_measure(m, name) for m in (measures if many else [measures])]
-    if not found or len({m.name for m in found}) < len(found):
+    chosen = [get_measure(m, name) for m in (measures if many else [measures])]
+    if not chosen or len({m.name for m in chosen}) < len(chosen):
         raise ValueError(f"{name} must name one or more different measures.")
-    check_parameters(found, params)
+    check_parameters(chosen, params)
     check_choice("method", params.get("method", "heldout"), METHODS)
     check_choice("normalize", params.get("normalize"), NORMALIZATIONS)
     # A missing delta is judged later, since some models have a default for it.
@@ -33,7 +33,7 @@ def check_measures(
     )
     if n_bins is not None:
         check_error_bins(1.0, n_bins, None)
-    return found
+    return chosen
 
 
 def response_for(measure: Measure) -> str:

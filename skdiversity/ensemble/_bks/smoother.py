@@ -48,8 +48,10 @@ class Smoother:
             return loss, (np.concatenate(parts) + ridge * shift) * scale
 
         start, options = np.zeros(len(center)), {"maxiter": 100, "ftol": 1e-7}
-        found = minimize(objective, start, method="L-BFGS-B", jac=True, options=options)
-        self.weights = center + found.x * scale
+        solution = minimize(
+            objective, start, method="L-BFGS-B", jac=True, options=options
+        )
+        self.weights = center + solution.x * scale
 
     def _features(self, cells: Array) -> tuple[sparse.csr_array, sparse.csr_array]:
         n_cells, n_members = cells.shape

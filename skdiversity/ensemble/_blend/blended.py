@@ -75,14 +75,22 @@ class _Blended(NamedMembers):
 
     def _separate(self) -> list[tuple[str, Any]] | None:
         """The members, if each can be fitted without the others."""
-        given = self.estimators
-        if type(given) in VOTING + STACKING:
-            given = given.estimators
-        inner = given.estimator if isinstance(given, FrozenEstimator) else given
+        estimators = self.estimators
+        if type(estimators) in VOTING + STACKING:
+            estimators = estimators.estimators
+        inner = (
+            estimators.estimator
+            if isinstance(estimators, FrozenEstimator)
+            else estimators
+        )
         if not isinstance(inner, Mapping | list | tuple):
             return None
         pairs = [(name, m) for name, m in named_models(inner) if m != "drop"]
-        return pairs if inner is given else [(n, FrozenEstimator(m)) for n, m in pairs]
+        return (
+            pairs
+            if inner is estimators
+            else [(n, FrozenEstimator(m)) for n, m in pairs]
+        )
 
     def _models(self) -> list[tuple[str, Any]]:
         """The members or the one ensemble, checked and seeded."""

@@ -83,10 +83,10 @@ class RegressionBlender(RegressorMixin, Blender):
 
         |y - X w - b|^2 / s^2 + alpha m |w - mean(w)|^2 + beta (sum(w) - 1)^2
 
-    where ``s^2`` is the residual variance. ``alpha`` and ``beta`` start at 1 and 20, and
-    move as far as the marginal likelihood supports. The problem is solved twice, with
-    and without ``w >= 0`` [1]_, and the solutions are averaged. The free one gets more
-    than half only where it lowers the loss by more than chance would. Other losses are
+    where ``s^2`` is the residual variance. ``alpha`` and ``beta`` start at 1 and 20,
+    and move as far as the marginal likelihood supports. The problem is solved twice,
+    with and without ``w >= 0`` [1]_, and the solutions are averaged. The free one
+    gets over half only where it lowers the loss beyond chance. Other losses are
     fitted by iteratively reweighted least squares. Fewer members are chosen by forward
     selection with swaps, on the quadratic loss.
 

@@ -39,12 +39,12 @@ def logistic_loss(
             proba = proba.astype(odds.dtype)
             mean = np.concatenate([np.einsum("cmr,cr->mr", odds, proba), proba])
             hessian -= _gram(mean, weight)
-        for c, (own, own_mass) in enumerate(zip(odds, mass), start=size):
-            hessian[:size, :size] += _gram(own, own_mass)
-            mixed = own @ own_mass.astype(odds.dtype)
+        for c, (class_odds, class_mass) in enumerate(zip(odds, mass), start=size):
+            hessian[:size, :size] += _gram(class_odds, class_mass)
+            mixed = class_odds @ class_mass.astype(odds.dtype)
             hessian[c, :size] += mixed
             hessian[:size, c] += mixed
-            hessian[c, c] += own_mass.sum()
+            hessian[c, c] += class_mass.sum()
     return loss, gradient, hessian
 
 
@@ -57,7 +57,7 @@ def mixture_loss(
     features: Features, y: Array, row_weight: Array, weights: Array
 ) -> tuple[float, Array, Array]:
     """Features are the probabilities of the true class: (members, rows)."""
-    # These terms hold the weights' sum at 1. The first cancels the likelihood's pull.
+    # These terms hold the weights' sum at 1. The first is the Lagrange term.
     size, total, excess = len(weights), row_weight.sum(), weights.sum() - 1
     stiffness = 1e4 * total
     loss = total * excess + stiffness * excess**2 / 2

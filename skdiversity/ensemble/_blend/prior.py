@@ -1,4 +1,4 @@
-"""How hard the weights are shrunk: by a default, until the samples say otherwise."""
+"""A Gaussian prior on the weights, whose strength is adapted to the samples."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -37,21 +37,21 @@ class Prior:
         return rows.T @ rows
 
     def adapted(self, x: Array, gradient: Array, hessian: Array) -> "Prior":
-        """With the factors that a loss, in nats and quadratic about x, speaks for.
+        """With the factors that best fit a loss that is in nats, and quadratic about x.
 
         Each is the posterior mean of its logarithm, from the marginal likelihood and a
         Laplace prior about the default. So the trees of a forest get equal weights,
-        and unlike members what they earn.
+        and members that differ get weights that differ.
         """
         covariance = solve(hessian + self.precision, np.eye(len(x)))
-        found = covariance @ (hessian @ (x - self.centre) - gradient)
+        posterior_mean = covariance @ (hessian @ (x - self.centre) - gradient)
         factors = np.broadcast_to(self.factors, len(self.parts)).copy()
         for i, part in enumerate(self.parts):
             part = factors[i] ** 0.5 * part
             variances, axes = np.linalg.eigh(part @ covariance @ part.T)
             change = np.exp(_LOG_FACTORS)[:, None] / factors[i]
             narrowing = 1 + (change - 1) * variances.clip(0, 1)
-            misfit = (change - 1) * (part @ found @ axes) ** 2 / narrowing
+            misfit = (change - 1) * (part @ posterior_mean @ axes) ** 2 / narrowing
             evidence = (np.log(change / narrowing) - misfit).sum(axis=1) / 2
             evidence -= np.abs(_LOG_FACTORS)
             belief = np.exp(evidence - evidence.max())
@@ -61,7 +61,7 @@ class Prior:
 
 class Solution(NamedTuple):
     x: Array
-    #: The objective's own, near x.
+    #: Of the objective near x, without the prior.
     hessian: Array
     prior: Prior
 
@@ -100,11 +100,11 @@ def minimise(
         if promised < max(0.02, 3e-4 * loss):
             return Solution(x + step, hessian, prior)
         for _ in range(20):
-            trial = objective(x + step)
-            if trial[0] + penalty(x + step) < loss + penalty(x):
+            candidate = objective(x + step)
+            if candidate[0] + penalty(x + step) < loss + penalty(x):
                 break
             step /= 3
         else:
             break
-        x, (loss, gradient, hessian) = x + step, trial
+        x, (loss, gradient, hessian) = x + step, candidate
     return Solution(x, hessian, prior)

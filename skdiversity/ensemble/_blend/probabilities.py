@@ -98,7 +98,7 @@ def _is_large(view: BlockView) -> bool:
 
 
 def _shares(values: Array) -> Array:
-    """None is quite 0, since every member has a term in the blend."""
+    """Absolute values that sum to 1. None is 0, which would drop its member."""
     sizes = np.abs(values) + 1e-300
     return sizes / sizes.sum()
 
@@ -215,12 +215,12 @@ def _fit_log_pool(view: BlockView) -> tuple[ProbabilityBlend, float, Quadratic]:
     fitted, hessian, prior = solution
     terms, bias = fitted[:width].reshape(n_terms, size), np.r_[0, fitted[width:]]
     pools = ProbabilityBlend(terms / unit, bias, _shares(terms[0]), np.zeros(size))
-    # How well some members' logarithms and a new bias can stand for the whole.
+    # How well some members' logarithms and a new bias can reproduce the whole blend.
     mixed = hessian[width:, :width]
     on_bias = (hessian + prior.precision)[width:, width:]
-    own = hessian[:size, :width] - mixed[:, :size].T @ solve(on_bias, mixed)
-    steadied = own[:, :size] + ON_LOGS * np.eye(size)
-    return pools, solution.freedom(), Quadratic(steadied, own @ fitted[:width])
+    curvature = hessian[:size, :width] - mixed[:, :size].T @ solve(on_bias, mixed)
+    steadied = curvature[:, :size] + ON_LOGS * np.eye(size)
+    return pools, solution.freedom(), Quadratic(steadied, curvature @ fitted[:width])
 
 
 def _fit(

@@ -49,7 +49,7 @@ class Fit(NamedTuple):
 
 
 def fit_linear(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
-    """Fit the blend for a loss; for a score without a formula, take the best of many."""
+    """Fit the blend for a loss; for any other score, take the best of several fits."""
     squared = _least_squares(view, view.y, view.weight, view.weight.sum())
     if loss.scoring.fit_by == "squared":
         return squared[:2]
@@ -138,7 +138,7 @@ def _least_squares(
     intercept: bool = True,
     most_noise: float = np.inf,
 ) -> Fit:
-    """A mix of two fits shrunk toward equal weights, one kept from negative ones."""
+    """The fit that the Notes of `RegressionBlender` state."""
     size, weight = len(view.members), weight * (n_samples / weight.sum())
     offset = weight @ target / n_samples if intercept else 0.0
     target, equal = target - offset, np.full(size, 1 / size)
@@ -169,9 +169,9 @@ def _least_squares(
             break
     positive = solve_non_negative(hessian, pulled, size, weights > 0)
     # The two fits count equally, unless negative weights lower the loss beyond chance.
-    earned = (residual(positive) - residual(weights)) / noise
+    improvement = (residual(positive) - residual(weights)) / noise
     chance = 4 * np.count_nonzero(positive == 0) + 1e-9
-    share = 0.5 * chance / max(earned, chance) if intercept else 1.0
+    share = 0.5 * chance / max(improvement, chance) if intercept else 1.0
     weights = share * positive + (1 - share) * weights
     rule = LinearBlend(weights, float(offset * (1 - weights.sum()) - weights @ means))
     steadied = gram + noise * ON_DIFFERENCES * np.eye(size)
@@ -194,9 +194,9 @@ def _reweighted(
     for _ in range(50):
         target, weight = reweighting(view.y, prediction)
         weight = weight * view.weight
-        # An outlier adds to the weighted squares far more than it sways the fit.
-        sway = weight * (target - prediction) / view.weight
-        most = 4 * view.mean(sway**2) * (n_samples / weight.sum()) ** 2
+        # An outlier adds to the weighted squares far more than it moves the fit.
+        influence = weight * (target - prediction) / view.weight
+        most = 4 * view.mean(influence**2) * (n_samples / weight.sum()) ** 2
         fit = _least_squares(
             view, target, weight, n_samples, fit.prior, intercept, most
         )
@@ -242,7 +242,7 @@ def _quantile(view: BlockView, fit: Fit, level: float) -> Fit:
         fit, distance = _shifted(fit, shift), np.abs(residual - shift)
         scale = _quantiles(distance, view.weight)(0.5) or view.mean(distance)
         before, width = width, ROUNDING * scale * 4 * level * (1 - level)
-        # The residuals' scale falls once outliers have lost their hold.
+        # The residuals' scale falls as the fit stops following outliers.
         if not (rounds_left and 0 < width < 0.7 * before):
             break
         # Its weights overstate the curvature, so that plain steps fall short.

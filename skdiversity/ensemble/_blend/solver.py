@@ -56,8 +56,8 @@ class Quadratic:
         prices = [np.ones(len(candidates))]
         if budget.costs.any():
             prices.append(budget.costs + 1e-9 * budget.costs.max())
-        found = [self._search(budget, candidates, price) for price in prices]
-        return np.sort(max(found, key=self._gain))
+        subsets = [self._search(budget, candidates, price) for price in prices]
+        return np.sort(max(subsets, key=self._gain))
 
     def _gain(self, members: list[int]) -> float:
         hessian, target = self.hessian[members][:, members], self.target[members]
@@ -72,9 +72,11 @@ class Quadratic:
             for member in list(chosen):
                 others = candidates & (np.arange(len(price)) != member)
                 rest = [kept for kept in chosen if kept != member]
-                trial = self._extend(rest, budget, others, price)
-                if trial and (trial_gain := self._gain(trial)) > gain * (1 + 1e-12):
-                    chosen, gain = trial, trial_gain
+                swapped = self._extend(rest, budget, others, price)
+                if swapped and (swapped_gain := self._gain(swapped)) > gain * (
+                    1 + 1e-12
+                ):
+                    chosen, gain = swapped, swapped_gain
             if gain == before:
                 break
         return chosen

@@ -36,7 +36,7 @@ class BlockView:
         return cls(table, np.arange(len(table.names)), neutral)
 
     def for_fitting(self, y: Array, groups: Array | None) -> "BlockView":
-        """With y and the rows' weights, so that shrinkage ignores the weights' scale."""
+        """With y, and with weights whose scale does not change the shrinkage."""
         weight = self.table.weight
         scaled = np.ones(len(y)) if weight is None else weight / weight.max()
         scaled = scaled * scaled.sum() / (scaled @ scaled)

@@ -17,7 +17,7 @@ from .selection import best_member, forward_selection
 from .votes import Votes, merge_rows
 
 # Fewer answers than this say little, unless no member has twice as many.
-_HANDFUL = 20
+_FEW_ANSWERS = 20
 
 
 @dataclass
@@ -42,7 +42,7 @@ class PanelFit:
         self._n_answers = np.count_nonzero(there, axis=0)
         blocks = row_blocks(*there.shape)
         self._answered_weight = np.sum([self.weight[r] @ there[r] for r in blocks], 0)
-        self._enough = min(_HANDFUL, self._n_answers.max() / 2)
+        self._enough = min(_FEW_ANSWERS, self._n_answers.max() / 2)
 
     @cached_property
     def _whole(self) -> PanelModel:
@@ -56,11 +56,11 @@ class PanelFit:
         return self._known + self._unknown[:, None] * self._whole.belief(self._votes)
 
     def member_accuracy(self) -> Array:
-        """The share of right answers. A handful is filled up with average ones."""
+        """The share of right answers. With few, it is shrunk toward the mean."""
         right, total = self._votes.collect(self._truth), self._answered_weight
-        own = right / np.where(total > 0, total, 1)
+        observed = right / np.where(total > 0, total, 1)
         trust = np.minimum(1, self._n_answers / self._enough)
-        return trust * own + (1 - trust) * right.sum() / total.sum()
+        return trust * observed + (1 - trust) * right.sum() / total.sum()
 
     def choose(
         self, budget: Budget, sizes: list[int], scoring: Scoring | None
@@ -99,7 +99,8 @@ class PanelFit:
             return None
         if len(members) == self._votes.n_members:
             return self._whole
-        # A few members cannot tell their own accuracies, so the whole panel teaches.
+        # EM is unreliable on few members, so they are fitted to the whole panel's
+        # belief.
         codes, truth = merge_rows(self._votes.codes[:, members], self._truth)
         votes = Votes(codes, self.n_classes)
         return PanelModel(votes, truth.sum(axis=1), truth, em=False)

@@ -8,11 +8,12 @@ from .votes import Votes
 
 # Where errors are dependent, EM drifts from the truth as it converges.
 _EM_STEPS = 10
-# In answers: what the pool's accuracy is worth to a member's, and that to a confusion.
-_POOL_PULL, _ACCURACY_PULL = 2.0, 4.0
+# Prior strengths, in answers: of the panel's accuracy for a member's accuracy, and of
+# that for its confusion matrix.
+_PANEL_PRIOR, _ACCURACY_PRIOR = 2.0, 4.0
 # The weight of the EM's posterior beside the vote's shares.
 _POSTERIOR = 0.5
-# How far labels are expected to move the temperature, the class bias, the members'
+# The prior scales of the temperature, the class bias, the members'
 # weights and their confusions. The last two are for all of a row's members together.
 _SPREAD = (0.5, 0.25, 0.8, 0.3)
 # Past these only one weight is learned for each member, and no confusions.
@@ -37,9 +38,9 @@ class PanelModel:
     def __init__(
         self, votes: Votes, weight: Array, truth: Array, *, em: bool = True
     ) -> None:
-        k, said = votes.n_classes, weight @ votes.counts
-        self.panel_size = max(1.0, said.sum() / weight.sum())
-        frequency = said / self.panel_size + truth.sum(axis=0) + 1 / k
+        k, vote_totals = votes.n_classes, weight @ votes.counts
+        self.panel_size = max(1.0, vote_totals.sum() / weight.sum())
+        frequency = vote_totals / self.panel_size + truth.sum(axis=0) + 1 / k
         self.frequency = frequency / frequency.sum()
         self.has_confusions = (
             votes.n_members * k * k <= _MAX_CONFUSIONS
@@ -87,9 +88,9 @@ class PanelModel:
             mass = belief * weight
             right = votes.collect(mass)
             pool = (right.sum() + 1) / (cast.sum() + 2)
-            accuracy = (right + _POOL_PULL * pool) / (cast + _POOL_PULL)
+            accuracy = (right + _PANEL_PRIOR * pool) / (cast + _PANEL_PRIOR)
             if self.has_confusions:
-                seen = votes.tabulate(mass) + _ACCURACY_PULL * self._typical(accuracy)
+                seen = votes.tabulate(mass) + _ACCURACY_PRIOR * self._typical(accuracy)
                 evidence = np.log(seen / seen.sum(axis=1, keepdims=True))
             else:
                 evidence = np.log((k - 1) * accuracy / (1 - accuracy))
@@ -146,7 +147,7 @@ class PanelModel:
             return np.sum(penalty - 1) - np.vdot(truth, log_p), slope * scale
 
         options = {"maxiter": 100, "ftol": 1e-6}
-        found = minimize(
+        solution = minimize(
             objective, 0 * scale, method="L-BFGS-B", jac=True, options=options
         )
-        return found.x * scale
+        return solution.x * scale

@@ -79,10 +79,12 @@ def forward_selection(
         values = values - values.mean(axis=1, keepdims=True)
         return votes.collect(values - weight * values.sum(axis=0) / weight.sum())
 
-    said = np.array([np.bincount(c, weight[:, 0], k)[:k] for c in votes.codes.T])
-    bias = said - said.mean(axis=1, keepdims=True)
+    vote_totals = np.array([np.bincount(c, weight[:, 0], k)[:k] for c in votes.codes.T])
+    bias = vote_totals - vote_totals.mean(axis=1, keepdims=True)
     # The 1 is a ridge, against a fit to a few rows.
-    variance = 1 + said.sum(axis=1) * (1 - 1 / k) - (bias**2).sum(axis=1) / weight.sum()
+    variance = (
+        1 + vote_totals.sum(axis=1) * (1 - 1 / k) - (bias**2).sum(axis=1) / weight.sum()
+    )
     covariance = covariances(truth)
     price = budget.costs + 1e-9 * (budget.costs.max() or 1) if by_price else 1
     chosen: list[int] = []
@@ -96,8 +98,8 @@ def forward_selection(
         member = _first_best(gain / price, allowed)
         chosen.append(member)
         gains.append(gain[member])
-        own = covariances(weight * (votes.codes[:, [member]] == np.arange(k)))
-        direction = (own - basis[:, member] @ basis) / np.sqrt(variance[member])
+        with_member = covariances(weight * (votes.codes[:, [member]] == np.arange(k)))
+        direction = (with_member - basis[:, member] @ basis) / np.sqrt(variance[member])
         covariance -= direction * covariance[member] / np.sqrt(variance[member])
         variance = np.maximum(variance - direction**2, 1)
         basis = np.vstack([basis, direction])

@@ -223,7 +223,9 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         return self._pool.predict_proba(X)
 
     def __sklearn_tags__(self) -> Tags:
-        tags, given = super().__sklearn_tags__(), self.estimator
-        parts = list(given.values()) if isinstance(given, Mapping) else given
+        tags, estimator = super().__sklearn_tags__(), self.estimator
+        parts = (
+            list(estimator.values()) if isinstance(estimator, Mapping) else estimator
+        )
         tags.input_tags.pairwise = takes_kernel(parts)
         return tags

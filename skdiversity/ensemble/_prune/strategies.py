@@ -21,7 +21,7 @@ _TIE = 1e-9
 #: How steeply "greedy" prefers accuracy to distance; benchmarks/pruning.py tries it.
 _STEEPNESS = 7
 #: Fewer answers than this say little about a member, beside one with twice as many.
-_HANDFUL = 20
+_FEW_ANSWERS = 20
 #: The weight of a sample that a member was not asked. It counts as a guess, so that of
 #: two equally accurate members the one with more answers wins.
 _UNASKED = 0.1
@@ -47,8 +47,8 @@ def distances(matrix: Array, greater_is_diverse: bool) -> Array:
         return 1 - np.eye(len(matrix))
     low, high = diversity[finite].min(), diversity[finite].max()
     diversity = np.clip(diversity, low - (high - low), high)
-    own = np.diag(diversity)
-    distance = np.maximum(diversity - (own + own[:, None]) / 2, 0)
+    diagonal = np.diag(diversity)
+    distance = np.maximum(diversity - (diagonal + diagonal[:, None]) / 2, 0)
     distance /= np.nanmax(distance, initial=0) or 1
     # An undefined pair shows no dependence.
     distance = np.nan_to_num(distance, nan=1)
@@ -76,7 +76,7 @@ class _Candidates:
 
         asked = np.ones((n_samples, size), bool) if table.asked is None else table.asked
         counts = asked.sum(axis=0)
-        self.is_scant = counts < min(_HANDFUL, counts.max() / 2)
+        self.has_few_answers = counts < min(_FEW_ANSWERS, counts.max() / 2)
         wrong = asked & (self.codes != self.truth[:, None])
         guesses = _UNASKED * (self.weight @ ~asked)
         seen = self.weight @ asked + guesses
@@ -118,8 +118,8 @@ class _Candidates:
         return self.weight[rows] @ np.where(leads, is_right, shared) / self.weight.sum()
 
     def remaining(self, chosen: list[int]) -> Array:
-        """The members left; copies and scant ones only once nothing else is."""
-        rank = 2 * self.is_scant + np.isin(self.kinds, self.kinds[chosen])
+        """The members left. Copies, and those with few answers, come last."""
+        rank = 2 * self.has_few_answers + np.isin(self.kinds, self.kinds[chosen])
         rank[chosen] = 4
         return np.flatnonzero(rank == rank.min())
 
@@ -127,8 +127,8 @@ class _Candidates:
 def _log_quality(candidates: _Candidates) -> Array:
     """0 for the most accurate member, and less by as much as the others truly lag."""
     errors, noise = (
-        candidates.errors[~candidates.is_scant],
-        candidates.noise[~candidates.is_scant],
+        candidates.errors[~candidates.has_few_answers],
+        candidates.noise[~candidates.has_few_answers],
     )
     # The share of the members' differences that is not sampling noise. In a forest
     # it is next to nothing.
@@ -171,8 +171,10 @@ def _reduced_error(candidates: _Candidates) -> Iterator[int]:
 
 
 def _clusters(candidates: _Candidates, distance: Array) -> Iterator[int]:
-    order = Linkage.of(distance, candidates.errors + candidates.is_scant).order
-    return iter(order[np.argsort(candidates.is_scant[order], kind="stable")].tolist())
+    order = Linkage.of(distance, candidates.errors + candidates.has_few_answers).order
+    return iter(
+        order[np.argsort(candidates.has_few_answers[order], kind="stable")].tolist()
+    )
 
 
 def select(
@@ -206,7 +208,7 @@ def select(
         return np.sort(list(islice(order, selector.n_members)))
 
     # Copies would only add weight, and fewer than three members cannot outvote one.
-    n_kinds = len(set(candidates.kinds[~candidates.is_scant]))
+    n_kinds = len(set(candidates.kinds[~candidates.has_few_answers]))
     chosen = np.array(list(islice(order, max(2, min(n_kinds, _AUTO_MOST)))))
     totals = accumulate(map(candidates.votes, chosen[:, None]))
     hits = [candidates.hits(total).round(12) for total in totals]

@@ -38,8 +38,8 @@ def mutate(stack: Stack, rate: float, rng: np.random.RandomState) -> None:
     assert stack.mask is not None
     positions, is_bias = np.arange(len(stack.weights)), stack.is_bias()
     for network in np.flatnonzero(rng.rand(len(stack)) < rate):
-        own = stack.select(positions, network)
-        place = rng.choice(own[~is_bias[own]])
+        connections = stack.select(positions, network)
+        place = rng.choice(connections[~is_bias[connections]])
         stack.mask[place] = 1 - stack.mask[place]
         stack.weights[place] = stack.mask[place] * rng.uniform(-0.5, 0.5)
 

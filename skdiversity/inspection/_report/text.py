@@ -29,8 +29,8 @@ _MISREADINGS = {
     "it.",
     "gap marker": "A value that seems to mean no answer, such as -1, was read as an "
     "answer; replace it with NaN or None, and pass missing.",
-    "empty cells": "The empty cells of a sparse table were read as the answer 0; if they "
-    "mean not asked, pass labels.",
+    "empty cells": "The empty cells of a sparse table were read as the answer 0; if "
+    "they mean not asked, pass labels.",
     "two values": "The truth has two values, but the table was read as a regression; "
     "pass response='decision_function' for margins, or a regression's scoring.",
 }
@@ -74,7 +74,8 @@ def _how_it_was_read(findings: Findings) -> Iterator[str]:
     if findings["kind"] != "separate outputs":
         yield f"Rule: {findings['rule']}."
     if findings["n_left_out"]:
-        yield f"Left out, for no truth or no answer: {findings['n_left_out']:,} samples."
+        count = findings["n_left_out"]
+        yield f"Left out, for no truth or no answer: {count:,} samples."
     yield from (text for note, text in _NOTES.items() if note in findings["notes"])
 
 

@@ -39,9 +39,9 @@ def check_dichotomies(n_classes: int, model: Any) -> None:
         )
 
 
-def on_own_side(p: Array, says: Array) -> Array:
+def on_predicted_side(p: Array, predicted: Array) -> Array:
     """Outputs in [0, 1], moved just across 0.5 where the member's `predict` says so."""
-    return np.where(says, np.clip(p, 0.5 + _NUDGE, 1), np.clip(p, 0, 0.5 - _NUDGE))
+    return np.where(predicted, np.clip(p, 0.5 + _NUDGE, 1), np.clip(p, 0, 0.5 - _NUDGE))
 
 
 def _two_class_table(
@@ -102,7 +102,7 @@ def _check_response(model: Any, response: str) -> None:
         )
 
 
-def _says(model: Any, X: Any) -> Array:
+def _predicted_bit(model: Any, X: Any) -> Array:
     """The bit that a two-class model predicts. A regressor learnt 0 and 1."""
     return np.ravel(model.predict(X)) > 0.5
 
@@ -113,10 +113,12 @@ def _ask(model: Any, X: Any, response: str) -> Array:
     if response == "decision_function":
         return np.ravel(model.decision_function(X))
     if not hasattr(model, "predict_proba"):
-        return _says(model, X).astype(float)
+        return _predicted_bit(model, X).astype(float)
     # The stand-in for a constant column gives its bit, which may be -1.
     p = np.clip(model.predict_proba(X)[:, 1], 0, 1)
-    return on_own_side(p, _says(model, X)) if response == "predict" else p
+    return (
+        on_predicted_side(p, _predicted_bit(model, X)) if response == "predict" else p
+    )
 
 
 def _best_score(model: Any, X: Any) -> Array:
@@ -137,16 +139,16 @@ def _output_code(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
 
 def _one_for_each_pair(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
     classes = model.classes_
-    given = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    features = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
     first, second = np.triu_indices(len(classes), 1)
     code = (np.eye(len(classes))[second] - np.eye(len(classes))[first]).T.astype(int)
     columns = model.pairwise_indices_ or [slice(None)] * len(first)
-    each = [(m, given[:, own]) for m, own in zip(model.estimators_, columns)]
+    each = [(m, features[:, used]) for m, used in zip(model.estimators_, columns)]
     p = np.column_stack([_ask(*pair, response) for pair in each])
     if response == "predict":
         votes = np.sign(p - 0.5)
     else:
-        votes = np.column_stack([2.0 * _says(*pair) - 1 for pair in each])
+        votes = np.column_stack([2.0 * _predicted_bit(*pair) - 1 for pair in each])
     rule = Decoding(votes, -votes, code, classes, "vote of the pairs")
     names = [f"{classes[i]} vs {classes[j]}" for i, j in zip(first, second)]
     return coded_outputs(p, y, code, classes, names, response, rule, model.predict(X))
@@ -155,10 +157,10 @@ def _one_for_each_pair(model: Any, X: Any, y: Any, response: str) -> MemberOutpu
 def _one_for_each_class(model: Any, X: Any, y: Any, response: str) -> MemberOutputs:
     classes = model.classes_
     p = _all_outputs(model, X, response)
-    own = slice(len(classes) == 2, None)
-    p = p[:, -len(classes[own]) :]
-    code = 2 * np.eye(len(classes), dtype=int)[:, own] - 1
-    names = [str(label) for label in classes[own]]
+    with_output = slice(len(classes) == 2, None)
+    p = p[:, -len(classes[with_output]) :]
+    code = 2 * np.eye(len(classes), dtype=int)[:, with_output] - 1
+    names = [str(label) for label in classes[with_output]]
     rule = Greatest(p, 0.0 if response == "decision_function" else 0.5, classes)
     outputs = coded_outputs(p, y, code, classes, names, response, rule)
     # A class cannot do without its output, so fewer members are no such model.
@@ -186,21 +188,23 @@ def _classes_of_each(model: Any, n_outputs: int) -> list[Array]:
     return [classes] * n_outputs if len(classes) == 2 else each
 
 
-def _label_scores(model: Any, X: Any, response: str, says: Array) -> Array:
-    """The outputs of a multilabel model, of which `predict` makes `says`."""
+def _label_scores(model: Any, X: Any, response: str, predicted: Array) -> Array:
+    """The outputs of a multilabel model, of which `predict` makes `predicted`."""
     if isinstance(model, OneVsRestClassifier) or response == "decision_function":
         return _all_outputs(model, X, response)
     if response == "predict" and not hasattr(model, "predict_proba"):
-        return says.astype(float)
+        return predicted.astype(float)
     p = _all_outputs(model, X, response)
     # Stacking gives the first class's probability, and so does an output that saw no
     # other. Such a column falls where `predict` rises, or always contradicts it.
-    on_yes, on_no = (np.ma.masked_array(p, m).mean(axis=0) for m in (~says, says))
-    against = ((p > 0.5) != says).all(axis=0) & (p != 0.5).any(axis=0)
+    on_yes, on_no = (
+        np.ma.masked_array(p, m).mean(axis=0) for m in (~predicted, predicted)
+    )
+    against = ((p > 0.5) != predicted).all(axis=0) & (p != 0.5).any(axis=0)
     thresholds = hasattr(getattr(model, "estimator", None), "response_method")
     flipped = (on_yes < on_no).filled(against & (not thresholds))
     p = np.where(flipped, 1 - p, p)
-    return on_own_side(p, says) if response == "predict" else p
+    return on_predicted_side(p, predicted) if response == "predict" else p
 
 
 def many_targets(
@@ -222,7 +226,7 @@ def many_targets(
     each = _classes_of_each(model, len(names)) if classifies(model) else []
     classes = np.unique(np.concatenate(each)) if each else None
     if classes is not None and max(map(len, each)) <= 2:
-        negative, positive = (np.array([own[i] for own in each]) for i in (0, -1))
+        negative, positive = (np.array([pair[i] for pair in each]) for i in (0, -1))
         p, y_true = _label_scores(model, X, response, labels == positive), None
         if (target := read_y(target, len(labels), classes)) is not None:
             known = (target == positive) | (target == negative)

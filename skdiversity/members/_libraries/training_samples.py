@@ -42,9 +42,9 @@ def _misfits(tree: Member, X: Any, y: Array | None, rows: Array) -> tuple[int, i
     if y is not None and nodes.n_outputs == 1:
         value = nodes.value[:, 0]
         if tree.classes is not None:
-            found = np.zeros((len(value), value.shape[1] + 1), dtype=bool)
-            found[reached, encode(y[rows], tree.classes)] = True
-            fits = (found[:, :-1] | (value <= 0)).all(axis=1)
+            is_present = np.zeros((len(value), value.shape[1] + 1), dtype=bool)
+            is_present[reached, encode(y[rows], tree.classes)] = True
+            fits = (is_present[:, :-1] | (value <= 0)).all(axis=1)
         else:
             low, high = np.full((2, len(value)), [[np.inf], [-np.inf]])
             np.minimum.at(low, reached, y[rows])
@@ -81,11 +81,11 @@ def _trees_of(model: Any, X: Any) -> Iterator[tuple[Member, Any, Array]]:
     drawn = model.estimators_samples_
     if len(drawn) != len(pool.members):  # a warm start forgets the earlier draws
         return
-    for i, (tree, given) in enumerate(islice(pool.each(X), _MOST_TREES)):
+    for i, (tree, features) in enumerate(islice(pool.each(X), _MOST_TREES)):
         rows = np.unique(drawn[i])
         # A row that was drawn twice counts twice, unless it got a weight instead.
         repeats = tree.model.tree_.n_node_samples[0] > len(rows)
-        yield tree, given, drawn[i] if repeats else rows
+        yield tree, features, drawn[i] if repeats else rows
 
 
 def _fingerprint(trees: Any, y: Array | None) -> tuple[bool, int]:
@@ -95,8 +95,8 @@ def _fingerprint(trees: Any, y: Array | None) -> tuple[bool, int]:
     for tree, X, rows in trees:
         if isinstance(X, np.ndarray) and X.dtype.kind == "f" and np.isnan(X).any():
             strays = _STRAYS_WITH_NAN
-        own = _misfits(tree, X, y, rows)
-        misfits, leaves = misfits + own[0], leaves + own[1]
+        counts = _misfits(tree, X, y, rows)
+        misfits, leaves = misfits + counts[0], leaves + counts[1]
         grown_from += tree.model.tree_.n_node_samples[0]
     return misfits <= strays * grown_from, leaves
 
@@ -121,8 +121,8 @@ def was_trained_on(model: Any, X: Any, y: Array | None) -> bool:
         # The members may have been trained on other labels than the user's.
         each = islice(pool.each(transform(inside.steps, X)), _MOST_TREES)
         return any(
-            was_trained_on(member.model, given, _as_seen_by(member, y))
-            for member, given in each
+            was_trained_on(member.model, features, _as_seen_by(member, y))
+            for member, features in each
         )
     else:
         return False
@@ -139,8 +139,8 @@ def check_training_repeats(inside: Inside) -> None:
     if inside.resamplers or _resamples(inside.model):
         culprit = [inside.model, *inside.resamplers][-1]
         raise ValueError(
-            f"{type(culprit).__name__} chooses the rows to train on, so it is not known "
-            "which samples were out of bag. Use cv=5, or a test set."
+            f"{type(culprit).__name__} chooses the rows to train on, so it is not "
+            "known which samples were out of bag. Use cv=5, or a test set."
         )
     for step in inside.steps:
         parts = [step, *(step.get_params().values() if hasattr(step, "fit") else ())]
@@ -195,6 +195,6 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
             "needs exactly those; other samples need no oob."
         )
     asked = np.ones((len(drawn), size), dtype=bool)
-    for own, rows in zip(asked, drawn):
-        own[rows] = False
+    for is_out, rows in zip(asked, drawn):
+        is_out[rows] = False
     return asked.T

@@ -45,10 +45,10 @@ class ChainModel:
         order = np.argsort(fold, kind="stable")
         answers, weight, fold = answers.take(order), weight[order], fold[order]
         for part in np.unique(fold):
-            own = slice(*np.searchsorted(fold, [part, part + 1]))
+            in_fold = slice(*np.searchsorted(fold, [part, part + 1]))
             rest = np.flatnonzero(fold != part)
             experts = Experts(self.nodes, answers.take(rest), weight[rest])
-            features[:, :, own] = experts.features(answers.take(np.r_[own]))
+            features[:, :, in_fold] = experts.features(answers.take(np.r_[in_fold]))
         self.coef = fit_logistic_stack(features, answers, weight, self.base)
         log_odds = predict_stack(self.coef, features, self.base)
         self.interactions = Interactions(answers, weight, log_odds)

@@ -15,7 +15,7 @@ class Interactions:
     """Shifts of the log-odds in the four cells of a significant pair."""
 
     def __init__(self, answers: Replies, weight: Array, log_odds: Array) -> None:
-        self.found: list[tuple[int, int, int, Array]] = []
+        self.pairs: list[tuple[int, int, int, Array]] = []
         n_nodes, n_rows = log_odds.shape
         if n_nodes > MAX_NODES:
             return
@@ -32,11 +32,11 @@ class Interactions:
             chance = 2 * np.log(10 * k * k * n_nodes) * (terms**2 / weight).sum()
             if terms.sum() ** 2 > chance:
                 shift = _fit_shifts(answers, weight, log_odds[k], k, i, j)
-                self.found.append((k, i, j, shift))
+                self.pairs.append((k, i, j, shift))
 
     def correct(self, log_odds: Array, answers: Replies) -> None:
         """Shift `log_odds` in place."""
-        for k, i, j, shift in self.found:
+        for k, i, j, shift in self.pairs:
             log_odds[k] += shift[_cell(answers, i, j)]
 
 

@@ -24,14 +24,14 @@ def fit_logistic_stack(
     """Coefficients of shape (nodes, features)."""
     n_nodes, n_features, n_rows = features.shape
     identity = np.eye(n_features)
-    shared, own = np.zeros(n_features), np.zeros((n_nodes, n_features))
+    shared, specific = np.zeros(n_features), np.zeros((n_nodes, n_features))
 
-    def evaluate(shared: Array, own: Array) -> tuple[float, Array]:
-        log_odds = predict_stack(shared + own, features, base)
-        penalty = _SHARED_RIDGE * shared @ shared + _OWN_RIDGE * np.sum(own**2)
+    def evaluate(shared: Array, specific: Array) -> tuple[float, Array]:
+        log_odds = predict_stack(shared + specific, features, base)
+        penalty = _SHARED_RIDGE * shared @ shared + _OWN_RIDGE * np.sum(specific**2)
         return penalty / 2 - answers.log_likelihood(log_odds) @ weight, log_odds
 
-    loss, log_odds = evaluate(shared, own)
+    loss, log_odds = evaluate(shared, specific)
     hessian = np.empty((n_nodes, n_features, n_features))
     for _ in range(_MAX_STEPS):
         p = sigmoid(log_odds) * answers.asked
@@ -44,21 +44,21 @@ def fit_logistic_stack(
         # The damping covers float32's rounding where features are collinear.
         hessian *= 1 + 1e-4 * identity
         inverse = np.linalg.inv(hessian + _OWN_RIDGE * identity)
-        alone = np.einsum("kij,kj->ki", inverse, gradient - _OWN_RIDGE * own)
+        alone = np.einsum("kij,kj->ki", inverse, gradient - _OWN_RIDGE * specific)
         coupling = inverse @ hessian
         shared_step = np.linalg.solve(
             _OWN_RIDGE * coupling.sum(axis=0) + _SHARED_RIDGE * identity,
-            _OWN_RIDGE * (own + alone).sum(axis=0) - _SHARED_RIDGE * shared,
+            _OWN_RIDGE * (specific + alone).sum(axis=0) - _SHARED_RIDGE * shared,
         )
-        own_step = alone - coupling @ shared_step
+        specific_step = alone - coupling @ shared_step
         for size in 0.5 ** np.arange(8):
-            trial = shared + size * shared_step, own + size * own_step
-            new_loss, log_odds = evaluate(*trial)
+            candidate = shared + size * shared_step, specific + size * specific_step
+            new_loss, log_odds = evaluate(*candidate)
             if new_loss < loss:
                 break
         else:
             break
-        (shared, own), gain, loss = trial, loss - new_loss, new_loss
+        (shared, specific), gain, loss = candidate, loss - new_loss, new_loss
         if gain < 1e-4 * n_nodes * weight.sum() ** 0.5 + 1e-3 * n_nodes:
             break
-    return shared + own
+    return shared + specific

@@ -35,9 +35,9 @@ class Mixture:
         result = np.empty_like(answers.yes)
         fit = self.log_share
         steps = np.stack([self.if_yes, self.if_asked], axis=2)
-        said = np.stack([answers.yes, answers.asked], axis=1)
+        replies = np.stack([answers.yes, answers.asked], axis=1)
         for some in row_blocks(len(result), len(fit) * result.shape[1]):
-            evidence = steps[some] @ said[some]
+            evidence = steps[some] @ replies[some]
             for node in evidence:
                 node[:], fit = fit, fit + node
             result[some] = (self.rates[some, None] @ _softmax(evidence))[:, 0]

@@ -73,7 +73,7 @@ def _heldout(evaluation: Evaluation, units: Units, specific: bool) -> Interval:
     events = n_events(data.codes > 0, units)
     # What the models could not learn is not counted: about a parameter for each node.
     n_nodes = len(data.names) * (data.n_bins - 1)
-    step = 1 / (units.count * found.crowd)
+    step = 1 / (units.count * found.rows_per_unit)
     short = _SHORTFALL * abs(found.value) + 2 * n_nodes * step
     doubt: Any = "few errors" if events < MIN_EVENTS else None
     slack = (short * specific, short)

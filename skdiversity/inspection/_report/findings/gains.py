@@ -117,7 +117,7 @@ def does_it_help(ensemble: MemberLosses, rng: np.random.RandomState) -> Ensemble
     ]
     average, fair = (
         Estimate.average([*own.values()], weights),
-        Estimate.stitched(losses, blind),
+        Estimate.by_unit(losses, blind),
     )
     # Among near equals the choice can be unlucky, but the best is never below average.
     is_unlucky = fair.value > average.value >= own[best].value
@@ -139,7 +139,7 @@ def does_it_help(ensemble: MemberLosses, rng: np.random.RandomState) -> Ensemble
 
     gains = {member: gain(member) for member in own}
     average = Estimate.average([*gains.values()], weights)
-    fair = Estimate.stitched([gains[member] for member in candidates], blind)
+    fair = Estimate.by_unit([gains[member] for member in candidates], blind)
     over_best = _between(
         gains[best].as_least_of(ensemble.n_contenders), average if is_unlucky else fair
     )
