@@ -1,5 +1,6 @@
 """Do the report's intervals cover the truth, and how often are its verdicts false?"""
 
+import re
 import warnings
 from collections import defaultdict
 
@@ -30,6 +31,17 @@ SETTINGS = {
     "3 regressors, uneven groups": Regressors(3, groups="uneven", first=1.5),
     "5 regressors, t(5) residuals": Regressors(5, freedom=5),
     "5 regressors, t(3) residuals": Regressors(5, freedom=3),
+    "5 independent regressors, AR(1) 0.5": Regressors(5, 0, autocorrelation=0.5),
+    "5 independent regressors, AR(1) 0.9": Regressors(5, 0, autocorrelation=0.9),
+    "5, AR(1) 0.5": Classifiers(5, autocorrelation=0.5),
+    "5 independent, AR(1) 0.9": Classifiers(5, 0, autocorrelation=0.9),
+    "5, f1, 2% positives": Classifiers(5, scoring="f1", positives=0.02, n_samples=600),
+    "5, f1, 2% positives, few pass 0.5": Classifiers(
+        5, scoring="f1", positives=0.02, n_samples=600, timid=3.5
+    ),
+    "50 on 40 rows, log loss": Classifiers(50, scoring="neg_log_loss", n_samples=40),
+    "5, margins": Classifiers(5, margins=True),
+    "5, margins, AUC": Classifiers(5, scoring="roc_auc", margins=True),
 }
 # Truths from many samples are this close.
 NOISE = 0.01
@@ -40,7 +52,10 @@ def fitted_remedy(remedy, pool, y, y_pred, extra):
     if isinstance(pool, Regressors):
         model = RegressionBlender()
     elif y_pred.dtype.kind == "f":
-        model = ProbabilityBlender(scoring=pool.scoring, layout="member")
+        response = "decision_function" if pool.margins else "predict_proba"
+        model = ProbabilityBlender(
+            scoring=pool.scoring or "accuracy", layout="member", response=response
+        )
     else:
         model = PanelCombiner(scoring=pool.scoring)
     return model.set_params(**params).fit(y_pred, y, **extra)
@@ -62,12 +77,15 @@ def intervals(found, pool):
         yield "gains", "if dropped", row["change_if_dropped"], pool.without(i) - whole
     part, truth = found["dependence"], dict(pool.dependence)
     truth["effective_members"] = size / (1 + (size - 1) * truth["correlation"])
-    for where, rows in (("", [part]), (" by class", part["by_class"])):
+    truth["worth"] = size / (1 + (size - 1) * truth["worth_correlation"])
+    # Timid members err mostly on one class, whose figures are not those of all.
+    by_class = [] if getattr(pool, "timid", 0) else part["by_class"]
+    for where, rows in (("", [part]), (" by class", by_class)):
         for row in rows:
             row = row | (row.get("decomposition") or {})
             for key in truth.keys() & row.keys():
                 kind = "information" if key.startswith("I_") else "losses"
-                if "correlation" in key or key == "effective_members":
+                if "correlation" in key or key in ("effective_members", "worth"):
                     kind = "correlations"
                 yield kind, key + where, row[key], truth[key]
 
@@ -89,6 +107,8 @@ def false_verdicts(found, pool):
         "drop": found["drop_helps"] and change(found["drop"]) > -close,
         "weak": any(position[name] or pool.first <= 1 for name in found["weak"]),
         "needed": any(position[name] or pool.first >= 1 for name in found["needed"]),
+        "doubt": bool({"suspected leak", "no better than chance"} & {*found["notes"]}),
+        "ordered": "ordered rows" in found["notes"] and not pool.autocorrelation,
         "pair": found["pair"] is not None,
         "dependent": bool(found["chance"]["dependent"]) and not pool.shared,
     }
@@ -96,9 +116,10 @@ def false_verdicts(found, pool):
 
 def run(pool, seed, remedies):
     y, y_pred, extra = pool.draw(np.random.default_rng(seed))
-    found = DiversityReport.from_predictions(
-        y, y_pred, scoring=pool.scoring, n_permutations=39, remedies=remedies, **extra
-    ).to_dict()
+    options = {"scoring": pool.scoring, "n_permutations": 39, "remedies": remedies}
+    if getattr(pool, "margins", False):
+        options["response"] = "decision_function"
+    found = DiversityReport.from_predictions(y, y_pred, **options, **extra).to_dict()
     checks, verdicts = list(intervals(found, pool)), false_verdicts(found, pool)
     # The truth of a remedy is what it gains once it is fitted on these samples.
     gains = {
@@ -108,6 +129,8 @@ def run(pool, seed, remedies):
     }
     whole = pool.mean_loss(pool.n_members)
     for remedy in found["remedies"]:
+        if remedy["name"] == "threshold":
+            gains["threshold"] = pool.gain_of_threshold(remedy["threshold"])
         if (gain := gains.get(remedy["name"])) is not None:
             checks.append(("remedies", "remedy's gain", remedy["gain"], gain))
             checks.append(("remedies", "remedy's loss", remedy["loss"], whole - gain))
@@ -151,13 +174,13 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--runs", type=int, default=200)
     options.add_argument("--jobs", type=int, default=-1)
-    options.add_argument("--only", default="", help="settings whose name holds this")
+    options.add_argument("--only", default="", help="settings whose name matches this")
     options.add_argument("--no-remedies", action="store_true")
     given = options.parse_args()
     rows = Parallel(n_jobs=given.jobs)(
         delayed(calibrate)(name, given.runs, not given.no_remedies)
         for name in SETTINGS
-        if given.only in name
+        if re.search(given.only, name)
     )
     show(
         "The least coverage of each kind, and the verdict most often false (%)", rows, 1

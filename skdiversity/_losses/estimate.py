@@ -16,7 +16,13 @@ MIN_UNITS = 10
 
 #: Why an interval is not shown, or is stretched.
 Doubt = Literal[
-    "few units", "few errors", "rare class", "outlier", "heavy tails", "unstable score"
+    "few units",
+    "few rows for a fit",
+    "few errors",
+    "rare class",
+    "outlier",
+    "heavy tails",
+    "unstable score",
 ]
 
 
@@ -49,6 +55,11 @@ def interval(
     if doubts := list(doubts):
         result["doubts"] = doubts
     return result
+
+
+def as_numbers(estimate: Interval) -> Array:
+    """The value and the two ends, with NaN for what is not known."""
+    return np.array([estimate["value"], estimate["low"], estimate["high"]], dtype=float)
 
 
 def _total(arrays: Iterable[Array]) -> Array:
@@ -100,7 +111,7 @@ class Units:
     def count(self) -> float:
         return effective_count(self.unit_share)
 
-    def linear(self, value: Any, influence: Array) -> "Estimate":
+    def linear(self, value: Any, influence: Array, is_mean: bool = False) -> "Estimate":
         """A statistic that varies between test sets as the mean of `influence` does."""
         row_deviations = self.share * (influence - self.share @ influence)
         deviations, rows_per_unit = self.sums(row_deviations), 1.0
@@ -114,10 +125,12 @@ class Units:
             deviations.astype(np.float32),
             self,
             rows_per_unit=rows_per_unit,
+            is_mean=is_mean,
         )
 
     def mean(self, terms: Array) -> "Estimate":
-        return self.linear(self.share @ terms if self.count else np.nan, terms)
+        value = self.share @ terms if self.count else np.nan
+        return self.linear(value, terms, is_mean=True)
 
     def rate(self, terms: Array) -> "Estimate":
         """The mean of terms from 0 to 1, such as errors."""
@@ -151,6 +164,8 @@ class Estimate:
     doubt: Doubt | None = None
     #: How many independent rows a unit is worth.
     rows_per_unit: float = 1
+    #: Whether the value is a plain mean of the rows' terms, as an error rate is.
+    is_mean: bool = False
 
     def within(
         self, low: float, high: float, unseen: tuple[float, float]
@@ -316,7 +331,8 @@ class Estimate:
 
     def _counts_events(self) -> bool:
         """Whether equally weighted units each add all of their share or nothing."""
-        if self.bounds != (0, 1) or self.noise or any(self.slack) or not self.unseen[0]:
+        is_rate = self.is_mean and self.bounds == (0, 1) and self.unseen[0]
+        if not is_rate or self.noise or any(self.slack):
             return False
         terms = self.contributions()[self.units.unit_share > 0] * self.units.count
         return bool(np.allclose(terms, terms > 0.5, atol=1e-4))

@@ -13,6 +13,7 @@ from os import PathLike
 from pathlib import Path
 
 WIDTH = 100
+_MARGIN = 12
 
 # Text takes the page's own colour, and tints are translucent, so that the same markup
 # reads on a light and on a dark page.
@@ -31,7 +32,7 @@ _STYLE = """
 .skdiversity tr.marked {background: #e69f0038}
 .skdiversity td.bar {min-width: 9em}
 .skdiversity td.bar div {height: .7em; border-radius: 2px; background: #3a94cc}
-.skdiversity summary {cursor: pointer}
+.skdiversity summary {cursor: pointer; margin: .8em 0}
 .skdiversity p.lead {font-size: 1.15em; font-weight: 600; margin: .6em 0}
 .skdiversity pre {padding: .6em .8em; border-radius: 4px; background: #8882;
   color: inherit; white-space: pre-wrap}
@@ -49,8 +50,9 @@ class Table:
     marked: Sequence[int] = ()
     #: In HTML, a bar of this length follows each row.
     bars: Sequence[float] = field(default_factory=list)
-    #: If set, only HTML shows the table, folded under this title.
-    folded: str | None = None
+    #: Whether the columns are flush left, and the table stands apart, as a lone one
+    #: may.
+    is_left: bool = False
 
 
 @dataclass
@@ -60,9 +62,26 @@ class Heading:
 
 @dataclass
 class Lead:
-    """The sentences to read first."""
+    """A paragraph that stands apart: to read first, or a quiet one to close with."""
 
     text: str
+    is_quiet: bool = False
+
+
+@dataclass
+class Topic:
+    """A paragraph with a word in the margin."""
+
+    label: str
+    text: str
+
+
+@dataclass
+class Folded:
+    """Only HTML shows it, and only once it is opened."""
+
+    title: str
+    blocks: Sequence["Block"]
 
 
 @dataclass
@@ -79,7 +98,7 @@ class Picture:
     draw: Callable[[], bytes | None]
 
 
-Block = str | Heading | Lead | Code | Picture | Table
+Block = str | Heading | Lead | Topic | Code | Picture | Table | Folded
 
 
 def one_line(text: str, most: int = 28) -> str:
@@ -102,18 +121,30 @@ def number(value: float, digits: int = 3) -> str:
 
 def to_text(title: str, blocks: Sequence[Block]) -> str:
     lines = textwrap.wrap(title, WIDTH)
-    for block in blocks:
-        if isinstance(block, Heading):
+    for previous, block in zip([None, *blocks], blocks):
+        if isinstance(block, Topic):
+            lines += [] if isinstance(previous, Topic) else [""]
+            margin = " " * _MARGIN
+            label = block.label.ljust(_MARGIN)
+            lines += textwrap.wrap(
+                block.text, WIDTH, initial_indent=label, subsequent_indent=margin
+            )
+        elif isinstance(block, Table) and block.is_left:
+            width = max(len(row[0]) for row in block.rows)
+            rows = [block.header, *block.rows]
+            lines += ["", *(f"  {name:{width}}   {cell}" for name, cell in rows)]
+        elif isinstance(block, Heading):
             lines += ["", block.text]
         elif isinstance(block, Lead):
-            lines += ["", *textwrap.wrap(block.text, WIDTH), ""]
+            lines += ["", *textwrap.wrap(block.text, WIDTH)]
         elif isinstance(block, Code):
             lines += textwrap.indent(block.text, "    ").splitlines()
         elif isinstance(block, str):
+            lines += [""] if isinstance(previous, Lead) else []
             lines += textwrap.wrap(
                 block, WIDTH, initial_indent="  ", subsequent_indent="  "
             )
-        elif isinstance(block, Table) and block.folded is None:
+        elif isinstance(block, Table):
             lines += _table_lines(*zip(block.header, *block.rows))
     return "\n".join(lines)
 
@@ -144,10 +175,7 @@ def _table_html(table: Table) -> str:
         lines.append(
             ('<tr class="marked">' if i in table.marked else "<tr>") + cells + "</tr>"
         )
-    html = "<table>" + "\n".join(lines) + "</table>"
-    if table.folded is None:
-        return html
-    return f"<details><summary>{escape(table.folded)}</summary>{html}</details>"
+    return "<table>" + "\n".join(lines) + "</table>"
 
 
 def _html(block: Block) -> str:
@@ -155,6 +183,13 @@ def _html(block: Block) -> str:
         return f"<p>{escape(block)}</p>"
     if isinstance(block, Table):
         return _table_html(block)
+    if isinstance(block, Topic):
+        return f"<p><strong>{escape(block.label)}.</strong> {escape(block.text)}</p>"
+    if isinstance(block, Folded):
+        inside = "\n".join(map(_html, block.blocks))
+        return f"<details><summary>{escape(block.title)}</summary>{inside}</details>"
+    if isinstance(block, Lead) and block.is_quiet:
+        return ""  # it points to what the page has itself
     if isinstance(block, Picture):
         if (png := block.draw()) is None:
             return ""

@@ -47,6 +47,14 @@ def ask_model(
         for response in set(wanted) - set(scores):
             if fetched := _member_scores(model, X, y, outputs, response):
                 scores[response] = fetched
+        proba = scores.get("predict_proba")
+        # A blend takes the margins of the members that have no probabilities.
+        lacks = "predict_proba" in wanted and not (proba and proba.available.all())
+        lacks &= "decision_function" not in {*wanted, *scores}
+        if lacks and (
+            fetched := _member_scores(model, X, y, outputs, "decision_function")
+        ):
+            scores["decision_function"] = fetched
     answers = replace(answers, scores=scores)
 
     responses = combined._model_rule.responses

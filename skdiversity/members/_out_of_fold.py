@@ -30,6 +30,7 @@ def out_of_fold(
     keep_weightless: bool = False,
     missing: str = "raise",
     n_jobs: int | None = None,
+    verbose: bool = False,
     **recording: Any,
 ) -> MemberOutputs:
     """Fit on each split, and join the answers on the tested rows, sorted, with repeats.
@@ -42,7 +43,13 @@ def out_of_fold(
     if has_truth is not None:
         splits = [(train[has_truth[train]], test) for train, test in splits]
     fit_each = partial(
-        cross_fit, X=X, y=y, sample_weight=sample_weight, groups=groups, n_jobs=n_jobs
+        cross_fit,
+        X=X,
+        y=y,
+        sample_weight=sample_weight,
+        groups=groups,
+        n_jobs=n_jobs,
+        verbose=verbose,
     )
     places = [f"In fold {i + 1} of {len(splits)}" for i in range(len(splits))]
     if isinstance(model, list):

@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import stats
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import check_random_state
 
 from .._data.containers import MISSING
 from .._data.misreadings import check_row_order
 from .._data.reader import ABOUT_NO_TRUTH, read_groups
 from .._data.task import TASKS
-from .._utils.arrays import n_rows, read_with_gaps
+from .._utils.arrays import distinct_labels, n_rows, read_with_gaps
+from .._utils.fitting import MAX_SEED, clone_model, seeded
 from .._utils.splitting import make_splits
 from .._utils.validation import check_choice, check_weights, warn
 from ._ask_model import ask_model
@@ -36,10 +40,13 @@ def read_model(
     sample_weight: ArrayLike | None = None,
     n_jobs: int | None = None,
     missing: str = "raise",
+    random_state: Any = None,
+    verbose: bool = False,
 ) -> MemberOutputs:
     """The members' answers on X: as they are, out of bag, or over the folds of `cv`.
 
-    `responses` are the kinds of score to fetch, of the model and of its members.
+    `responses` are the kinds of score to fetch, of the model and of its members. A
+    `random_state` seeds what is fitted and has no seed of its own.
     """
     check_choice("missing", missing, MISSING)
     if y is None:
@@ -59,6 +66,11 @@ def read_model(
     y = y if gaps is None else target
     if oob := isinstance(cv, str):
         check_choice("cv, if not a number or a splitter,", cv, ["oob"])
+        if units is not None and units.max() + 1 < size:
+            raise ValueError(
+                "Out of bag, a member has still seen other rows of the same group, so "
+                "its loss would be too low. With groups, use cv=5."
+            )
     if cv is None or oob:
         try:
             fold = ask_model(model, X, y, wanted, missing, oob)
@@ -66,12 +78,14 @@ def read_model(
             raise NotFittedError(
                 f"{error} Or pass cv=5, and the report fits the model itself."
             ) from error
+        if oob:
+            _check_every_class_is_out(fold)
         saw_samples = not oob and was_trained_on(model, X, fold.target)
         outputs = join_folds(
             [fold], np.arange(size), weight, units, has_truth, saw_samples=saw_samples
         )
     else:
-        unfitted, is_classifier = _check_fittable(model)
+        unfitted, is_classifier = _unfitted(model, random_state)
         outputs = out_of_fold(
             unfitted,
             X,
@@ -83,6 +97,7 @@ def read_model(
             has_truth=has_truth,
             missing=missing,
             n_jobs=n_jobs,
+            verbose=verbose,
         )
     check_enough_members(outputs, model)
     if outputs.saw_samples:
@@ -94,13 +109,45 @@ def read_model(
     return with_answers(outputs, outputs._answers.with_doubts(doubts))
 
 
-def _check_fittable(model: Any) -> tuple[Any, bool]:
+def _check_every_class_is_out(outputs: MemberOutputs) -> None:
+    """Refuse a class whose samples are in every bag far more often than the others'."""
+    asked, y = outputs._answers.asked, outputs.target
+    if asked is None or y is None or outputs.classes is None:
+        return
+    is_lost: Any = ~asked.any(axis=1)
+    for label in distinct_labels(y[is_lost]).tolist() if is_lost.any() else ():
+        lost, others = is_lost[y == label], is_lost[y != label]
+        usual = (others.sum() + 1) / (len(others) + 2)
+        if (
+            lost.mean() > usual + 0.1
+            and stats.binom.sf(lost.sum() - 1, len(lost), usual) < 1e-3
+        ):
+            raise ValueError(
+                f"{lost.sum()} of the {len(lost)} samples of class {label!r} are in "
+                "every member's bag, as class or sample weights can make them, so out "
+                "of bag that class would go untested. Use cv=5, or a test set."
+            )
+
+
+def _unfitted(model: Any, random_state: Any) -> tuple[Any, bool]:
     """The model or its list of (name, estimator), and whether it classifies."""
-    if not isinstance(model, Mapping | list | tuple):
-        check_fittable("With cv, model", model)
-        return model, classifies(model)
-    pairs = named_models(model)
-    check_two_members(len(pairs), "model")
+    is_list = isinstance(model, Mapping | list | tuple)
+    pairs = named_models(model) if is_list else [("model", model)]
+    if is_list:
+        check_two_members(len(pairs), "model")
     for name, member in pairs:
-        check_fittable(f"With cv, member {name!r}", member)
-    return pairs, any(classifies(member) for _, member in pairs)
+        check_fittable(
+            f"With cv, member {name!r}" if is_list else "With cv, model", member
+        )
+    if random_state is not None:
+        rng = check_random_state(random_state)
+        pairs = [
+            (
+                name,
+                m
+                if isinstance(m, FrozenEstimator)
+                else seeded(clone_model(repr(name), m), rng.randint(MAX_SEED)),
+            )
+            for name, m in pairs
+        ]
+    return pairs if is_list else pairs[0][1], any(classifies(m) for _, m in pairs)

@@ -6,6 +6,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from .._data.task import TASKS
 from .._utils.validation import Array
 from ._member import Member
 from ._pool import regresses
@@ -30,6 +31,9 @@ def record(
     """
     classes = member.classes if classes is None else classes
     results: dict[str, Array] = {}
+    lacks = "predict_proba" in responses and not hasattr(member.model, "predict_proba")
+    if lacks and not first_only:  # a blend takes its margins instead
+        responses = list(TASKS)
     for response in responses:
         if response == "predict" or classes is None or (first_only and results):
             break

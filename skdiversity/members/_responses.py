@@ -1,12 +1,12 @@
 """What a model, one member or some members say, in the form that scorers take."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._losses.formulas import eps_of
-from .._losses.scorers import Responses
+from .._losses.scorers import RESPONSES, Responses
 from .._losses.ties import top_classes
 from .._utils.validation import Array
 from ._member import align
@@ -54,6 +54,11 @@ class FoldRules:
     @property
     def _distinct(self) -> list[Rule]:
         return list({id(rule): rule for rule in self.rules.values()}.values())
+
+    def only(self, responses: Collection[str]) -> "FoldRules":
+        return replace(
+            self, rules={k: v for k, v in self.rules.items() if k in responses}
+        )
 
     def of(self, members: Array) -> Responses:
         positions = self.members[members]
@@ -124,18 +129,28 @@ def _rule_of(outputs: MemberOutputs) -> OutOfFoldRule:
     return OutOfFoldRule.of_one_model(rules, outputs.classes, len(outputs.names))
 
 
-def of_members(outputs: MemberOutputs, positions: Sequence[int] | Array) -> Responses:
-    """What the rule makes of some members. If a row is tied, "tied" has each row's top
-    classes; in a row without answers, those are all classes, and a number is NaN.
+def of_members(
+    outputs: MemberOutputs,
+    positions: Sequence[int] | Array,
+    responses: Collection[str] = RESPONSES,
+) -> Responses:
+    """What the rule makes of some members, as far as it has these `responses`.
+
+    If a row is tied, "tied" has each row's top classes. In a row without answers those
+    are all classes, and a number is NaN.
     """
     rule, chosen = _rule_of(outputs), np.asarray(positions, dtype=np.intp)
-    return rule.join([part.of(chosen) for part in rule.parts])
+    return rule.join([part.only(responses).of(chosen) for part in rule.parts])
 
 
-def without_each(outputs: MemberOutputs) -> Iterator[Responses]:
+def without_each(
+    outputs: MemberOutputs, responses: Collection[str] = RESPONSES
+) -> Iterator[Responses]:
     """`of_members` for all members but the first, all but the second, and so on."""
     rule = _rule_of(outputs)
-    return map(rule.join, zip(*(part.without_each() for part in rule.parts)))
+    return map(
+        rule.join, zip(*(part.only(responses).without_each() for part in rule.parts))
+    )
 
 
 def of_model(outputs: MemberOutputs) -> Responses:

@@ -62,6 +62,10 @@ def test_reads_on_a_light_and_a_dark_page(browser, result, scheme, place, tmp_pa
     page.on("request", lambda request: requests.append(request.url))
     page.goto(path.as_uri())
 
+    if isinstance(result, DiversityReport):
+        assert result.to_dict()["summary"] in page.inner_text("body")
+        assert "Which members matter" not in page.inner_text("body")
+        page.click("summary")
     assert requests == [path.as_uri()]
     assert page.locator("script, b, i").count() == 0
     drawn = page.locator("img").evaluate_all(

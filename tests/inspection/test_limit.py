@@ -2,6 +2,7 @@
 
 import math
 from copy import copy
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import get_scorer
 
-from skdiversity import diversity_report
+from skdiversity import diversity_report, member_outputs
 
 QUICK = {"method": "plugin", "n_permutations": 19, "remedies": False}
 NUMBERS = make_friedman1(1300, noise=1, random_state=0)
@@ -94,3 +95,20 @@ def test_other_losses_and_rules_have_no_limit(model, data, scoring):
         model, X[-200:], y[-200:], scoring=scoring, **QUICK
     ).to_dict()
     assert part["ensemble"]["limit"] is part["ensemble"]["enough_members"] is None
+
+
+def test_the_limit_of_the_error_rate_is_an_extrapolation_in_one_over_m(digits):
+    X_train, X, y_train, y = digits
+    forest = en.RandomForestClassifier(10, max_features=1, random_state=0).fit(
+        X_train, y_train
+    )
+    outputs = member_outputs(forest, X, y, response="predict_proba").y_pred
+
+    def loss(members):
+        votes = outputs[:, list(members)].sum(axis=1)
+        top = votes == votes.max(axis=1, keepdims=True)
+        return 1 - np.mean(top[np.arange(len(y)), y] / top.sum(axis=1))
+
+    of_five = np.mean(list(map(loss, combinations(range(10), 5))))
+    limit = diversity_report(forest, X, y, **QUICK).to_dict()["ensemble"]["limit"]
+    assert limit["value"] == pytest.approx(2 * loss(range(10)) - of_five, abs=0.01)

@@ -15,8 +15,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from skdiversity import ProbabilityBlender, diversity_report
+from skdiversity import ProbabilityBlender, RegressionBlender, diversity_report
+from skdiversity._losses.estimate import Units
 from skdiversity.inspection import DiversityReport
+from skdiversity.inspection._report.findings.cross_fitting import Tried
+from skdiversity.inspection._report.findings.remedies import recommend
 
 QUICK = {"method": "plugin", "n_permutations": 19}
 SKILL = np.array([1.2, 1.0, 0.1, 0.1, 0.1])
@@ -175,6 +178,10 @@ def test_groups_stay_together_in_the_remedies():
         rng.integers(2, size=60)[groups],
         rng.integers(2, size=(60, 30))[groups],
     )
+    order = rng.permutation(
+        600
+    )  # side by side, the report would see that they are alike
+    y, answers, groups = y[order], answers[order], groups[order]
     outcomes = [
         DiversityReport.from_predictions(y, answers, groups=own, **QUICK).to_dict()[
             "outcome"
@@ -237,3 +244,33 @@ def test_a_blend_that_changes_no_row_is_dismissed_only_on_many_rows(n, outcome):
     assert found["outcome"] == outcome
     is_slight = gain["high"] <= 0.02 * found["ensemble"]["loss"]["value"]
     assert is_slight == (outcome == "will not help")
+
+
+def test_remedies_are_fitted_with_the_weights():
+    """Each member is exact on half of the rows; one half has nearly all weight."""
+    rng, cv = np.random.default_rng(0), KFold(3, shuffle=True, random_state=0)
+    y, is_heavy = rng.normal(size=300), rng.random(300) < 0.5
+    table = y[:, None] + rng.normal(size=(300, 2)) * (0.6 + np.c_[is_heavy, ~is_heavy])
+    weight, blended = np.where(is_heavy, 50.0, 1.0), np.empty(300)
+    for train, test in cv.split(y):
+        blend = RegressionBlender().fit(table[train], y[train], weight[train])
+        blended[test] = blend.predict(table[test])
+    found = DiversityReport.from_predictions(
+        y, table, sample_weight=weight, cv=cv
+    ).to_dict()
+    (loss,) = (r["loss"]["value"] for r in found["remedies"] if r["name"] == "blend")
+    assert loss == pytest.approx(np.average((blended - y) ** 2, weights=weight))
+
+
+@pytest.mark.parametrize(
+    ("z", "alone", "among_six"),
+    [(1.9, False, False), (2.1, True, False), (2.6, True, True)],
+)
+def test_a_gain_must_hold_for_the_number_of_remedies(z, alone, among_six):
+    """The one-sided 5% of six tests is a z of 2.39, and a lone one needs 1.96."""
+    units, noise = Units.of(10_000), np.tile([-1.0, 1.0], 5000)
+    gain, none = (units.mean(noise + shift / 100) for shift in (z, 0))
+    good = Tried("blend", {}, gain, gain, np.ones(2, bool))
+    useless = Tried("average", {}, none, none, np.ones(2, bool))
+    assert (recommend([good]) is good) == alone
+    assert (recommend([good, *[useless] * 5]) is good) == among_six

@@ -44,7 +44,7 @@ def assert_words_agree_with_figures(found, text):
     recommended = [r["gain"]["low"] for r in found["remedies"] if r["recommended"]]
     assert len(recommended) == (found["code"] is not None) <= 1
     assert all(low > 0 for low in recommended)
-    if "no remedy can gain 2%" in " ".join(text.split()):
+    if "can gain 2%" in " ".join(text.split()):
         shown = [r for r in found["remedies"] if r["name"] != "average"]
         assert max(r["gain"]["high"] for r in shown) <= 0.02 * part["loss"]["value"]
 
@@ -53,12 +53,13 @@ def read(report):
     """The findings and the text, after checking what holds for every report."""
     found, lines = report.to_dict(), str(report).splitlines()
     assert json.loads(json.dumps(found, allow_nan=False)) == found
-    assert len(lines) <= 60
-    assert len(max(lines, key=len)) <= 100, max(lines, key=len)
+    text = f"{report}\n{report.details()}"
+    assert len(lines) <= 25
+    assert max(map(len, text.splitlines())) <= 100
     assert found["advice"]
-    assert_words_agree_with_figures(found, str(report))
+    assert_words_agree_with_figures(found, " ".join(text.split()))
     assert str(pickle.loads(pickle.dumps(report))) == str(report)
-    return found, " ".join(str(report).split())
+    return found, " ".join(text.split())
 
 
 def on_errors(wrong, y=None, **params):
@@ -118,7 +119,7 @@ def test_a_weak_member_is_dropped_not_a_dependent_one(digits):
     assert report.correlation.sum(axis=0).argmin() == 3
     assert found["drop"] == "bayes"
     assert found["weak"] == ["bayes"]
-    assert "Dropping 'bayes' lowers the loss" in text
+    assert "Dropping 'bayes' lowers the error rate" in text
 
 
 @pytest.mark.parametrize("n_trees", [5, 12, 40])
@@ -330,7 +331,7 @@ def test_the_member_that_the_others_lean_on_is_needed():
     shared = rng.normal(size=(600, 1)) * [1, 1, 1, -1] + rng.normal(size=(600, 4)) / 10
     found, text = read(DiversityReport.from_predictions(y, y[:, None] + shared))
     assert (found["needed"], found["weak"]) == (["member_3"], [])
-    assert "rises most clearly without 'member_3'" in text
+    assert "loses most without 'member_3'" in text
 
 
 def test_a_learned_rule_is_not_judged_on_a_stand_in():
@@ -367,7 +368,7 @@ def test_copies_are_judged_on_what_the_score_reads():
     proba[:, 3] = proba[:, 0] * 2
     found, text = read(DiversityReport.from_predictions(y, proba, scoring="roc_auc"))
     assert found["pair"]["names"] == ["member_0", "member_3"]
-    assert "score almost alike" in text
+    assert "are near copies" in text
 
 
 def test_clones_are_worth_one():

@@ -331,3 +331,18 @@ def test_skipped_answers_equal_naive_formulas():
     assert value(found["ensemble"]["loss"]) == np.where(kept, vote_errs, 1).mean()
     for row, errs in zip(found["members"], (wrong | ~asked).T):
         assert value(row["loss"]) == errs.mean()
+
+
+def test_the_curve_is_the_mean_loss_of_the_subsets_of_each_size():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=200)
+    table = y[:, None] + rng.normal(size=(200, 30))
+    for size, slack in (6, 1e-9), (30, 0.05):  # of 30, subsets are drawn at random
+        residuals = table[:, :size] - y[:, None]
+        products = residuals.T @ residuals / 200
+        alone, together = products.trace() / size, products.mean()
+        pairs = (together * size - alone) / (size - 1)
+        report = DiversityReport.from_predictions(y, table[:, :size], **QUICK)
+        for point in report.to_dict()["ensemble"]["curve"]:
+            expected = pairs + (alone - pairs) / point["n_members"]
+            assert point["loss"]["value"] == pytest.approx(expected, rel=slack)

@@ -1,36 +1,51 @@
 """Gather the findings on one table of outputs."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
 from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import check_random_state
+from tqdm.auto import tqdm
 
 from ..._data.label_checks import looks_like_scores
+from ..._data.task import TASKS
 from ..._losses.loss import Loss
 from ..._losses.scoring import Scoring
 from ..._utils.fitting import MAX_SEED
 from ..._utils.validation import Array
 from ...members import MemberOutputs
+from ...members._outputs import with_answers
 from ...members._responses import precision_of
 from ...metrics._counts import check_matrix_size
 from ...metrics._evaluation import Evaluation
 from ...metrics._registry import MEASURES
-from .advice import advise, code_for, summarize
-from .findings.correlation import correlation_matrix
-from .findings.dependence import (
-    beyond_chance,
-    errors_of,
-    how_dependent,
-    scores_within_classes,
-)
+from .code import code_for
+from .findings.chance import beyond_chance
+from .findings.cross_fitting import CrossFitter
+from .findings.dependence import errors_of, how_dependent
 from .findings.gains import does_it_help
 from .findings.limit import with_more_members
 from .findings.member_losses import MemberLosses
-from .findings.remedies import nothing_tried, try_remedies
+from .findings.remedies import nothing_tried, try_remedies, why_too_little
+from .findings.row_order import ordered_blocks
 from .findings.standouts import are_identical, closest_pair, who_matters
+from .findings.suspects import no_better_than_chance, suspected_leaks
 from .findings.types import Findings, Kind, Note, Options, Outcome, take_doubts
+from .findings.worth import likeness
+from .summary import advise, summarize
 
 N_PERMUTATIONS = 199
+_STAGES = "Losses", "Dependence", "Chance", "Members", "Remedies"
+
+
+def _progress(verbose: bool) -> Iterator[None]:
+    """Each step starts the next stage on a progress bar."""
+    bar = tqdm(_STAGES, disable=not verbose)
+    for stage in bar:
+        bar.set_description(stage)
+        yield
 
 
 def _notes(losses: MemberLosses, options: Options) -> list[Note]:
@@ -50,6 +65,9 @@ def _notes(losses: MemberLosses, options: Options) -> list[Note]:
         "ordered scores": is_table
         and not losses.has_probabilities
         and looks_like_scores(outputs.table),
+        "shifted decision": is_classifier
+        and losses.loss.n_classes > 2
+        and losses.loss.scoring.shifts_decision,
         "unscored": len(losses.alone) < np.count_nonzero(losses.asked_share),
         "later rows": tested is not None
         and (not is_table or len(set(tested)) < len(losses.errors)),
@@ -57,9 +75,13 @@ def _notes(losses: MemberLosses, options: Options) -> list[Note]:
     return [note for note, holds in applies.items() if holds]
 
 
-def _why_no_remedies(losses: MemberLosses, options: Options) -> Outcome | None:
+def _why_no_remedies(
+    losses: MemberLosses, options: Options, leaks: bool
+) -> Outcome | None:
     if losses.outputs.saw_samples:
         return "training samples"
+    if leaks:
+        return "suspected leak"
     is_flawless = (
         losses.is_combined and losses.loss.scoring.key and losses.whole.value == 0
     )
@@ -72,12 +94,16 @@ def _why_no_remedies(losses: MemberLosses, options: Options) -> Outcome | None:
     return "out of bag" if options.is_oob else None
 
 
-def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array]:
-    """The findings and the matrix of correlations."""
-    params = options.params
+def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array, Array]:
+    """The findings, the errors' correlations, and those that the heat map shows."""
+    stages = _progress(options.verbose)
+    next(stages)
+    check_matrix_size(len(outputs.names))
+    groups, blocks = outputs.table.groups, ordered_blocks(outputs)
+    if blocks is not None:
+        outputs = with_answers(outputs, replace(outputs.table, groups=blocks))
     table, names, is_regression = outputs.table, outputs.names, outputs.classes is None
-    check_matrix_size(len(names))
-    evaluation = Evaluation.trusted(table, params)
+    evaluation = Evaluation.trusted(table, options.params)
     # Each part draws from its own stream, so that leaving one out changes no other.
     seeds = check_random_state(evaluation.params["random_state"]).randint(
         MAX_SEED, size=5
@@ -87,68 +113,86 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array]
     scoring = Scoring.of(options.scoring, outputs.classes)
     if outputs.kind != "separate outputs":
         scoring.check()
+    eps = precision_of(outputs)
     loss = Loss.of(
-        scoring,
-        outputs.target,
-        table.weight,
-        table.groups,
-        seed=seeds[0],
-        eps=precision_of(outputs),
+        scoring, outputs.target, table.weight, table.groups, seed=seeds[0], eps=eps
     )
-    losses = MemberLosses(outputs, loss, errors_of(evaluation, is_regression))
-
-    ensemble = does_it_help(losses, for_curve)
+    methods = [method for method in TASKS if hasattr(options.model, method)]
+    losses = MemberLosses(outputs, loss, errors_of(evaluation, is_regression), methods)
+    ensemble, gain_over_best = does_it_help(losses, for_curve)
     if not outputs.saw_samples:
         ensemble["limit"], ensemble["enough_members"] = with_more_members(
             losses, for_limit
         )
+    useless = no_better_than_chance(losses)
+    leaking, is_flawless = suspected_leaks(losses, ~useless)
+
+    next(stages)
     measure = MEASURES["residual_correlation" if is_regression else "correlation"]
     correlation = evaluation.matrix(measure, warn=False)
-    responses, centred, pairs = table.y_pred, None, (losses.errors, correlation)
-    if scores := scores_within_classes(losses):
-        responses, centred = scores
-        pairs = centred, correlation_matrix(centred, losses.asked, loss.units)
+    alike = likeness(losses, correlation)
     all_identical = losses.shares_a_target and are_identical(
-        losses, responses, range(len(names))
+        losses, alike.responses, range(len(names))
     )
-    dependence = how_dependent(losses, evaluation, centred)
+    dependence = how_dependent(losses, evaluation, alike, ~useless)
+    pair, heat_map = (
+        closest_pair(losses, alike.responses, alike.values, alike.matrix),
+        alike.matrix,
+    )
+    del alike
+
+    next(stages)
+    n_permutations = options.params.get("n_permutations", N_PERMUTATIONS)
+    chance = beyond_chance(losses, n_permutations, for_test)
+    next(stages)
     standouts = who_matters(losses)
 
-    if outcome := _why_no_remedies(losses, options):
-        remedies = nothing_tried(outcome)
+    next(stages)
+    outcome = _why_no_remedies(losses, options, is_flawless)
+    fitter = None if outcome else CrossFitter(losses, options.splits, for_remedies)
+    if fitter is not None and not (
+        outcome := why_too_little(losses, fitter, blocks is not None)
+    ):
+        remedies, advice = try_remedies(fitter, ensemble, gain_over_best, all_identical)
+        remedies["code"] = advice and code_for(advice, options, outputs)
     else:
-        remedies, combiner = try_remedies(
-            losses, options.splits, all_identical, for_remedies
-        )
-        remedies["code"] = (
-            None if combiner is None else code_for(combiner, options, table.layout)
-        )
-    n_permutations = params.get("n_permutations", N_PERMUTATIONS)
+        remedies = nothing_tried(cast(Outcome, outcome))
+    doubts: dict[Note, Any] = {
+        "ordered rows": blocks is not None,
+        "suspected leak": leaking.any(),
+        "no better than chance": useless.any(),
+    }
     findings: Findings = {
         "summary": "",
         "kind": cast(Kind, outputs.kind),
         "is_regression": is_regression,
         "n_samples": len(losses.errors),
         "n_left_out": table.n_left_out,
-        "n_groups": None if table.groups is None else int(table.groups.max()) + 1,
+        "n_groups": None if groups is None else int(groups.max()) + 1,
+        "n_blocks": None if blocks is None else int(blocks.max()) + 1,
         "n_members": len(names),
         "member_word": "tree" if names[:2] == ["tree_0", "tree_1"] else "member",
-        "loss": loss.scoring.loss_name,
+        "loss": scoring.loss_name,
+        "scoring": options.scoring if isinstance(options.scoring, str) else None,
         "rule": outputs.rule,
         "rule_is_fixed": outputs.origin != "learned",
         "ensemble": ensemble,
         "dependence": dependence,
-        "chance": beyond_chance(losses, n_permutations, for_test),
+        "chance": chance,
         **standouts,
-        "pair": closest_pair(losses, responses, *pairs),
+        "pair": pair,
         "all_identical": all_identical,
+        "no_better_than_chance": list(compress(names, useless)),
+        "suspected_leaks": list(compress(names, leaking)),
         **remedies,
         "notes": [
             *sorted(table.misread),
+            *(doubt for doubt, holds in doubts.items() if holds),
             *_notes(losses, options),
         ],
         "advice": [],
     }
     findings["notes"] += sorted(take_doubts(findings))
     findings["summary"], findings["advice"] = summarize(findings), advise(findings)
-    return findings, correlation
+    next(stages, None)
+    return findings, correlation, heat_map

@@ -1,7 +1,7 @@
 """The report as one figure."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
 from io import BytesIO
@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from ..._losses.estimate import as_numbers
 from ..._utils.validation import Array
 from .._matplotlib import BLUE, LITERAL, ORANGE, name_ticks
 from .._pairwise_display import PairwiseDiversityDisplay
-from .advice import loss_name
-from .findings.types import Findings, Point
-from .text import own_loss_name, telling_members
+from .findings.types import Findings, Member, Point
+from .scores import Score
+from .sentences import BASES, change_of
 
 _MOST_MEMBERS = 15
 
 
-def _bounds(estimates: Sequence[Any]) -> Array:
+def _bounds(estimates: Sequence[Any], convert: Callable[[Any], Any] = dict) -> Array:
     """Rows of values, lows and highs; what is unknown is NaN."""
-    rows = [[e["value"], e["low"], e["high"]] for e in estimates]
-    return np.array(rows, dtype=float).reshape(-1, 3).T
+    return np.array([as_numbers(convert(e)) for e in estimates]).reshape(-1, 3).T
 
 
 def _draw_points(
@@ -32,7 +32,7 @@ def _draw_points(
     ax.fill_between(sizes, low, high, color=BLUE, alpha=0.2, linewidth=0)
     ax.plot(sizes, value, "o-", color=BLUE, label=label)
     ax.set_xscale("log" if findings["n_members"] > 12 else "linear")
-    ax.set_ylabel(loss_name(findings), **LITERAL)
+    ax.set_ylabel(Score.of(findings).name, **LITERAL)
     return sizes
 
 
@@ -45,17 +45,18 @@ def _label_sizes(ax: Any, sizes: list[int], **text: str) -> None:
 
 def _draw_curve(findings: Findings, ax: Any) -> None:
     part: Any = findings["ensemble"]
+    score = Score.of(findings)
     size = max(1, round(findings["dependence"]["answers_per_sample"]))
     points = part["curve"] or [{"n_members": size, "loss": part["loss"]}]
-    losses = _bounds([point["loss"] for point in points])
+    losses = _bounds([point["loss"] for point in points], score)
     sizes = _draw_points(ax, findings, points, losses, "random subsets")
     if part["verdict"] is not None:
-        best = _bounds([part["best_member_loss"]])[0, 0]
+        best = _bounds([part["best_member_loss"]], score)[0, 0]
         ax.axhline(best, color=ORANGE, linestyle="--", label="best member")
     if part["limit"] is not None:
-        limit, low, high = _bounds([part["limit"]])
+        limit, low, high = _bounds([part["limit"]], score)
         beyond = np.geomspace(size, 10 * size)
-        gap = (points[-1]["loss"]["value"] - limit) * size / beyond
+        gap = (losses[0, -1] - limit) * size / beyond
         ax.fill_between(
             beyond, low + gap, high + gap, color="0.5", alpha=0.2, linewidth=0
         )
@@ -67,18 +68,39 @@ def _draw_curve(findings: Findings, ax: Any) -> None:
 
 def _draw_correlation(findings: Findings, correlation: Array, ax: Any) -> None:
     names = [row["name"] for row in findings["members"]]
-    what = "residuals" if findings["is_regression"] else "errors"
-    measure = f"correlation of the {what}"
+    measure = BASES[findings["dependence"]["worth_basis"]]
     PairwiseDiversityDisplay(correlation, names=names, measure=measure).plot(ax)
     ax.set_title("How dependent are the errors?")
 
 
+def _telling_members(findings: Findings) -> list[Member]:
+    """Those that stand out, then the greatest changes; the most harmful first."""
+    named = [findings["drop"], *(findings["pair"]["names"] if findings["pair"] else [])]
+    flagged = {
+        *findings["weak"],
+        *findings["needed"],
+        findings["ensemble"]["best_member"],
+    }
+    ranked = sorted(
+        findings["members"],
+        key=lambda r: (
+            r["name"] not in named,
+            r["name"] not in flagged,
+            -abs(change_of(r)),
+        ),
+    )
+    return sorted(ranked[:_MOST_MEMBERS], key=change_of)
+
+
 def _draw_members(findings: Findings, ax: Any) -> None:
-    rows = telling_members(findings, _MOST_MEMBERS)
-    label, shown = "change in loss if dropped", [r["change_if_dropped"] for r in rows]
-    if shown[0] is None:
-        label, shown = f"{own_loss_name(findings)} alone", [row["loss"] for row in rows]
-    value, low, high = _bounds(shown)
+    rows = _telling_members(findings)
+    score, key = Score.of(findings), "change_if_dropped"
+    label, convert = f"change in {score.name} if dropped", score.change
+    if rows[0]["change_if_dropped"] is None:
+        score, key = Score.of_members(findings), "loss"
+        label, convert = f"{score.name} alone", score.__call__
+    shown = [dict(row)[key] for row in rows]
+    value, low, high = _bounds(shown, convert)
     colors = [ORANGE if row["name"] == findings["drop"] else BLUE for row in rows]
     ax.axvline(0, color="0.6", linewidth=1)
     ax.hlines(range(len(rows)), low, high, colors=colors)
@@ -97,6 +119,9 @@ def _draw_remedies(findings: Findings, ax: Any) -> None:
     blends = today - _bounds([point["gain"] for point in points])
     if min(today, *losses) >= 0:
         blends = np.maximum(blends, 0)
+    score = Score.of(findings)
+    losses, blends = (score.offset + score.sign * each for each in (losses, blends))
+    today = score.value(today)
     sizes = _draw_points(ax, findings, points, blends, "blend")
     ax.axhline(today, color=ORANGE, linestyle="--", label="today")
     for remedy, loss in zip(findings["remedies"], losses):
@@ -105,7 +130,7 @@ def _draw_remedies(findings: Findings, ax: Any) -> None:
             sizes.insert(0, 1)
         if remedy["recommended"]:
             kept = len(remedy["members"])
-            size = {"blend": sizes[-1], "average": sizes[-1]}.get(remedy["name"], kept)
+            size = sizes[-1] if remedy["name"] == "blend" else kept
             ax.plot(size, loss, "*", color=ORANGE, ms=15, label="recommended")
     _label_sizes(ax, sizes, xlabel="members kept, at most", title="What would help?")
 

@@ -1,7 +1,8 @@
 """One call that says why an ensemble is not better."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -9,12 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._data.predictions import Predictions
 from ..._data.reader import read_table
 from ..._data.task import TASKS
 from ..._losses.recognition import expected_task
 from ..._losses.scorers import RESPONSES
 from ..._losses.scoring import Scoring
-from ..._utils.rendering import Block, Picture, Rendered
+from ..._utils.arrays import read_with_gaps
+from ..._utils.rendering import Block, Folded, Picture, Rendered, to_text
 from ..._utils.splitting import make_splits
 from ..._utils.validation import (
     Array,
@@ -28,9 +31,10 @@ from ...members._read_model import read_model
 from ...model_selection._measuring import check_measures
 from .._matplotlib import pyplot
 from .assemble import N_PERMUTATIONS, assemble
+from .details import details
 from .findings.types import Options, completed
 from .plot import plot_report, report_png
-from .text import describe
+from .short import answer, short_form, title_of
 
 _MEASURE_PARAMETERS = ("delta", "n_bins", "max_error", "method", "random_state")
 
@@ -53,6 +57,16 @@ def _check_arguments(
     return sorted(needed - {"predict"})
 
 
+def _by_member(table: Predictions) -> Predictions:
+    """With each member's scores together in memory, as most findings read them."""
+    if table.task != "probabilities" or table.y_pred.ndim == 3:
+        return table
+    both = np.empty((*table.y_pred.shape[::-1], 2), table.y_pred.dtype)
+    both[:, :, 1] = table.y_pred.T
+    np.subtract(1, both[:, :, 1], out=both[:, :, 0])
+    return replace(table, y_pred=both.swapaxes(0, 1))
+
+
 def _passed(**arguments: Any) -> tuple[str, ...]:
     return tuple(name for name, value in arguments.items() if value is not None)
 
@@ -60,19 +74,34 @@ def _passed(**arguments: Any) -> tuple[str, ...]:
 class DiversityReport(Rendered):
     """Whether an ensemble helps, how dependent its errors are, and what to do.
 
-    Make one with :func:`diversity_report` or :meth:`from_predictions`. Print it, show
-    it in a notebook, save it with :meth:`to_html`, or read it with :meth:`to_dict`.
-    It keeps neither the model nor the samples.
+    Make one with :func:`diversity_report` or :meth:`from_predictions`. Printed, it fits
+    one screen, and :meth:`details` has every table. Show it in a notebook, save it with
+    :meth:`to_html`, or read it with :meth:`to_dict`. It keeps neither the model nor the
+    samples.
 
     Attributes
     ----------
     correlation : ndarray of shape (n_members, n_members)
         Of the members' errors, or for regressors of their residuals.
+    pair_correlation : ndarray of shape (n_members, n_members)
+        What the text and the heat map show. Under a score of probabilities or ranks it
+        is the rank correlation of the scores within a class, and else `correlation`.
     """
 
-    def __init__(self, findings: Mapping[str, Any], correlation: Array) -> None:
+    def __init__(
+        self,
+        findings: Mapping[str, Any],
+        correlation: Array,
+        pair_correlation: Array | None = None,
+    ) -> None:
         self._findings = findings
         self.correlation = correlation
+        self.pair_correlation = (
+            correlation if pair_correlation is None else pair_correlation
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"pair_correlation": state["correlation"]} | state)
 
     @classmethod
     def from_predictions(
@@ -91,6 +120,7 @@ class DiversityReport(Rendered):
         remedies: bool = True,
         response: str | None = None,
         layout: str = "auto",
+        verbose: bool = False,
         **params: Any,
     ) -> "DiversityReport":
         """The report on bare predictions, from any library.
@@ -119,7 +149,7 @@ class DiversityReport(Rendered):
             What `y_pred` holds. By default the values show it.
         layout : {"auto", "member_class", "member"}, default="auto"
             As in :class:`.ProbabilityBlender`.
-        scoring, groups, sample_weight, remedies, **params
+        scoring, groups, sample_weight, remedies, verbose, **params
             As in :func:`diversity_report`.
 
         Returns
@@ -155,14 +185,22 @@ class DiversityReport(Rendered):
         )
         if table.task == "margins" and response is None and labels is None:
             table.probabilities()  # nothing says that they are meant to be margins
-        outputs = outputs_of_table(table, weights, responses)
+        outputs = outputs_of_table(_by_member(table), weights, responses)
         splits = None
         if cv is not None:
             # Rows that were left out still have their place in the caller's splits.
             y = table.targets()
             splits = make_splits(cv, y, y, groups, outputs.kind == "classifier")
         passed = _passed(sample_weight=sample_weight, groups=groups, labels=labels)
-        options = Options(scoring, remedies, missing, passed, params, splits=splits)
+        options = Options(
+            scoring,
+            remedies,
+            missing,
+            passed,
+            params,
+            splits=splits,
+            verbose=bool(verbose),
+        )
         return cls(*assemble(outputs, options))
 
     def to_dict(self) -> dict[str, Any]:
@@ -173,14 +211,25 @@ class DiversityReport(Rendered):
         """
         return deepcopy(dict(completed(self._findings)))
 
+    def details(self) -> str:
+        """Every table of the report, as text to print."""
+        findings = completed(self._findings)
+        return to_text(title_of(findings), [*answer(findings), *details(findings)])
+
     def plot(self) -> Any:
         """Draw the loss curve, correlations, members and remedies; give the figure."""
-        return plot_report(completed(self._findings), self.correlation, pyplot().figure)
+        return plot_report(
+            completed(self._findings), self.pair_correlation, pyplot().figure
+        )
 
     def _content(self) -> tuple[str, list[Block]]:
         findings = completed(self._findings)
-        draw = partial(report_png, findings, self.correlation)
-        return describe(findings, Picture("The report's tables as plots", draw))
+        draw = partial(report_png, findings, self.pair_correlation)
+        rest = [Picture("The report's tables as plots", draw), *details(findings)]
+        return title_of(findings), [
+            *short_form(findings),
+            Folded("Plots and every table", rest),
+        ]
 
 
 def diversity_report(
@@ -195,6 +244,7 @@ def diversity_report(
     remedies: bool = True,
     missing: str = "raise",
     n_jobs: int | None = None,
+    verbose: bool = False,
     **params: Any,
 ) -> DiversityReport:
     """Say whether an ensemble helps, how dependent its errors are, and what to do.
@@ -224,10 +274,13 @@ def diversity_report(
     missing : {"raise", "skip", "wrong"}, default="raise"
         What a NaN or None among the answers means; see :ref:`missing`.
     n_jobs : int, default=None
-        The number of folds fitted at once.
+        The number of fits at once.
+    verbose : bool, default=False
+        Whether to show progress bars, over the folds and over the report's stages.
     **params : dict
         ``delta``, ``n_bins``, ``max_error``, ``method`` and ``random_state``, as in
-        :func:`.make_diversity_scorer`, and ``n_permutations``, by default 199.
+        :func:`.make_diversity_scorer`, and ``n_permutations``, by default 199. With
+        `cv`, a ``random_state`` also seeds the members that have no seed of their own.
 
     Returns
     -------
@@ -245,9 +298,11 @@ def diversity_report(
     'better than the best member'
     """
     responses = _check_arguments(scoring, remedies, params)
-    folds, in_time = cv, None
+    folds, in_time, n_spent_folds = cv, None, None
     if y is not None and not (cv is None or isinstance(cv, str | Integral)):
-        folds = make_splits(cv, X, y, groups, classify=False)
+        # A splitter may stratify, for which a gap in y needs some value.
+        folds = make_splits(cv, X, read_with_gaps(y, "y")[0], groups, classify=False)
+        n_spent_folds = len(folds) if isinstance(cv, Iterator) else None
         # Where the model may not see the future, the remedies may not either.
         if all(train.max(initial=-1) < test.min() for train, test in folds):
             in_time = folds
@@ -261,7 +316,20 @@ def diversity_report(
         sample_weight=sample_weight,
         missing=missing,
         n_jobs=n_jobs,
+        random_state=params.get("random_state"),
+        verbose=bool(verbose),
     )
     passed = _passed(sample_weight=sample_weight, groups=groups)
-    options = Options(scoring, remedies, missing, passed, params, True, cv, in_time)
+    options = Options(
+        scoring,
+        remedies,
+        missing,
+        passed,
+        params,
+        model,
+        cv,
+        n_spent_folds,
+        in_time,
+        bool(verbose),
+    )
     return DiversityReport(*assemble(outputs, options))

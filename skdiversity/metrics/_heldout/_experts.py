@@ -35,9 +35,18 @@ def correlations(values: Array, weight: Array) -> tuple[Array, Array]:
 def _regress_on_earlier(correlation: Array) -> Array:
     """Row k regresses node k on those before it: one Cholesky factor gives all."""
     factor = np.linalg.cholesky(correlation)
-    # Not scipy's triangular inverse: its BLAS threads would fight numpy's.
-    inverse = np.linalg.inv(factor)
-    return -np.tril(np.diag(factor)[:, None] * inverse, -1)
+    return -np.tril(np.diag(factor)[:, None] * _triangular_inverse(factor), -1)
+
+
+def _triangular_inverse(lower: Array) -> Array:
+    """By halves. scipy has one, but its BLAS threads would compete with numpy's."""
+    if len(lower) <= 64:
+        return np.linalg.inv(lower)
+    half, inverse = len(lower) // 2, np.zeros_like(lower)
+    first = inverse[:half, :half] = _triangular_inverse(lower[:half, :half])
+    second = inverse[half:, half:] = _triangular_inverse(lower[half:, half:])
+    inverse[half:, :half] = -second @ lower[half:, :half] @ first
+    return inverse
 
 
 def _count(correlation: Array) -> Array:
@@ -51,14 +60,15 @@ def _count(correlation: Array) -> Array:
 def _loadings(correlation: Array, n_samples: float) -> Array:
     """The factors that stand out of the noise (Marchenko-Pastur), strongest last."""
     size = len(correlation)
-    values, vectors = np.linalg.eigh(correlation)
+    precision = np.float32 if size > 200 else np.float64  # twice as fast
+    values, vectors = np.linalg.eigh(correlation.astype(precision, copy=False))
     edge = (1 + np.sqrt(size / n_samples)) ** 2
     noise = 1.0
     for _ in range(3):
         noise = values[values <= max(noise * edge, values[size // 2])].mean()
     strong = values > max(noise * edge, 1)
     excess = values[strong] - noise * (1 + size / n_samples)
-    return vectors[:, strong] * np.sqrt(np.maximum(excess, 0))
+    return vectors[:, strong].astype(float) * np.sqrt(np.maximum(excess, 0))
 
 
 def _factors(loadings: Array) -> Array:

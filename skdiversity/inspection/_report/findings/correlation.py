@@ -1,13 +1,16 @@
 """The members' mean correlation, and what they are worth, with intervals."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...._losses.estimate import Estimate, Interval, Units, effective_count, interval
 from ...._utils.validation import Array
 from ....metrics._effective import mean_pair_correlation
 from ....metrics._evaluation import matrix_of
+from ....metrics._overlap import MIN_SHARED
 from ....metrics._real import Real
 from ....metrics._registry import MEASURES
 
@@ -17,8 +20,15 @@ MIN_EVENTS = 10
 
 def n_events(errors: Array, units: Units) -> float:
     """The effective number of units with an error, as a mean over the members."""
-    masses = (units.sums(units.share * member) for member in errors.T)
-    return float(np.mean(list(map(effective_count, masses))))
+    counts = []
+    for rows in map(np.flatnonzero, errors.T):
+        mass = units.share[rows]
+        counts.append(
+            effective_count(
+                mass if units.unit is None else np.bincount(units.unit[rows], mass)
+            )
+        )
+    return float(np.mean(counts))
 
 
 def _as_real(values: Array, asked: Array | None, units: Units) -> Real:
@@ -31,59 +41,103 @@ def correlation_matrix(values: Array, asked: Array | None, units: Units) -> Arra
     return matrix_of(MEASURES["pearson"], _as_real(values, asked, units), {})
 
 
-def _standardized(values: Array, asked: Array | None, share: Array) -> Array:
-    """The members that vary, with 0 where they were not asked."""
-    z = np.zeros(values.shape[::-1])
+def _standardised(
+    values: Array, asked: Array | None, share: Array, centre: bool
+) -> tuple[Any, Any]:
+    """The members that vary, and a 1 where each was asked; sparse if not all were."""
+    columns, positions = [], []
     for i, member in enumerate(values.T):
-        own = share if asked is None else share * asked[:, i]
-        if own.any() and np.ptp(member[own > 0]) > 1e-13 * np.abs(member).max():
-            centred = (member - own @ member / own.sum()) * (own > 0)
-            z[i] = centred / np.sqrt(own @ centred**2 / own.sum())
-    return z.T
+        rows: Any = slice(None) if asked is None else np.flatnonzero(asked[:, i])
+        member, weight = member[rows].astype(float), share[rows]
+        if not len(counted := member[weight > 0]):
+            continue
+        if (np.ptp(counted) if centre else np.abs(counted).max()) > 1e-13 * np.abs(
+            member
+        ).max():
+            if centre:
+                member -= weight @ member / weight.sum()
+            member *= (weight > 0) / np.sqrt(weight @ member**2 / weight.sum())
+            columns.append(member)
+            positions.append(rows)
+    shape = len(values), len(columns)
+    if asked is None or not columns:
+        return np.reshape(columns, shape[::-1]).T, np.broadcast_to(1.0, shape)
+    where = np.concatenate(positions), np.cumsum([0, *map(len, positions)])
+    z = np.concatenate(columns)
+    return sparse.csc_array((z, *where), shape), sparse.csc_array(
+        (np.ones(len(z)), *where), shape
+    )
+
+
+def _most_pairs_overlap(present: Any) -> bool:
+    """Whether most shared samples are in pairs that share enough to correlate."""
+    if present.nnz > 0.2 * np.prod(present.shape):
+        return True
+    shared = sparse.triu(present.T @ present, 1).data
+    return bool(shared[shared >= MIN_SHARED].sum() >= shared.sum() / 2)
 
 
 def mean_correlation(
-    values: Array, asked: Array | None, units: Units, are_errors: bool
+    values: Array,
+    asked: Array | None,
+    units: Units,
+    are_errors: bool,
+    *,
+    centre: bool = True,
 ) -> Estimate | None:
-    """Over the pairs that vary, which count by the samples that they share."""
-    z = _standardized(values, asked, units.share)
-    varies = z.any(axis=0)
-    if varies.sum() < 2 or np.count_nonzero(values.any(axis=1)) < 5:
+    """Over the pairs that vary, which count by the samples that they share.
+
+    Unless the values are centred, a bias that two members share counts too. Where pairs
+    share only a sample or two, their products are pooled.
+    """
+    z, present = _standardised(values, asked, units.share, centre)
+    size, share = z.shape[1], units.share
+    if size < 2 or np.count_nonzero(values.any(axis=1)) < 5:
         return None
-    z = z if varies.all() else z[:, varies]
-    present = np.ones(z.shape, bool) if asked is None else asked[:, varies]
-    total, count = z.sum(axis=1), present.sum(axis=1)
-    products = total**2 - np.einsum("sm,sm->s", z, z)
-    n_pairs = units.share @ (count * (count - 1))
+    squares, ones = z * z, np.ones(size)
+    total, total_squares = z @ ones, squares @ ones
+    count = np.full(len(share), size) if asked is None else present @ ones
+    products, n_pairs = total**2 - total_squares, share @ (count * (count - 1))
     if not n_pairs:
         return None
-    value = units.share @ products / n_pairs
+    value = share @ products / n_pairs
     # Each member's mean correlation with the others weighs the noise of its variance.
-    with_others = (units.share * total) @ z - np.einsum("s,sm,sm->m", units.share, z, z)
-    with_others /= np.maximum((units.share * (count - 1)) @ present, 1e-300)
-    influence = products - (count - 1) * np.einsum("sm,sm,m->s", z, z, with_others)
-    if asked is not None:
+    n_others = size - 1 if asked is None else present.T @ (share * (count - 1))
+    with_others = (z.T @ (share * total) - squares.T @ share) / np.maximum(
+        n_others, 1e-300
+    )
+    influence = products - (count - 1) * (squares @ with_others)
+    if asked is not None and centre and _most_pairs_overlap(present):
         value = mean_pair_correlation(_as_real(values, asked, units))[0]
-    found = replace(units.linear(value, influence / n_pairs), bounds=(-1, 1))
     if not np.isfinite(value):
         return None
+    estimate = replace(units.linear(value, influence / n_pairs), bounds=(-1, 1))
     if not are_errors:
         # A sample far out draws the fit toward itself, and hides its own influence.
-        leverage = units.sums(units.share * np.einsum("sm,sm->s", z, z))
-        leverage /= units.share @ count
-        found.deviations = found.deviations / np.maximum(1 - 2 * leverage, 0.2)
-        return found
+        leverage = units.sums(share * total_squares) / (share @ count)
+        return replace(
+            estimate, deviations=estimate.deviations / np.maximum(1 - 2 * leverage, 0.2)
+        )
     # The sample not yet seen may fool every member, or just one of a set of clones.
-    rare = np.maximum(z.max(axis=0), -z.min(axis=0))
-    size, step = len(rare), 1 / units.count
+    rare = squares.max(axis=0)
+    rare, step = (
+        np.sqrt(rare if asked is None else rare.toarray().ravel()),
+        1 / units.count,
+    )
     rare /= np.sqrt(1 + step * rare**2)  # that sample adds to the variance too
     all_fooled = (rare.sum() ** 2 - rare @ rare) / (size * (size - 1))
     down = step * abs(value) * (rare @ rare) / size**2
-    found = found.within(-1, 1, unseen=(down, step * all_fooled * (1 - value)))
-    rarer = values != (units.share @ values > 0.5)
-    if n_events(rarer if asked is None else rarer & asked, units) < MIN_EVENTS:
-        found.doubt = "few errors"
-    return found
+    estimate = estimate.within(-1, 1, unseen=(down, step * all_fooled * (1 - value)))
+    is_common = np.array([share @ member > 0.5 for member in values.T])
+    rarer = values != is_common if is_common.any() else values
+    if (
+        n_events(
+            rarer if asked is None or not is_common.any() else rarer & asked, units
+        )
+        < MIN_EVENTS
+    ):
+        return replace(estimate, doubt="few errors")
+    return estimate
 
 
 def effective_members(correlation: Interval | None, size: float) -> Interval | None:

@@ -6,30 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from ...._data.predictions import Predictions
-from ...._losses.estimate import LEVEL, Interval, Units, interval
+from ...._losses.estimate import Interval, Units, interval
 from ...._utils.arrays import encode_by_appearance
-from ...._utils.fitting import MAX_SEED
-from ...._utils.splitting import take_rows
 from ...._utils.validation import Array
-from ....members._responses import of_member
 from ....metrics import SaturationWarning
-from ....metrics._counts import cell_ids
 from ....metrics._decomposition import LOSSES
 from ....metrics._evaluation import Evaluation
 from ....metrics._heldout import MAX_NODES, has_enough_errors
-from ....metrics._independence import permutation_test
 from ....metrics._information import heldout_terms
 from ....metrics._registry import MEASURES
 from .correlation import MIN_EVENTS, effective_members, mean_correlation, n_events
 from .member_losses import MemberLosses
-from .types import Chance, Dependence, Errors
+from .types import Dependence, Errors
+from .worth import Likeness, how_much_worth
 
 _MIN_SAMPLES = 80
-# The classes with most errors get an I_E, for so many members x classes, or three.
-_CLASS_BUDGET = 2_000
-# The test is as valid on a random part of the data, and already very powerful.
-_TEST_SAMPLES, _TEST_MEMBERS = 5_000, 200
+# I_E is estimated on a random sample of so many rows x members, or of so many rows, or
+# of as many as give each member so many errors. Its interval is that of the sample.
+_INFORMATION_CELLS, _FEWEST_INFORMATION_ROWS, _ENOUGH_ERRORS = 150_000, 1_000, 200
+# Classes get an I_E of their own, up to so many members x classes, and members.
+_CLASS_BUDGET, _MOST_MEMBERS_BY_CLASS = 1_000, 200
 # The held-out estimate falls short by about this share where samples are plenty.
 _SHORTFALL = 0.05
 
@@ -52,8 +48,6 @@ def _why_no_information(evaluation: Evaluation, units: Units) -> str | None:
     table = evaluation.predictions
     if table.task == "regression" and "delta" not in evaluation.params:
         return "they need a delta"
-    if table.asked is not None:
-        return "they need every member's answer on every sample"
     data = evaluation.data("binned_errors")
     if not has_enough_errors(data):
         return "there are too few errors"
@@ -69,15 +63,17 @@ def _why_no_information(evaluation: Evaluation, units: Units) -> str | None:
 
 def _heldout(evaluation: Evaluation, units: Units, specific: bool) -> Interval:
     data = evaluation.data("binned_errors")
-    found = units.mean(heldout_terms(data, specific, evaluation.params["random_state"]))
+    estimate = units.mean(
+        heldout_terms(data, specific, evaluation.params["random_state"])
+    )
     events = n_events(data.codes > 0, units)
     # What the models could not learn is not counted: about a parameter for each node.
     n_nodes = len(data.names) * (data.n_bins - 1)
-    step = 1 / (units.count * found.rows_per_unit)
-    short = _SHORTFALL * abs(found.value) + 2 * n_nodes * step
+    step = 1 / (units.count * estimate.rows_per_unit)
+    short = _SHORTFALL * abs(estimate.value) + 2 * n_nodes * step
     doubt: Any = "few errors" if events < MIN_EVENTS else None
     slack = (short * specific, short)
-    return replace(found, slack=slack, unseen=(step, step), doubt=doubt).interval()
+    return replace(estimate, slack=slack, unseen=(step, step), doubt=doubt).interval()
 
 
 def _information(evaluation: Evaluation, units: Units) -> tuple[Any, Any, str | None]:
@@ -99,12 +95,19 @@ def _information(evaluation: Evaluation, units: Units) -> tuple[Any, Any, str | 
     return interval(values[0]), interval(values[1]), None
 
 
+def _information_rows(n_members: int) -> int:
+    """The most rows for an estimate of I_E, whose cost grows with rows x members."""
+    return max(_FEWEST_INFORMATION_ROWS, _INFORMATION_CELLS // n_members)
+
+
 def _describe(
-    ensemble: MemberLosses, rows: Any, evaluation: Evaluation | None
+    ensemble: MemberLosses, rows: Array, evaluation: Evaluation, most: int
 ) -> Errors:
-    """Of some rows; with their `evaluation`, also the information."""
-    units, errors = ensemble.loss.units.take(rows), ensemble.errors[rows]
-    asked = None if ensemble.asked is None else ensemble.asked[rows]
+    """The errors on some rows, with their information on at most `most` of those."""
+    is_whole = len(rows) == len(ensemble.errors)
+    part: Any = slice(None) if is_whole else rows
+    units, errors = ensemble.loss.units.take(part), ensemble.errors[part]
+    asked = None if ensemble.asked is None else ensemble.asked[part]
     count = np.full(len(errors), ensemble.size) if asked is None else asked.sum(axis=1)
     are_errors = ensemble.outputs.classes is not None
     if are_errors:
@@ -113,149 +116,107 @@ def _describe(
         squares = np.einsum("sm,sm->s", errors, errors)
         member_error = units.weighted(count).unbounded(squares / count)
     correlation = mean_correlation(errors, asked, units, are_errors)
-    whole, specific, why_not = (
-        (None, None, "harder classes came first")
-        if evaluation is None
-        else _information(evaluation, units)
-    )
+
+    whole = specific = why_not = None
+    if evaluation.params["method"] != "plugin" and len(rows) > most > 0:
+        # Rare errors need more rows.
+        most = max(
+            most,
+            int(_ENOUGH_ERRORS / max(member_error.value if are_errors else 1, 1e-9)),
+        )
+        rows = rows[some_rows(units, most, np.random.RandomState(ensemble.loss.seed))]
+    if not most:
+        why_not = "they would take too long for every class"
+    elif asked is not None:
+        why_not = "they need every member's answer on every sample"
+    else:
+        if len(rows) < len(ensemble.errors):
+            table = replace(evaluation.predictions, scores=None).take(rows)
+            evaluation, units = (
+                Evaluation(table, evaluation.params),
+                ensemble.loss.units.take(rows),
+            )
+        whole, specific, why_not = _information(evaluation, units)
     return {
         "n_samples": len(errors),
         "member_error": member_error.interval(),
         "correlation": correlation.interval() if correlation else None,
         "I_E": whole,
         "I_SE": specific,
+        "n_samples_of_I_E": 0 if whole is None else len(rows),
         "why_not": why_not,
     }
 
 
 def _by_class(ensemble: MemberLosses, evaluation: Evaluation) -> list[dict[str, Any]]:
-    """Those with most errors first."""
+    """The classes that hold the most errors come first, and get an I_E."""
     target = ensemble.loss.y
     index = encode_by_appearance(target)
     wrong = np.bincount(index, ensemble.loss.units.share * ensemble.errors.sum(axis=1))
-    members = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index)))
-    found = []
+    classes = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index)))
+    n_estimated = min(len(wrong), _CLASS_BUDGET // ensemble.size)
+    if ensemble.size > _MOST_MEMBERS_BY_CLASS:
+        n_estimated = 0
+    parts = []
     for rank, k in enumerate(np.argsort(-wrong.round(12), kind="stable")):
-        rows, own = members[k], None
-        if rank < max(3, _CLASS_BUDGET // ensemble.size):
-            own = Evaluation(evaluation.predictions.take(rows), evaluation.params)
-        label = target[rows[0]]
+        most = 0
+        if rank < n_estimated:
+            most = _information_rows(ensemble.size * max(2, n_estimated))
+        label = target[classes[k][0]]
         label = label.item() if target.dtype.kind in "biuf" else str(label)
-        found.append({"class": label} | _describe(ensemble, rows, own))
-    return found
+        parts.append(
+            {"class": label} | _describe(ensemble, classes[k], evaluation, most)
+        )
+    return parts
 
 
-def scores_within_classes(ensemble: MemberLosses) -> tuple[Array, Array] | None:
-    """Each member's score for the true class; and the same, less the class's mean."""
-    if ensemble.outputs.kind != "classifier" or not ensemble.loss.scoring.is_on_scores:
-        return None
-    loss = ensemble.loss
-    scores, centred = np.empty((2, ensemble.size, len(loss.y)))
-    for member in range(ensemble.size):
-        responses = of_member(ensemble.outputs, member)
-        own = responses.get("predict_proba", responses.get("decision_function"))
-        if own is None:
-            return None
-        own = np.column_stack([-own, own]) if own.ndim == 1 else own
-        scores[member] = loss.of_true_class(own)
+def _score_correlation(ensemble: MemberLosses, scores: Array) -> Interval | None:
+    """Pearson's correlation of the scores for the true class, within the classes."""
+    loss, centred = ensemble.loss, np.empty(scores.shape, order="F")
+    for member, column in enumerate(scores.T):
         share = loss.units.weighted(ensemble.rows_of(member)).share
-        sums, mass = (np.bincount(loss.codes, share * x) for x in (scores[member], 1))
-        centred[member] = scores[member] - (sums / np.where(mass, mass, 1))[loss.codes]
-    centred[np.abs(centred) < 1e-12 * np.abs(scores).max(axis=1, keepdims=True)] = 0
-    return scores.T, centred.T
+        sums, mass = (np.bincount(loss.codes, share * x) for x in (column, 1))
+        column = column - (sums / np.where(mass, mass, 1))[loss.codes]
+        centred[:, member] = column * (
+            np.abs(column) >= 1e-12 * np.abs(scores[:, member]).max()
+        )
+    estimate = mean_correlation(centred, ensemble.asked, loss.units, False)
+    return estimate.interval() if estimate else None
 
 
 def how_dependent(
-    ensemble: MemberLosses, evaluation: Evaluation, centred_scores: Array | None
+    ensemble: MemberLosses, evaluation: Evaluation, alike: Likeness, counted: Array
 ) -> Dependence:
+    """The worth is that of the `counted` members."""
     units, kind = ensemble.loss.units, ensemble.outputs.kind
-    overall = _describe(ensemble, slice(None), evaluation)
-    size = float(ensemble.asked_share.sum())
-    decomposition = on_scores = None
+    everything = np.arange(len(ensemble.errors))
+    overall = _describe(
+        ensemble, everything, evaluation, _information_rows(ensemble.size)
+    )
+    size, decomposition = float(ensemble.asked_share.sum()), None
     if kind == "regressor" and ensemble.asked is None:
         keys = "ensemble_loss", "member_loss", "diversity"
         terms = LOSSES["squared"](evaluation.predictions)
         decomposition = {k: units.unbounded(t).interval() for k, t in zip(keys, terms)}
-    if centred_scores is not None:
-        on_scores = mean_correlation(centred_scores, ensemble.asked, units, False)
     has_classes = kind in ("classifier", "output code")
+    on_scores = alike.basis == "scores"
     return {
         **overall,
+        **how_much_worth(ensemble, alike, counted, overall),
         "by_class": _by_class(ensemble, evaluation) if has_classes else [],
         "decomposition": decomposition,
         "effective_members": effective_members(overall["correlation"], size),
         "answers_per_sample": size,
-        "score_correlation": on_scores.interval() if on_scores else None,
+        "score_correlation": _score_correlation(ensemble, alike.responses)
+        if on_scores
+        else None,
     }
 
 
-def _some_rows(units: Units, rng: np.random.RandomState) -> Array:
-    """Whole units; or where they are large, a part of each."""
+def some_rows(units: Units, most: int, rng: np.random.RandomState) -> Array:
+    """A random sample of whole units; or where they are large, of the rows."""
     n_rows = len(units.share)
-    if units.unit is None or n_rows > 25 * len(units.unit_share):
-        return np.sort(rng.permutation(n_rows)[:_TEST_SAMPLES])
+    if units.unit is None or n_rows > most / 200 * len(units.unit_share):
+        return np.sort(rng.permutation(n_rows)[:most])
     turn = rng.permutation(len(units.unit_share))[units.unit]
-    return np.sort(np.argsort(turn, kind="stable")[:_TEST_SAMPLES])
-
-
-def beyond_chance(
-    ensemble: MemberLosses, n_permutations: int, rng: np.random.RandomState
-) -> Chance:
-    """A permutation test, within the true classes where they have samples to swap."""
-    table, rows = ensemble.outputs.table, _some_rows(ensemble.loss.units, rng)
-    varying = np.flatnonzero(np.ptp(ensemble.errors[rows], axis=0) > 0)
-    cells = np.ix_(rows, rng.permutation(varying)[:_TEST_MEMBERS])
-    errors = ensemble.errors[cells]
-    params: dict[str, Any] = {"measure": "residual_correlation"}
-    if ensemble.outputs.classes is not None:
-        params = {"measure": "phi_R", "diagonal": False}
-        if ensemble.asked is not None:  # phi_R is mostly noise where pairs share little
-            params = {"measure": "correlation"}
-        columns = ensemble.loss.y[rows].reshape(len(rows), -1).T
-        codes = np.column_stack(list(map(encode_by_appearance, columns)))
-        strata = encode_by_appearance(cell_ids(codes, int(codes.max()) + 1))
-        if strata.max() < len(rows) / 2:
-            params["strata"] = strata
-    found: Chance = {
-        "n_samples": len(rows),
-        "n_members": errors.shape[1],
-        "within_classes": "strata" in params,
-        "measure": None,
-        "statistic": None,
-        "expected": None,
-        "pvalue": None,
-        "dependent": None,
-    }
-    if errors.shape[1] < 2 or np.count_nonzero(errors.any(axis=1)) < 5:
-        return found
-    is_regression = ensemble.outputs.classes is None
-    asked = None if ensemble.asked is None else ensemble.asked[cells]
-    some = Predictions(
-        np.zeros((len(rows), 1), errors.dtype),
-        errors,
-        take_rows(table.weight, rows),
-        [""] * errors.shape[1],
-        task="regression" if is_regression else "labels",
-        asked=asked,
-        answered=asked,
-        groups=take_rows(table.groups, rows),
-    )
-    used, _ = some.find_usable()
-    some, measure = some.take(used), MEASURES[params["measure"]]
-    strata = encode_by_appearance(params.get("strata", np.zeros(len(rows)))[used])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they are about a table that nobody has seen
-        result = permutation_test(
-            measure,
-            Evaluation(some, {}).input_of(measure),
-            params,
-            strata,
-            some.groups,
-            n_permutations,
-            int(rng.randint(MAX_SEED)),
-        )
-    if np.isfinite(result.pvalue):
-        found["measure"], found["statistic"] = params["measure"], result.statistic
-        found["expected"] = float(np.nanmean(result.null_distribution))
-        found["pvalue"], found["dependent"] = result.pvalue, result.pvalue <= LEVEL
-    return found
+    return np.sort(np.argsort(turn, kind="stable")[:most])

@@ -1,5 +1,6 @@
 """Does the ensemble beat its members, and how does its loss fall with their number?"""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from math import comb
@@ -7,14 +8,15 @@ from math import comb
 import numpy as np
 
 from ...._losses.estimate import Estimate, Interval, interval
-from ...._losses.loss import N_FOLDS
+from ...._losses.loss import N_FOLDS, Loss, confusion_loss
+from ...._losses.scorers import responses_of_proba
 from ...._utils.validation import Array
 from .member_losses import MemberLosses
 from .types import Ensemble, Point, Verdict
 
 _SUBSETS, _MOST_SINGLES = 20, 100
 # With fewer answers than this, and than half the busiest member's, one is not the best.
-_HANDFUL = 30
+_FEW_ANSWERS = 30
 
 
 def _candidates(ensemble: MemberLosses) -> list[int]:
@@ -22,31 +24,37 @@ def _candidates(ensemble: MemberLosses) -> list[int]:
     scored = sorted(ensemble.alone, key=ensemble.names.__getitem__)
     if ensemble.asked is None:
         return scored
-    counts = ensemble.asked.sum(axis=0)
-    least = min(_HANDFUL, counts[scored].max() / 2)
+    counts = ensemble.n_answers
+    least = min(_FEW_ANSWERS, counts[scored].max() / 2)
     return [member for member in scored if counts[member] >= least]
 
 
-def _lowest(ensemble: MemberLosses, losses: list[Estimate], units: Array) -> int:
-    """The position of the least loss on some units."""
-    shares = np.array([e.units.unit_share[units].sum() for e in losses])
-    totals = np.array([e.contributions()[units].sum() for e in losses])
+def _lowest(
+    ensemble: MemberLosses, losses: list[Estimate], fold: Array
+) -> tuple[int, Array]:
+    """The position of the least loss; and for each fold, of the least on the others."""
+    shares = np.array([np.bincount(fold, e.units.unit_share, N_FOLDS) for e in losses])
+    totals = np.array([np.bincount(fold, e.contributions(), N_FOLDS) for e in losses])
+    kept = np.column_stack([np.ones(N_FOLDS), 1 - np.eye(N_FOLDS)])
+    shares, totals = shares @ kept, totals @ kept
     with np.errstate(divide="ignore", invalid="ignore"):
         values = totals / shares
         if ensemble.asked is not None:
-            # Luck on few answers must not win, so each is taken at its worst.
+            # A member with few answers may be lucky, so each has its upper end.
             worst = np.nan_to_num([e.ends()[1] - e.value for e in losses], nan=1e9)
-            values += worst / np.sqrt(shares)
+            values += worst[:, None] / np.sqrt(shares)
     values = np.where(shares > 0, values, np.inf)
-    return int(np.argmax(values <= values.min() + 1e-7 * abs(values.min())))
+    least = values.min(axis=0)
+    positions = np.argmax(values <= least + 1e-7 * np.abs(least), axis=0)
+    return int(positions[0]), positions[1:][fold]
 
 
-def _between(flattered: Estimate, fair: Estimate) -> Interval:
-    """The best of several lies between its own score and that of a blind choice."""
-    both = flattered.interval(), fair.interval()
+def _between(in_sample: Estimate, cross_fitted: Estimate) -> Interval:
+    """The best of several lies between its score and that of a cross-fitted choice."""
+    both = in_sample.interval(), cross_fitted.interval()
     low, high = np.array([[e["low"], e["high"]] for e in both], dtype=float).T
     doubts = [doubt for e in both for doubt in e.get("doubts", ())]
-    return interval(fair.value, low.min(), high.max(), doubts)
+    return interval(cross_fitted.value, low.min(), high.max(), doubts)
 
 
 def _verdict(over_best: Interval, over_average: Interval) -> Verdict:
@@ -89,10 +97,50 @@ def _curve(ensemble: MemberLosses, rng: np.random.RandomState) -> list[Point]:
     ]
 
 
-def does_it_help(ensemble: MemberLosses, rng: np.random.RandomState) -> Ensemble:
-    """The ensemble's loss beside its members', and against their number."""
-    own = ensemble.alone  # first, so that a scorer's error names the member at fault
-    found: Ensemble = {
+def _constant_loss(loss: Loss) -> Estimate | None:
+    """The loss of the best prediction that is the same for all samples."""
+    size, share = len(loss.y), loss.units.share
+    if loss.classes is None:
+        levels = [0.5] if loss.scoring.fit_by else np.linspace(0.025, 0.975, 39)
+        order = np.argsort(loss.y)
+        quantiles = loss.y[order][
+            np.searchsorted(share[order].cumsum(), levels).clip(max=size - 1)
+        ]
+        best = min(
+            [share @ loss.y, *quantiles],
+            key=lambda c: loss.value(np.full(size, c, float)),
+        )
+        responses = {"predict": np.full(size, best, float)}
+    elif loss.scoring.is_on_scores:
+        proba = np.broadcast_to(
+            loss.class_share[:-1] / loss.class_share[:-1].sum(), (size, loss.n_classes)
+        )
+        responses = responses_of_proba(proba, loss.classes, loss.scoring.responses)
+    else:
+        commonest = np.argsort(-loss.class_share[:-1].round(12), kind="stable")
+        best = commonest[0]
+        if loss.n_classes == 2 and loss.scoring.shifts_decision:
+            confusions = np.zeros((2, 2, 2))
+            confusions[0, :, 0] = confusions[1, :, 1] = size * loss.class_share[:-1]
+            best = min(
+                commonest, key=lambda k: confusion_loss(loss.scoring, confusions[k])
+            )
+        responses = {"predict": np.repeat(loss.classes[[best]], size)}
+    with suppress(ValueError):  # a scorer may refuse a constant
+        estimate = loss.estimate(responses)
+        return estimate if np.isfinite(estimate.value) else None
+    return None
+
+
+def does_it_help(
+    ensemble: MemberLosses, rng: np.random.RandomState
+) -> tuple[Ensemble, Estimate | None]:
+    """The ensemble's loss beside its members', and against their number.
+
+    The estimate is its gain over the best member, for the remedies to rank by.
+    """
+    alone = ensemble.alone  # first, so that a scorer's error names the member at fault
+    part: Ensemble = {
         "loss": ensemble.whole.interval() if ensemble.is_combined else None,
         "best_member": None,
         "best_member_loss": None,
@@ -103,47 +151,55 @@ def does_it_help(ensemble: MemberLosses, rng: np.random.RandomState) -> Ensemble
         "curve": _curve(ensemble, rng),
         "limit": None,
         "enough_members": None,
+        "constant_loss": None,
+        "gain_over_constant": None,
     }
-    if not own:
-        return found
-    weights = ensemble.asked_share[list(own)]
+    if ensemble.is_combined and (constant := _constant_loss(ensemble.loss)):
+        # Some are known exactly, such as an AUC of 0.5.
+        is_exact = np.abs(constant.deviations).sum() < 1e-6 * abs(constant.value)
+        part["constant_loss"] = (
+            interval(constant.value) if is_exact else constant.interval()
+        )
+        part["gain_over_constant"] = (constant - ensemble.whole).interval()
+    if not alone:
+        return part, None
+    weights = ensemble.asked_share[list(alone)]
     candidates = _candidates(ensemble)
-    losses = [own[member] for member in candidates]
-    fold = ensemble.loss.fold_of(losses[0])
-    best = candidates[_lowest(ensemble, losses, fold >= 0)]
+    losses = [alone[member] for member in candidates]
     # Chosen on the samples that score it, the best of many equals would look too good.
-    blind = np.array([_lowest(ensemble, losses, fold != f) for f in range(N_FOLDS)])[
-        fold
-    ]
-    average, fair = (
-        Estimate.average([*own.values()], weights),
-        Estimate.by_unit(losses, blind),
+    lowest, choice = _lowest(ensemble, losses, ensemble.loss.fold_of(losses[0]))
+    best = candidates[lowest]
+    average, cross_fitted = (
+        Estimate.average([*alone.values()], weights),
+        Estimate.by_unit(losses, choice),
     )
     # Among near equals the choice can be unlucky, but the best is never below average.
-    is_unlucky = fair.value > average.value >= own[best].value
-    found["best_member"] = ensemble.names[best]
-    found["best_member_loss"] = _between(
-        own[best].as_least_of(ensemble.n_contenders), average if is_unlucky else fair
+    is_unlucky = cross_fitted.value > average.value >= alone[best].value
+    part["best_member"] = ensemble.names[best]
+    part["best_member_loss"] = _between(
+        alone[best].as_least_of(ensemble.n_contenders),
+        average if is_unlucky else cross_fitted,
     )
-    found["average_member_loss"] = average.interval()
+    part["average_member_loss"] = average.interval()
     if not ensemble.shares_a_target:
-        return found
+        return part, None
 
     def gain(member: int) -> Estimate:
         rows = ensemble.rows_of(member)
-        return own[member] - (
+        return alone[member] - (
             ensemble.whole
             if rows is None
             else ensemble.loss.estimate(ensemble.today, rows)
         )
 
-    gains = {member: gain(member) for member in own}
+    gains = {member: gain(member) for member in alone}
     average = Estimate.average([*gains.values()], weights)
-    fair = Estimate.by_unit([gains[member] for member in candidates], blind)
+    cross_fitted = Estimate.by_unit([gains[member] for member in candidates], choice)
     over_best = _between(
-        gains[best].as_least_of(ensemble.n_contenders), average if is_unlucky else fair
+        gains[best].as_least_of(ensemble.n_contenders),
+        average if is_unlucky else cross_fitted,
     )
     over_average = average.interval()
-    found["gain_over_best"], found["gain_over_average"] = over_best, over_average
-    found["verdict"] = _verdict(over_best, over_average)
-    return found
+    part["gain_over_best"], part["gain_over_average"] = over_best, over_average
+    part["verdict"] = _verdict(over_best, over_average)
+    return part, average if is_unlucky else cross_fitted

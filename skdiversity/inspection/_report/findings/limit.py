@@ -31,9 +31,9 @@ def _squares(
     terms, spread = np.empty((2, len(values)))
     pull = np.zeros(ensemble.size)
     for rows in row_blocks(len(values), values[0].size):
-        own, count = asked[rows, :, None], np.maximum(asked[rows].sum(axis=1), 2)
-        mean = (values[rows] * own).sum(axis=1, dtype=float) / count[:, None]
-        apart, miss = (values[rows] - mean[:, None]) * own, mean - target[rows]
+        there, count = asked[rows, :, None], np.maximum(asked[rows].sum(axis=1), 2)
+        mean = (values[rows] * there).sum(axis=1, dtype=float) / count[:, None]
+        apart, miss = (values[rows] - mean[:, None]) * there, mean - target[rows]
         spread[rows] = np.einsum("smc,smc->s", apart, apart) / (count - 1)
         terms[rows] = np.einsum("sc,sc->s", miss, miss) - spread[rows] / count
         pull += 2 * np.einsum("smc,sc,s->m", apart, miss, units.share[rows] / count)
@@ -104,18 +104,18 @@ def with_more_members(
     """The limit, and how many members come within 1% of it."""
     if ensemble.outputs.origin != "exchangeable" or not ensemble.shares_a_target:
         return None, None
-    key, found = ensemble.loss.scoring.key, None
+    key, limit_and_variance = ensemble.loss.scoring.key, None
     if key == "accuracy" and ensemble.size >= _FEWEST_FOR_ERRORS:
-        found = _of_error_rate(ensemble, rng)
+        limit_and_variance = _of_error_rate(ensemble, rng)
     elif key == "neg_mean_squared_error" and ensemble.size >= _FEWEST_FOR_SQUARES:
-        found = (
+        limit_and_variance = (
             _of_squared_error(ensemble) if ensemble.outputs.classes is None else None
         )
     elif key == "neg_brier_score" and ensemble.size >= _FEWEST_FOR_SQUARES:
-        found = _of_brier_score(ensemble)
-    if found is None:
+        limit_and_variance = _of_brier_score(ensemble)
+    if limit_and_variance is None:
         return None, None
-    limit, variance = found
+    limit, variance = limit_and_variance
     shown = replace(limit, value=max(limit.value, 0)).interval()
     if shown["low"] is None:
         return None, None

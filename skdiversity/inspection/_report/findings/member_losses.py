@@ -1,13 +1,14 @@
 """The members on one test set, under one loss."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...._losses.estimate import Estimate
 from ...._losses.loss import Loss
-from ...._losses.scorers import Responses
+from ...._losses.scorers import RESPONSES, Responses
 from ...._utils.validation import Array, prefix_errors
 from ....members import MemberOutputs
 from ....members._responses import of_member, of_members, of_model, without_each
@@ -16,11 +17,27 @@ from ....members._responses import of_member, of_members, of_model, without_each
 class MemberLosses:
     """The losses of the model, of each member, and of the rule on some members."""
 
-    def __init__(self, outputs: MemberOutputs, loss: Loss, errors: Array) -> None:
-        """`errors` are 0 or 1, or for regressors the residuals."""
-        self.outputs, self.loss, self.errors = outputs, loss, errors
+    def __init__(
+        self,
+        outputs: MemberOutputs,
+        loss: Loss,
+        errors: Array,
+        model_methods: Collection[str] = (),
+    ) -> None:
+        """`errors` are 0 or 1, or for regressors the residuals.
+
+        `model_methods` are the kinds of score that the model itself has.
+        """
+        self.model_methods = model_methods
+        self.outputs, self.loss, self.errors = outputs, loss, np.asfortranarray(errors)
         self.names, self.size = outputs.names, len(outputs.names)
-        self.asked, self.answered = outputs.table.asked, outputs.table.answered
+        # Most findings go through the members one at a time.
+        asked = outputs.table.asked
+        self.asked = None if asked is None else np.asfortranarray(asked)
+        self.answered: Any = outputs.table.answered
+        self._failed: Any = outputs.table.failed
+        self._needed = loss.scoring.responses if self._failed is None else ()
+        self._needed = self._needed or RESPONSES
         self.shares_a_target = outputs.kind in ("classifier", "regressor")
         self.is_combined = outputs.kind != "separate outputs"
         self.holds_for_fewer = self.is_combined and outputs.origin != "learned"
@@ -32,13 +49,19 @@ class MemberLosses:
     def rows_of(self, member: int) -> Array | None:
         return None if self.asked is None else self.asked[:, member]
 
-    def _failing(self, responses: Responses, members: Array) -> Responses:
+    def _failing(
+        self, responses: Responses, members: Array, *, but: int | None = None
+    ) -> Responses:
         """Where the members were asked and none answered, guess a wrong class."""
-        if self.answered is None or self.outputs.kind != "classifier":
+        if self._failed is None or self.outputs.kind != "classifier":
             return responses
-        failed = ~self.answered[:, members].any(axis=1)
-        if self.asked is not None:
-            failed &= self.asked[:, members].any(axis=1)
+        if but is None:
+            n_answers = self.answered[:, members].sum(axis=1)
+            n_failures = self._failed[:, members].sum(axis=1)
+        else:
+            n_answers = self._row_counts[0] - self.answered[:, but]
+            n_failures = self._row_counts[1] - self._failed[:, but]
+        failed = (n_answers == 0) & (n_failures > 0)
         if not failed.any():
             return responses
         classes, loss = self.outputs.classes, self.loss
@@ -46,6 +69,22 @@ class MemberLosses:
         tied[failed] = loss.codes[failed, None] != np.arange(loss.n_classes)
         tied[~tied.any(axis=1)] = True
         return responses | {"tied": tied}
+
+    @cached_property
+    def _row_counts(self) -> tuple[Array, Array]:
+        """The number of answers, and of failures to answer, in each row."""
+        return np.count_nonzero(self.answered, axis=1), np.count_nonzero(
+            self._failed, axis=1
+        )
+
+    @cached_property
+    def n_answers(self) -> Array:
+        """The number of samples that each member was asked."""
+        return (
+            np.full(self.size, len(self.errors))
+            if self.asked is None
+            else self.asked.sum(axis=0)
+        )
 
     @cached_property
     def today(self) -> Responses:
@@ -59,16 +98,16 @@ class MemberLosses:
         return self.loss.estimate(self.today)
 
     def together(self, members: Array, rows: Array | None = None) -> Estimate:
-        responses = self._failing(of_members(self.outputs, members), members)
+        responses = self._failing(
+            of_members(self.outputs, members, self._needed), members
+        )
         return self.loss.estimate(responses, rows)
 
     def changes_if_dropped(self) -> Iterator[Estimate]:
         everyone = np.arange(self.size)
         with_all = self.together(everyone)
-        for member, responses in enumerate(without_each(self.outputs)):
-            without = self.loss.estimate(
-                self._failing(responses, np.delete(everyone, member))
-            )
+        for member, responses in enumerate(without_each(self.outputs, self._needed)):
+            without = self.loss.estimate(self._failing(responses, everyone, but=member))
             if self.outputs.classes is None and np.isnan(responses["predict"]).any():
                 yield without - self.together(everyone, ~np.isnan(responses["predict"]))
             else:
@@ -79,14 +118,16 @@ class MemberLosses:
         if not self.shares_a_target:
             units, errors = self.loss.units.weighted(rows), self.errors[:, member]
             is_regression = self.outputs.classes is None
-            found = units.unbounded(errors**2) if is_regression else units.rate(errors)
+            estimate = (
+                units.unbounded(errors**2) if is_regression else units.rate(errors)
+            )
         elif self.loss.can_score(responses := of_member(self.outputs, member)):
-            found = self.loss.estimate(self._failing(responses, alone), rows)
+            estimate = self.loss.estimate(self._failing(responses, alone), rows)
         elif self.outputs.origin == "table" and len(self.loss.scoring.responses) > 1:
-            found = self.together(alone, rows)  # labels do rank, if coarsely
+            estimate = self.together(alone, rows)  # labels do rank, if coarsely
         else:
             return None
-        return found if np.isfinite(found.value) else None
+        return estimate if np.isfinite(estimate.value) else None
 
     @cached_property
     def alone(self) -> dict[int, Estimate]:
@@ -101,11 +142,15 @@ class MemberLosses:
     @cached_property
     def n_contenders(self) -> int:
         """How many members are not clearly worse than the one that looks best."""
-        own = sorted(self.alone.values(), key=lambda loss: loss.value)
-        return sum(not (loss - own[0]).exceeds_zero(len(own)) for loss in own)
+        losses = sorted(self.alone.values(), key=lambda loss: loss.value)
+        return sum(not (loss - losses[0]).exceeds_zero(len(losses)) for loss in losses)
 
     @cached_property
     def asked_share(self) -> Array:
         """The weight of the samples that each member was asked."""
         share = self.loss.units.share
-        return np.ones(self.size) if self.asked is None else share @ self.asked
+        return (
+            np.ones(self.size)
+            if self.asked is None
+            else np.array([share @ column for column in self.asked.T])
+        )

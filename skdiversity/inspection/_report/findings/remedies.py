@@ -1,249 +1,200 @@
-"""What would help: other ways to combine the members, fitted and scored apart."""
+"""What would help: which remedies to try, and which one to recommend."""
 
 import math
 import warnings
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
-from ...._data.predictions import Predictions
-from ...._losses.estimate import Estimate
-from ...._losses.loss import N_FOLDS
-from ...._losses.scorers import Responses
-from ...._losses.ties import top_classes
-from ...._utils.arrays import encode
-from ...._utils.validation import Array
+from ...._losses.estimate import (
+    MIN_UNITS,
+    Estimate,
+    as_numbers,
+    effective_count,
+    interval,
+)
 from ....ensemble._blend.base import MAX_BLENDED
-from ....ensemble._blend.blended import blender_for
-from ....members._best_scores import table_to_blend
+from .cross_fitting import CrossFitter, Tried
 from .member_losses import MemberLosses
-from .types import Outcome, Remedies, RemedyName
-
-Splits = list[tuple[Array, Array]]
+from .types import Ensemble, Outcome, Remedies, Remedy, RemedyName
 
 _FEWEST_UNITS = 20
-# A blend gains little from more rows, and less data only understates its gain.
-_TRAINING_ROWS, _TRAINING_CELLS, _FEWEST_ROWS = 20_000, 10_000_000, 1_000
+#: Advice needs two rows for each member, or this many. With fewer, a remedy's fit
+#: varies more than its interval can show.
+_ENOUGH_ROWS = 100
 # A gain below this share of the loss is not worth a change.
 NEGLIGIBLE = 0.02
 
 
-@dataclass
-class _Tried:
+class Advice(NamedTuple):
+    """What to build: a remedy, and the unfitted combiner with its arguments."""
+
     name: RemedyName
-    params: dict[str, Any]
-    loss: Estimate
-    gain: Estimate
+    combiner: Any
+    #: For a threshold: its value, and the model's method that it is for, if any.
+    threshold: float | None = None
+    method: str | None = None
 
 
 def nothing_tried(outcome: Outcome) -> Remedies:
     return {"remedies": [], "outcome": outcome, "blend_curve": [], "code": None}
 
 
-def _combiner(ensemble: MemberLosses) -> tuple[Any, Predictions]:
-    """The estimator that suits what the members say, and their table for it."""
-    table = ensemble.outputs.table
-    response = (
-        "predict" if table.scores_of_all("predict_proba") is None else "predict_proba"
-    )
-    table = table_to_blend(replace(table, asked=table.answered), response)
-    combiner = blender_for(table, scoring=ensemble.loss.scoring.argument)
-    if table.task == "labels":
-        combiner.set_params(labels=None)
-    return combiner, table
-
-
-def _responses(model: Any, table: Predictions, classes: Array | None) -> Responses:
-    responses = {"predict": model.predict(table)}
-    if classes is not None:
-        # A class that the ensemble does not know gets the spare last column.
-        proba = np.zeros((len(table.y_pred), len(classes) + 1))
-        proba[:, encode(model.classes_, classes)] = model.predict_proba(table)
-        responses["predict_proba"] = proba = proba[:, :-1]
-        responses["tied"] = responses["predict"][:, None] == classes
-        # Under other scores, a blend may have moved its threshold.
-        if model.strategy != "blend" or model.scoring == "accuracy":
-            top = top_classes(proba)
-            responses["tied"] = np.where(
-                top.sum(axis=1, keepdims=True) > 1, top, responses["tied"]
-            )
-        responses["tied"][~responses["tied"].any(axis=1)] = True
-    return responses
-
-
-def _thinned(ensemble: MemberLosses, rows: Array, rng: np.random.RandomState) -> Array:
-    most = _TRAINING_CELLS // (ensemble.size * ensemble.loss.n_classes)
-    return np.sort(rng.permutation(rows)[: np.clip(most, _FEWEST_ROWS, _TRAINING_ROWS)])
-
-
-def _splits(
-    ensemble: MemberLosses, folds: Splits | None, rng: np.random.RandomState
-) -> Splits:
-    """Over the table's rows. Given `folds` are over the caller's."""
-    if folds is None:
-        fold = ensemble.loss.row_fold
-        masks = [(fold != f, fold == f) for f in range(N_FOLDS)]
-    else:
-        rows = ensemble.outputs.table.rows
-        rows = np.arange(len(ensemble.errors)) if rows is None else rows
-        masks = [(np.isin(rows, train), np.isin(rows, test)) for train, test in folds]
-    splits = []
-    for trains, tests in masks:
-        if (trains & tests).any():
-            raise ValueError("cv must not train on a sample that it tests.")
-        train = _thinned(ensemble, np.flatnonzero(trains), rng)
-        if tests.any() and len(np.unique(ensemble.loss.y[train])) > 1:
-            splits.append((train, np.flatnonzero(tests)))
-    return splits
-
-
-def _fit_all(combiner: Any, table: Predictions, sizes: list[int]) -> list[Any]:
-    """The best member, the average, the blends of these sizes, and the whole blend."""
-    plain = [clone(combiner).set_params(strategy=s) for s in ("best", "average")]
-    fitted = [model.fit(table, None) for model in plain]
-    return fitted + combiner.fit_path(table, None, [*sizes, None])
-
-
-def _cross_fitted(
-    ensemble: MemberLosses,
-    combiner: Any,
-    table: Predictions,
-    splits: Splits,
-    sizes: list[int],
-) -> tuple[Estimate, list[_Tried]]:
-    """Today's loss on the tested rows, and all that `_fit_all` fits."""
-    folds = []
-    for train, test in splits:
-        models, tested = _fit_all(combiner, table.take(train), sizes), table.take(test)
-        folds.append(
-            [_responses(model, tested, ensemble.outputs.classes) for model in models]
-        )
-    rows = np.concatenate([test for _, test in splits])
-    order = np.argsort(rows, kind="stable")
-    loss = ensemble.loss.on(rows[order])
-    today = loss.estimate(
-        {name: values[rows[order]] for name, values in ensemble.today.items()}
-    )
-    plans: list[tuple[RemedyName, dict[str, Any]]] = [
-        ("best member", {"strategy": "best"}),
-        ("average", {"strategy": "average"}),
-        *(("smaller blend", {"max_members": size}) for size in sizes),
-        ("blend", {}),
-    ]
-    tried = []
-    for plan, parts in zip(plans, zip(*folds)):
-        responses = {
-            key: np.concatenate([p[key] for p in parts])[order] for key in parts[0]
-        }
-        # A member that is lucky on all rows is chosen in every fold.
-        own, picks = (
-            loss.estimate(responses),
-            ensemble.n_contenders if plan is plans[0] else 1,
-        )
-        gain = -(own - today).as_least_of(picks)
-        tried.append(_Tried(*plan, own.as_least_of(picks), gain))
-    return today, tried
-
-
-def _near_the_best(tried: list[_Tried]) -> list[_Tried]:
+def _near_the_best(tried: list[Tried]) -> list[Tried]:
     best = max(tried, key=lambda t: t.gain.value).gain
     return [t for t in tried if t.gain.value >= best.value - math.sqrt(best.variance)]
 
 
-def _shortlist(tried: list[_Tried], is_boosted: bool) -> list[_Tried]:
-    """One of each name. Of the smaller blends, the smallest that is about as good."""
-    best, average, *smaller, blend = tried
-    if is_boosted:
-        return [average, blend]
-    small = [t for t in _near_the_best([*smaller, blend]) if t is not blend]
-    return [best, average, blend, *(small[:1] or smaller[-1:])]
+def _smallest_good_blend(blends: list[Tried]) -> list[Tried]:
+    """Of the blends before the whole one, the smallest that is about as good."""
+    small = [t for t in _near_the_best(blends) if t is not blends[-1]]
+    return small[:1] or blends[-2:-1]
 
 
-def _members_kept(
-    ensemble: MemberLosses,
-    combiner: Any,
-    table: Predictions,
-    tried: list[_Tried],
-    rng: np.random.RandomState,
-) -> dict[RemedyName, Array]:
-    """Each remedy's support, once it is fitted without folds."""
-    rows = _thinned(ensemble, np.arange(len(table.y_pred)), rng)
-    sizes = [t.params["max_members"] for t in tried if t.name == "smaller blend"]
-    best, average, *small, blend = _fit_all(combiner, table.take(rows), sizes)
-    fits: list[tuple[RemedyName, Any]] = [("best member", best), ("average", average)]
-    fits += [("blend", blend), *(("smaller blend", model) for model in small)]
-    return {name: model.support_ for name, model in fits}
+def recommend(tried: list[Tried]) -> Tried | None:
+    """The simplest of the best remedies whose gain holds, given how many were tried."""
+    # One-sided at 5% for all together, and never looser than the interval shown.
+    n_tests = sum(bool(np.any(t.gain.deviations)) for t in tried) / 2
+    helpful = [t for t in tried if t.helps(n_tests)]
+    threshold = next((t for t in helpful if t.name == "threshold"), None)
+    if threshold is not None:  # anything else has to add to it
+        helpful = [
+            t for t in helpful if (threshold.loss - t.loss).exceeds_zero(n_tests)
+        ]
+    if not helpful:
+        return threshold
+    return min(_near_the_best(helpful), key=lambda t: (t.kept.sum(), -t.gain.value))
 
 
-def _outcome(today: Estimate, tried: list[_Tried], alike: bool) -> Outcome:
+def _outcome(
+    today: Estimate, remedies: list[Remedy], tried: list[Tried], alike: bool
+) -> Outcome:
     """Where nothing is recommended.
 
     An average that changes nothing is today's rule. A blend that changes nothing on
     these rows may still gain on others, as its interval says.
     """
-    others = [t for t in tried if t.name != "average" or np.any(t.gain.deviations)]
-    most = np.max([t.gain.ends()[1] for t in others])
-    hopeless = alike or most <= NEGLIGIBLE * abs(today.value)
-    return "will not help" if hopeless else "cannot tell"
+    ends = [
+        remedy["gain"]["high"]
+        for remedy, t in zip(remedies, tried)
+        if t.name != "average" or np.any(t.gain.deviations)
+    ]
+    is_slight = all(
+        end is not None and end <= NEGLIGIBLE * abs(today.value) for end in ends
+    )
+    return "will not help" if alike or is_slight else "cannot tell"
+
+
+def _best_member(
+    part: Ensemble, gain_over_best: Estimate, fitter: CrossFitter
+) -> Tried:
+    """The comparison with the best member as a remedy, so that it is made only once."""
+    loss, over_best = part["best_member_loss"], part["gain_over_best"]
+    assert loss is not None and over_best is not None
+    value, low, high = as_numbers(over_best)
+    shown = loss.copy(), interval(0.0 - value, 0.0 - high, 0.0 - low)
+    gain, today = -gain_over_best, fitter.today
+    kept = np.array(fitter.ensemble.names) == part["best_member"]
+    return Tried("best member", {"strategy": "best"}, today - gain, gain, kept, shown)
+
+
+def why_too_little(
+    ensemble: MemberLosses, fitter: CrossFitter, has_blocks: bool
+) -> Outcome | None:
+    """Why no remedy can be tried. Blocks of rows may be fewer than groups."""
+    if ensemble.size > MAX_BLENDED:
+        return "too many members"
+    units = ensemble.loss.units
+    fewest = max(_FEWEST_UNITS, 2 * int(np.count_nonzero(ensemble.loss.class_share)))
+    count = effective_count(units.share) if has_blocks else units.count
+    is_enough = count >= fewest - 1e-6 and units.count >= MIN_UNITS - 1e-6
+    return None if is_enough and fitter.splits else "too few samples"
 
 
 def try_remedies(
-    ensemble: MemberLosses,
-    folds: Splits | None,
-    alike: bool,
-    rng: np.random.RandomState,
-) -> tuple[Remedies, Any]:
-    """The findings, and the unfitted estimator to recommend, if any."""
-    splits = _splits(ensemble, folds, rng)
-    fewest = max(_FEWEST_UNITS, 2 * ensemble.loss.n_classes)
-    if ensemble.size > MAX_BLENDED:
-        return nothing_tried("too many members"), None
-    if ensemble.loss.units.count < fewest - 1e-6 or not splits:
-        return nothing_tried("too few samples"), None
-    combiner, table = _combiner(ensemble)
-    is_boosted, most = (
-        ensemble.outputs.origin == "boosted",
-        min(2 * ensemble.size / 3, 32),
+    fitter: CrossFitter, part: Ensemble, gain_over_best: Estimate | None, alike: bool
+) -> tuple[Remedies, Advice | None]:
+    """The findings, and what to build. `alike` members say the same on every sample."""
+    ensemble = fitter.ensemble
+    is_boosted = ensemble.outputs.origin == "boosted"
+    steps = (
+        np.geomspace(2, np.clip(2 * ensemble.size / 3, 2, 32), 5).round().astype(int)
     )
-    steps = np.geomspace(2, max(most, 2), 5).round().astype(int).tolist()
-    sizes = (
-        [] if is_boosted else sorted({size for size in steps if size < ensemble.size})
+    sizes = [] if is_boosted else sorted({int(s) for s in steps if s < ensemble.size})
+    # On other rows, or where it has to guess, the best member is another comparison.
+    is_known = (
+        fitter.tests_all_rows
+        and ensemble.answered is None
+        and len(ensemble.alone) == ensemble.size
     )
-
+    tried, strategies = [], ["average"]
+    if is_known and gain_over_best is not None and not is_boosted:
+        tried.append(_best_member(part, gain_over_best, fitter))
+    elif not is_boosted:
+        strategies.insert(0, "best")
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore"
-        )  # whatever the table calls for has been responses
-        today, everything = _cross_fitted(ensemble, combiner, table, splits, sizes)
-        tried = _shortlist(everything, is_boosted)
-        kept = _members_kept(ensemble, combiner, table, tried, rng)
+        warnings.simplefilter("ignore")  # the reader has already warned of this table
+        combiners = fitter.combiners(strategies, sizes)
+        blends = combiners[len(strategies) :]
+        tried += [
+            *combiners[: len(strategies)],
+            blends[-1],
+            *_smallest_good_blend(blends),
+        ]
+        if threshold := fitter.threshold():
+            tried.append(threshold)
 
-    # One-sided at 5% for all together, and never looser than the interval shown.
-    n_tests = sum(bool(np.any(t.gain.deviations)) for t in tried) / 2
-    helpful = [t for t in tried if t.gain.exceeds_zero(n_tests)]
-    chosen = None
-    if helpful:
-        near = _near_the_best(helpful)
-        chosen = min(near, key=lambda t: (kept[t.name].sum(), -t.gain.value))
-    blends = [t for t in everything if "strategy" not in t.params]
-    found: Remedies = {
-        "remedies": [
+    has_few_rows = effective_count(ensemble.loss.units.share) < min(
+        2 * ensemble.asked_share.sum(), _ENOUGH_ROWS
+    )
+    for t in {
+        id(t): t for t in tried + blends if has_few_rows and not t.shown
+    }.values():
+        t.loss, t.gain = (
+            replace(e, doubt="few rows for a fit") for e in (t.loss, t.gain)
+        )
+    chosen = None if has_few_rows else recommend(tried)
+    if chosen is not None and not chosen.shown:
+        chosen.kept = fitter.members_kept(chosen)
+    remedies: list[Remedy] = []
+    for t in tried:
+        loss, gain = t.shown or (t.loss.interval(), t.gain.interval())
+        is_compared = threshold is not None and t is not threshold and not t.shown
+        remedies.append(
             {
                 "name": t.name,
-                "members": [ensemble.names[i] for i in np.flatnonzero(kept[t.name])],
-                "loss": t.loss.interval(),
-                "gain": t.gain.interval(),
+                "members": [ensemble.names[i] for i in np.flatnonzero(t.kept)],
+                "loss": loss,
+                "gain": gain,
+                "gain_over_threshold": (threshold.loss - t.loss).interval()
+                if threshold and is_compared
+                else None,
+                "threshold": t.params.get("threshold"),
                 "recommended": t is chosen,
             }
-            for t in tried
-        ],
-        "outcome": "helps" if chosen else _outcome(today, tried, alike),
+        )
+    # Copies can still gain from a threshold, or from being calibrated.
+    loss_is_plain = (
+        fitter.table.task == "labels" or ensemble.loss.scoring.fit_by == "auc"
+    )
+    findings: Remedies = {
+        "remedies": remedies,
+        "outcome": "helps"
+        if chosen
+        else _outcome(fitter.today, remedies, tried, alike and loss_is_plain),
         "blend_curve": [
             {"n_members": size, "loss": t.loss.interval(), "gain": t.gain.interval()}
             for size, t in zip([*sizes, ensemble.size], blends)
         ],
         "code": None,
     }
-    return found, chosen and clone(combiner).set_params(**chosen.params)
+    if chosen is None:
+        return findings, None
+    if chosen.name == "threshold":
+        average = clone(fitter.combiner).set_params(strategy="average")
+        return findings, Advice("threshold", average, **chosen.params)
+    return findings, Advice(
+        chosen.name, clone(fitter.combiner).set_params(**chosen.params)
+    )

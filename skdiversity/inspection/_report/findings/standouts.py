@@ -49,13 +49,13 @@ def _clearly_positive(estimates: list[Estimate], least: float) -> Array:
 
 def who_matters(ensemble: MemberLosses) -> Standouts:
     """Each member's loss, the change when it is dropped, and who stands out."""
-    names, own = ensemble.names, ensemble.alone
+    names, alone = ensemble.names, ensemble.alone
     changes = list(ensemble.changes_if_dropped()) if ensemble.holds_for_fewer else []
-    found: Standouts = {
+    standouts: Standouts = {
         "members": [
             {
                 "name": name,
-                "loss": own[i].interval() if i in own else interval(np.nan),
+                "loss": alone[i].interval() if i in alone else interval(np.nan),
                 "change_if_dropped": changes[i].interval() if changes else None,
             }
             for i, name in enumerate(names)
@@ -67,14 +67,14 @@ def who_matters(ensemble: MemberLosses) -> Standouts:
     }
     # A boosted member is meant to be weak alone, and the later ones were built on it.
     if ensemble.outputs.origin == "boosted":
-        return found
+        return standouts
     weak = np.zeros(ensemble.size, dtype=bool)
-    if ensemble.shares_a_target and own:
-        scored = [names[i] for i in own]
-        weak[list(own)] = _above_median([*own.values()], scored, _WEAK_RATIO)
-    found["weak"] = [names[i] for i in np.flatnonzero(weak)]
+    if ensemble.shares_a_target and alone:
+        scored = [names[i] for i in alone]
+        weak[list(alone)] = _above_median([*alone.values()], scored, _WEAK_RATIO)
+    standouts["weak"] = [names[i] for i in np.flatnonzero(weak)]
     if not changes:
-        return found
+        return standouts
     least = _LEAST_CHANGE * abs(ensemble.whole.value)
     harmful = _clearly_positive([-change for change in changes], least)
     # Among few members each one may be missed; it is news only if more than others.
@@ -83,10 +83,10 @@ def who_matters(ensemble: MemberLosses) -> Standouts:
     unmissed = np.array([change.value <= 0 for change in changes])
     candidates = np.flatnonzero(harmful if harmful.any() else weak & unmissed)
     if len(candidates):
-        found["drop"] = min((changes[i].value, names[i]) for i in candidates)[1]
-    found["drop_helps"] = bool(harmful.any())
-    found["needed"] = [names[i] for i in np.flatnonzero(needed)]
-    return found
+        standouts["drop"] = min((changes[i].value, names[i]) for i in candidates)[1]
+    standouts["drop_helps"] = bool(harmful.any())
+    standouts["needed"] = [names[i] for i in np.flatnonzero(needed)]
+    return standouts
 
 
 def are_identical(ensemble: MemberLosses, responses: Array, members: Any) -> bool:

@@ -15,7 +15,9 @@ Verdict = Literal[
     "better than the average member",
     "no clear difference",
 ]
-RemedyName = Literal["best member", "average", "blend", "smaller blend"]
+RemedyName = Literal["best member", "average", "blend", "smaller blend", "threshold"]
+#: What the members are compared on, for their worth and for near copies.
+Basis = Literal["errors", "scores", "residuals"]
 #: What the remedies come to.
 Outcome = Literal[
     "helps",
@@ -28,6 +30,7 @@ Outcome = Literal[
     "training samples",
     "too few samples",
     "too many members",
+    "suspected leak",
 ]
 #: How the samples and the model were read.
 Note = Literal[
@@ -40,6 +43,10 @@ Note = Literal[
     "ordered scores",
     "unscored",
     "later rows",
+    "ordered rows",
+    "suspected leak",
+    "no better than chance",
+    "shifted decision",
 ]
 
 
@@ -54,15 +61,22 @@ class Options:
     passed: tuple[str, ...]
     #: For the measures, and `n_permutations`.
     params: Mapping[str, Any]
-    #: Whether there was a model, not a table, and the `cv` that went with it.
-    has_model: bool = False
+    #: The model, or None for a table.
+    model: Any = None
+    #: The caller's `cv`, and the number of its folds if it was an iterator.
     cv: Any = None
+    n_spent_folds: int | None = None
     #: Folds over the caller's rows that the remedies must keep to.
     splits: list[tuple[Array, Array]] | None = None
+    verbose: bool = False
 
     @property
     def is_oob(self) -> bool:
         return isinstance(self.cv, str)
+
+    @property
+    def has_model(self) -> bool:
+        return self.model is not None
 
 
 class Point(TypedDict):
@@ -85,6 +99,8 @@ class Ensemble(TypedDict):
     curve: list[Point]
     limit: Interval | None
     enough_members: int | None
+    constant_loss: Interval | None
+    gain_over_constant: Interval | None
 
 
 class Errors(TypedDict):
@@ -93,10 +109,20 @@ class Errors(TypedDict):
     correlation: Interval | None
     I_E: Interval | None
     I_SE: Interval | None
+    #: Fewer than `n_samples` where a random sample of them was used.
+    n_samples_of_I_E: int
     why_not: str | None
 
 
-class Dependence(Errors):
+class Worth(TypedDict):
+    worth: Interval | None
+    worth_basis: Basis
+    #: The rho and the k in the worth. Members no better than chance are left out.
+    worth_correlation: Interval | None
+    worth_of: float
+
+
+class Dependence(Errors, Worth):
     #: Each also has the key "class".
     by_class: list[dict[str, Any]]
     decomposition: dict[str, Interval] | None
@@ -142,6 +168,10 @@ class Remedy(TypedDict):
     members: list[str]
     loss: Interval
     gain: Interval
+    #: What it adds to the threshold, where that was tried.
+    gain_over_threshold: Interval | None
+    #: For the remedy of that name, the least score that gives the second class.
+    threshold: float | None
     recommended: bool
 
 
@@ -161,9 +191,13 @@ class Findings(Standouts, Remedies):
     n_samples: int
     n_left_out: int
     n_groups: int | None
+    #: Of consecutive rows, which serve as groups where the rows are in order.
+    n_blocks: int | None
     n_members: int
     member_word: str
     loss: str
+    #: scikit-learn's name, if the caller gave one.
+    scoring: str | None
     rule: str
     rule_is_fixed: bool
     ensemble: Ensemble
@@ -171,32 +205,50 @@ class Findings(Standouts, Remedies):
     chance: Chance
     pair: Pair | None
     all_identical: bool
+    #: The names of the members under each of these two doubts.
+    no_better_than_chance: list[str]
+    suspected_leaks: list[str]
     notes: list[Misreading | Note | Doubt]
     advice: list[str]
 
 
 def completed(stored: Any) -> Findings:
     """The findings of any release, with a default for each key that they lack."""
+    old = stored["dependence"]
+    size = old.get("answers_per_sample", stored["n_members"])
     defaults: dict[str, Any] = {
         "summary": "",
+        "scoring": None,
         "n_left_out": 0,
         "n_groups": None,
+        "n_blocks": None,
         "all_identical": False,
+        "no_better_than_chance": [],
+        "suspected_leaks": [],
         "notes": [],
         "remedies": [],
         "outcome": "not asked",
         "blend_curve": [],
         "code": None,
-        "ensemble": {"limit": None, "enough_members": None},
+        "ensemble": dict.fromkeys(
+            ["limit", "enough_members", "constant_loss", "gain_over_constant"]
+        ),
         "chance": {"within_classes": not stored["is_regression"]},
         "dependence": {
             "effective_members": None,
-            "answers_per_sample": stored["n_members"],
+            "answers_per_sample": size,
             "score_correlation": None,
+            "n_samples_of_I_E": old["n_samples"],
+            "worth": old.get("effective_members"),
+            "worth_basis": "residuals" if stored["is_regression"] else "errors",
+            "worth_correlation": old["correlation"],
+            "worth_of": size,
         },
     }
     parts = "ensemble", "chance", "dependence"
-    return defaults | stored | {key: defaults[key] | stored[key] for key in parts}
+    findings = defaults | stored | {key: defaults[key] | stored[key] for key in parts}
+    of_a_remedy = dict.fromkeys(["gain_over_threshold", "threshold"])
+    return findings | {"remedies": [of_a_remedy | r for r in findings["remedies"]]}
 
 
 def take_doubts(part: Any) -> set[Doubt]:

@@ -1,0 +1,104 @@
+"""Are neighbouring rows alike, as in a sorted file or a time series?
+
+If so, they are not independent samples. Blocks of consecutive rows, long enough for the
+likeness to fade, then serve as the groups of every interval and test.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from ...._losses.estimate import MIN_UNITS
+from ...._utils.arrays import encode, encode_by_appearance
+from ...._utils.validation import Array
+from ....members._outputs import MemberOutputs
+from .ranks import ranks_within
+
+_FEWEST_ROWS, _MOST_LAG = 40, 5_000
+#: Several statistics are tried, and together they err on under 1% of shuffled tables.
+_THRESHOLD = 3.2
+
+
+def ordered_blocks(outputs: MemberOutputs) -> Array | None:
+    """Each row's block, if the rows are in order; else None. A group stays whole."""
+    table = outputs.table
+    units = np.arange(len(table.y_pred)) if table.groups is None else table.groups
+    n_units = int(units.max()) + 1
+    if n_units < _FEWEST_ROWS:
+        return None
+    strata = np.zeros(len(units), np.intp)
+    if outputs.kind == "classifier":
+        strata = encode_by_appearance(table.targets()[:, 0])
+    lengths = []
+    for series in _series(outputs):
+        # Groups are numbered as they appear, so their means are in the rows' order.
+        means = np.bincount(units, ranks_within(series, strata)) / np.bincount(units)
+        if length := _block_length(means):
+            lengths.append(length)
+    if not lengths:
+        return None
+    n_blocks = max(2, n_units // max(lengths))
+    return units * n_blocks // n_units
+
+
+def _series(outputs: MemberOutputs) -> Iterator[Array]:
+    """For each row, how far the members are off: with its sign, and in size."""
+    table = outputs.table
+    there: Any = True if table.answered is None else table.answered
+    count = len(table.names) if table.answered is None else there.sum(axis=1).clip(1)
+    if table.task in ("regression", "bits"):
+        residuals = np.subtract(table.y_pred, table.targets(), dtype=float)
+        yield residuals.sum(axis=1, where=there) / count
+        yield np.abs(residuals, out=residuals).sum(axis=1, where=there) / count
+        return
+    yield np.sum(table.y_pred != table.targets(), axis=1, where=there) / count
+    if (
+        proba := table.scores_of_all("predict_proba")
+    ) is not None and table.labels is not None:
+        codes = encode(table.targets()[:, 0], table.labels).clip(
+            max=len(table.labels) - 1
+        )
+        scores = proba[np.arange(len(codes)), :, codes].sum(axis=1, where=there) / count
+        # Probabilities that hardly vary differ mostly by the fold that gave them.
+        if (
+            np.std(
+                scores
+                - (np.bincount(codes, scores) / np.bincount(codes).clip(1))[codes]
+            )
+            > 0.02
+        ):
+            yield scores
+
+
+def _block_length(series: Array) -> int | None:
+    """How many neighbours make a block; None if they are no more alike than others."""
+    size, centred = len(series), series - series.mean()
+    if centred @ centred < 1e-9 * size:
+        return None
+    spectrum = np.fft.rfft(centred, 2 * size)
+    lags = min(size // 3, _MOST_LAG)
+    autocorrelation = np.fft.irfft(np.abs(spectrum) ** 2)[1 : lags + 1] / (
+        centred @ centred
+    )
+    # Long stretches that differ a little show only in the sum over many lags.
+    for count in (1, max(2, min(20, size // 25))):
+        total = autocorrelation[:count].sum() * np.sqrt(size / count)
+        # That sum is skewed upward, the more so the rarer the series' large values.
+        skew = np.sqrt(count / size) * 4 + stats.skew(centred) ** 2 / np.sqrt(
+            size * count
+        )
+        if total > _THRESHOLD + 1.5 * skew:
+            break
+    else:
+        return None
+    # The lag at which the likeness has faded, and what one row is worth before it.
+    pairs = autocorrelation[:-1] + autocorrelation[1:]
+    faded = int(np.argmax(np.append(pairs, 0) <= 0))
+    inflation = 1 + 2 * max(autocorrelation[:faded].sum(), 0)
+    length = max(4 * inflation, faded, min(10 * inflation, size / 50))
+    # Somewhat short blocks are better than too few for any interval.
+    if 1.5 * inflation <= size / MIN_UNITS:
+        length = min(length, size / (MIN_UNITS + 1))
+    return max(2, int(length))

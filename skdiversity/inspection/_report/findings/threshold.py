@@ -1,0 +1,53 @@
+"""Today's scores, cut elsewhere: the cheapest remedy for a score of two classes."""
+
+import numpy as np
+from scipy.special import logit
+from sklearn import config_context
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from ...._losses.loss import Loss
+from ...._utils.validation import Array
+from ....ensemble._decision import class_multipliers
+
+_CLIP = 1e-6
+
+
+def fit_threshold(scores: Array, is_proba: bool, loss: Loss) -> float:
+    """The least score at which the second class is the better answer.
+
+    The scores are calibrated first, and then cut as a blend cuts its probabilities. So
+    a blend gains over this only by what it does to the order of the samples.
+    """
+    values = np.unique(scores)
+    if len(values) < 2:
+        return float(values[0])
+
+    def features(each: Array) -> Array:
+        return (logit(each.clip(_CLIP, 1 - _CLIP)) if is_proba else each)[:, None]
+
+    weight = loss.units.share * len(scores)
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=10))
+    with config_context(enable_metadata_routing=False):
+        model.fit(
+            features(scores), loss.codes, logisticregression__sample_weight=weight
+        )
+    proba = model.predict_proba(features(scores))
+    factors = class_multipliers(loss.scoring, proba, loss.codes, weight)
+    is_second = (model.predict_proba(features(values)) * factors).argmax(axis=1) == 1
+    if is_second.all():
+        return float(values[0])
+    # Where the scores fall with the class, no cut is of use, and all get the first.
+    first = int(is_second.argmax()) if is_second[-1] else len(values)
+    low = values[first - 1]
+    high = values[first] if first < len(values) else np.nextafter(low, np.inf)
+    return _short_number(float(low), float(high))
+
+
+def _short_number(low: float, high: float) -> float:
+    """A number with few digits that is above `low`, and at most `high`."""
+    for digits in range(2, 17):
+        if low < (middle := float(f"{(low + high) / 2:.{digits}g}")) <= high:
+            return middle
+    return high
