@@ -5,6 +5,7 @@ each sample's influence in closed form. The values equal scikit-learn's, and tak
 pass where a jackknife of its scorer takes 21.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -133,11 +134,28 @@ class BrierScore(MeanLoss):
         return mean.within(0, top, unseen=(0, 0.5 / max(loss.units.count, 1)))
 
 
-def _misranked(scores: Array, positive: Array, share: Array) -> tuple[float, Array]:
-    """1 - AUC, and the influences of DeLong, DeLong and Clarke-Pearson (1988)."""
+def _levels(scores: Array) -> Array:
+    """The rank of each score among the distinct ones."""
     order = np.argsort(scores)
     level = np.empty(len(order), dtype=np.intp)
     level[order] = np.cumsum(np.r_[0, np.diff(scores[order]) != 0])
+    return level
+
+
+def average_precision(scores: Array, positive: Array) -> Callable[[Array], float]:
+    """As a function of the rows' weights, so that a jackknife sorts only once."""
+    level = _levels(-scores.astype(float))
+
+    def with_weights(weight: Array) -> float:
+        hits, seen = np.bincount(level, weight * positive), np.bincount(level, weight)
+        return float(hits @ _ratio(hits.cumsum(), seen.cumsum()) / (hits.sum() or 1))
+
+    return with_weights
+
+
+def _misranked(scores: Array, positive: Array, share: Array) -> tuple[float, Array]:
+    """1 - AUC, and the influences of DeLong, DeLong and Clarke-Pearson (1988)."""
+    level = _levels(scores)
     mass = [np.bincount(level, share * side) for side in (~positive, positive)]
     total = [m.sum() for m in mass]
     if not all(total):

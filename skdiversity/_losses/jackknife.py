@@ -7,6 +7,7 @@ import numpy as np
 
 from .._utils.validation import Array
 from .estimate import Estimate, Units
+from .formulas import average_precision
 from .scorers import RESPONSES, Responses, score
 from .ties import even_guess
 
@@ -24,7 +25,14 @@ def jackknife(responses: Responses, loss: "Loss", units: Units) -> Estimate:
     y, block = loss.y[source], loss.row_block[source]
     weight = units.share[source] * part / units.share.max()
 
+    precision = None
+    if scoring.key == "average_precision" and np.array_equal(loss.codes, y == 1):
+        scores = next(responses[r] for r in scoring.responses if r in responses)
+        precision = average_precision(scores.reshape(len(y), -1)[:, -1], y == 1)
+
     def loss_on(rows: Array) -> float:
+        if precision is not None:
+            return 1 - precision(weight * rows)
         some = {name: values[rows] for name, values in responses.items()}
         weights = None if (weight[rows] == 1).all() else weight[rows]
         return scoring.best_score - score(

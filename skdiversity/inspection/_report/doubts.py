@@ -33,8 +33,8 @@ NOTES = {
     "unscored": "Members that do not give what the scoring needs have no loss of "
     "their own.",
     "few units": "Figures on under 10 samples, groups or blocks have no interval.",
-    "few rows for a fit": "With under two samples for each member, a "
-    "remedy's fit varies too much for an interval.",
+    "few rows for a fit": "With under two samples for each member, the best member "
+    "and the remedies have no interval.",
     "few errors": "Correlations and I_E on under 10 errors for each member have no "
     "interval.",
     "rare class": "The rarest class is too small for intervals under this loss.",

@@ -54,7 +54,7 @@ def _why_no_information(evaluation: Evaluation, units: Units) -> str | None:
     if len(data.codes) < _MIN_SAMPLES:
         return f"there are under {_MIN_SAMPLES} samples"
     if units.count < 10:
-        return "there are under 10 groups"
+        return "there are under 10 groups or blocks of rows"
     too_large = len(data.names) * (data.n_bins - 1) > MAX_NODES
     if too_large and evaluation.params["method"] != "plugin":
         return f"members x (bins - 1) is past {MAX_NODES:,}"

@@ -49,9 +49,14 @@ def _lowest(
     return int(positions[0]), positions[1:][fold]
 
 
-def _between(in_sample: Estimate, cross_fitted: Estimate) -> Interval:
+def _between(
+    ensemble: MemberLosses, in_sample: Estimate, cross_fitted: Estimate
+) -> Interval:
     """The best of several lies between its score and that of a cross-fitted choice."""
-    both = in_sample.interval(), cross_fitted.interval()
+    count = ensemble.n_contenders
+    if ensemble.has_few_rows_for(count * ensemble.asked_share.mean()):
+        cross_fitted = replace(cross_fitted, doubt="few rows for a fit")
+    both = in_sample.as_least_of(count).interval(), cross_fitted.interval()
     low, high = np.array([[e["low"], e["high"]] for e in both], dtype=float).T
     doubts = [doubt for e in both for doubt in e.get("doubts", ())]
     return interval(cross_fitted.value, low.min(), high.max(), doubts)
@@ -177,7 +182,8 @@ def does_it_help(
     is_unlucky = cross_fitted.value > average.value >= alone[best].value
     part["best_member"] = ensemble.names[best]
     part["best_member_loss"] = _between(
-        alone[best].as_least_of(ensemble.n_contenders),
+        ensemble,
+        alone[best],
         average if is_unlucky else cross_fitted,
     )
     part["average_member_loss"] = average.interval()
@@ -196,7 +202,8 @@ def does_it_help(
     average = Estimate.average([*gains.values()], weights)
     cross_fitted = Estimate.by_unit([gains[member] for member in candidates], choice)
     over_best = _between(
-        gains[best].as_least_of(ensemble.n_contenders),
+        ensemble,
+        gains[best],
         average if is_unlucky else cross_fitted,
     )
     over_average = average.interval()

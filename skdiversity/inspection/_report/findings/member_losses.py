@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ...._losses.estimate import Estimate
+from ...._losses.estimate import Estimate, effective_count
 from ...._losses.loss import Loss
 from ...._losses.scorers import RESPONSES, Responses
 from ...._utils.validation import Array, prefix_errors
 from ....members import MemberOutputs
 from ....members._responses import of_member, of_members, of_model, without_each
+
+#: Two rows for each member are enough to choose among them, and so are this many.
+_ENOUGH_ROWS = 100
 
 
 class MemberLosses:
@@ -144,6 +147,10 @@ class MemberLosses:
         """How many members are not clearly worse than the one that looks best."""
         losses = sorted(self.alone.values(), key=lambda loss: loss.value)
         return sum(not (loss - losses[0]).exceeds_zero(len(losses)) for loss in losses)
+
+    def has_few_rows_for(self, n_members: float) -> bool:
+        """Whether a choice or fit among so many varies more than an interval shows."""
+        return effective_count(self.loss.units.share) < min(2 * n_members, _ENOUGH_ROWS)
 
     @cached_property
     def asked_share(self) -> Array:

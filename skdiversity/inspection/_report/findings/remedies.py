@@ -21,9 +21,6 @@ from .member_losses import MemberLosses
 from .types import Ensemble, Outcome, Remedies, Remedy, RemedyName
 
 _FEWEST_UNITS = 20
-#: Advice needs two rows for each member, or this many. With fewer, a remedy's fit
-#: varies more than its interval can show.
-_ENOUGH_ROWS = 100
 # A gain below this share of the loss is not worth a change.
 NEGLIGIBLE = 0.02
 
@@ -146,9 +143,7 @@ def try_remedies(
         if threshold := fitter.threshold():
             tried.append(threshold)
 
-    has_few_rows = effective_count(ensemble.loss.units.share) < min(
-        2 * ensemble.asked_share.sum(), _ENOUGH_ROWS
-    )
+    has_few_rows = ensemble.has_few_rows_for(ensemble.asked_share.sum())
     for t in {
         id(t): t for t in tried + blends if has_few_rows and not t.shown
     }.values():
