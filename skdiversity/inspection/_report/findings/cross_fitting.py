@@ -130,15 +130,30 @@ class CrossFitter:
         loss = self.loss.estimate(
             {k: np.concatenate([p[k] for p in parts])[order] for k in parts[0]}
         )
+        change = loss - self.today
+        if self.loss.scoring.exact in ("auc", "auc of each class"):
+            slack = self._cost_of_pooling(loss, parts), 0
+            loss, change = replace(loss, slack=slack), replace(change, slack=slack)
         # A member that is lucky on all rows is chosen in every fold.
         picks = self.ensemble.n_contenders if name == "best member" else 1
         return Tried(
             name,
             params,
             loss.as_least_of(picks),
-            -(loss - self.today).as_least_of(picks),
+            -change.as_least_of(picks),
             kept,
         )
+
+    def _cost_of_pooling(self, pooled: Estimate, parts: Sequence[Responses]) -> float:
+        """Each fold's fit has its own scale, which spoils the ranks between folds."""
+        changes = []
+        for (_, test), part in zip(self.splits, parts):
+            loss = self.ensemble.loss.on(test)
+            today = {k: v[test] for k, v in self.ensemble.today.items()}
+            changes.append(loss.estimate(part).value - loss.estimate(today).value)
+        known = [change for change in changes if np.isfinite(change)]
+        within = float(np.mean(known)) if known else np.inf
+        return max(pooled.value - self.today.value - within, 0)
 
     def _responses(self, model: Any, table: Predictions) -> Responses:
         classes, scoring = self.ensemble.loss.classes, self.ensemble.loss.scoring
