@@ -6,6 +6,8 @@ PYTEST_ARGS ?=
 
 # The tests run in parallel processes, so each gets one thread.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -n auto --maxprocesses 4 $(PYTEST_ARGS)
+# The doctests, the browser and the sweep run in the default environment alone.
+VERSION_TESTS = tests --ignore tests/members/test_sweep.py --ignore tests/inspection/test_browser.py
 
 .PHONY: demo test test-oldest test-newest lint doc dist bench-env clean
 
@@ -16,11 +18,11 @@ test: .venv/ready
 	$(call PYTEST,.venv)
 
 test-oldest: .venv-oldest/ready
-	$(call PYTEST,.venv-oldest)
+	$(call PYTEST,.venv-oldest) $(VERSION_TESTS)
 
 # The newest scikit-learn, numpy and scipy need a recent Python.
 test-newest: .venv-newest/ready
-	$(call PYTEST,.venv-newest)
+	$(call PYTEST,.venv-newest) $(VERSION_TESTS)
 
 lint: .venv/ready
 	.venv/bin/ruff check .
