@@ -15,7 +15,7 @@ from .ensemble import (
     SpeciatedEnsembleClassifier,
 )
 from .inspection import DiversityReport, diversity_report
-from .members import MemberTransformer, member_outputs
+from .members import AnswerLog, MemberTransformer, member_outputs
 from .model_selection import (
     bias_variance_diversity,
     compare_models,
@@ -27,6 +27,7 @@ __version__ = "0.1.0"
 _register_old_modules()
 
 __all__ = [
+    "AnswerLog",
     "BKSClassifier",
     "BKSCombiner",
     "BlendedClassifier",

@@ -17,7 +17,7 @@ from .names import Keys
 from .predictions import Misreading
 
 MISSING = ("raise", "skip", "wrong")
-_ABOUT_MISSING = (
+ABOUT_MISSING = (
     'Pass missing="skip" if the member was not asked (no vote and no error), or '
     'missing="wrong" if it failed to answer (no vote, and an error).'
 )
@@ -47,7 +47,7 @@ class Cells:
     ) -> "Cells":
         """Read a table. Under ``missing="raise"``, only a mask may make a gap."""
         check_choice("missing", missing, MISSING)
-        cure = _ABOUT_MISSING_IN_BLEND if for_blend else _ABOUT_MISSING
+        cure = _ABOUT_MISSING_IN_BLEND if for_blend else ABOUT_MISSING
         refusal = cure if missing == "raise" else None
         return cls(
             *read_with_gaps(table, name, refusal, may_be_empty=True, columns=columns)
@@ -112,7 +112,8 @@ def read_sparse(
         return values, set()
     warn(
         f"{name} is sparse, and its empty cells are read as the answer 0. If they mean "
-        "that the member was not asked, list the possible answers in labels, or pass a "
-        "table with NaN there."
+        "that the member was not asked, list the possible answers in labels, pass a "
+        "table with NaN there, or pass AnswerLog(coo.row, coo.col, coo.data), where "
+        f"coo is {name}.tocoo()."
     )
     return values, {"empty cells"}

@@ -12,14 +12,37 @@ import numpy as np
 
 from .._utils.arrays import column_names, distinct_labels, encode, family, spread_rows
 from .._utils.validation import Array, abbreviate, warn
-from .misreadings import check_gap_markers
+from .misreadings import check_class_order, check_gap_markers
 from .predictions import Misreading, Predictions
 from .probabilities import are_bits
+from .task import TASKS
 
 _PREFIX = re.compile(r"^(the )?(answer|option|choice|label)( is)?[: ]+")
 _ENCLOSING = "\"'`*()[]{} \t\r\n"
 #: With fewer true labels, one member's honest errors can look like other labels.
 _ENOUGH_FOR_ONE_MEMBER = 100
+
+
+def check_answers(
+    table: Predictions,
+    known: Array | None,
+    arguments: tuple[str, str],
+    may_abstain: bool,
+) -> set[Misreading]:
+    """The checks on what the members say. `known` has the truths that are no fillers.
+
+    An estimator that is given `labels` takes any other answer for an abstention.
+    """
+    if table.task in TASKS.values():
+        if known is None or table.labels is None or table.targets().shape[1] > 1:
+            return set()
+        labelled = table if table.has_truth is None else table.take(table.has_truth)
+        return check_class_order(labelled, arguments[0])
+    doubts = check_labels(table, arguments) if table.task == "labels" else set()
+    possible = known if table.labels is None else table.labels
+    if doubts or possible is None or (may_abstain and table.labels is not None):
+        return doubts
+    return check_gap_markers(table, possible, arguments[0])
 
 
 def check_labels(table: Predictions, arguments: tuple[str, str]) -> set[Misreading]:
@@ -63,7 +86,7 @@ def _check_spellings(answers: Array, y: Array | None) -> set[Misreading]:
     in_y = set() if y is None else set(y.ravel().tolist())
     spellings: dict[str, list[str]] = {}
     for label in sorted(in_y.union(distinct_labels(sample).tolist())):
-        spellings.setdefault(_plain(label), []).append(label)
+        spellings.setdefault(plain_spelling(label), []).append(label)
     alike = [each for each in spellings.values() if each[1:] and set(each) - in_y]
     if not alike:
         return set()
@@ -108,14 +131,14 @@ def check_labels_match(
     there = np.ones(sample.shape, dtype=bool) if answered is None else answered[rows]
     strange = (encode(sample, classes) == len(classes)) & there
     truth = None if y is None else encode(y[rows].reshape(len(rows), -1), classes)
-    spellings = set(map(_plain, classes.tolist()))
+    spellings = set(map(plain_spelling, classes.tolist()))
     nothing_matches = bool((strange == there).all())
     culprits: list[int] = []
     for i in np.flatnonzero(strange.any(axis=0)).tolist():
         column = sample[there[:, i], i]
         strangers = distinct_labels(sample[strange[:, i], i])
         target = None if truth is None else truth[there[:, i], i % truth.shape[1]]
-        if spellings.intersection(map(_plain, strangers.tolist())):
+        if spellings.intersection(map(plain_spelling, strangers.tolist())):
             culprits.append(i)
         elif strange[:, i].sum() == len(column):
             is_many = len(column) >= 10
@@ -147,7 +170,7 @@ def _show(labels: Array) -> str:
     return "{" + abbreviate(repr(label)[:40] for label in labels.tolist()) + "}"
 
 
-def _plain(label: Any) -> Any:
+def plain_spelling(label: Any) -> Any:
     """A label without what a typist, a language model or a CSV file may have added."""
     if not isinstance(label, str):
         return label
@@ -191,6 +214,8 @@ def looks_like_scores(table: Predictions) -> bool:
     """Whether labels are whole numbers on a scale, where most misses are near."""
     y_true, y_pred, answered = table.y_true, table.y_pred, table.answered
     if table.task != "labels" or y_true is None:
+        return False
+    if table.answer_kind != "classes" or table.vocabulary is not None:
         return False
     if {family(y_true), family(y_pred)} != {"numbers"}:
         return False

@@ -30,7 +30,9 @@ Misreading = Literal[
     "gap marker",
     "empty cells",
     "two values",
+    "open answers",
 ]
+AnswerKind = Literal["classes", "open", "correct"]
 
 
 class MemberScores(NamedTuple):
@@ -84,6 +86,16 @@ class Predictions:
     scores: Mapping[str, MemberScores] | None = None
     #: Where the members were in the caller's table; None if there was no such table.
     layout: "Layout | None" = None
+    #: What labels are: "classes" that all rows share; "open" answers, which differ by
+    #: row and are only compared for equality; or "correct", marks of right (1) and
+    #: wrong (0) beside a `y_true` of ones.
+    answer_kind: AnswerKind = "classes"
+    #: If not None, `y_true`, `y_pred` and `labels` are positions in these labels.
+    vocabulary: Array | None = None
+
+    def decode(self, labels: Any) -> Any:
+        """Values of `y_true` or `y_pred`, as the user wrote them."""
+        return labels if self.vocabulary is None else self.vocabulary[labels]
 
     @property
     def failed(self) -> Array | None:
@@ -220,6 +232,11 @@ class Predictions:
     def numbers(self, purpose: str) -> Array:
         """`answers`, which have to be numbers for this `purpose`."""
         answers = self.answers()
+        if self.vocabulary is not None or self.answer_kind == "open":
+            raise ValueError(
+                f"{purpose} is for real outputs, but y_pred holds strings or open "
+                "answers. Leave it out for labels."
+            )
         if family(answers) != "numbers":
             raise ValueError(
                 f"{purpose} is for real outputs, but y_pred holds {family(answers)}. "

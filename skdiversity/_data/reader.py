@@ -21,31 +21,32 @@ from .._utils.arrays import (
     column_names,
     distinct_labels,
     encode,
-    encode_by_appearance,
     family,
     gather,
     has_fractions,
     is_dict,
-    read_with_gaps,
     take_columns,
 )
-from .._utils.fitting import find_classes, one_target
+from .._utils.fitting import find_classes
 from .._utils.validation import Array, abbreviate, check_choice, check_weights, warn
+from .answer_kinds import check_open_answers, in_codes, read_kind, truth_of_marks
+from .answer_log import AnswerLog, by_item
+from .answers import LongTable
 from .containers import MISSING, Cells, read_sparse
-from .label_checks import check_labels
+from .label_checks import check_answers
 from .layout import LAYOUTS, Layout, columns_of_scores, detect_class_columns
+from .log_reader import check_log, read_log, widen_log
+from .long_frames import check_column_names, check_column_values
 from .misreadings import (
     check_bookkeeping,
-    check_class_order,
-    check_gap_markers,
     check_row_order,
 )
 from .names import Keys, align_classes, are_default
-from .predictions import Misreading, Predictions
+from .predictions import AnswerKind, Predictions
 from .probabilities import are_unit_outputs, check_probabilities
 from .task import TASKS, infer_task, two_classes
-
-ABOUT_NO_TRUTH = 'Pass missing="skip" to leave out the samples that have no truth.'
+from .truth import ABOUT_NO_TRUTH as ABOUT_NO_TRUTH
+from .truth import read_groups, read_truth
 
 
 def read_table(
@@ -61,6 +62,7 @@ def read_table(
     groups: ArrayLike | None = None,
     missing: str = "raise",
     for_estimator: bool = False,
+    as_codes: bool = False,
 ) -> Predictions:
     """Read and check a table, with all its rows; `usable_rows` drops the empty ones.
 
@@ -74,15 +76,33 @@ def read_table(
         What a scoring or a delta says of a task that has to be inferred. With "labels",
         the caller itself refuses a regression.
     layout, labels : as in `ProbabilityBlender`
+        `labels` may also be "open" or "correct"; see `Predictions.answer_kind`.
+    as_codes : bool, default=False
+        Whether the labels of an `AnswerLog` may become small integers, which saves most
+        of the time and memory; see `Predictions.vocabulary`.
     for_estimator : bool, default=False
         The arguments are called X and y, y is one column, and one member will do.
     """
     check_choice("missing", missing, MISSING)
     check_choice("layout", layout, LAYOUTS)
     name, y_name = arguments = ("X", "y") if for_estimator else ("y_pred", "y_true")
+    kind, labels = read_kind(labels)
     labels = listed = None if labels is None else as_array(labels, "labels")
+    if kind != "classes":
+        _check_kind(kind, task, expect, layout)
+        task = "labels"
+    if isinstance(table, AnswerLog) and not for_estimator:
+        log = read_log(table, y, sample_weight, arguments, missing)
+        groups = by_item(table, groups, "groups", needs_all=True)
+        if kind != "classes" or _holds_labels(log, task, expect):
+            return _table_of_log(log, kind, labels, names, groups, as_codes)
+        table, y, sample_weight = _numbers_of_log(log)
+        names = log.names if names is None else names
+        missing = "skip" if missing == "raise" else missing
+    keys = column_keys(table)
+    check_column_names(keys, name)
     values = table if is_dict(table) or sparse.issparse(table) else gather(table, name)
-    truth, no_truth = _read_truth(y, y_name, missing, for_estimator)
+    truth, no_truth = read_truth(y, y_name, missing, for_estimator)
     known = truth if truth is None or no_truth is None else truth[~no_truth][:, None]
 
     @cache
@@ -93,7 +113,6 @@ def read_table(
 
     beside = {y_name: y, "sample_weight": sample_weight, "groups": groups}
     doubts = check_row_order(table, name, **beside)
-    keys = column_keys(table)
     class_keys: tuple[Keys, ...] = ()
     if is_dict(table) and any(map(column_keys, table.values())):
         values, class_keys = align_classes(table, name, classes())
@@ -102,6 +121,7 @@ def read_table(
         doubts |= suspected
     values = gather(values, name)
     _check_shapes(values, truth, arguments)
+    check_column_values(values, keys, name)
     doubts |= check_bookkeeping(values, keys, truth, name)
     cells = Cells.of(
         values, name, missing, keys, for_blend=for_estimator and task != "labels"
@@ -111,7 +131,10 @@ def read_table(
 
     if task is None and layout != "auto":
         task = "probabilities" if are_unit_outputs(None, cells.values) else None
-    _check_values(cells.values, task, name)
+    _check_values(cells.values, task, name, kind)
+    if kind == "correct":
+        truth, no_truth = truth_of_marks(cells.values, truth, len(values), name), None
+        cells = replace(cells, values=cells.values.astype(np.int8))
     has_one_target = truth is None or truth.shape[1] == 1
     member_names, columns = None, np.arange(values.shape[1])
     if task in TASKS.values() or layout != "auto":
@@ -125,9 +148,7 @@ def read_table(
             detected = detect_class_columns(cells, keys, classes, name)
             member_names, columns = detected or (None, columns)
     if names is not None:
-        if len(names) != len(columns):
-            raise ValueError(f"names must have {len(columns)} items, got {len(names)}.")
-        member_names = [str(member) for member in names]
+        member_names = _read_names(names, len(columns))
     if member_names is None and keys is not None and columns.ndim == 1:
         is_unnamed = for_estimator and are_default(keys) and not is_dict(table)
         member_names = None if is_unnamed else list(map(str, keys))
@@ -157,15 +178,21 @@ def read_table(
     if task is None:
         task, suspected = infer_task(predictions, expect, name)
         doubts |= suspected
-    predictions = replace(predictions, task=task)
+    predictions = replace(predictions, task=task, answer_kind=kind)
     if task in TASKS.values():
         fill_in = expect != "regression"
         predictions = _with_classes(
             predictions, classes, fill_in, arguments, for_estimator
         )
-    elif truth is not None and not for_estimator:
+    elif truth is not None and (kind == "open" or not for_estimator):
         check_same_family(truth, y_name, answers, name)
-    doubts |= _check_answers(predictions, known, arguments, for_estimator)
+    if kind == "classes":
+        doubts |= check_answers(predictions, known, arguments, for_estimator)
+    elif kind == "open":
+        doubts |= check_open_answers(predictions, name, y_name)
+        predictions = (
+            predictions if for_estimator else _open_in_codes(predictions, y_name)
+        )
     where = Layout(
         task,
         member_names,
@@ -178,6 +205,72 @@ def read_table(
     return replace(predictions, misread=frozenset(doubts), layout=where)
 
 
+def _check_kind(
+    kind: AnswerKind, task: str | None, expect: str | None, layout: str
+) -> None:
+    if task not in (None, "labels") or expect == "regression" or layout != "auto":
+        raise ValueError(
+            f'With labels="{kind}" an answer is only right or wrong, so it does not go '
+            "with probabilities, a layout, a delta or a regression. Leave those out."
+        )
+
+
+def _read_names(names: Sequence[str], n_members: int) -> list[str]:
+    if len(names) != n_members:
+        raise ValueError(f"names must have {n_members} items, got {len(names)}.")
+    return [str(member) for member in names]
+
+
+def _holds_labels(log: LongTable, task: str | None, expect: str | None) -> bool:
+    """Whether `infer_task` would say so of the wide table."""
+    if family(log.vocabulary) != "numbers":
+        return True
+    parts = [part for part in (log.vocabulary, log.y_true) if part is not None]
+    is_real = expect == "regression" or any(map(has_fractions, parts))
+    return task == "labels" or (task is None and not is_real)
+
+
+def _table_of_log(
+    log: LongTable,
+    kind: AnswerKind,
+    labels: Array | None,
+    names: Sequence[str] | None,
+    groups: Any,
+    as_codes: bool,
+) -> Predictions:
+    """`read_table` for a log of labels, which never looks at the empty cells."""
+    shape = log.answers.n_rows, log.answers.n_members
+    _check_members(shape[1], shape, log.y_true)
+    if names is not None:
+        log = replace(log, names=_read_names(names, shape[1]))
+    doubts = check_log(log, kind, labels, ("y_pred", "y_true"), False)
+    return replace(
+        widen_log(log, kind, labels, as_codes),
+        answer_kind=kind,
+        groups=read_groups(groups, shape[0]),
+        misread=frozenset(doubts),
+    )
+
+
+def _numbers_of_log(log: LongTable) -> tuple[Array, Array | None, Array | None]:
+    """The table, the truth and the weights, as a user would have passed them."""
+    table = log.widen(log.vocabulary.astype(float))
+    if (failed := table.failed) is not None:
+        table.y_pred[failed] = np.nan
+    values = np.ma.masked_array(table.y_pred, table.asked is not None and ~table.asked)
+    y = None if log.y_true is None else np.ma.masked_array(log.y_true[:, 0], ~log.known)
+    return values, y, log.weight
+
+
+def _open_in_codes(table: Predictions, y_name: str) -> Predictions:
+    if table.y_true is not None and table.y_true.shape[1] > 1:
+        raise ValueError(f'With labels="open", {y_name} must be one column.')
+    coded = in_codes(LongTable.of(table), None)
+    return replace(
+        table, y_true=coded.y_true, y_pred=coded.y_pred, vocabulary=coded.vocabulary
+    )
+
+
 def read_like(
     table: Any,
     layout: Layout,
@@ -186,6 +279,7 @@ def read_like(
     owner: str,
     missing: str = "raise",
     labels: Array | None = None,
+    kind: AnswerKind = "classes",
 ) -> Predictions:
     """Read the `members` at some positions from a new X, as it was read in fit.
 
@@ -193,6 +287,7 @@ def read_like(
     are the answers that fit knew, and `owner` is the estimator's name.
     """
     columns, keys = layout.columns[members], column_keys(table)
+    check_column_names(keys, "X")
     positions = layout.find_columns(keys, columns.ravel(), "X")
     if positions is None:
         _warn_of_lost_names(table, keys, layout.keys, owner)
@@ -210,6 +305,7 @@ def read_like(
         table, _ = read_sparse(table, "X", None, labels)
     values = gather(table, "X")
     _check_shapes(values, None, ("X", "y"))
+    check_column_values(values, keys, "X")
     if values.shape[1:] != shape:
         raise ValueError(
             f"X has {values.shape[1]} features, but {owner} is expecting {shape[0]} "
@@ -224,7 +320,7 @@ def read_like(
         keys,
         for_blend=layout.task in ("regression", *TASKS.values()),
     )
-    _check_values(cells.values, layout.task, "X")
+    _check_values(cells.values, layout.task, "X", kind)
     grouped = cells.grouped(np.arange(columns.size).reshape(columns.shape))
     answers, asked, answered = grouped.answers(missing)
     names = [layout.names[member] for member in members]
@@ -237,37 +333,6 @@ def read_like(
     return Predictions(
         None, answers, None, names, layout.labels, layout.task, asked, answered
     )
-
-
-def read_groups(groups: Any, n_samples: int, name: str = "groups") -> Array | None:
-    """A code for each sample's label, in order of first appearance."""
-    if groups is None:
-        return None
-    values = as_array(groups, name)
-    if values.shape not in ((n_samples,), (n_samples, 1)):
-        raise ValueError(
-            f"{name} must have shape ({n_samples},), a label for each sample; got "
-            f"{values.shape}."
-        )
-    return encode_by_appearance(values.ravel())
-
-
-def _read_truth(
-    y: Any, name: str, missing: str, is_one_column: bool
-) -> tuple[Array | None, Array | None]:
-    """The truth in two dimensions, and a mask of its gaps. None if all is unknown."""
-    if y is None:
-        return None, None
-    refusal = ABOUT_NO_TRUTH if missing == "raise" else None
-    truth, _, gaps = read_with_gaps(y, name, refusal, may_be_empty=is_one_column)
-    if is_one_column:
-        truth = one_target(truth)
-    if truth.ndim > 2:
-        raise ValueError(f"{name} must have one or two dimensions, got {truth.shape}.")
-    if gaps is not None and gaps.all():
-        return None, None
-    shape = len(truth), -1
-    return truth.reshape(shape), None if gaps is None else gaps.reshape(shape)
 
 
 def _check_shapes(values: Array, y: Array | None, arguments: tuple[str, str]) -> None:
@@ -302,13 +367,20 @@ def _check_members(n_members: int, shape: tuple[int, ...], y: Array | None) -> N
         )
 
 
-def _check_values(values: Array, task: str | None, name: str) -> None:
+def _check_values(values: Array, task: str | None, name: str, kind: AnswerKind) -> None:
     """Refuse values that the task cannot have."""
-    if task == "labels" and (values.ndim != 2 or has_fractions(values)):
+    if kind != "classes" and values.ndim != 2:
+        raise ValueError(
+            f'With labels="{kind}", {name} must have shape (n_samples, n_members); got '
+            f"{values.shape}."
+        )
+    is_closed = task == "labels" and kind == "classes"
+    if is_closed and (values.ndim != 2 or has_fractions(values)):
         raise ValueError(
             f"{name} must hold the members' class labels, but it holds real numbers. "
             "For probabilities use ProbabilityBlender; to go from samples to labels, a "
-            "MemberTransformer."
+            "MemberTransformer; for answers that differ by item, PanelCombiner with "
+            'labels="open".'
         )
     if task in ("regression", *TASKS.values()) and family(values) != "numbers":
         raise ValueError(
@@ -383,28 +455,6 @@ def _with_classes(
     if table.task == "probabilities":
         scores = check_probabilities(scores, table.answered, table.names, name)
     return replace(table, y_pred=scores, labels=labels)
-
-
-def _check_answers(
-    table: Predictions,
-    known: Array | None,
-    arguments: tuple[str, str],
-    may_abstain: bool,
-) -> set[Misreading]:
-    """The checks on what the members say. `known` has the truths that are no fillers.
-
-    An estimator that is given `labels` takes any other answer for an abstention.
-    """
-    if table.task in TASKS.values():
-        if known is None or table.labels is None or table.targets().shape[1] > 1:
-            return set()
-        labelled = table if table.has_truth is None else table.take(table.has_truth)
-        return check_class_order(labelled, arguments[0])
-    doubts = check_labels(table, arguments) if table.task == "labels" else set()
-    possible = known if table.labels is None else table.labels
-    if doubts or possible is None or (may_abstain and table.labels is not None):
-        return doubts
-    return check_gap_markers(table, possible, arguments[0])
 
 
 def _warn_of_lost_names(

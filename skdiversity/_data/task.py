@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils.arrays import distinct_labels, family, has_fractions
+from .._utils.arrays import distinct_labels, family, has_fractions, spread_rows
 from .._utils.validation import Array, abbreviate, warn
 from .predictions import Misreading, Predictions
 from .probabilities import ROUNDING, are_bits, are_unit_outputs, mostly_probabilities
@@ -44,6 +44,13 @@ def infer_task(
         return "regression", set()
     if not is_real:
         return plain, set()
+    if expect is None and y is not None and _hits_exactly(table):
+        warn(
+            f"{name} holds real numbers, so it is read as a regression, but many of "
+            "them equal the truth exactly. If an answer is only right or wrong, pass "
+            'labels="open". A regression\'s scoring, or delta, says that this is meant.'
+        )
+        return "regression", {"open answers"}
     if has_fractions(values) and two_classes(y, labels) is not None:
         if are_unit_outputs(None, values):
             return "probabilities", set()
@@ -72,6 +79,21 @@ def infer_task(
             "'r2'."
         )
     return "regression", set()
+
+
+def _hits_exactly(table: Predictions) -> bool:
+    """Whether most members often give the very truth, and on many different values."""
+    rows = spread_rows(len(table.y_pred), max(100, 2**15 // len(table.names)))
+    some = table.take(rows)
+    if family(some.targets()) != "numbers":
+        return False
+    there = np.ones(some.y_pred.shape, bool) if some.answered is None else some.answered
+    there = there if some.has_truth is None else there & some.has_truth[:, None]
+    hits = (some.y_pred == some.y_true) & there
+    shares = hits.sum(axis=0)[there.any(axis=0)] / there.sum(axis=0)[there.any(axis=0)]
+    # Members that are always exact have seen the samples, which is another doubt.
+    is_often = (shares > 0.1) & (shares < 0.98)
+    return len(np.unique(some.y_pred[hits])) >= 30 and is_often.mean() > 0.5
 
 
 def _refuse_odd_columns(table: Predictions, name: str) -> None:

@@ -1,7 +1,8 @@
 """From any fitted ensemble to the arrays that the measures take."""
 
+from .._data.answer_log import AnswerLog
 from ._member_outputs import member_outputs
 from ._outputs import MemberOutputs
 from ._transformer import MemberTransformer
 
-__all__ = ["MemberOutputs", "MemberTransformer", "member_outputs"]
+__all__ = ["AnswerLog", "MemberOutputs", "MemberTransformer", "member_outputs"]

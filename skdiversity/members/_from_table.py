@@ -6,6 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.answer_kinds import (
+    MANY_LABELS,
+    check_classes_are_shared,
+    numbered_within_rows,
+)
+from .._data.answers import LongTable
 from .._data.predictions import MemberScores, Predictions
 from .._data.task import TASKS
 from .._losses.ties import top_classes
@@ -25,15 +31,18 @@ def outputs_of_table(
 ) -> MemberOutputs:
     """The outputs of a table from `read_table`. Its scores become labels too.
 
-    A vote gives its shares only if "predict_proba" is among the `responses`.
+    A vote gives its shares only if "predict_proba" is among the `responses`. Open
+    answers are `numbered_within_rows`.
     """
     table = table.usable_rows().with_both_classes()
+    classes = None
+    if table.answer_kind == "open":
+        table, classes = numbered_within_rows(table)
     truth, values = table.targets(), table.y_pred
     weights = check_member_weights(weights, len(table.names))
     if truth.shape[1] > 1:
         return _separate_outputs(table)
     response = {task: name for name, task in TASKS.items()}.get(table.task, "predict")
-    classes = None
     if response != "predict":
         classes = table.with_labels().labels
         assert classes is not None
@@ -49,15 +58,23 @@ def outputs_of_table(
             task="labels",
             scores={response: MemberScores.of_all(values)},
         )
-    elif table.task == "labels":
-        classes = np.union1d(distinct_labels(truth), distinct_labels(values))
+    elif table.answer_kind == "correct":
+        classes = np.array([0, 1], values.dtype)
+    elif table.task == "labels" and classes is None:
+        answers = values if table.answered is None else values[table.answered]
+        classes = np.union1d(
+            distinct_labels(truth), distinct_labels(answers if answers.size else values)
+        )
         check_limit(
             "The number of samples times that of distinct labels",
             len(truth) * len(classes),
             _MOST_VOTE_CELLS,
-            "If each sample has options of its own, number them 0, 1, 2 and so on "
-            "within each sample. If they are measurements, pass delta.",
+            'If the possible answers differ by sample, pass labels="open". If they are '
+            "measurements, pass delta.",
         )
+        if table.labels is None and len(classes) > MANY_LABELS:
+            doubts = check_classes_are_shared(LongTable.of(table), "y_pred")
+            table = table.with_doubts(doubts)
     rule = vote_or_mean(values, classes, weights, response, table.answered)
     rules = dict.fromkeys(["predict", response, *responses], rule)
     joined = OutOfFoldRule.of_one_model(rules, classes, len(weights))

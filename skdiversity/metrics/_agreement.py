@@ -8,10 +8,17 @@ from scipy.spatial.distance import pdist, squareform
 from .._utils.validation import Array
 from ._counts import Binned
 from ._overlap import cross_counts
+from ._sparse_pairs import agreeing_weight, chance_products
+
+# Past this, one sparse product is faster than a dense one for each label.
+_MANY_LABELS = 200
 
 
 def label_disagreement(data: Binned) -> Array:
     if (overlap := data.overlap) is not None:
+        if data.is_sparse:
+            differ = overlap.weight - agreeing_weight(data.answers, data.weight)
+            return np.where(differ < 1e-13 * data.total, 0, differ) / overlap.weight
         # Taken as a label, a gap differs wherever just one of the two was asked.
         differ = label_disagreement(data.with_gaps_in_a_bin()) * data.total
         n_asked = np.diag(overlap.weight)
@@ -34,6 +41,8 @@ def _agreement_by_chance(data: Binned) -> Array:
     if data.asked is None or data.overlap is None:
         return data.marginals.T @ data.marginals
     shared = data.overlap.weight
+    if data.is_sparse or data.n_bins > _MANY_LABELS:
+        return chance_products(data.answers, data.weight) / shared**2
     agreement, rest = np.zeros(shared.shape), np.ones(shared.shape)
     for label in range(1, data.n_bins):
         gave = data.codes == label

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.predictions import Predictions
-from .._utils.arrays import distinct_labels, encode, family, has_fractions, row_blocks
+from .._utils.arrays import distinct_labels, family, has_fractions, row_blocks
 from .._utils.validation import Array, check_integer, check_real
 from ._counts import MAX_BINS, Binned
 
@@ -123,12 +123,16 @@ def right_or_wrong(predictions: Predictions, *, delta: Any = None) -> Binned:
 
 def _mismatches(predictions: Predictions) -> Array:
     y_true, y_pred = predictions.targets(), predictions.answers()
-    if has_fractions(y_true) or has_fractions(y_pred):
+    is_open = predictions.answer_kind == "open"
+    if not is_open and (has_fractions(y_true) or has_fractions(y_pred)):
         raise ValueError(
             "y_true or y_pred holds real numbers, not labels. Pass delta, the least "
-            "absolute difference that counts as an error."
+            'absolute difference that counts as an error, or labels="open" if only the '
+            "exact answer is right."
         )
     wrong = y_pred != y_true
+    if is_open or predictions.vocabulary is not None:
+        return wrong.view(np.uint8)
     there = ... if predictions.answered is None else predictions.answered[:1000]
     truth, predicted = np.broadcast_arrays(y_true[:1000], y_pred[:1000])
     missed = wrong[:1000][there]
@@ -175,8 +179,11 @@ def bin_outputs(
         y_pred = predictions.answers()
         if has_fractions(y_pred):
             raise ValueError("y_pred holds real numbers, not labels. Pass n_bins.")
-        labels = distinct_labels(y_pred)
-        codes = encode(y_pred, labels)
+        there = predictions.answered
+        labels = distinct_labels(
+            y_pred if there is None or not there.any() else y_pred[there]
+        )
+        codes = predictions.encode_answers(labels)
         return _binned(codes, len(labels) + any_failed, predictions)
     n_bins = check_integer("n_bins", n_bins, 2, MAX_BINS)
     y_pred = predictions.numbers("n_bins")

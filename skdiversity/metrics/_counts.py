@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .._data.answers import Answers
 from .._utils.arrays import row_blocks
 from .._utils.validation import Array, check_limit
 from ._overlap import Overlap
+from ._sparse_pairs import is_sparse, shared_weight
 
 MAX_MEMBERS = 10_000
 MAX_MEMBER_BINS = 50_000
@@ -137,6 +139,15 @@ class Binned:
         return None if self.asked is None else Overlap.of(self.asked, self.weight)
 
     @cached_property
+    def is_sparse(self) -> bool:
+        """Whether so few were asked that it pays to work on `answers`."""
+        return self.asked is not None and is_sparse(self.asked)
+
+    @cached_property
+    def answers(self) -> Answers:
+        return Answers.of(self.codes, self.asked)
+
+    @cached_property
     def n_wrong(self) -> Array:
         """For each sample, the number of members outside bin 0."""
         blocks = row_blocks(*self.codes.shape)
@@ -179,6 +190,8 @@ class Binned:
         """All pair tables, from one product of one-hot columns."""
         n_samples, n_members = self.codes.shape
         inner = self.n_bins - 1
+        if self.is_sparse:
+            return self._sparse_cooccurrence()
         width = inner * n_members
         levels = np.arange(1, self.n_bins, dtype=self.codes.dtype)[:, None]
         product = np.zeros((width, width))
@@ -208,6 +221,19 @@ class Binned:
         shape = (inner, n_members, inner, n_members)
         return Cooccurrence(
             product.reshape(shape), self.total, self.names, beside, self.overlap
+        )
+
+    def _sparse_cooccurrence(self) -> Cooccurrence:
+        inner, size = self.n_bins - 1, self.codes.shape[1]
+        above = self.answers.where(self.answers.codes > 0)
+        columns = (above.codes.astype(np.int32) - 1) * size + above.members
+        hot = replace(above, members=columns, n_members=inner * size)
+        return Cooccurrence(
+            shared_weight(hot, hot, self.weight).reshape(inner, size, inner, size),
+            self.total,
+            self.names,
+            shared_weight(hot, self.answers, self.weight).reshape(inner, size, size),
+            self.overlap,
         )
 
     def pairwise(self, formula: Formula) -> Array:

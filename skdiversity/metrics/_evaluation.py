@@ -9,9 +9,11 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from .._data.predictions import Predictions
 from .._data.probabilities import are_unit_outputs
-from .._utils.validation import Array, abbreviate, check_parameter_names
+from .._utils.validation import Array, abbreviate, check_choice, check_parameter_names
+from ._alpha import LEVELS, krippendorff_alpha, on_scale
 from ._counts import check_matrix_size
 from ._effective import effective_members
+from ._real import real_outputs
 from ._registry import ERROR_INPUTS, INPUTS, Measure, keywords
 from ._warnings import WHY_UNDEFINED, UndefinedError, warn_undefined
 
@@ -99,6 +101,16 @@ class Evaluation:
 
     def input_of(self, measure: Measure) -> Any:
         """The prepared input that a measure takes here."""
+        if measure.whole is krippendorff_alpha:
+            level = self.params.get("level", "nominal")
+            check_choice("level", level, LEVELS)
+            if level != "nominal":
+                return real_outputs(on_scale(self.predictions, level))
+            if self.predictions.task == "regression" and not self.params.get("n_bins"):
+                raise ValueError(
+                    'y_pred holds real numbers, not labels. Pass level="interval" or '
+                    '"ordinal"; or labels="open", if only equal numbers agree.'
+                )
         if self.predictions.task != "regression":
             return self.data(measure.input)
         if measure.whole is effective_members and not self._has_delta:

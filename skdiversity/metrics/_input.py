@@ -33,6 +33,7 @@ def read_predictions(
         labels=labels,
         sample_weight=sample_weight,
         expect=expect if delta is None else "regression",
+        as_codes=True,
         **options,
     ).usable_rows()
     if not as_numbers or table.task != "probabilities" or table.y_pred.ndim == 3:

@@ -64,9 +64,10 @@ class Real:
 
 def real_outputs(predictions: Predictions) -> Real:
     answers = predictions.answers()
-    if family(answers) != "numbers":
+    holds = family(predictions.decode(answers[:1, 0]))
+    if holds != "numbers" or predictions.answer_kind == "open":
         raise ValueError(
-            f"This measure takes real outputs, but y_pred holds {family(answers)}. For "
+            f"This measure takes real outputs, but y_pred holds {holds}. For "
             "labels use 'correlation' or 'label_kappa'."
         )
     return Real(

@@ -11,6 +11,7 @@ import numpy as np
 from .._utils.validation import Array, check_choice, check_flag
 from . import _agreement, _binning, _real, _tables
 from . import _information as _info
+from ._alpha import krippendorff_alpha
 from ._counts import Binned, Formula
 from ._effective import effective_members
 from ._overlap import require_whole_rows
@@ -92,6 +93,8 @@ MEASURES: dict[str, Measure] = {m.name: m for m in [
     Measure("label_disagreement", _OUTPUTS, True, "Hamming distance",
             _agreement.label_disagreement),
     Measure("label_kappa", _OUTPUTS, False, "Cohen's kappa", _agreement.label_kappa),
+    Measure("krippendorff_alpha", _OUTPUTS, False, "Krippendorff (2011)",
+            whole=krippendorff_alpha),
     Measure("q", _RIGHT, False, _KUNCHEVA, _on_tables(_tables.q)),
     Measure("correlation", _RIGHT, False, _KUNCHEVA, _on_tables(_tables.correlation)),
     Measure("disagreement", _RIGHT, True, _KUNCHEVA, _on_tables(_tables.disagreement)),

@@ -62,7 +62,7 @@ def diversity_score(
     y_pred : array-like of shape (n_samples, n_members)
         Each member's labels or real outputs. Probabilities have the shape
         (n_samples, n_members, n_classes), or for two classes may be just those of the
-        second. A frame or a dict names the members.
+        second. A frame or a dict names the members. It may be an :class:`.AnswerLog`.
     measure : str or Measure, default="I_E"
         A name from :func:`list_measures`, or a result of :func:`make_measure`.
     missing : {"raise", "skip", "wrong"}, default="raise"
@@ -73,6 +73,8 @@ def diversity_score(
         The measure's parameters, which :ref:`measures` describes. All take
         ``sample_weight``, and ``labels``: the class of each column of probabilities,
         with which a measure on labels uses each member's most probable class.
+        ``labels="open"`` is for answers that are only compared for equality, numbers
+        too, and ``labels="correct"`` for a table of right (1) and wrong (0).
         ``groups`` keeps each group in one fold of the held-out estimate.
 
     Returns

@@ -1,0 +1,178 @@
+"""A log with a row for each answer, as users hold it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._utils.arrays import as_array, column_keys, gather, read_with_gaps
+from .._utils.validation import Array, abbreviate, check_limit, warn
+from .answers import Answers, LongTable, factorize
+from .containers import ABOUT_MISSING
+from .layout import Layout
+
+_MOST_ANSWERS = 2**31 - 1
+
+
+class AnswerLog:
+    """A table of answers in long form: who answered what, for which item.
+
+    It takes memory in proportion to the answers, however many members there are.
+    :class:`.PanelCombiner`, :meth:`.DiversityReport.from_predictions` and the measures
+    take it in place of a table with a column for each member, with the same results.
+
+    Beside a log, the truth may be a dict or a pandas Series by item id, for any of the
+    items. Weights and groups may be too, for all of them. Lists and arrays follow
+    `items`, and so do all results.
+
+    Parameters
+    ----------
+    items, members : array-like of shape (n_answers,)
+        The ids of each answer's item and member: strings or numbers. A member that has
+        no row for an item was not asked. A pair must not be repeated.
+    answers : array-like of shape (n_answers,)
+        Strings or numbers. NaN or None is a missing answer; see :ref:`missing`.
+
+    Attributes
+    ----------
+    items : ndarray of shape (n_items,)
+        The items' ids, sorted.
+    members : ndarray of shape (n_members,)
+        The members' ids, sorted.
+
+    Examples
+    --------
+    >>> from skdiversity import AnswerLog, PanelCombiner
+    >>> log = AnswerLog(
+    ...     ["q2", "q2", "q1", "q1", "q1"],
+    ...     ["ann", "bo", "ann", "bo", "cy"],
+    ...     ["no", "no", "yes", "no", "yes"])
+    >>> log.items.tolist()
+    ['q1', 'q2']
+    >>> PanelCombiner().fit(log, {"q1": "yes"}).predict(log).tolist()
+    ['yes', 'no']
+    """
+
+    def __init__(
+        self, items: ArrayLike, members: ArrayLike, answers: ArrayLike
+    ) -> None:
+        item_ids, member_ids = as_array(items, "items"), as_array(members, "members")
+        values, masked, gaps = read_with_gaps(answers, "answers")
+        shapes = item_ids.shape, member_ids.shape, values.shape
+        if values.ndim != 1 or len(set(shapes)) > 1:
+            raise ValueError(
+                "items, members and answers must be three columns of equal length, "
+                f"with a row for each answer; their shapes are {abbreviate(shapes)}."
+            )
+        cure = "Split the log by item."
+        check_limit("The number of answers", len(values), _MOST_ANSWERS, cure)
+        self.items, rows = factorize(item_ids)
+        self.members, columns = factorize(member_ids)
+        self._vocabulary, codes = factorize(values)
+        if gaps is not None:
+            codes[gaps] = len(self._vocabulary)
+        pairs = rows.astype(np.int64) * len(self.members) + columns
+        order = np.argsort(pairs)
+        if len(repeats := order[1:][np.diff(pairs[order]) == 0]):
+            item, member = (ids[repeats[:1]].item() for ids in (item_ids, member_ids))
+            raise ValueError(
+                f"The member {member!r} answers the item {item!r} more than once, and "
+                f"{len(repeats):,} rows in all repeat a pair. Keep one answer for each "
+                "pair, as with frame.drop_duplicates(['item', 'member'], keep='last'), "
+                "or give each repeated run a member id of its own."
+            )
+        if masked is not None:
+            order = order[~masked[order]]
+        self._answers = Answers(
+            rows[order].astype(np.int32),
+            columns[order].astype(np.int32),
+            codes[order],
+            len(self.items),
+            len(self.members),
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<AnswerLog of {len(self._answers.rows):,} answers by "
+            f"{len(self.members):,} members on {len(self.items):,} items>"
+        )
+
+
+def long_table(log: AnswerLog, name: str, missing: str) -> LongTable:
+    """The log's answers alone. Only ``missing="wrong"`` keeps the missing ones."""
+    answers, keys = log._answers, tuple(log.members.tolist())
+    names = list(map(str, keys))
+    layout = Layout("labels", names, (len(keys),), np.arange(len(keys)), keys=keys)
+    table = LongTable(answers, log._vocabulary, names, layout=layout)
+    if missing == "wrong":
+        return table
+    answered = table.without_failures()
+    if missing == "raise" and answered.answers is not answers:
+        first = answers.codes.argmax()
+        raise ValueError(
+            f"In {name}, the answer of {names[answers.members[first]]} for the item "
+            f"{log.items[answers.rows[first]]} is missing. {ABOUT_MISSING}"
+        )
+    return replace(table, answers=answered.answers)
+
+
+def by_item(log: AnswerLog, column: Any, name: str, *, needs_all: bool = False) -> Any:
+    """A column in the order of the log's items, masked for those that it lacks."""
+    if column is None:
+        return None
+    n_items, is_mapping = len(log.items), isinstance(column, Mapping)
+    if not (is_mapping or hasattr(getattr(column, "index", None), "equals")):
+        if (size := len(gather(column, name))) != n_items:
+            raise ValueError(
+                f"{name} has {size:,} values, but the log has {n_items:,} items. Pass "
+                "one for each of log.items, or a dict or a Series by item id."
+            )
+        return column
+    if not is_mapping and len(column_keys(column) or ()) > 1:
+        raise ValueError(f"{name} must be one column by item id, but it has several.")
+    ids = list(column) if is_mapping else column.index.tolist()
+    if not ids and not needs_all:
+        return None
+    values = gather(list(column.values()) if is_mapping else column, name)
+    if values.shape[1:] not in ((), (1,)):
+        raise ValueError(f"{name} must have one value for each item id.")
+    values, _, gaps = read_with_gaps(values.ravel(), name, may_be_empty=True)
+    position = {item: row for row, item in enumerate(log.items.tolist())}
+    rows = np.array([position.get(item, -1) for item in ids])
+    if (rows < 0).any():
+        _check_strangers(log, ids, rows < 0, name, may_have_more=needs_all)
+    usable = rows >= 0 if gaps is None else (rows >= 0) & ~gaps
+    rows, ordered = rows[usable], np.full(n_items, values[0], values.dtype)
+    ordered[rows] = values = values[usable]
+    if len(conflicts := rows[ordered[rows] != values]):
+        raise ValueError(
+            f"{name} has several values for the item {log.items[conflicts[0]]}. Give "
+            "each item one."
+        )
+    lacking = np.bincount(rows, minlength=n_items) == 0
+    if needs_all and lacking.any():
+        raise ValueError(
+            f"{name} lacks the items {abbreviate(log.items[lacking], 4)}. Give it a "
+            "value for each of log.items."
+        )
+    return np.ma.masked_array(ordered, lacking) if lacking.any() else ordered
+
+
+def _check_strangers(
+    log: AnswerLog, ids: list[Any], is_strange: Array, name: str, may_have_more: bool
+) -> None:
+    """Ids that the log lacks often mean that the index holds no ids at all."""
+    strangers = abbreviate((repr(ids[i]) for i in np.flatnonzero(is_strange)), 4)
+    message = (
+        f"{name} is matched with the log by item id, but the log has no item "
+        f"{strangers}; its items are {abbreviate(map(repr, log.items[:3].tolist()))} "
+        "and so on. Index it by the ids, as with frame.set_index('item'), or pass an "
+        "array in the order of log.items."
+    )
+    sizes = len(log.items), len(log._answers.rows)
+    if is_strange.all() or (len(ids) in sizes and ids == list(range(len(ids)))):
+        raise ValueError(message)
+    if not may_have_more:
+        warn(f"{message} The other ids are used.")

@@ -1,0 +1,217 @@
+"""A table in long form, whose memory is in proportion to its answers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import distinct_labels, encode, row_blocks, spread_rows
+from .._utils.validation import Array, check_limit
+from .layout import Layout
+from .predictions import Predictions
+
+_MOST_BYTES = 500_000_000
+# The checks for misread input see at most this much of a long table.
+_SAMPLE_ROWS, _SAMPLE_MEMBERS = 2000, 100
+
+
+def factorize(values: Array) -> tuple[Array, Array]:
+    """The sorted distinct values, and each value's position among them."""
+    if values.dtype.kind != "O" and len(distinct_labels(values[:2000])) > 100:
+        distinct, codes = np.unique(values, return_inverse=True)
+        return distinct, codes.astype(np.min_scalar_type(len(distinct)))
+    distinct = distinct_labels(values) if len(values) else values
+    return distinct, encode(values, distinct)
+
+
+def _renumbering(chosen: Array, size: int) -> Array:
+    """For each of `size` positions its place among the `chosen`, or -1."""
+    places = np.full(size, -1, np.int32)
+    places[chosen] = np.arange(len(chosen))
+    return places
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The row, the member and the code of each answer, in the order of the rows."""
+
+    rows: Array
+    members: Array
+    codes: Array
+    n_rows: int
+    n_members: int
+
+    @classmethod
+    def of(cls, table: Array, answered: Array | None) -> "Answers":
+        """The `answered` cells of a wide table."""
+        n_rows, n_members = table.shape
+        rows, members = (np.arange(size, dtype=np.int32) for size in table.shape)
+        if answered is None:
+            cells = np.repeat(rows, n_members), np.tile(members, n_rows), table.ravel()
+            return cls(*cells, n_rows, n_members)
+        parts = []
+        for block in row_blocks(n_rows, n_members):
+            row, member = np.divmod(np.flatnonzero(answered[block]), n_members)
+            parts.append((rows[block][row], members[member], table[block][row, member]))
+        rows, members, codes = map(np.concatenate, zip(*parts))
+        return cls(rows, members, codes, n_rows, n_members)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The number of answers in each row."""
+        return np.bincount(self.rows, minlength=self.n_rows)
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each row's answers start, and last the number of answers."""
+        return np.concatenate([[0], np.cumsum(self.sizes)])
+
+    def where(self, kept: Array) -> "Answers":
+        """Some of the answers, by a mask. The table keeps its shape."""
+        if kept.all():
+            return self
+        rows, members, codes = self.rows[kept], self.members[kept], self.codes[kept]
+        return replace(self, rows=rows, members=members, codes=codes)
+
+    def positions(self, rows: Array) -> Array:
+        """Of the answers in these rows, one row after another."""
+        sizes = self.sizes[rows]
+        shifts = self.starts[rows] - (np.cumsum(sizes) - sizes)
+        return np.repeat(shifts, sizes) + np.arange(sizes.sum())
+
+    def take(self, rows: Array) -> "Answers":
+        """The table of the rows at these positions."""
+        taken = self.positions(rows)
+        new_rows = np.repeat(np.arange(len(rows), dtype=np.int32), self.sizes[rows])
+        members, codes = self.members[taken], self.codes[taken]
+        return Answers(new_rows, members, codes, len(rows), self.n_members)
+
+    def take_members(self, members: Array) -> "Answers":
+        """The table of the members at these positions."""
+        places = _renumbering(members, self.n_members)[self.members]
+        return replace(self, members=places, n_members=len(members)).where(places >= 0)
+
+    def blocks(self, width: int) -> Iterator[tuple[slice, "Answers"]]:
+        """Runs of rows that fit in the cache, with `width` more numbers for each."""
+        width += len(self.rows) // self.n_rows
+        for rows in row_blocks(self.n_rows, width, 2**19):
+            stop = min(rows.stop, self.n_rows)
+            part = slice(self.starts[rows.start], self.starts[stop])
+            cells = self.rows[part] - rows.start, self.members[part], self.codes[part]
+            yield rows, Answers(*cells, stop - rows.start, self.n_members)
+
+    def spread(self, values: Any, filler: Any, dtype: Any) -> Array:
+        """A wide table with a value for each answer, and the filler elsewhere."""
+        check_limit(
+            "The number of items times members in a wide table of these answers",
+            self.n_rows * self.n_members,
+            _MOST_BYTES // (np.dtype(dtype).itemsize + 1),
+            "Measure a random part of the items, or the members with most answers. "
+            "PanelCombiner takes the whole log.",
+        )
+        table = np.empty((self.n_rows, self.n_members), dtype)
+        table.fill(filler)
+        table[self.rows, self.members] = values
+        return table
+
+
+@dataclass(frozen=True)
+class LongTable:
+    """`Predictions` of labels in long form. The fields mean what they mean there."""
+
+    answers: Answers
+    #: The sorted answers that the codes stand for. The next code is a failure.
+    vocabulary: Array
+    names: list[str]
+    y_true: Array | None = None
+    has_truth: Array | None = None
+    weight: Array | None = None
+    layout: Layout | None = None
+
+    @classmethod
+    def of(cls, table: Predictions) -> "LongTable":
+        answers = Answers.of(table.answers(), table.answered)
+        vocabulary, codes = factorize(answers.codes)
+        return cls(
+            replace(answers, codes=codes),
+            vocabulary,
+            table.names,
+            table.y_true,
+            table.has_truth,
+            table.weight,
+            table.layout or Layout.of(table),
+        )
+
+    @property
+    def known(self) -> Array:
+        """A mask of the rows that have a truth."""
+        if self.has_truth is None:
+            return np.full(self.answers.n_rows, self.y_true is not None)
+        return self.has_truth
+
+    @property
+    def truths(self) -> Array | None:
+        """Those of the `known` rows; None if there are none."""
+        if self.y_true is None or not self.known.any():
+            return None
+        return self.y_true[self.known, 0]
+
+    def without_failures(self) -> "LongTable":
+        is_answer = self.answers.codes < len(self.vocabulary)
+        return replace(self, answers=self.answers.where(is_answer))
+
+    def take(self, rows: Array) -> "LongTable":
+        """The table of the rows at these positions."""
+        y_true, has_truth, weight = (
+            None if column is None else column[rows]
+            for column in (self.y_true, self.has_truth, self.weight)
+        )
+        answers = self.answers.take(rows)
+        return replace(
+            self, answers=answers, y_true=y_true, has_truth=has_truth, weight=weight
+        )
+
+    def used_vocabulary(self) -> Array:
+        """The answers that occur."""
+        size = len(self.vocabulary)
+        return self.vocabulary[np.bincount(self.answers.codes, None, size)[:size] > 0]
+
+    def widen(self, values: Array | None = None) -> Predictions:
+        """The wide table. It holds the `values` in place of the vocabulary, if any."""
+        values = self.vocabulary if values is None else values
+        answers = self.without_failures().answers
+        filler = values[answers.codes[0] if len(answers.codes) else 0]
+        table = answers.spread(values[answers.codes], filler, values.dtype)
+
+        def mask(cells: Answers) -> Array | None:
+            is_whole = len(cells.rows) == table.size
+            return None if is_whole else cells.spread(True, False, bool)
+
+        answered = mask(answers)
+        has_all = self.has_truth is None or self.has_truth.all()
+        return Predictions(
+            self.y_true,
+            table,
+            self.weight,
+            self.names,
+            asked=answered if answers is self.answers else mask(self.answers),
+            answered=answered,
+            has_truth=None if has_all else self.has_truth,
+            layout=self.layout,
+        )
+
+    def sample(self) -> Predictions:
+        """A small wide table, of rows with and without a truth, and busy members."""
+        table = self.without_failures()
+        counts = np.bincount(table.answers.members, minlength=len(self.names))
+        busiest = np.sort(np.argsort(-counts, kind="stable")[:_SAMPLE_MEMBERS])
+        names = [self.names[member] for member in busiest]
+        table = replace(table, answers=table.answers.take_members(busiest), names=names)
+        has_answer = table.answers.sizes > 0
+        parts = [np.flatnonzero(has_answer & (self.known == k)) for k in (True, False)]
+        rows = [part[spread_rows(len(part), _SAMPLE_ROWS)] for part in parts]
+        if not len(rows[0]):
+            table = replace(table, y_true=None, has_truth=None)
+        return table.take(np.sort(np.concatenate(rows))).widen()

@@ -1,0 +1,40 @@
+"""The columns that go beside a table: the truth, and the groups."""
+
+from typing import Any
+
+from .._utils.arrays import as_array, encode_by_appearance, read_with_gaps
+from .._utils.fitting import one_target
+from .._utils.validation import Array
+
+ABOUT_NO_TRUTH = 'Pass missing="skip" to leave out the samples that have no truth.'
+
+
+def read_groups(groups: Any, n_samples: int, name: str = "groups") -> Array | None:
+    """A code for each sample's label, in order of first appearance."""
+    if groups is None:
+        return None
+    values = as_array(groups, name)
+    if values.shape not in ((n_samples,), (n_samples, 1)):
+        raise ValueError(
+            f"{name} must have shape ({n_samples},), a label for each sample; got "
+            f"{values.shape}."
+        )
+    return encode_by_appearance(values.ravel())
+
+
+def read_truth(
+    y: Any, name: str, missing: str, is_one_column: bool
+) -> tuple[Array | None, Array | None]:
+    """The truth in two dimensions, and a mask of its gaps. None if all is unknown."""
+    if y is None:
+        return None, None
+    refusal = ABOUT_NO_TRUTH if missing == "raise" else None
+    truth, _, gaps = read_with_gaps(y, name, refusal, may_be_empty=is_one_column)
+    if is_one_column:
+        truth = one_target(truth)
+    if truth.ndim > 2:
+        raise ValueError(f"{name} must have one or two dimensions, got {truth.shape}.")
+    if gaps is not None and gaps.all():
+        return None, None
+    shape = len(truth), -1
+    return truth.reshape(shape), None if gaps is None else gaps.reshape(shape)

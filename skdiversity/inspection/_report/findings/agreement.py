@@ -1,0 +1,183 @@
+"""How far do the members agree, where nobody knows the truth?"""
+
+from dataclasses import replace
+from typing import TypedDict
+
+import numpy as np
+from scipy import special
+
+from ...._data.answers import Answers
+from ...._data.predictions import Predictions
+from ...._losses.estimate import LEVEL, MIN_UNITS, Interval, Units
+from ...._utils.validation import Array
+from ....metrics._alpha import Disagreement
+from ....metrics._evaluation import Evaluation, matrix_of
+from ....metrics._registry import MEASURES
+from ....metrics._warnings import UndefinedError
+
+# Near copies have this kappa or more, and are shown to have more than the second.
+_NEAR_COPY, _AT_LEAST = 0.9, 0.75
+_MOST_LISTED, _MOST_TESTED = 10, 200
+# On fewer samples a kappa is too low on average, so it is left out of the mean.
+_FEWEST_SHARED = 20
+
+
+class NearCopy(TypedDict):
+    names: list[str]
+    kappa: float
+    #: Whether they say the same on every sample that both answered.
+    identical: bool
+    n_shared: int
+
+
+class Agreement(TypedDict):
+    #: "nominal" for labels and probabilities, and "interval" for other numbers.
+    level: str
+    #: None if it is undefined, and then `why_not` says why.
+    alpha: Interval | None
+    why_not: str | None
+    #: The number of samples with two answers or more.
+    n_compared: int
+    answers_per_sample: float
+    #: Over the `n_pairs` that share enough samples, each counted by those samples.
+    mean_kappa: float | None
+    n_pairs: int
+    #: The most alike first.
+    near_copies: list[NearCopy]
+
+
+def how_much_agreement(table: Predictions) -> tuple[Agreement, Array]:
+    """The findings, and Cohen's kappa of each pair, with NaN where it is undefined.
+
+    For real numbers, Lin's concordance takes its place, which is the kappa of squared
+    differences. Nothing is drawn at random.
+    """
+    table = table.usable_rows().with_both_classes()
+    if table.y_pred.ndim == 3 and table.labels is None:
+        table = replace(table, labels=np.arange(table.y_pred.shape[2]))
+    elif table.task == "margins" and table.y_pred.ndim == 2:
+        table = replace(table, y_pred=table.y_pred > 0)
+    level = "interval" if table.task == "regression" else "nominal"
+    evaluation = Evaluation(table, {})
+    if level == "nominal":
+        data = evaluation.data("binned_outputs")
+        values, kappa = data.codes, matrix_of(MEASURES["label_kappa"], data, {})
+    else:
+        table.refuse_failures("size")
+        data = evaluation.data("real_outputs")
+        values, kappa = data.outputs, _concordance(evaluation)
+    answers = Answers.of(values, data.asked)
+    units = Units.of(answers.n_rows, table.weight, table.groups)
+    try:
+        alpha, why_not = _alpha(answers, units, level), None
+    except UndefinedError as error:
+        alpha, why_not = None, str(error).removeprefix("as ")
+    pairs = np.triu(~np.isnan(kappa), 1)
+    shared = np.ones(kappa.shape)
+    if data.overlap is not None:
+        shared = data.overlap.weight
+        pairs &= data.overlap.count >= min(_FEWEST_SHARED, answers.n_rows / 2)
+    mean = np.average(kappa[pairs], weights=shared[pairs]) if pairs.any() else None
+    findings: Agreement = {
+        "level": level,
+        "alpha": alpha,
+        "why_not": why_not,
+        "n_compared": int(np.count_nonzero(answers.sizes > 1)),
+        "answers_per_sample": float(units.share @ answers.sizes),
+        "mean_kappa": None if mean is None else float(mean),
+        "n_pairs": int(pairs.sum()),
+        "near_copies": _near_copies(table, values, kappa, shared, units, level),
+    }
+    return findings, kappa
+
+
+def _concordance(evaluation: Evaluation) -> Array:
+    data = evaluation.data("real_outputs")
+    centre = data.mean().mean()
+    shared, sums, squares, products = np.zeros((4, len(data.names), len(data.names)))
+    for block, weight, asked in data.blocks():
+        asked = np.ones(block.shape) if asked is None else asked
+        block, weighted = (block - centre) * asked, asked * weight[:, None]
+        shared += asked.T @ weighted
+        sums += block.T @ weighted
+        squares += (block**2).T @ weighted
+        products += block.T @ (block * weighted)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        by_chance = squares + squares.T - 2 * sums * sums.T / shared
+        matrix = 1 - (squares + squares.T - 2 * products) / by_chance
+    matrix[~(by_chance > 1e-12 * (squares + squares.T))] = np.nan
+    if data.overlap is not None:
+        matrix[data.overlap.is_too_small] = np.nan
+    return matrix
+
+
+def _alpha(answers: Answers, units: Units, level: str) -> Interval:
+    """With the interval of the delta method, over the samples with two answers."""
+    parts = Disagreement.of(answers, units.share, level)
+    units = units.weighted(parts.sizes > 1)
+    size, observed, expected = (
+        units.share @ terms for terms in (parts.sizes, parts.observed, parts.expected)
+    )
+    # Each answer enters the expected disagreement on both sides of a pair.
+    chance_terms = 2 * parts.expected - parts.sizes * expected / size
+    influence = (observed / expected * chance_terms - parts.observed) / expected
+    estimate = units.linear(parts.alpha, influence)
+    if level == "interval":
+        step = 1 / units.count
+        return estimate.within(-1, 1, (step, 0)).interval()
+    # An unseen sample may hold a dissenting answer, or agreement on a rare label.
+    step = 1 / (units.count * expected)
+    up = step * (1 - max(parts.alpha, 0))
+    estimate = estimate.within(-1, 1, (step, up))
+    if units.count * estimate.rows_per_unit * expected < 2 * MIN_UNITS:
+        estimate = replace(estimate, doubt="rare class")
+    return estimate.interval()
+
+
+def _near_copies(
+    table: Predictions,
+    values: Array,
+    kappa: Array,
+    shared: Array,
+    units: Units,
+    level: str,
+) -> list[NearCopy]:
+    """The pairs whose high kappa holds after allowing for the number of pairs."""
+    n_pairs = np.count_nonzero(np.triu(~np.isnan(kappa), 1))
+    first, second = np.nonzero(np.triu(kappa >= _NEAR_COPY, 1))
+    best_known = np.argsort(-shared[first, second], kind="stable")[:_MOST_TESTED]
+    copies: list[NearCopy] = []
+    for i, j in zip(first[best_known], second[best_known]):
+        both = np.ones(len(values), bool)
+        if table.asked is not None:
+            both = table.asked[:, i] & table.asked[:, j]
+        pair, some = values[:, [i, j]][both], units.take(both)
+        tail = LEVEL / n_pairs
+        if _least_kappa(pair, kappa[i, j], some, level, tail) > _AT_LEAST:
+            copies.append(
+                {
+                    "names": sorted([table.names[i], table.names[j]]),
+                    "kappa": float(kappa[i, j]),
+                    "identical": bool((pair[:, 0] == pair[:, 1]).all()),
+                    "n_shared": len(pair),
+                }
+            )
+    copies.sort(key=lambda copy: (-round(copy["kappa"], 9), copy["names"]))
+    return copies[:_MOST_LISTED]
+
+
+def _least_kappa(
+    pair: Array, kappa: float, units: Units, level: str, tail: float
+) -> float:
+    """A lower bound: by Fisher's z for numbers, by Clopper and Pearson for labels."""
+    if units.count < MIN_UNITS - 1e-6:
+        return -1.0
+    if level == "interval":
+        reach = -special.ndtri(tail) / np.sqrt(units.count - 3)
+        return float(np.tanh(np.arctanh(min(kappa, 1 - 1e-9)) - reach))
+    differ = units.rate((pair[:, 0] != pair[:, 1]).astype(float))
+    count, size = units.count * differ.rows_per_unit, int(pair.max()) + 1
+    first, second = (np.bincount(codes, units.share, size) for codes in pair.T)
+    events = differ.value * count
+    most = special.betaincinv(events + 1, count - events, 1 - tail)
+    return float(1 - most / (1 - first @ second))
