@@ -10,7 +10,7 @@ import numpy as np
 from .._utils.arrays import distinct_labels, encode, row_blocks, spread_rows
 from .._utils.validation import Array, check_limit
 from .layout import Layout
-from .predictions import Predictions
+from .predictions import Misreading, Predictions
 
 _MOST_BYTES = 500_000_000
 # The checks for misread input see at most this much of a long table.
@@ -19,10 +19,12 @@ _SAMPLE_ROWS, _SAMPLE_MEMBERS = 2000, 100
 
 def factorize(values: Array) -> tuple[Array, Array]:
     """The sorted distinct values, and each value's position among them."""
+    if not len(values):
+        return values, np.zeros(0, np.uint8)
     if values.dtype.kind != "O" and len(distinct_labels(values[:2000])) > 100:
         distinct, codes = np.unique(values, return_inverse=True)
         return distinct, codes.astype(np.min_scalar_type(len(distinct)))
-    distinct = distinct_labels(values) if len(values) else values
+    distinct = distinct_labels(values)
     return distinct, encode(values, distinct)
 
 
@@ -129,6 +131,7 @@ class LongTable:
     has_truth: Array | None = None
     weight: Array | None = None
     layout: Layout | None = None
+    misread: frozenset[Misreading] = frozenset()
 
     @classmethod
     def of(cls, table: Predictions) -> "LongTable":
@@ -142,6 +145,7 @@ class LongTable:
             table.has_truth,
             table.weight,
             table.layout or Layout.of(table),
+            table.misread,
         )
 
     @property

@@ -1,5 +1,6 @@
 """From any container that users hold to one array and the masks of its gaps."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from .._utils.arrays import (
     has_fractions,
     read_with_gaps,
 )
-from .._utils.validation import Array, check_choice, warn
+from .._utils.validation import Array, check_choice, check_limit, warn
 from .names import Keys
 from .predictions import Misreading
 
@@ -24,6 +25,7 @@ ABOUT_MISSING = (
 _ABOUT_MISSING_IN_BLEND = "Pass missing='skip' if that member casts no vote there."
 #: So many true labels without a 0 show that 0 is no answer.
 _ENOUGH_LABELS = 20
+_MOST_SPARSE_CELLS = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -83,20 +85,18 @@ class Cells:
         return values, None if masked is None else ~masked, answered
 
 
-def read_sparse(
-    table: Any, name: str, y: Array | None, labels: Array | None
-) -> tuple[Array, set[Misreading]]:
-    """A sparse matrix as an array, masked where an empty cell cannot be the answer 0.
+def empty_cells(table: Any, y: Array | None, labels: Array | None) -> str:
+    """What those of a sparse matrix are: "zeros", "gaps", or "suspect" zeros.
 
     `y` has the known truths, and `labels` all the answers that there can be.
     """
-    values, stored = gather(table, name), table.tocoo()
-    if values.ndim != 2 or values.all() or not stored.data.all():
-        return values, set()
+    stored = table.tocoo().data
+    if table.ndim != 2 or len(stored) == math.prod(table.shape) or not stored.all():
+        return "zeros"
     targets = labels if y is None else y
     if targets is not None and family(targets) != "numbers":
-        return values, set()
-    if has_fractions(values) or (y is not None and has_fractions(y)):
+        return "zeros"
+    if has_fractions(stored) or (y is not None and has_fractions(y)):
         # Numbers and probabilities can be 0, unless the targets lie far from it.
         is_suspect = y is not None and len(distinct_labels(y)) > 2
         is_suspect = is_suspect and y is not None and y.min() > np.ptp(y) / 10
@@ -105,15 +105,29 @@ def read_sparse(
     elif labels is not None or (
         y is not None and len(y) >= _ENOUGH_LABELS and len(distinct_labels(y)) > 1
     ):
-        return np.ma.masked_equal(values, 0), set()
+        return "gaps"
     else:
-        is_suspect = len(np.unique(stored.data)) > 1
-    if not is_suspect:
-        return values, set()
+        is_suspect = len(np.unique(stored)) > 1
+    return "suspect" if is_suspect else "zeros"
+
+
+def read_sparse(
+    table: Any, name: str, y: Array | None, labels: Array | None
+) -> tuple[Array, set[Misreading]]:
+    """A sparse matrix as an array, masked where its `empty_cells` are gaps."""
+    as_log = f"AnswerLog(coo.row, coo.col, coo.data), where coo is {name}.tocoo()"
+    check_limit(
+        f"The number of cells in the sparse {name}, which has to be made dense,",
+        math.prod(table.shape),
+        _MOST_SPARSE_CELLS,
+        f"If an empty cell means that the member was not asked, pass {as_log}.",
+    )
+    values, meaning = gather(table, name), empty_cells(table, y, labels)
+    if meaning != "suspect":
+        return np.ma.masked_equal(values, 0) if meaning == "gaps" else values, set()
     warn(
         f"{name} is sparse, and its empty cells are read as the answer 0. If they mean "
         "that the member was not asked, list the possible answers in labels, pass a "
-        "table with NaN there, or pass AnswerLog(coo.row, coo.col, coo.data), where "
-        f"coo is {name}.tocoo()."
+        f"table with NaN there, or pass {as_log}."
     )
     return values, {"empty cells"}

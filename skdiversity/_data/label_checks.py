@@ -71,11 +71,11 @@ def check_labels(table: Predictions, arguments: tuple[str, str]) -> set[Misreadi
     return _check_spellings(answers, y)
 
 
-def check_new_labels(table: Predictions, labels: Array) -> None:
+def check_new_labels(table: Predictions, labels: Array) -> set[Misreading]:
     """Compare the answers at predict with the `labels` that fit knew."""
     answers = table.y_pred, table.answered, table.names
-    if not check_labels_match(None, *answers, labels=labels, name="X", source="fit"):
-        check_gap_markers(table, labels, "X")
+    doubts = check_labels_match(None, *answers, labels=labels, name="X", source="fit")
+    return doubts or check_gap_markers(table, labels, "X")
 
 
 def _check_spellings(answers: Array, y: Array | None) -> set[Misreading]:

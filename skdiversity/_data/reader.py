@@ -131,7 +131,7 @@ def read_table(
 
     if task is None and layout != "auto":
         task = "probabilities" if are_unit_outputs(None, cells.values) else None
-    _check_values(cells.values, task, name, kind)
+    check_values(cells.values, task, name, kind)
     if kind == "correct":
         truth, no_truth = truth_of_marks(cells.values, truth, len(values), name), None
         cells = replace(cells, values=cells.values.astype(np.int8))
@@ -320,7 +320,7 @@ def read_like(
         keys,
         for_blend=layout.task in ("regression", *TASKS.values()),
     )
-    _check_values(cells.values, layout.task, "X", kind)
+    check_values(cells.values, layout.task, "X", kind)
     grouped = cells.grouped(np.arange(columns.size).reshape(columns.shape))
     answers, asked, answered = grouped.answers(missing)
     names = [layout.names[member] for member in members]
@@ -367,7 +367,7 @@ def _check_members(n_members: int, shape: tuple[int, ...], y: Array | None) -> N
         )
 
 
-def _check_values(values: Array, task: str | None, name: str, kind: AnswerKind) -> None:
+def check_values(values: Array, task: str | None, name: str, kind: AnswerKind) -> None:
     """Refuse values that the task cannot have."""
     if kind != "classes" and values.ndim != 2:
         raise ValueError(

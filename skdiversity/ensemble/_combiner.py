@@ -61,12 +61,14 @@ class TableCombiner(BaseEstimator):
                 for_estimator=True,
                 **options,
             )
-        self._layout = layout = table.layout or Layout.of(table)
-        self.n_features_in_ = layout.shape[0]
+        self._keep_layout(table.layout or Layout.of(table), X)
+        return table
+
+    def _keep_layout(self, layout: Layout, X: Any) -> None:
+        self._layout, self.n_features_in_ = layout, layout.shape[0]
         self.__dict__.pop("feature_names_in_", None)
         if layout.keys is not None and (is_dict(X) or not are_default(layout.keys)):
             self.feature_names_in_ = np.array(list(map(str, layout.keys)), dtype=object)
-        return table
 
     def _read_labelled(self, X: Any, y: Any, sample_weight: Any) -> Predictions:
         """The usable rows of a table of labels. It sets `classes_`, from all rows."""

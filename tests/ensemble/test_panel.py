@@ -134,19 +134,21 @@ def test_spelling_and_row_order_do_not_matter(seed, names, n_labels, strategy, s
     assert_allclose(
         spelt.predict_proba(words)[:, columns], plain.predict_proba(X), atol=1e-6
     )
-    heard = ~np.isnan(X[:, plain.support_]).all(axis=1)
+    proba = np.sort(plain.predict_proba(X), axis=1)
+    clear = proba[:, -1] > proba[:, -2] + 1e-5
     assert_array_equal(
-        spelt.predict(words)[heard], spell[plain.predict(X).astype(int)][heard]
+        spelt.predict(words)[clear], spell[plain.predict(X).astype(int)][clear]
     )
 
 
 @pytest.mark.parametrize("strategy", ["blend", "average"])
-def test_a_tie_is_shown_and_goes_to_the_first_member(strategy):
+def test_a_tie_is_shown_and_goes_to_the_first_label(strategy):
     X = [["a", "a"], ["b", "b"]] * 9 + [["a", "b"], ["b", "a"]]
     model = PanelCombiner(strategy=strategy).fit(X)
     proba = model.predict_proba([*X[-2:], [None, None]])
     assert_array_equal(proba[:, 0], proba[:, 1])
-    assert model.predict(X[-2:]).tolist() == ["a", "b"]
+    assert model.predict(X[-2:]).tolist() == ["a", "a"]
+    assert_allclose(model.confidence(X[-2:]), 0.5)
     assert_allclose(model.predict_proba([[None, None]]), 0.5)
 
 
@@ -350,7 +352,7 @@ def test_minus_one_is_not_taken_for_a_gap_in_silence():
 def test_limits(monkeypatch):
     with pytest.raises(ValueError, match="no answer"):
         PanelCombiner().fit([[None, None]])
-    with pytest.raises(ValueError, match="number them within each question"):
+    with pytest.raises(ValueError, match='pass labels="open"'):
         PanelCombiner().fit(np.arange(10_000).reshape(-1, 2))
     monkeypatch.setattr(_panel, "_MAX_ANSWERS", 3)
     with pytest.raises(ValueError, match="answers is 4, past the limit"):

@@ -7,42 +7,43 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data.label_checks import check_new_labels
+from ..._data.answer_kinds import check_classes_are_shared, read_kind
+from ..._data.answer_log import AnswerLog, by_item
+from ..._data.answers import LongTable
+from ..._data.long_reader import read_long, read_long_like
 from ..._data.predictions import Predictions
+from ..._data.truth import read_truth
 from ..._losses.recognition import scoring_to_fit
 from ..._losses.scoring import Scoring
 from ..._losses.ties import top_classes
-from ..._utils.arrays import (
-    as_array,
-    check_same_family,
-    distinct_labels,
-    encode,
-    has_fractions,
-)
-from ..._utils.fitting import all_or_nothing, find_classes
-from ..._utils.validation import (
-    Array,
-    abbreviate,
-    check_limit,
-    warn,
-)
+from ..._utils.arrays import check_same_family, distinct_labels, encode
+from ..._utils.fitting import all_or_nothing
+from ..._utils.validation import Array, abbreviate, check_limit, check_weights, warn
 from ...members import MemberOutputs
 from .._budget import Budget
 from .._combiner import TableCombiner
+from .classes import check_unknown_answers, find_panel_classes, recoded
 from .fitting import PanelFit, probabilities
+from .open_fitting import OpenFit, leading_answers
+from .shared_fit import SharedFit
 
 _MAX_ANSWERS = 50_000_000
-_MAX_PROBABILITIES = 20_000_000
-# A complete y with this many samples of each class is taken to show all classes.
-_WELL_SEEN = 5
+
+
+def _has_classes(panel: "PanelCombiner") -> bool:
+    return not (isinstance(panel.labels, str) and panel.labels == "open")
 
 
 class PanelCombiner(ClassifierMixin, TableCombiner):
     """Combine the labels of judges, workers or models, with few true labels or none.
 
-    X has a column for each member. NaN, None or a mask is no answer, and casts no vote.
+    X is an :class:`.AnswerLog`, or has a column for each member. NaN, None or a mask is
+    no answer, and casts no vote. In a log, a member that `fit` never saw counts as an
+    average one, unless `fit` left members out.
+
     Without labels, each member's confusions are learned from how the members agree
     (Dawid and Skene, 1979), and that answer is mixed with the vote. **This cannot see
     errors that most members share**, and `fit` warns of it. True labels correct the
@@ -52,9 +53,11 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
 
     Parameters
     ----------
-    labels : array-like, default=None
+    labels : array-like or "open", default=None
         The answers that can be true; any other casts no vote. By default all that are
         in X or y, or just those in y if it is complete and has each five times or more.
+        "open" is for answers that differ by item, such as the results of sums. They are
+        only compared for equality, and there is no `classes_` and no `predict_proba`.
     max_members : int, default=None
         The most members to keep.
     costs : array-like of shape (n_members,) or dict, default=None
@@ -77,6 +80,8 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     member_accuracy_ : ndarray of shape (n_members,)
         The share of each member's answers that are right: by y, and by the panel's
         belief where y is unknown. With under 20 answers it is drawn toward the mean.
+        An answer counts only if a label or another vote can check it. Where none can,
+        the accuracy is NaN, and `fit` warns.
     support_ : ndarray of shape (n_members,)
         A mask of the members that are kept. The others have no effect, and a frame to
         predict on need not have their columns.
@@ -97,6 +102,14 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
        labelled samples plus a pseudo-Huber penalty. A few labels therefore move them
        little, unless they contradict the panel outright.
 
+    For a sample with fewer answers than is usual in `fit`, the result of step 3 is
+    recalibrated, on labelled samples from which answers were left out.
+
+    An open answer scores ``log e + sum_m log(a_m / (1 - a_m) / e)`` over the members
+    that gave it, and "none of these" scores 0. EM finds the accuracies ``a``, and the
+    chance ``e`` that two wrong answers are equal. Labels then correct the scores as in
+    step 3, with a temperature, a bias, a term in the log of the votes, and weights.
+
     Fewer members are chosen by forward selection, on how well their votes explain the
     labels and the whole panel's belief. Step 3 is then fitted to that belief.
 
@@ -112,14 +125,20 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     >>> panel = PanelCombiner(labels=["a", "b"]).fit(answers, ["a", "b", None, None])
     >>> panel.predict(answers).tolist()
     ['a', 'b', 'a', 'b']
+    >>> sums = [[93, 93, 4], [7, 12, 12], [0.5, None, 0.5]]
+    >>> PanelCombiner(labels="open").fit(sums, [93, None, None]).predict(sums).tolist()
+    [93.0, 12.0, 0.5]
     """
 
     missing = "skip"
+    #: The defaults are for pickles of format 2.
+    _is_open, _has_evidence = False, True
+    _model: Any
 
     def __init__(
         self,
         *,
-        labels: ArrayLike | None = None,
+        labels: ArrayLike | str | None = None,
         max_members: int | None = None,
         costs: Any = None,
         budget: float | None = None,
@@ -139,12 +158,13 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     def fit(
         self,
         X: Any,
-        y: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
+        y: Any = None,
+        sample_weight: Any = None,
         groups: ArrayLike | None = None,
     ) -> "PanelCombiner":
         """Learn from the answers X, and from `y` wherever it is not missing.
 
+        With a log, `y` may be a dict or a Series by item id, for any of the items.
         The scale of the weights does not matter. Nothing is validated inside, so
         `groups` change nothing.
         """
@@ -152,91 +172,59 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         self.__dict__ = fitted.__dict__
         return self
 
-    def _read_training(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any
-    ) -> Predictions:
+    def _read_training(  # type: ignore[override]
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None
+    ) -> LongTable:
         """The rows that have a weight, with or without a truth."""
-        table = super()._read_training(X, y, sample_weight, groups, labels=self.labels)
+        kind, _ = read_kind(self.labels)
+        if kind == "correct":
+            raise ValueError(
+                'labels="correct" does not say what the members answered, so there is '
+                'nothing to combine. Pass their answers, with labels=None or "open".'
+            )
+        self._is_open = kind == "open"
+        if self._is_open and self.scoring not in (None, "accuracy"):
+            raise ValueError(
+                'With labels="open" an answer is only right or wrong, so scoring must '
+                f'be None or "accuracy"; got {self.scoring!r}.'
+            )
+        table = read_long(X, y, sample_weight, groups, self.labels)
+        assert table.layout is not None
+        self._keep_layout(table.layout, X)
         if table.weight is not None and not table.weight.all():
-            table = table.take(table.weight > 0)
-        answered = table.answered
-        n_answers = table.y_pred.size if answered is None else int(answered.sum())
-        if not n_answers:
+            table = table.take(np.flatnonzero(table.weight))
+        if not (n_answers := len(table.answers.rows)):
             raise ValueError("X has no answer on a sample with a weight above 0.")
         cure = "Fit on some of the samples; predict takes any number."
         check_limit("The number of answers", n_answers, _MAX_ANSWERS, cure)
+        if self._is_open:
+            vars(self).pop("classes_", None)
+            self._answers = table.vocabulary[:1].copy()  # for their type
+            return table
+        self.classes_, self._coded, self._answers = find_panel_classes(
+            table, self.labels
+        )
+        if self.labels is None and not isinstance(X, Predictions):
+            check_classes_are_shared(table, "X")
         return table
 
-    def _fit_each(
-        self, table: Predictions, budgets: list[Budget]
+    def _fit_each(  # type: ignore[override]
+        self, table: LongTable, budgets: list[Budget]
     ) -> list["PanelCombiner"]:
-        known = np.full(len(table.y_pred), table.y_true is not None)
-        known = known if table.has_truth is None else table.has_truth
-        truth = table.targets()[known, 0] if known.any() else None
-        self._find_classes(table, truth)
-        scoring = self._scoring(truth)
-        shared = self._prepare(table, known)
-        self.member_accuracy_ = shared.member_accuracy()
-        if truth is None:
-            warn(
-                "Without true labels, PanelCombiner cannot see errors that most "
-                "members share: it takes agreement for truth, in member_accuracy_ too. "
-                "Pass y with a few dozen labels, and None or NaN elsewhere."
-            )
+        scoring = None if self._is_open else self._scoring(table.truths)
+        shared = self._prepare(table)
+        self.member_accuracy_ = shared.member_accuracy
+        self._has_evidence = shared.has_labels or shared.can_compare
+        _warn_of_little_evidence(shared, table.names)
         path = []
         for members in shared.choose(budgets[0], [b.size for b in budgets], scoring):
             fitted = copy(self)
             fitted.support_ = np.isin(np.arange(len(table.names)), members)
-            fitted._model = shared.model(members)
-            fitted._multipliers = shared.multipliers(fitted._model, members, scoring)
+            fitted._model = model = shared.model(members)
+            if isinstance(shared, PanelFit):
+                fitted._multipliers = shared.multipliers(model, members, scoring)
             path.append(fitted)
         return path
-
-    def _find_classes(self, table: Predictions, truth: Array | None) -> None:
-        there = table.answered
-        answers = distinct_labels(
-            table.y_pred if there is None else table.y_pred[there]
-        )
-        classes, is_whole = answers, False
-        if truth is not None:
-            check_same_family(truth, "y", answers, "X")
-            if has_fractions(truth):
-                find_classes(truth)  # it refuses them
-            classes, counts = np.unique(truth, return_counts=True)
-            unanswered = set(classes.tolist()) - set(answers.tolist())
-            if self.labels is None and (marks := unanswered & {-1, ""}):
-                warn(
-                    f"y holds {marks.pop()!r}, which no member answers, and it counts "
-                    "as a class. Mark an unknown truth with None or NaN.",
-                )
-            is_whole = len(truth) == len(table.y_pred) and counts.min() >= _WELL_SEEN
-        in_y = classes[: 0 if truth is None else None]
-        if self.labels is not None:
-            classes = distinct_labels(as_array(self.labels, "labels"))
-            check_same_family(classes, "labels", answers, "X")
-            if len(strangers := np.setdiff1d(in_y, classes)):
-                raise ValueError(
-                    f"y holds {abbreviate(strangers)}, which is not among labels. Add "
-                    "it there, or mark an unknown truth with None or NaN."
-                )
-        elif not is_whole:
-            classes = np.union1d(classes, answers)
-            if in_y.dtype.kind in "iu" and np.can_cast(np.int64, classes.dtype):
-                classes = classes.astype(np.int64)  # gaps turn whole numbers to floats
-        if len(classes) < 2:
-            raise ValueError(
-                f"There is only one class, {classes[0]}. List two or more in labels."
-            )
-        check_limit(
-            "The number of samples times classes",
-            len(table.y_pred) * len(classes),
-            _MAX_PROBABILITIES,
-            "Where options differ by question, number them within each question. Else "
-            "pass labels, or fit on some of the samples.",
-        )
-        self.classes_, self._answers = classes, np.union1d(classes, answers)
-        # Codes put the classes of y first, since a scorer is shown only those.
-        self._coded = classes[np.argsort(~np.isin(classes, in_y), kind="stable")]
 
     def _scoring(self, truth: Array | None) -> Scoring | None:
         if self.scoring is None:
@@ -246,48 +234,120 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
             raise ValueError("scoring needs true labels of two classes or more in y.")
         return scoring_to_fit(self.scoring, self._coded[:n_seen], self._coded)
 
-    def _prepare(self, table: Predictions, known: Array) -> PanelFit:
-        k = len(self.classes_)
-        y = np.full(len(known), k)
-        if known.any():
-            y[known] = encode(table.targets()[known, 0], self._coded)
+    def _prepare(self, table: LongTable) -> PanelFit | OpenFit:
+        labels = table.vocabulary if self._is_open else self._coded
+        y = np.full(table.answers.n_rows, len(labels))
+        if (truths := table.truths) is not None:
+            y[table.known] = encode(truths, labels)
         weight = np.ones(len(y)) if table.weight is None else table.weight
         # Against the priors, unequal weights count as Kish's effective number of rows.
         weight = weight / weight.max()
         weight *= weight.sum() / (weight @ weight)
-        codes = table.encode_answers(self._coded)
-        return PanelFit(codes, table.answered, y, weight, k, self.strategy)
+        if self._is_open:
+            return OpenFit(table.answers, y, table.known, weight, self.strategy)
+        return PanelFit(recoded(table, labels), y, weight, len(labels), self.strategy)
 
-    def _combine(self, X: Any) -> tuple[Array, Array]:
-        """The kept members' codes, and the probabilities in the codes' order."""
+    def _read_answers(self, X: Any) -> LongTable:
+        """Those of the members that are kept."""
         check_is_fitted(self)
-        table = self._read_new(X, self.support_, self._answers)
-        if not isinstance(X, Predictions):
-            check_new_labels(table, self._answers)
-        codes = table.encode_answers(self._coded)
-        return codes, probabilities(self._model, codes, len(self._coded))
+        labels, owner = None if self._is_open else self._answers, type(self).__name__
+        table = read_long_like(X, self._layout, self.support_, owner, labels)
+        if len(table.answers.rows) and not isinstance(X, Predictions):
+            if labels is None:
+                check_same_family(table.vocabulary, "X", self._answers, "the X of fit")
+            elif self.labels is None and not table.misread:
+                check_unknown_answers(table, labels)
+        return table
 
+    def _probabilities(self, table: LongTable) -> Array:
+        """In the order of `classes_`."""
+        answers, size = recoded(table, self._coded), int(self.support_.sum())
+        proba = probabilities(self._model, answers, len(self._coded), size)
+        order = encode(self.classes_, self._coded)
+        return proba if (np.diff(order.astype(int)) > 0).all() else proba[:, order]
+
+    def _decide(self, table: LongTable) -> tuple[Array, Array]:
+        """Each row's answer, and its probability."""
+        if not self._is_open:
+            proba = self._probabilities(table)
+            factors = self._multipliers[encode(self.classes_, self._coded)]
+            best = top_classes(proba * factors, tolerance=0).argmax(axis=1)
+            return self.classes_[best], proba[np.arange(len(best)), best]
+        rows, codes, chance = leading_answers(self._model, table.answers)
+        first = np.flatnonzero(np.diff(rows, prepend=-1))
+        labels, proba = table.vocabulary[codes[first]], np.zeros(table.answers.n_rows)
+        proba[rows[first]] = chance[first]
+        if len(labels) == len(proba):
+            return labels, proba
+        with_gaps = np.full(len(proba), None)
+        with_gaps[rows[first]] = labels
+        return with_gaps, proba
+
+    @available_if(_has_classes)
     def predict_proba(self, X: Any) -> Array:
         """The probability of each class. Classes that are tied get equal ones."""
-        return self._combine(X)[1][:, encode(self.classes_, self._coded)]
+        return self._probabilities(self._read_answers(X))
 
     def predict(self, X: Any) -> Array:
-        """The best class. A tie goes to the first member that voted for one of them."""
-        codes, proba = self._combine(X)
-        proba *= self._multipliers
-        best, top = proba.argmax(axis=1), top_classes(proba, tolerance=0)
-        tied = np.flatnonzero(top.sum(axis=1) > 1)
-        top = np.pad(top[tied], [(0, 0), (0, 1)])
-        backs = np.take_along_axis(top, codes[tied], axis=1)
-        first = codes[tied, backs.argmax(axis=1)]
-        best[tied] = np.where(backs.any(axis=1), first, best[tied])
-        return self._coded[best]
+        """The best answer. A tie goes to the first tied label in sorted order.
+
+        An open answer is one that a member gave for that sample, or None if none did.
+        """
+        return self._decide(self._read_answers(X))[0]
+
+    def confidence(self, X: Any) -> Array:
+        """The probability that the answer of `predict` is right.
+
+        It is calibrated as far as `fit` had labels, and NaN if `fit` could learn
+        nothing. With ``strategy="average"`` it is just the answer's share of the votes.
+
+        Parameters
+        ----------
+        X : AnswerLog or array-like of shape (n_samples, n_members)
+            As in `predict`.
+
+        Returns
+        -------
+        confidence : ndarray of shape (n_samples,)
+            A tie between two answers shows as 0.5 or less.
+        """
+        table = self._read_answers(X)
+        _, proba = self._decide(table)
+        if self.strategy == "best":
+            return np.where(proba == 1, self.member_accuracy_[self.support_][0], proba)
+        return proba if self._has_evidence or self._model is None else proba * np.nan
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`, on the samples that have a truth in `y`."""
+        answers = self.predict(X)
+        if isinstance(X, AnswerLog):
+            y = by_item(X, y, "y")
+            sample_weight = by_item(X, sample_weight, "sample_weight", needs_all=True)
+        truth, no_truth = read_truth(y, "y", "skip", True)
+        if truth is None or len(truth) != len(answers):
+            raise ValueError(
+                f"y must have a value for each of the {len(answers):,} samples of X, "
+                "and not all of them missing."
+            )
+        check_same_family(truth, "y", self._answers, "the X of fit")
+        weight = check_weights(sample_weight, len(truth))
+        known = slice(None) if no_truth is None else ~no_truth[:, 0]
+        is_right = (answers == truth[:, 0])[known]
+        return float(
+            np.average(is_right, weights=None if weight is None else weight[known])
+        )
 
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
         """The kept columns of X as members; see :func:`.member_outputs`."""
         check_is_fitted(self)
+        if self._is_open or isinstance(X, AnswerLog):
+            raise TypeError(
+                "The members of a PanelCombiner are read only from a wide table of "
+                "classes. Pass a log or open answers to the measures themselves, or to "
+                "DiversityReport.from_predictions."
+            )
         return self._columns_as_members(X, y, response, self.support_, self._answers)
 
     def __sklearn_tags__(self) -> Tags:
@@ -295,4 +355,40 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         tags.target_tags.required = False
         # scikit-learn's test of accuracy passes features, which are no answers.
         tags.classifier_tags.poor_score = True
+        if not _has_classes(self):  # scorers and splitters would ask for its classes
+            tags.estimator_type = tags.classifier_tags = None
         return tags
+
+
+def tied_answers(panel: PanelCombiner, table: Predictions, classes: Array) -> Array:
+    """Which `classes` share the first place, in open answers numbered within rows."""
+    long = panel._read_answers(table)
+    rows, codes, _ = leading_answers(panel._model, long.answers)
+    tied = np.zeros((long.answers.n_rows, len(classes)), bool)
+    tied[rows, encode(long.vocabulary, classes)[codes]] = True
+    tied[~tied.any(axis=1), :-1] = True  # no answer is a wrong answer
+    return tied
+
+
+def _warn_of_little_evidence(shared: SharedFit, names: list[str]) -> None:
+    cure = "Pass y with a few dozen labels, and None or NaN elsewhere."
+    unknown = [names[i] for i in np.flatnonzero(np.isnan(shared.member_accuracy))]
+    if not (shared.has_labels or shared.can_compare):
+        warn(
+            "Without true labels, the members' accuracy cannot be learned from this X: "
+            "they hardly ever answer the same samples, or each only ever gives one "
+            "label. PanelCombiner falls back on their vote, and member_accuracy_ and "
+            f"confidence are NaN. {cure}"
+        )
+        return
+    if not shared.has_labels:
+        warn(
+            "Without true labels, PanelCombiner cannot see errors that most members "
+            f"share: it takes agreement for truth, in member_accuracy_ too. {cure}"
+        )
+    if unknown:
+        warn(
+            f"The accuracy of {abbreviate(map(repr, unknown), 4)} cannot be learned, "
+            "and is NaN in member_accuracy_: no label and no other member checks any "
+            "of their answers. Label some of the samples that they answered."
+        )

@@ -1,108 +1,82 @@
-"""What the fits of one panel share, whatever the number of members kept."""
+"""The fits of a panel whose answers are classes, and their probabilities."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..._data.answers import Answers
 from ..._losses.scoring import Scoring
 from ..._losses.ties import top_classes
-from ..._utils.arrays import count_votes, row_blocks
 from ..._utils.validation import Array
 from .._budget import Budget
 from .._decision import class_multipliers
 from .model import PanelModel
-from .selection import best_member, forward_selection
+from .selection import LeastSquares, best_member, least_squares
+from .shared_fit import SharedFit
 from .votes import Votes, merge_rows
 
-# Fewer answers than this say little, unless no member has twice as many.
-_FEW_ANSWERS = 20
 
+class PanelFit(SharedFit):
+    """The code `n_classes` is an answer that casts no vote, or an unknown truth."""
 
-@dataclass
-class PanelFit:
-    """A table's codes, with the number of classes for no vote or an unknown truth."""
-
-    codes: Array
-    answered: Array | None
-    y: Array
-    weight: Array
-    n_classes: int
-    strategy: str
-
-    def __post_init__(self) -> None:
-        truth = (self.y[:, None] == np.arange(self.n_classes)) * self.weight[:, None]
-        unknown = self.weight * (self.y == self.n_classes)
-        distinct, self._unknown, self._known = merge_rows(self.codes, unknown, truth)
+    def __init__(
+        self, answers: Answers, y: Array, weight: Array, n_classes: int, strategy: str
+    ) -> None:
+        self.y, self.weight, self.n_classes = y, weight, n_classes
+        self._cast, known = answers.where(answers.codes < n_classes), y < n_classes
+        super().__init__(answers, self._cast, known, weight, strategy)
+        truth = (y[:, None] == np.arange(n_classes)) * weight[:, None]
+        distinct, (self._unknown, self._known) = merge_rows(
+            self._cast, n_classes, weight * ~known, truth
+        )
         self._weight = self._unknown + self._known.sum(axis=1)
-        self._votes = Votes(distinct, self.n_classes)
-        there = self.answered
-        there = np.broadcast_to(True, self.codes.shape) if there is None else there
-        self._n_answers = np.count_nonzero(there, axis=0)
-        blocks = row_blocks(*there.shape)
-        self._answered_weight = np.sum([self.weight[r] @ there[r] for r in blocks], 0)
-        self._enough = min(_FEW_ANSWERS, self._n_answers.max() / 2)
+        self._votes = Votes(distinct, n_classes)
+
+    def _n_comparisons(self, votes: Answers) -> int:
+        """A member that only ever says one thing has no confusions to learn."""
+        some_code = np.zeros(votes.n_members, votes.codes.dtype)
+        some_code[votes.members] = votes.codes
+        varies = np.zeros(votes.n_members, bool)
+        varies[votes.members[votes.codes != some_code[votes.members]]] = True
+        return super()._n_comparisons(votes.where(varies[votes.members]))
 
     @cached_property
     def _whole(self) -> PanelModel:
-        return PanelModel(self._votes, self._weight, self._known)
+        return PanelModel(self._votes, self._weight, self._known, em=self.can_compare)
+
+    @cached_property
+    def _believed(self) -> Array:
+        """The whole panel's belief, where there are no labels."""
+        if not self._unknown.any():
+            return np.zeros(self._known.shape)
+        return self._unknown[:, None] * self._whole.belief(self._votes)
 
     @cached_property
     def _truth(self) -> Array:
-        """The labels, and the whole panel's belief where there are none."""
-        if not self._unknown.any():
-            return self._known
-        return self._known + self._unknown[:, None] * self._whole.belief(self._votes)
+        return self._known + self._believed
 
-    def member_accuracy(self) -> Array:
-        """The share of right answers. With few, it is shrunk toward the mean."""
-        right, total = self._votes.collect(self._truth), self._answered_weight
-        observed = right / np.where(total > 0, total, 1)
-        trust = np.minimum(1, self._n_answers / self._enough)
-        return trust * observed + (1 - trust) * right.sum() / total.sum()
+    def _checked_right(self) -> Array:
+        is_compared = (self._votes.answers.sizes > 1) & self.can_compare
+        return self._votes.collect(self._known + self._believed * is_compared[:, None])
 
-    def choose(
-        self, budget: Budget, sizes: list[int], scoring: Scoring | None
-    ) -> list[Array]:
-        """The positions of the members to keep, for each greatest number."""
-        everyone = np.arange(self._votes.n_members)
-        proven = self._n_answers >= self._enough
-        if self.strategy == "best":
-            best = best_member(self._votes, self._truth, budget, proven, scoring)
-            return [everyone[[best]] for _ in sizes]
-        bounded = [s for s in sizes if not replace(budget, size=s).allows(everyone)]
-        if not bounded:
-            return [everyone for _ in sizes]
-        # Either order alone can spend a budget badly.
-        runs = [
-            forward_selection(
-                self._votes,
-                self._truth,
-                replace(budget, size=max(bounded)),
-                proven,
-                by_price=by_price,
-                contrary=self.strategy == "blend" and bool(self._known.any()),
-            )
-            for by_price in ([False, True] if np.ptp(budget.costs) else [False])
-        ]
+    def _best(self, budget: Budget, proven: Array, scoring: Scoring | None) -> int:
+        return best_member(self._votes, self._truth, budget, proven, scoring)
 
-        def kept(size: int) -> Array:
-            order, _ = max(runs, key=lambda run: run[1][:size].sum())
-            return np.sort(order[:size])
-
-        return [kept(size) if size in bounded else everyone for size in sizes]
+    def _least_squares(self) -> LeastSquares:
+        return least_squares(self._votes, self._truth)
 
     def model(self, members: Array) -> PanelModel | None:
         """How these members are combined; None for their plain vote."""
         if self.strategy != "blend":
             return None
-        if len(members) == self._votes.n_members:
+        if len(members) == self.n_members:
             return self._whole
         # EM is unreliable on few members, so they are fitted to the whole panel's
         # belief.
-        codes, truth = merge_rows(self._votes.codes[:, members], self._truth)
-        votes = Votes(codes, self.n_classes)
+        answers = self._votes.answers.take_members(members)
+        answers, (truth,) = merge_rows(answers, self.n_classes, self._truth)
+        votes = Votes(answers, self.n_classes)
         return PanelModel(votes, truth.sum(axis=1), truth, em=False)
 
     def multipliers(self, model: Any, members: Array, scoring: Scoring | None) -> Array:
@@ -111,8 +85,9 @@ class PanelFit:
         if model is None or scoring is None or not scoring.shifts_decision:
             return factors
         assert scoring.classes is not None
-        k, known = len(scoring.classes), self.y < self.n_classes
-        proba = probabilities(model, self.codes[:, members][known], self.n_classes)
+        k, known = len(scoring.classes), np.flatnonzero(self.y < self.n_classes)
+        answers = self._cast.take(known).take_members(members)
+        proba = probabilities(model, answers, self.n_classes, len(members))
         factors[:k] = class_multipliers(
             scoring, proba[:, :k], self.y[known], self.weight[known]
         )
@@ -120,16 +95,18 @@ class PanelFit:
         return factors
 
 
-def probabilities(model: PanelModel | None, codes: Array, n_classes: int) -> Array:
+def probabilities(
+    model: PanelModel | None, answers: Answers, n_classes: int, n_members: int
+) -> Array:
     """The model's probabilities, or the shares of the vote."""
-    proba = np.empty((len(codes), n_classes))
-    for rows in row_blocks(len(codes), codes.shape[1] + n_classes, 2**20):
+    proba = np.empty((answers.n_rows, n_classes))
+    for rows, some in answers.where(answers.codes < n_classes).blocks(n_classes):
+        votes = Votes(some, n_classes, n_members)
         if model is None:
-            votes = count_votes(codes[rows], n_classes)
-            votes += ~votes.any(axis=1, keepdims=True)
-            proba[rows] = votes / votes.sum(axis=1, keepdims=True)
+            counts = votes.counts + ~votes.counts.any(axis=1, keepdims=True)
+            proba[rows] = counts / counts.sum(axis=1, keepdims=True)
         else:
-            block = model.predict_proba(Votes(codes[rows], n_classes))
+            block = model.predict_proba(votes)
             # Sums in another order must not break a tie.
             top = block.max(axis=1, keepdims=True)
             proba[rows] = np.where(top_classes(block), top, block)

@@ -1,9 +1,11 @@
 """From a panel's votes to probabilities, with any number of true labels."""
 
 import numpy as np
-from scipy.optimize import minimize
 
+from ..._data.answers import Answers
 from ..._utils.validation import Array
+from .fewer_answers import FewerAnswers, usual_size
+from .logit import Slots, minimize_with_prior
 from .votes import Votes
 
 # Where errors are dependent, EM drifts from the truth as it converges.
@@ -35,10 +37,14 @@ class PanelModel:
     class. Without `em` the correction starts from the shares alone.
     """
 
+    #: None without labels, and in a pickle of format 2.
+    fewer: FewerAnswers | None = None
+
     def __init__(
         self, votes: Votes, weight: Array, truth: Array, *, em: bool = True
     ) -> None:
         k, vote_totals = votes.n_classes, weight @ votes.counts
+        self.n_members = votes.n_members
         self.panel_size = max(1.0, vote_totals.sum() / weight.sum())
         frequency = vote_totals / self.panel_size + truth.sum(axis=0) + 1 / k
         self.frequency = frequency / frequency.sum()
@@ -50,15 +56,54 @@ class PanelModel:
         self.correction = None
         known = truth.any(axis=1)
         if known.any():
-            labelled = votes if known.all() else Votes(votes.codes[known], k)
+            labelled, size = votes.take(known), usual_size(votes.answers, weight)
             self.correction = self._correct(labelled, truth[known])
+            self.fewer = self._fit_fewer(labelled, truth[known], size)
 
     def predict_proba(self, votes: Votes) -> Array:
-        proba = self._without_labels(votes)
         if self.correction is None:
-            return proba
-        scores = self._corrected(self.correction, votes, np.log(proba))
-        return np.exp(_log_softmax(scores))
+            return self._without_labels(votes)
+        log_proba = self._log_proba(votes)
+        if self.fewer is not None and (rows := self.fewer.applies(votes.answers)).any():
+            answers = votes.answers.take(np.flatnonzero(rows))
+            mended = self.fewer.log_proba(answers, self._features)
+            log_proba[rows] = mended.reshape(-1, votes.n_classes)
+        return np.exp(log_proba)
+
+    def _log_proba(self, votes: Votes) -> Array:
+        assert self.correction is not None
+        start = np.log(self._without_labels(votes))
+        return _log_softmax(self._corrected(self.correction, votes, start))
+
+    def _features(self, answers: Answers, evidence: Array) -> tuple[Slots, Array]:
+        k, n_rows = len(self.frequency), answers.n_rows
+        votes = Votes(answers, k, self.n_members)
+        slot = answers.rows * np.int64(k) + answers.codes
+        columns = [
+            self._log_proba(votes).ravel(),
+            np.bincount(slot, evidence, n_rows * k),
+            votes.counts.ravel(),
+            np.tile(np.log(self.frequency), n_rows),
+        ]
+        return Slots(np.full(n_rows, k)), np.column_stack(columns)
+
+    def _fit_fewer(self, votes: Votes, truth: Array, size: int) -> FewerAnswers | None:
+        answers, weight = votes.answers, truth.sum(axis=1)
+        shares = truth / weight[:, None]
+
+        def truth_of(thinned: Answers, kept: Array) -> Array:
+            return shares[answers.rows[kept[thinned.starts[:-1]]]].ravel()
+
+        return FewerAnswers.fit(
+            answers,
+            weight,
+            shares[answers.rows, answers.codes],
+            size,
+            np.einsum("sc,sc->s", shares, self._log_proba(votes)).round(6),
+            votes.n_classes,
+            self._features,
+            truth_of,
+        )
 
     def belief(self, votes: Votes) -> Array:
         """The best guess at the truth. The shares would understate a good panel."""
@@ -114,10 +159,7 @@ class PanelModel:
         return scores
 
     def _correct(self, votes: Votes, truth: Array) -> Array:
-        """Fit `theta` under a prior with heavy tails.
-
-        A few labels then move little, unless they contradict the panel outright.
-        """
+        """The `theta` of `_corrected` that fits the labels."""
         k, m = votes.n_classes, votes.n_members
         proba, weight = self._without_labels(votes), truth.sum(axis=1, keepdims=True)
         start = np.log(proba)
@@ -131,23 +173,12 @@ class PanelModel:
             parts += [votes.tabulate(amounts).ravel()] if self.has_confusions else []
             return np.concatenate(parts)
 
-        # Parameters of like curvature let L-BFGS converge in few steps.
+        def loss(theta: Array) -> tuple[float, Array]:
+            log_p = _log_softmax(self._corrected(theta, votes, start))
+            error = np.exp(log_p) * weight - truth
+            return -np.vdot(truth, log_p), by_parameter(np.vdot(error, start), error)
+
         centred = start - (proba * start).sum(axis=1, keepdims=True)
         mass = weight * proba
         curvature = by_parameter(np.sum(mass * centred**2), mass * (1 - proba))
-        scale = 1 / np.sqrt(spread**-2 + 0.1 * curvature)
-
-        def objective(scaled: Array) -> tuple[float, Array]:
-            theta = scaled * scale
-            log_p = _log_softmax(self._corrected(theta, votes, start))
-            error = np.exp(log_p) * weight - truth
-            penalty = np.sqrt(1 + (theta / spread) ** 2)
-            slope = by_parameter(np.vdot(error, start), error)
-            slope += theta / (spread**2 * penalty)
-            return np.sum(penalty - 1) - np.vdot(truth, log_p), slope * scale
-
-        options = {"maxiter": 100, "ftol": 1e-6}
-        solution = minimize(
-            objective, 0 * scale, method="L-BFGS-B", jac=True, options=options
-        )
-        return solution.x * scale
+        return minimize_with_prior(loss, spread, curvature)

@@ -3,6 +3,9 @@
 `truth` has each row's weight, on its true class or spread as the whole panel believes.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._losses.loss import confusion_loss
@@ -15,13 +18,13 @@ from .votes import Votes
 _SHORTLIST = 15
 
 
-def _first_best(values: Array, allowed: Array) -> int:
+def first_best(values: Array, allowed: Array) -> int:
     """Of values that are equal but for rounding, the first wins."""
     top = values[allowed].max()
     return int(np.argmax(allowed & (values >= top - 1e-9 * abs(top))))
 
 
-def _preferring(allowed: Array, proven: Array) -> Array:
+def preferring(allowed: Array, proven: Array) -> Array:
     return allowed & proven if (allowed & proven).any() else allowed
 
 
@@ -29,24 +32,32 @@ def best_member(
     votes: Votes, truth: Array, budget: Budget, proven: Array, scoring: Scoring | None
 ) -> int:
     """The member that does best alone, guessing evenly where it casts no vote."""
-    allowed = _preferring(budget.additions([]), proven)
+    allowed = preferring(budget.additions([]), proven)
     totals = truth.sum(axis=0)
     plain, balanced = (
         votes.collect(mass - mass.mean(axis=1, keepdims=True))
         for mass in (truth, truth / np.where(totals > 0, totals, 1))
     )
     if scoring is None or scoring.fit_by in ("error", "log"):
-        return _first_best(plain, allowed)
+        return first_best(plain, allowed)
     if scoring.fit_by == "balanced error":
-        return _first_best(balanced, allowed)
+        return first_best(balanced, allowed)
     scores = np.full(votes.n_members, -np.inf)
     candidates = np.flatnonzero(allowed)
     ranked = [
         np.argsort(-v[candidates].round(9), kind="stable") for v in (plain, balanced)
     ]
     for member in np.unique(candidates[np.array(ranked)[:, :_SHORTLIST]]):
-        scores[member] = _score_alone(votes.codes[:, member], truth, scoring)
-    return _first_best(scores if np.isfinite(scores).any() else plain, allowed)
+        scores[member] = _score_alone(_codes_of(votes, member), truth, scoring)
+    return first_best(scores if np.isfinite(scores).any() else plain, allowed)
+
+
+def _codes_of(votes: Votes, member: int) -> Array:
+    """A member's vote in each row, and the number of classes where it casts none."""
+    answers, codes = votes.answers, np.full(votes.n_rows, votes.n_classes)
+    theirs = np.flatnonzero(answers.members == member)
+    codes[answers.rows[theirs]] = answers.codes[theirs]
+    return codes
 
 
 def _score_alone(codes: Array, truth: Array, scoring: Scoring) -> float:
@@ -58,9 +69,35 @@ def _score_alone(codes: Array, truth: Array, scoring: Scoring) -> float:
     return -confusion_loss(scoring, counts)
 
 
+class LeastSquares(NamedTuple):
+    """The sums with which the members' votes are regressed on the truth."""
+
+    #: Of each member's votes with the truth.
+    covariance: Array
+    variance: Array
+    #: The covariances of each member's votes with one member's.
+    with_member: Callable[[int], Array]
+
+
+def least_squares(votes: Votes, truth: Array) -> LeastSquares:
+    """For votes for classes, apart from a class bias."""
+    k, weight = votes.n_classes, truth.sum(axis=1, keepdims=True)
+
+    def covariances(values: Array) -> Array:
+        values = values - values.mean(axis=1, keepdims=True)
+        return votes.collect(values - weight * values.sum(axis=0) / weight.sum())
+
+    def with_member(member: int) -> Array:
+        return covariances(weight * (_codes_of(votes, member)[:, None] == np.arange(k)))
+
+    totals = votes.totals(weight[:, 0])
+    bias = totals - totals.mean(axis=1, keepdims=True)
+    variance = totals.sum(axis=1) * (1 - 1 / k) - (bias**2).sum(axis=1) / weight.sum()
+    return LeastSquares(covariances(truth), variance, with_member)
+
+
 def forward_selection(
-    votes: Votes,
-    truth: Array,
+    problem: LeastSquares,
     budget: Budget,
     proven: Array,
     *,
@@ -72,33 +109,21 @@ def forward_selection(
     This is least squares, so a step is one pass over the votes, and a copy of a chosen
     member gains nothing. Only if `contrary` does it pay to be reliably wrong.
     """
-    k, weight = votes.n_classes, truth.sum(axis=1, keepdims=True)
-
-    def covariances(values: Array) -> Array:
-        """Of each member's votes with weighted values, apart from a class bias."""
-        values = values - values.mean(axis=1, keepdims=True)
-        return votes.collect(values - weight * values.sum(axis=0) / weight.sum())
-
-    vote_totals = np.array([np.bincount(c, weight[:, 0], k)[:k] for c in votes.codes.T])
-    bias = vote_totals - vote_totals.mean(axis=1, keepdims=True)
     # The 1 is a ridge, against a fit to a few rows.
-    variance = (
-        1 + vote_totals.sum(axis=1) * (1 - 1 / k) - (bias**2).sum(axis=1) / weight.sum()
-    )
-    covariance = covariances(truth)
+    covariance, variance = problem.covariance.copy(), 1 + problem.variance
     price = budget.costs + 1e-9 * (budget.costs.max() or 1) if by_price else 1
     chosen: list[int] = []
-    gains, basis = [], np.empty((0, votes.n_members))
+    gains, basis = [], np.empty((0, len(variance)))
     while (allowed := budget.additions(chosen)).any():
         gain = covariance * (covariance if contrary else np.abs(covariance)) / variance
         if not chosen:
-            allowed = _preferring(allowed, proven)
+            allowed = preferring(allowed, proven)
         elif not (allowed := allowed & (gain > 0)).any():
             break
-        member = _first_best(gain / price, allowed)
+        member = first_best(gain / price, allowed)
         chosen.append(member)
         gains.append(gain[member])
-        with_member = covariances(weight * (votes.codes[:, [member]] == np.arange(k)))
+        with_member = problem.with_member(member)
         direction = (with_member - basis[:, member] @ basis) / np.sqrt(variance[member])
         covariance -= direction * covariance[member] / np.sqrt(variance[member])
         variance = np.maximum(variance - direction**2, 1)

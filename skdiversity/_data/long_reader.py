@@ -1,0 +1,111 @@
+"""Any table of labels in long form. A log or a sparse matrix is never made wide."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.arrays import as_array, check_same_family, column_names, has_fractions
+from .._utils.validation import Array, check_weights
+from .answer_kinds import read_kind
+from .answer_log import AnswerLog
+from .answers import Answers, LongTable, factorize
+from .containers import empty_cells
+from .label_checks import check_new_labels
+from .layout import Layout
+from .log_reader import check_log, read_log, read_log_like
+from .predictions import AnswerKind, Predictions
+from .reader import check_values, read_like, read_table
+from .truth import read_truth
+
+
+def read_long(
+    X: Any, y: Any, sample_weight: Any, groups: Any, labels: Any
+) -> LongTable:
+    """`read_table` for an estimator that takes any gap for no answer."""
+    if isinstance(X, Predictions):
+        return LongTable.of(X)
+    kind, listed = read_kind(labels)
+    listed = None if listed is None else as_array(listed, "labels")
+    table = None
+    if isinstance(X, AnswerLog):
+        table = read_log(X, y, sample_weight, ("X", "y"), "skip")
+    elif sparse.issparse(X) and kind == "classes":
+        table = _read_sparse(X, y, sample_weight, listed)
+    if table is None:
+        options: Any = {"sample_weight": sample_weight, "groups": groups}
+        options |= {"labels": labels, "missing": "skip", "for_estimator": True}
+        return LongTable.of(read_table(X, y, task="labels", **options))
+    check_values(table.vocabulary[None], "labels", "X", kind)
+    check_log(table, kind, listed, ("X", "y"), True)
+    return table
+
+
+def read_long_like(
+    X: Any, layout: Layout, kept: Array, owner: str, labels: Array | None
+) -> LongTable:
+    """`read_like` for the `kept` members, by a mask. Open answers have no `labels`."""
+    members = np.flatnonzero(kept)
+    kind: AnswerKind = "open" if labels is None else "classes"
+    if isinstance(X, Predictions):
+        table = LongTable.of(X)
+        if len(X.names) == len(members):
+            return table
+        return replace(table, answers=table.answers.take_members(members))
+    if isinstance(X, AnswerLog):
+        table = read_log_like(X, layout, kept)
+    elif _has_gaps_for_zeros(X, None, labels) and X.shape[1:] == layout.shape:
+        table = _of_sparse(X)
+        names = [layout.names[member] for member in members]
+        table = replace(table, answers=table.answers.take_members(members), names=names)
+    else:
+        wide = read_like(
+            X, layout, members, owner=owner, missing="skip", labels=labels, kind=kind
+        )
+        if labels is not None:
+            wide = wide.with_doubts(check_new_labels(wide, labels))
+        return LongTable.of(wide)
+    check_values(table.vocabulary[None], "labels", "X", kind)
+    if labels is not None and len(table.answers.rows):
+        check_same_family(table.vocabulary, "X", labels, "the X of fit")
+        doubts = check_new_labels(table.sample(), labels)
+        return replace(table, misread=frozenset(doubts))
+    return table
+
+
+def _has_gaps_for_zeros(X: Any, y: Array | None, labels: Array | None) -> bool:
+    if not sparse.issparse(X) or X.ndim != 2 or not X.nnz:
+        return False
+    stored = X.tocoo().data
+    is_plain = stored.dtype.kind in "biuf" and np.isfinite(stored).all()
+    return (
+        is_plain and not has_fractions(stored) and empty_cells(X, y, labels) == "gaps"
+    )
+
+
+def _read_sparse(
+    X: Any, y: Any, sample_weight: Any, labels: Array | None
+) -> LongTable | None:
+    """None unless the empty cells are known to be gaps."""
+    truth, no_truth = read_truth(y, "y", "skip", True)
+    known = truth if truth is None or no_truth is None else truth[~no_truth][:, None]
+    is_aligned = truth is None or len(truth) == X.shape[0]
+    if not (is_aligned and _has_gaps_for_zeros(X, known, labels)):
+        return None
+    return replace(
+        _of_sparse(X),
+        y_true=truth,
+        has_truth=None if no_truth is None else ~no_truth[:, 0],
+        weight=check_weights(sample_weight, X.shape[0]),
+    )
+
+
+def _of_sparse(X: Any) -> LongTable:
+    cells, size = X.tocoo(copy=True).tocsr().tocoo(), X.shape[1]
+    vocabulary, codes = factorize(cells.data)
+    rows, members = cells.row.astype(np.int32), cells.col.astype(np.int32)
+    names = column_names(None, size)
+    layout = Layout("labels", names, (size,), np.arange(size))
+    answers = Answers(rows, members, codes, *X.shape)
+    return LongTable(answers, vocabulary, names, layout=layout)

@@ -1,0 +1,137 @@
+"""Probabilities for samples that have fewer answers than those of fit.
+
+A model that was fitted on nine judges gives each a small weight, and so is far too
+unsure where only one has answered. So the labelled samples are thinned to a few sizes.
+At each size, a conditional logit mixes the model's log probabilities with the votes and
+the accuracies of the members that cast them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._data.answers import Answers
+from ..._utils.validation import Array
+from .logit import Slots, fit_few_features
+from .votes import with_newcomers
+
+_N_SIZES = 4
+_MOST_DRAWS, _FEWEST_DRAWS, _MOST_SLOTS = 3000, 300, 20_000
+# The strength, in answers, of the panel's accuracy as a prior for a member's.
+_PANEL_PRIOR = 4.0
+_GOLDEN_RATIO = 0.6180339887
+
+#: From some answers and the evidence of each, to their slots and the slots' features.
+#: The first feature is the model's log probability.
+Features = Callable[[Answers, Array], tuple[Slots, Array]]
+#: From some answers and the positions of their sources, each slot's share of the truth.
+Truth = Callable[[Answers, Array], Array]
+
+
+def _draws(answers: Answers, weight: Array, rows: Array, most: int) -> list[Array]:
+    """For each draw: its row, the answer that it starts from, and its weight."""
+    sizes = answers.sizes[rows]
+    if sizes.sum() <= most:
+        source = np.repeat(rows, sizes)
+        first = answers.positions(rows) - answers.starts[source]
+        return [source, first, weight[source] / answers.sizes[source]]
+    below, turns = np.cumsum(weight[rows]), np.arange(most)
+    source = rows[np.searchsorted(below, (turns + 0.5) / most * below[-1])]
+    first = (turns * _GOLDEN_RATIO % 1 * answers.sizes[source]).astype(int)
+    return [source, first, np.full(most, below[-1] / most)]
+
+
+def _runs(answers: Answers, turn: Array, rows: Array, first: Array, size: int) -> Array:
+    """The positions of `size` answers in each row, whose members follow in `turn`."""
+    distinct, copy_of = np.unique(rows, return_inverse=True)
+    positions, sizes = answers.positions(distinct), answers.sizes[distinct]
+    keys = answers.rows[positions] + turn[answers.members[positions]]
+    in_turn, starts = positions[np.argsort(keys)], np.cumsum(sizes) - sizes
+    offsets = (first[:, None] + np.arange(size)) % sizes[copy_of, None]
+    return in_turn[starts[copy_of, None] + offsets].ravel()
+
+
+@dataclass(frozen=True)
+class FewerAnswers:
+    """The factors on the features at each of some numbers of answers."""
+
+    #: The last is the usual number in fit, at which the factors are 0.
+    sizes: Array
+    factors: Array
+    #: The log odds of each member's accuracy.
+    evidence: Array
+
+    @classmethod
+    def fit(
+        cls,
+        answers: Answers,
+        weight: Array,
+        right: Array,
+        usual_size: int,
+        ease: Array,
+        width: int,
+        features_of: Features,
+        truth_of: Truth,
+    ) -> "FewerAnswers | None":
+        """From labelled rows, and the chance that each answer is `right`.
+
+        Many rows are sampled evenly in the order of their `ease`, so that neither
+        their own order nor the labels' spelling matters. A row has about `width` slots.
+        """
+        sizes = np.unique(np.geomspace(1, max(usual_size, 1), _N_SIZES + 1).round())
+        if len(sizes) < 2 or not len(answers.rows):
+            return None
+        members, cast = answers.members, weight[answers.rows]
+        hits, total = (
+            np.bincount(members, part, answers.n_members)
+            for part in (cast * right, cast)
+        )
+        pool = (hits.sum() + 1) / (total.sum() + 2)
+        hits, misses = (
+            hits + _PANEL_PRIOR * pool,
+            total - hits + _PANEL_PRIOR * (1 - pool),
+        )
+        evidence = np.log(hits / misses)
+        ranks = np.argsort(np.argsort(evidence.round(9), kind="stable"))
+        turn, by_ease = ranks * _GOLDEN_RATIO % 1, np.argsort(ease, kind="stable")
+        most = int(np.clip(_MOST_SLOTS // width, _FEWEST_DRAWS, _MOST_DRAWS))
+        factors = []
+        for size in sizes[:-1].astype(int):
+            rows = by_ease[answers.sizes[by_ease] >= size]
+            if not len(rows):
+                break
+            source, first, share = _draws(answers, weight, rows, most)
+            kept = _runs(answers, turn, source, first, size)
+            new_rows = np.repeat(np.arange(len(source), dtype=np.int32), size)
+            who, codes = members[kept], answers.codes[kept]
+            thinned = Answers(new_rows, who, codes, len(source), answers.n_members)
+            # An answer must not vouch for itself.
+            unit = np.minimum(cast[kept], 1)
+            others = np.log(
+                (hits[who] - unit * right[kept])
+                / (misses[who] - unit * (1 - right[kept]))
+            )
+            slots, features = features_of(thinned, others)
+            truth = truth_of(thinned, kept) * slots.spread(share)
+            factors.append(fit_few_features(slots, features[:, 0], features, truth))
+        sizes = np.append(sizes[: len(factors)], sizes[-1])
+        return cls(sizes, np.array([*factors, 0 * factors[0]]), evidence)
+
+    def applies(self, answers: Answers) -> Array:
+        """A mask of the rows with fewer answers than usual."""
+        return answers.sizes < self.sizes[-1]
+
+    def log_proba(self, answers: Answers, features_of: Features) -> Array:
+        evidence = with_newcomers(self.evidence, answers)[answers.members]
+        slots, features = features_of(answers, evidence)
+        at, known = np.log(np.maximum(answers.sizes, 1)), np.log(self.sizes)
+        factors = np.column_stack([np.interp(at, known, f) for f in self.factors.T])
+        change = np.einsum("sf,sf->s", features, slots.spread(factors))
+        return slots.log_softmax(features[:, 0] + change)
+
+
+def usual_size(answers: Answers, weight: Array) -> int:
+    """The median number of answers in the rows that have any."""
+    below = np.cumsum(np.bincount(answers.sizes, weight * (answers.sizes > 0)))
+    return int(np.searchsorted(below, below[-1] / 2 * (1 - 1e-9)))

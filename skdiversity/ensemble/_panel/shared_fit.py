@@ -1,0 +1,105 @@
+"""What the fits of one panel share, whatever the number of members kept."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..._data.answers import Answers
+from ..._losses.scoring import Scoring
+from ..._utils.validation import Array
+from .._budget import Budget
+from .selection import LeastSquares, forward_selection
+
+# Fewer answers than this say little, unless no member has twice as many.
+_FEW_ANSWERS = 20
+# Agreement on fewer rows teaches nothing, unless they are half of the table.
+_FEW_COMPARISONS = 10
+
+
+class SharedFit:
+    """The part that is the same for classes and for open answers."""
+
+    def __init__(
+        self,
+        answers: Answers,
+        votes: Answers,
+        known: Array,
+        weight: Array,
+        strategy: str,
+    ) -> None:
+        """The `votes` are those of the `answers` that can be true."""
+        self.strategy, self.has_labels = strategy, bool(known.any())
+        self.n_members = size = answers.n_members
+        #: Whether the members' agreement can say anything about their accuracy.
+        self.can_compare = self._n_comparisons(votes) >= min(
+            _FEW_COMPARISONS, max(1, np.count_nonzero(votes.sizes) / 2)
+        )
+        # An answer that stands alone would only confirm itself.
+        is_checked = known | ((votes.sizes > 1) & self.can_compare)
+        checked = answers.where(is_checked[answers.rows])
+        self._n_checked = np.bincount(checked.members, minlength=size)
+        self._checked_weight = np.bincount(checked.members, weight[checked.rows], size)
+        self._n_answers = np.bincount(answers.members, minlength=size)
+        self._enough = min(_FEW_ANSWERS, self._n_answers.max() / 2)
+
+    def _n_comparisons(self, votes: Answers) -> int:
+        """The number of rows in which two votes can be compared."""
+        return int(np.count_nonzero(votes.sizes > 1))
+
+    def _checked_right(self) -> Array:
+        """The weight of each member's right answers, in the rows that check them."""
+        raise NotImplementedError
+
+    def _best(self, budget: Budget, proven: Array, scoring: Scoring | None) -> int:
+        raise NotImplementedError
+
+    def _least_squares(self) -> LeastSquares:
+        raise NotImplementedError
+
+    @cached_property
+    def member_accuracy(self) -> Array:
+        """The share of right answers. With few, it is shrunk toward the mean.
+
+        It is NaN for a member with many answers of which none can be checked.
+        """
+        total = self._checked_weight
+        if not total.any():
+            return np.full(self.n_members, np.nan)
+        right = self._checked_right()
+        observed = right / np.where(total > 0, total, 1)
+        trust = np.minimum(1, self._n_checked / self._enough)
+        accuracy = trust * observed + (1 - trust) * right.sum() / total.sum()
+        is_unknown = (self._n_checked == 0) & (self._n_answers >= _FEW_ANSWERS)
+        return np.where(is_unknown, np.nan, accuracy)
+
+    def choose(
+        self, budget: Budget, sizes: list[int], scoring: Scoring | None
+    ) -> list[Array]:
+        """The positions of the members to keep, for each greatest number."""
+        everyone = np.arange(self.n_members)
+        proven = (self._n_answers >= self._enough) & (self._n_checked > 0)
+        if self.strategy == "best":
+            best = self._best(budget, proven, scoring)
+            return [everyone[[best]] for _ in sizes]
+        bounded = [s for s in sizes if not replace(budget, size=s).allows(everyone)]
+        if not bounded:
+            return [everyone for _ in sizes]
+        problem = self._least_squares()
+        # Either order alone can spend a budget badly.
+        runs = [
+            forward_selection(
+                problem,
+                replace(budget, size=max(bounded)),
+                proven,
+                by_price=by_price,
+                contrary=self.strategy == "blend" and self.has_labels,
+            )
+            for by_price in ([False, True] if np.ptp(budget.costs) else [False])
+        ]
+
+        def kept(size: int) -> Array:
+            order, _ = max(runs, key=lambda run: run[1][:size].sum())
+            return np.sort(order[:size])
+
+        return [kept(size) if size in bounded else everyone for size in sizes]
