@@ -29,6 +29,15 @@ Features = Callable[[Answers, Array], tuple[Slots, Array]]
 Truth = Callable[[Answers, Array], Array]
 
 
+def vote_features(slot: Array, n_slots: int, evidence: Array, weights: Array) -> Array:
+    """What the answers in each slot say for it. `weights` are those of the model."""
+    counts, total, weight = (
+        np.bincount(slot, each, n_slots) for each in (None, evidence, weights)
+    )
+    mean = total / np.maximum(counts, 1)
+    return np.column_stack([counts > 0, counts, total, mean, weight])
+
+
 def _draws(answers: Answers, weight: Array, rows: Array, most: int) -> list[Array]:
     """For each draw: its row, the answer that it starts from, and its weight."""
     sizes = answers.sizes[rows]

@@ -4,9 +4,9 @@ import numpy as np
 
 from ..._data.answers import Answers
 from ..._utils.validation import Array
-from .fewer_answers import FewerAnswers, usual_size
+from .fewer_answers import FewerAnswers, usual_size, vote_features
 from .logit import Slots, minimize_with_prior
-from .votes import Votes
+from .votes import Votes, with_newcomers
 
 # Where errors are dependent, EM drifts from the truth as it converges.
 _EM_STEPS = 10
@@ -78,12 +78,16 @@ class PanelModel:
     def _features(self, answers: Answers, evidence: Array) -> tuple[Slots, Array]:
         k, n_rows = len(self.frequency), answers.n_rows
         votes = Votes(answers, k, self.n_members)
-        slot = answers.rows * np.int64(k) + answers.codes
+        assert self.correction is not None
+        weights = with_newcomers(self.correction[1 + k :][: self.n_members], answers)
+        slot, log_proba = answers.rows * k + answers.codes, self._log_proba(votes)
+        # The model may rank the classes without a vote well, yet misjudge their sum.
+        others = np.where(votes.counts == 0, log_proba, -1e9)
         columns = [
-            self._log_proba(votes).ravel(),
-            np.bincount(slot, evidence, n_rows * k),
-            votes.counts.ravel(),
+            log_proba.ravel(),
+            (_log_softmax(others) * (votes.counts == 0)).ravel(),
             np.tile(np.log(self.frequency), n_rows),
+            vote_features(slot, n_rows * k, evidence, weights[answers.members]),
         ]
         return Slots(np.full(n_rows, k)), np.column_stack(columns)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data.answers import Answers
 from ..._utils.validation import Array
-from .fewer_answers import FewerAnswers, usual_size
+from .fewer_answers import FewerAnswers, usual_size, vote_features
 from .logit import Slots, minimize_with_prior
 from .votes import with_newcomers
 
@@ -117,8 +117,12 @@ class OpenModel:
 
     def _features(self, answers: Answers, evidence: Array) -> tuple[Slots, Array]:
         proposals = Proposals(answers)
-        columns = self._log_proba(proposals), proposals.sums(evidence), proposals.counts
-        return proposals.slots, np.column_stack([*columns, proposals.is_answer])
+        assert self.correction is not None
+        weights = with_newcomers(self.weights + self.correction[3:], answers)
+        votes = vote_features(
+            proposals.slot, len(proposals.codes), evidence, weights[answers.members]
+        )
+        return proposals.slots, np.column_stack([self._log_proba(proposals), votes])
 
     def _from_agreement(self, proposals: Proposals, weight: Array) -> None:
         """EM for the members' accuracies, and for how often wrong answers are equal."""
