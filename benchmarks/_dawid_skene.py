@@ -1,6 +1,6 @@
 """crowd-kit's Dawid-Skene with its defaults, for panels.py, in its own environment.
 
-It reads a long table as CSV, and writes the answers and the best time as JSON.
+It reads a long table as CSV, and writes the answers and the least CPU time as JSON.
 """
 
 import json
@@ -12,7 +12,7 @@ from crowdkit.aggregation import DawidSkene
 
 table, times = pd.read_csv(sys.stdin, dtype=str), []
 for _ in range(int(sys.argv[1])):
-    start = time.perf_counter()
+    start = time.process_time()
     answers = DawidSkene().fit_predict(table)
-    times.append(time.perf_counter() - start)
+    times.append(time.process_time() - start)
 json.dump({"answers": answers.to_dict(), "seconds": min(times)}, sys.stdout)

@@ -20,10 +20,14 @@ _N_SIZES = 4
 _MOST_DRAWS, _FEWEST_DRAWS, _MOST_SLOTS = 3000, 300, 20_000
 # The strength, in answers, of the panel's accuracy as a prior for a member's.
 _PANEL_PRIOR = 4.0
+# So many labelled answers of a member leave little room to overfit.
+_WELL_KNOWN = 100
+# The last features do not come from the model.
+_N_PLAIN = 4
 _GOLDEN_RATIO = 0.6180339887
 
 #: From some answers and the evidence of each, to their slots and the slots' features.
-#: The first feature is the model's log probability.
+#: The first is the model's log probability, and the last are the `vote_features`.
 Features = Callable[[Answers, Array], tuple[Slots, Array]]
 #: From some answers and the positions of their sources, each slot's share of the truth.
 Truth = Callable[[Answers, Array], Array]
@@ -35,7 +39,12 @@ def vote_features(slot: Array, n_slots: int, evidence: Array, weights: Array) ->
         np.bincount(slot, each, n_slots) for each in (None, evidence, weights)
     )
     mean = total / np.maximum(counts, 1)
-    return np.column_stack([counts > 0, counts, total, mean, weight])
+    return np.column_stack([weight, counts > 0, counts, total, mean])
+
+
+def _is_well_known(labelled: Array) -> bool:
+    """Whether a typical answer is by a member with many labelled answers."""
+    return bool(labelled @ labelled >= _WELL_KNOWN * labelled.sum())
 
 
 def _draws(answers: Answers, weight: Array, rows: Array, most: int) -> list[Array]:
@@ -123,7 +132,10 @@ class FewerAnswers:
             )
             slots, features = features_of(thinned, others)
             truth = truth_of(thinned, kept) * slots.spread(share)
-            factors.append(fit_few_features(slots, features[:, 0], features, truth))
+            start = features[:, 0].copy()
+            if not _is_well_known(total):  # the model has seen these very answers
+                features[:, :-_N_PLAIN] = 0
+            factors.append(fit_few_features(slots, start, features, truth))
         sizes = np.append(sizes[: len(factors)], sizes[-1])
         return cls(sizes, np.array([*factors, 0 * factors[0]]), evidence)
 
@@ -140,7 +152,14 @@ class FewerAnswers:
         return slots.log_softmax(features[:, 0] + change)
 
 
-def usual_size(answers: Answers, weight: Array) -> int:
-    """The median number of answers in the rows that have any."""
+def usual_size(answers: Answers, weight: Array, known: Array) -> int:
+    """The number of answers below which a row is recalibrated.
+
+    It is the median, if the `known` weight has many answers of each member. With few,
+    the model fits the labelled rows too well to show how far it is off, so the rows
+    that it was made for are left alone.
+    """
+    labelled = np.bincount(answers.members, known[answers.rows])
     below = np.cumsum(np.bincount(answers.sizes, weight * (answers.sizes > 0)))
-    return int(np.searchsorted(below, below[-1] / 2 * (1 - 1e-9)))
+    share = 0.5 if _is_well_known(labelled) else 0.05
+    return int(np.searchsorted(below, below[-1] * share * (1 - 1e-9)))

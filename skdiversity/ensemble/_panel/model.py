@@ -56,7 +56,8 @@ class PanelModel:
         self.correction = None
         known = truth.any(axis=1)
         if known.any():
-            labelled, size = votes.take(known), usual_size(votes.answers, weight)
+            labelled = votes.take(known)
+            size = usual_size(votes.answers, weight, truth.sum(axis=1))
             self.correction = self._correct(labelled, truth[known])
             self.fewer = self._fit_fewer(labelled, truth[known], size)
 

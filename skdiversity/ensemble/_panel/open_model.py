@@ -92,7 +92,7 @@ class OpenModel:
             labelled.answers,
             weight[rows],
             right,
-            usual_size(answers, weight),
+            usual_size(answers, weight, weight * known),
             labelled.slots.greatest(self._log_proba(labelled)).round(6),
             3,
             self._features,
