@@ -29,6 +29,16 @@ def read_kind(labels: Any) -> tuple[AnswerKind, Any]:
     return "open" if labels == "open" else "correct", None
 
 
+def check_kind(
+    kind: AnswerKind, task: str | None, expect: str | None, layout: str
+) -> None:
+    if task not in (None, "labels") or expect == "regression" or layout != "auto":
+        raise ValueError(
+            f'With labels="{kind}" an answer is only right or wrong, so it does not go '
+            "with probabilities, a layout, a delta or a regression. Leave those out."
+        )
+
+
 def truth_of_marks(marks: Array, y: Array | None, n_rows: int, name: str) -> Array:
     """The truth under ``labels="correct"``, which is 1 in every row."""
     if not are_bits(marks):
@@ -63,6 +73,16 @@ def in_codes(table: LongTable, labels: Array | None) -> Predictions:
     )
     return replace(
         table.widen(values), y_true=y_true, labels=labels, vocabulary=vocabulary
+    )
+
+
+def open_in_codes(table: Predictions, y_name: str) -> Predictions:
+    """A wide table of open answers `in_codes`, so that numbers are no regression."""
+    if table.y_true is not None and table.y_true.shape[1] > 1:
+        raise ValueError(f'With labels="open", {y_name} must be one column.')
+    coded = in_codes(LongTable.of(table), None)
+    return replace(
+        table, y_true=coded.y_true, y_pred=coded.y_pred, vocabulary=coded.vocabulary
     )
 
 

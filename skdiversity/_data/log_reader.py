@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import check_same_family, family
+from .._utils.arrays import check_same_family, family, has_fractions
 from .._utils.validation import Array, abbreviate, check_weights, warn
 from .answer_kinds import check_open_answers, in_codes, truth_of_marks
 from .answer_log import AnswerLog, by_item, long_table
@@ -72,6 +72,25 @@ def widen_log(
     elif as_codes and values.dtype.kind != "b" and -128 < values[0] <= values[-1] < 128:
         values = values.astype(np.int8)
     return replace(table.widen(values), labels=labels)
+
+
+def holds_labels(log: LongTable, task: str | None, expect: str | None) -> bool:
+    """Whether `infer_task` would say so of the wide table."""
+    if family(log.vocabulary) != "numbers":
+        return True
+    parts = [part for part in (log.vocabulary, log.y_true) if part is not None]
+    is_real = expect == "regression" or any(map(has_fractions, parts))
+    return task == "labels" or (task is None and not is_real)
+
+
+def numbers_of_log(log: LongTable) -> tuple[Array, Array | None, Array | None]:
+    """The table, the truth and the weights, as a user would have passed them."""
+    table = log.widen(log.vocabulary.astype(float))
+    if (failed := table.failed) is not None:
+        table.y_pred[failed] = np.nan
+    values = np.ma.masked_array(table.y_pred, table.asked is not None and ~table.asked)
+    y = None if log.y_true is None else np.ma.masked_array(log.y_true[:, 0], ~log.known)
+    return values, y, log.weight
 
 
 def read_log_like(log: AnswerLog, layout: Layout, kept: Array) -> LongTable:

@@ -29,19 +29,25 @@ from .._utils.arrays import (
 )
 from .._utils.fitting import find_classes
 from .._utils.validation import Array, abbreviate, check_choice, check_weights, warn
-from .answer_kinds import check_open_answers, in_codes, read_kind, truth_of_marks
+from .answer_kinds import (
+    check_kind,
+    check_open_answers,
+    open_in_codes,
+    read_kind,
+    truth_of_marks,
+)
 from .answer_log import AnswerLog, by_item
 from .answers import LongTable
 from .containers import MISSING, Cells, read_sparse
 from .label_checks import check_answers
 from .layout import LAYOUTS, Layout, columns_of_scores, detect_class_columns
-from .log_reader import check_log, read_log, widen_log
+from .log_reader import check_log, holds_labels, numbers_of_log, read_log, widen_log
 from .long_frames import check_column_names, check_column_values
 from .misreadings import (
     check_bookkeeping,
     check_row_order,
 )
-from .names import Keys, align_classes, are_default
+from .names import Keys, align_classes, are_default, find_names
 from .predictions import AnswerKind, Predictions
 from .probabilities import are_unit_outputs, check_probabilities
 from .task import TASKS, infer_task, two_classes
@@ -89,14 +95,14 @@ def read_table(
     kind, labels = read_kind(labels)
     labels = listed = None if labels is None else as_array(labels, "labels")
     if kind != "classes":
-        _check_kind(kind, task, expect, layout)
+        check_kind(kind, task, expect, layout)
         task = "labels"
     if isinstance(table, AnswerLog) and not for_estimator:
         log = read_log(table, y, sample_weight, arguments, missing)
         groups = by_item(table, groups, "groups", needs_all=True)
-        if kind != "classes" or _holds_labels(log, task, expect):
+        if kind != "classes" or holds_labels(log, task, expect):
             return _table_of_log(log, kind, labels, names, groups, as_codes)
-        table, y, sample_weight = _numbers_of_log(log)
+        table, y, sample_weight = numbers_of_log(log)
         names = log.names if names is None else names
         missing = "skip" if missing == "raise" else missing
     keys = column_keys(table)
@@ -191,7 +197,7 @@ def read_table(
     elif kind == "open":
         doubts |= check_open_answers(predictions, name, y_name)
         predictions = (
-            predictions if for_estimator else _open_in_codes(predictions, y_name)
+            predictions if for_estimator else open_in_codes(predictions, y_name)
         )
     where = Layout(
         task,
@@ -205,29 +211,10 @@ def read_table(
     return replace(predictions, misread=frozenset(doubts), layout=where)
 
 
-def _check_kind(
-    kind: AnswerKind, task: str | None, expect: str | None, layout: str
-) -> None:
-    if task not in (None, "labels") or expect == "regression" or layout != "auto":
-        raise ValueError(
-            f'With labels="{kind}" an answer is only right or wrong, so it does not go '
-            "with probabilities, a layout, a delta or a regression. Leave those out."
-        )
-
-
 def _read_names(names: Sequence[str], n_members: int) -> list[str]:
     if len(names) != n_members:
         raise ValueError(f"names must have {n_members} items, got {len(names)}.")
     return [str(member) for member in names]
-
-
-def _holds_labels(log: LongTable, task: str | None, expect: str | None) -> bool:
-    """Whether `infer_task` would say so of the wide table."""
-    if family(log.vocabulary) != "numbers":
-        return True
-    parts = [part for part in (log.vocabulary, log.y_true) if part is not None]
-    is_real = expect == "regression" or any(map(has_fractions, parts))
-    return task == "labels" or (task is None and not is_real)
 
 
 def _table_of_log(
@@ -252,25 +239,6 @@ def _table_of_log(
     )
 
 
-def _numbers_of_log(log: LongTable) -> tuple[Array, Array | None, Array | None]:
-    """The table, the truth and the weights, as a user would have passed them."""
-    table = log.widen(log.vocabulary.astype(float))
-    if (failed := table.failed) is not None:
-        table.y_pred[failed] = np.nan
-    values = np.ma.masked_array(table.y_pred, table.asked is not None and ~table.asked)
-    y = None if log.y_true is None else np.ma.masked_array(log.y_true[:, 0], ~log.known)
-    return values, y, log.weight
-
-
-def _open_in_codes(table: Predictions, y_name: str) -> Predictions:
-    if table.y_true is not None and table.y_true.shape[1] > 1:
-        raise ValueError(f'With labels="open", {y_name} must be one column.')
-    coded = in_codes(LongTable.of(table), None)
-    return replace(
-        table, y_true=coded.y_true, y_pred=coded.y_pred, vocabulary=coded.vocabulary
-    )
-
-
 def read_like(
     table: Any,
     layout: Layout,
@@ -287,7 +255,10 @@ def read_like(
     are the answers that fit knew, and `owner` is the estimator's name.
     """
     columns, keys = layout.columns[members], column_keys(table)
-    check_column_names(keys, "X")
+    fitted = [layout.keys[i] for i in columns.ravel()] if layout.keys else None
+    has_members = fitted and keys and find_names(fitted, keys) is not None
+    if not has_members:
+        check_column_names(keys, "X")
     positions = layout.find_columns(keys, columns.ravel(), "X")
     if positions is None:
         _warn_of_lost_names(table, keys, layout.keys, owner)
@@ -305,7 +276,8 @@ def read_like(
         table, _ = read_sparse(table, "X", None, labels)
     values = gather(table, "X")
     _check_shapes(values, None, ("X", "y"))
-    check_column_values(values, keys, "X")
+    if not has_members:
+        check_column_values(values, keys, "X")
     if values.shape[1:] != shape:
         raise ValueError(
             f"X has {values.shape[1]} features, but {owner} is expecting {shape[0]} "

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_random_state
 
+from .._data.answer_log import AnswerLog, by_item
 from .._data.misreadings import check_row_order
 from .._utils.arrays import encode_by_appearance, n_rows, read_with_gaps
 from .._utils.fitting import MAX_SEED
@@ -175,6 +176,8 @@ def independence_test(
     table = evaluation.predictions
     if strata is not y_true and "row order" not in table.misread:
         check_row_order(y_pred, "y_pred", strata=strata)
+    if isinstance(y_pred, AnswerLog):
+        strata, y_pred = by_item(y_pred, strata, "strata"), y_pred.items
     return permutation_test(
         measure,
         evaluation.input_of(measure),

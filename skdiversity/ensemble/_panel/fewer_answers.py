@@ -17,7 +17,9 @@ from .logit import Slots, fit_few_features
 from .votes import with_newcomers
 
 _N_SIZES = 4
-_MOST_DRAWS, _FEWEST_DRAWS, _MOST_SLOTS = 3000, 300, 20_000
+# Divided by the size: one answer needs the most draws, since it shows one member.
+_MOST_DRAWS, _MOST_SLOTS = 12_000, 50_000
+_FEWEST_DRAWS = 300
 # The strength, in answers, of the panel's accuracy as a prior for a member's.
 _PANEL_PRIOR = 4.0
 # So many labelled answers of a member leave little room to overfit.
@@ -48,25 +50,34 @@ def _is_well_known(labelled: Array) -> bool:
 
 
 def _draws(answers: Answers, weight: Array, rows: Array, most: int) -> list[Array]:
-    """For each draw: its row, the answer that it starts from, and its weight."""
+    """For each draw: its row, the `first` and `skip` of `_runs`, and its weight."""
     sizes = answers.sizes[rows]
     if sizes.sum() <= most:
         source = np.repeat(rows, sizes)
         first = answers.positions(rows) - answers.starts[source]
-        return [source, first, weight[source] / answers.sizes[source]]
+        return [source, first, 0 * first, weight[source] / answers.sizes[source]]
     below, turns = np.cumsum(weight[rows]), np.arange(most)
     source = rows[np.searchsorted(below, (turns + 0.5) / most * below[-1])]
     first = (turns * _GOLDEN_RATIO % 1 * answers.sizes[source]).astype(int)
-    return [source, first, np.full(most, below[-1] / most)]
+    skip = (turns * np.sqrt(2) % 1 * (answers.sizes[source] - 1)).astype(int)
+    return [source, first, skip, np.full(most, below[-1] / most)]
 
 
-def _runs(answers: Answers, turn: Array, rows: Array, first: Array, size: int) -> Array:
-    """The positions of `size` answers in each row, whose members follow in `turn`."""
+def _runs(
+    answers: Answers, turn: Array, rows: Array, first: Array, skip: Array, size: int
+) -> Array:
+    """The positions of `size` answers in each row.
+
+    The members stand in a circle, in the order of `turn`. After the `first`, `skip` of
+    them are passed over.
+    """
     distinct, copy_of = np.unique(rows, return_inverse=True)
     positions, sizes = answers.positions(distinct), answers.sizes[distinct]
     keys = answers.rows[positions] + turn[answers.members[positions]]
     in_turn, starts = positions[np.argsort(keys)], np.cumsum(sizes) - sizes
-    offsets = (first[:, None] + np.arange(size)) % sizes[copy_of, None]
+    around = sizes[copy_of, None]
+    steps = 1 + (skip[:, None] + np.arange(size - 1)) % np.maximum(around - 1, 1)
+    offsets = np.column_stack([first, (first[:, None] + steps) % around])
     return in_turn[starts[copy_of, None] + offsets].ravel()
 
 
@@ -113,14 +124,14 @@ class FewerAnswers:
         evidence = np.log(hits / misses)
         ranks = np.argsort(np.argsort(evidence.round(9), kind="stable"))
         turn, by_ease = ranks * _GOLDEN_RATIO % 1, np.argsort(ease, kind="stable")
-        most = int(np.clip(_MOST_SLOTS // width, _FEWEST_DRAWS, _MOST_DRAWS))
         factors = []
         for size in sizes[:-1].astype(int):
             rows = by_ease[answers.sizes[by_ease] >= size]
             if not len(rows):
                 break
-            source, first, share = _draws(answers, weight, rows, most)
-            kept = _runs(answers, turn, source, first, size)
+            most = max(min(_MOST_DRAWS, _MOST_SLOTS // width) // size, _FEWEST_DRAWS)
+            source, first, skip, share = _draws(answers, weight, rows, most)
+            kept = _runs(answers, turn, source, first, skip, size)
             new_rows = np.repeat(np.arange(len(source), dtype=np.int32), size)
             who, codes = members[kept], answers.codes[kept]
             thinned = Answers(new_rows, who, codes, len(source), answers.n_members)
