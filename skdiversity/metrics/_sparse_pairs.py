@@ -13,7 +13,7 @@ _SPARSE_SHARE = 0.03
 
 
 def is_sparse(mask: Array) -> bool:
-    return np.count_nonzero(mask) < _SPARSE_SHARE * mask.size
+    return int(np.count_nonzero(mask)) < _SPARSE_SHARE * mask.size
 
 
 def _matrix(rows: Array, columns: Array, values: Any, shape: tuple[int, int]) -> Any:

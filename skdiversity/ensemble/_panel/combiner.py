@@ -198,7 +198,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         cure = "Fit on some of the samples; predict takes any number."
         check_limit("The number of answers", n_answers, _MAX_ANSWERS, cure)
         if self._is_open:
-            vars(self).pop("classes_", None)
+            self.__dict__.pop("classes_", None)
             self._answers = table.vocabulary[:1].copy()  # for their type
             return table
         self.classes_, self._coded, self._answers = find_panel_classes(

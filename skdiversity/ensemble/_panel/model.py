@@ -54,7 +54,7 @@ class PanelModel:
         )
         self.likelihood = self._dawid_skene(votes, weight) if em else None
         self.correction = None
-        known = truth.any(axis=1)
+        known = truth.sum(axis=1) > 0
         if known.any():
             labelled = votes.take(known)
             size = usual_size(votes.answers, weight, truth.sum(axis=1))
@@ -181,7 +181,8 @@ class PanelModel:
         def loss(theta: Array) -> tuple[float, Array]:
             log_p = _log_softmax(self._corrected(theta, votes, start))
             error = np.exp(log_p) * weight - truth
-            return -np.vdot(truth, log_p), by_parameter(np.vdot(error, start), error)
+            slope = by_parameter(np.vdot(error, start), error)
+            return -float(np.vdot(truth, log_p)), slope
 
         centred = start - (proba * start).sum(axis=1, keepdims=True)
         mass = weight * proba

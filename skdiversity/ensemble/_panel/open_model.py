@@ -154,7 +154,8 @@ class OpenModel:
             scores = start + shared @ theta[:3] + proposals.weigh(theta[3:])
             log_p = slots.log_softmax(scores)
             error = np.exp(log_p) * weight - truth
-            return -truth @ log_p, np.append(error @ shared, proposals.collect(error))
+            slope = np.append(error @ shared, proposals.collect(error))
+            return -float(truth @ log_p), slope
 
         proba = np.exp(slots.log_softmax(start))
         mass = weight * proba * (1 - proba)
