@@ -4,9 +4,11 @@ from ._bks import BKSClassifier, BKSCombiner
 from ._blend import (
     BlendedClassifier,
     BlendedRegressor,
+    BlendedSearchCV,
     ProbabilityBlender,
     RegressionBlender,
 )
+from ._candidates import make_candidates
 from ._panel import PanelCombiner
 from ._prune import DiversitySelector, PrunedEnsembleClassifier
 from ._speciated import EvolvedNetwork, SpeciatedEnsembleClassifier
@@ -16,6 +18,7 @@ __all__ = [
     "BKSCombiner",
     "BlendedClassifier",
     "BlendedRegressor",
+    "BlendedSearchCV",
     "DiversitySelector",
     "EvolvedNetwork",
     "PanelCombiner",
@@ -23,4 +26,5 @@ __all__ = [
     "PrunedEnsembleClassifier",
     "RegressionBlender",
     "SpeciatedEnsembleClassifier",
+    "make_candidates",
 ]

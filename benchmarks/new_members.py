@@ -1,0 +1,173 @@
+"""Follow the advice on new members, and judge it on rows that it never saw."""
+
+import time
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from _common import parser, show
+from scipy.stats import gmean
+from sklearn import ensemble
+from sklearn.metrics import log_loss, root_mean_squared_error
+
+from skdiversity import ProbabilityBlender, RegressionBlender
+from skdiversity._data.predictions import MemberScores
+from skdiversity._losses.loss import Loss
+from skdiversity._losses.scoring import Scoring
+from skdiversity._utils.splitting import make_splits
+from skdiversity.ensemble import make_candidates
+from skdiversity.inspection._report.findings.new_members import (
+    fit_candidates,
+    members_to_blend,
+    try_new_members,
+)
+from skdiversity.members._read_model import read_model
+
+REGRESSIONS = {"ames", "compile", "concrete", "cps", "diamonds", "saratoga", "visits"}
+
+
+def load_table(path):
+    """The name, whether it has classes, X, y and the number of training rows."""
+    name, X = path.name.partition(".")[0], pd.read_csv(path)
+    y = X.pop("target").to_numpy()
+    return name, name not in REGRESSIONS, X, y, min(1500, len(y) // 2)
+
+
+def as_numbers(X):
+    """With a code for each text, as trees take it."""
+    X = X.copy()
+    for column in X.columns.difference(X.select_dtypes("number").columns):
+        X[column] = X[column].astype("category").cat.codes
+    return X.to_numpy(float)
+
+
+def scoring_for(classify):
+    return "neg_log_loss" if classify else "neg_root_mean_squared_error"
+
+
+def answers(model, X, classify):
+    return model.predict_proba(X) if classify else model.predict(X)
+
+
+def held_out_loss(model, X, y, classify):
+    if classify:
+        return log_loss(y, model.predict_proba(X), labels=model.classes_)
+    return root_mean_squared_error(y, model.predict(X))
+
+
+def tree_pool(classify):
+    kind = "Classifier" if classify else "Regressor"
+    return {
+        name: getattr(ensemble, name + kind)(random_state=0)
+        for name in ("RandomForest", "ExtraTrees", "HistGradientBoosting")
+    }
+
+
+def columns(table):
+    values = table.y_pred if table.labels is None else table.scores["predict_proba"][0]
+    return dict(zip(table.names, values.swapaxes(0, 1)))
+
+
+def advise(members, candidates, scoring, seed=0):
+    y = members.y_true[:, 0]
+    loss = Loss.of(Scoring.of(scoring, members.labels), y, seed=seed)
+    folds = [loss.row_fold == fold for fold in range(5)]
+    splits = [(np.flatnonzero(~fold), np.flatnonzero(fold)) for fold in folds]
+    return try_new_members(members, candidates, loss, splits)
+
+
+def useless(members, run):
+    """Tables of pure noise, and of a member's answers with a trace of noise.
+
+    An exact copy is recognised as one, so it would test nothing.
+    """
+    rng = np.random.default_rng(run)
+    one = members.take_members(np.array([run % len(members.names)]))
+    values = columns(members)[one.names[0]]
+    if members.labels is None:
+        noise = rng.normal(values.mean(), values.std(), len(values))
+    else:
+        noise = rng.dirichlet(np.ones(values.shape[1]), len(values))
+    for kind, v in ("noise", noise), ("copy", values + 1e-6 * (noise - values)):
+        if members.labels is None:
+            yield kind, replace(one, y_pred=v[:, None])
+        else:
+            scores = {"predict_proba": MemberScores.of_all(v[:, None])}
+            labels = members.labels[v.argmax(axis=1), None]
+            yield kind, replace(one, y_pred=labels, scores=scores)
+
+
+def one_set(path, runs):
+    name, classify, X, y, n = load_table(path)
+    numbers, scoring, pool = as_numbers(X), scoring_for(classify), tree_pool(classify)
+    splits = make_splits(5, X[:n], y[:n], None, classify)
+    outputs = read_model(
+        pool, numbers[:n], y[:n], responses=["predict_proba"], cv=splits
+    )
+    members = members_to_blend(outputs, pool)
+
+    start = time.process_time()
+    tables, failed = fit_candidates(
+        "auto", X[:n], y[:n], splits, classify=classify, seed=0
+    )
+    advised = advise(members, tables, scoring).advised
+    row = {"set": name, "classify": classify, "seconds": time.process_time() - start}
+    row |= {"failed": len(failed), "advised": advised and advised.name, "ratio": 1.0}
+    if advised is not None:
+        # The blend that the printed lines build, without fitting the folds again.
+        blend = (ProbabilityBlender if classify else RegressionBlender)(scoring=scoring)
+        oof = columns(members)
+        test = {
+            key: answers(model.fit(numbers[:n], y[:n]), numbers[n:], classify)
+            for key, model in pool.items()
+        }
+        before = held_out_loss(blend.fit(oof, y[:n]), test, y[n:], classify)
+        task = "classification" if classify else "regression"
+        model = make_candidates(X, task, random_state=0)[advised.name].fit(X[:n], y[:n])
+        oof |= columns(tables[advised.name])
+        test[advised.name] = answers(model, X[n:], classify)
+        after = held_out_loss(blend.fit(oof, y[:n]), test, y[n:], classify)
+        row["promised"] = advised.loss.value / (advised.loss.value + advised.gain.value)
+        row["ratio"] = after / before
+    row |= {"noise": 0, "copy": 0}
+    for run in range(runs):
+        for kind, table in useless(members, run):
+            row[kind] += (
+                advise(members, {kind: table}, scoring, run).advised is not None
+            )
+    return row
+
+
+def growth(path):
+    """The candidates' time on ever more rows, drawn with noise from one set."""
+    _, classify, X, y, _ = load_table(path)
+    rng = np.random.default_rng(0)
+    for n in (1500, 6000, 24000):
+        rows = rng.integers(len(y), size=n)
+        table = as_numbers(X)[rows]
+        table += 0.1 * table.std(axis=0) * rng.normal(size=table.shape)
+        splits = make_splits(5, table, y[rows], None, classify)
+        start = time.process_time()
+        fit_candidates("auto", table, y[rows], splits, classify=classify, seed=0)
+        yield {"rows": n, "seconds": time.process_time() - start}
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument(
+        "tables", type=Path, help="a folder of NAME.csv.gz, with the column 'target'"
+    )
+    arguments.add_argument("--runs", type=int, default=3, help="of useless candidates")
+    args = arguments.parse_args()
+    warnings.simplefilter("ignore")
+    rows = []
+    for path in sorted(args.tables.glob("*.csv.gz")):
+        rows.append(one_set(path, args.runs))
+        print(rows[-1], flush=True)
+    show("Test loss with the advice, over that of the pool's blend", rows)
+    table = pd.DataFrame(rows)
+    print(table.groupby("classify")["ratio"].agg([gmean, "max"]))
+    print(table[["noise", "copy"]].sum(), f"advised, of {args.runs * len(rows)} runs")
+    show("Fitting the candidates on phoneme", growth(args.tables / "phoneme.csv.gz"))

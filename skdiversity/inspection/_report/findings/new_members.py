@@ -1,0 +1,340 @@
+"""Would another kind of model help? Each candidate as one more member of the blend."""
+
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+
+from ...._data.predictions import MemberScores, Predictions
+from ...._data.task import TASKS
+from ...._losses.estimate import Estimate
+from ...._losses.loss import Loss
+from ...._losses.scorers import Responses
+from ...._utils.fitting import clone_model, seeded
+from ...._utils.rendering import WIDTH
+from ...._utils.validation import Array
+from ....ensemble import make_candidates
+from ....ensemble._blend.blended import blender_for
+from ....ensemble._blend.held_out import cross_fit_blend
+from ....members import MemberOutputs
+from ....members._best_scores import BEST_FIRST, best_response, table_to_blend
+from ....members._libraries.ensembles import STACKING, VOTING
+from ....members._member import align, check_fittable
+from ....members._named import is_pair
+from ....members._out_of_fold import out_of_fold
+from ....members._responses import of_model
+
+Splits = Sequence[tuple[Array, Array]]
+
+#: A smaller share of the loss is not worth one more model. A near copy of a good member
+#: can gain that much, only by drawing more of the weight.
+_LEAST_GAIN = 0.005
+
+
+@dataclass(frozen=True)
+class NewMember:
+    """The cross-fitted blend of the members and one candidate."""
+
+    name: str
+    loss: Estimate
+    #: How far its loss is below that of the blend without the candidate.
+    gain: Estimate
+    #: The same against the ensemble as it is, if that was given.
+    gain_over_today: Estimate | None
+    #: The member that gives the very same answers, if any.
+    copy_of: str | None
+
+
+@dataclass(frozen=True)
+class NewMembers:
+    """All that were tried, the greatest gain first."""
+
+    baseline: Estimate
+    tried: list[NewMember]
+    advised: NewMember | None
+
+    @property
+    def most_gain(self) -> float | None:
+        """The highest upper end of the gains' intervals; None if one is not known."""
+        ends = [member.gain.ends()[1] for member in self.tried]
+        return max(0.0, *ends) if ends and np.isfinite(ends).all() else None
+
+
+def check_candidates(candidates: Any, cv: Any) -> None:
+    """Refuse a wrong argument before anything is fitted."""
+    if isinstance(candidates, Mapping) and candidates:
+        for name, model in candidates.items():
+            if not isinstance(name, str):
+                raise TypeError(f"The keys of candidates must be names, got {name!r}.")
+            check_fittable(f"candidates[{name!r}]", model)
+    elif not (isinstance(candidates, str) and candidates == "auto"):
+        raise ValueError(
+            'candidates must be "auto" or a dict of unfitted models by name, got '
+            f"{candidates!r}."
+        )
+    if cv is None or isinstance(cv, str):
+        raise ValueError(
+            "candidates are fitted on the same folds as the members, so they need cv. "
+            "Pass cv=5, with the training samples as X and y."
+        )
+
+
+def fit_candidates(
+    candidates: Any,
+    X: Any,
+    y: Any,
+    splits: Splits,
+    *,
+    classify: bool,
+    seed: int,
+    sample_weight: Array | None = None,
+    groups: Any = None,
+    has_truth: Array | None = None,
+    n_jobs: int | None = None,
+) -> tuple[dict[str, Predictions], dict[str, str]]:
+    """Each candidate's out-of-fold table, and for each one that failed, the reason."""
+    if isinstance(candidates, str):
+        task = "classification" if classify else "regression"
+        candidates = make_candidates(X, task, random_state=seed)
+    tables, failed = {}, {}
+    for name, model in candidates.items():
+        try:
+            _check_kind(model, classify)
+            outputs = out_of_fold(
+                [(name, seeded(clone_model(repr(name), model), seed))],
+                X,
+                y,
+                splits,
+                BEST_FIRST if classify else (),
+                sample_weight=sample_weight,
+                groups=groups,
+                has_truth=has_truth,
+                n_jobs=n_jobs,
+                first_only=classify,
+            )
+            tables[name] = outputs.table
+        except Exception as error:
+            failed[name] = _reason(error)
+    return tables, failed
+
+
+def _check_kind(model: Any, classify: bool) -> None:
+    if isinstance(model, FrozenEstimator):
+        raise ValueError("it is frozen, and may have seen these samples")
+    is_other = is_regressor if classify else is_classifier
+    if hasattr(model, "__sklearn_tags__") and is_other(model):
+        raise ValueError(f"it is a {'regressor' if classify else 'classifier'}")
+
+
+def _reason(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
+def _is_separable(model: Any) -> bool:
+    """Whether each member can be fitted without the others."""
+    return isinstance(model, Mapping | list | tuple) or type(model) in VOTING + STACKING
+
+
+def members_to_blend(outputs: MemberOutputs, model: Any) -> Predictions:
+    """The table that a candidate joins, as `new_member_code` builds the blend.
+
+    A model that makes its own members, as a forest does, counts as one member.
+    """
+    table = outputs.table
+    if _is_separable(model):
+        return replace(table, asked=table.answered)
+    responses = of_model(outputs)
+    assert outputs.target is not None
+    return replace(
+        table,
+        y_true=outputs.target[:, None],
+        y_pred=responses["predict"][:, None],
+        names=["model"],
+        labels=outputs.classes,
+        task="regression" if outputs.classes is None else "labels",
+        asked=None,
+        answered=None,
+        scores={
+            response: MemberScores.of_all(responses[response][:, None])
+            for response in TASKS
+            if response in responses
+            and (hasattr(model, response) or hasattr(type(model), response))
+        },
+    )
+
+
+def _free_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name = f"new_{name}"
+    return name
+
+
+def _on_rows_of(candidate: Predictions, members: Predictions) -> Predictions:
+    """Without the rows that the members' table leaves out, in all their repeats."""
+    if len(candidate.y_pred) == len(members.y_pred):
+        return candidate
+    assert candidate.rows is not None and members.rows is not None
+    wanted, have = members.rows, candidate.rows
+    repeat = np.arange(len(wanted)) - np.searchsorted(wanted, wanted)
+    return candidate.take(np.searchsorted(have, wanted) + repeat)
+
+
+def _joined(members: Predictions, candidate: Predictions, name: str) -> Predictions:
+    """The members' table with the candidate's column last."""
+    scores = {}
+    for response in TASKS:
+        left, right = ((t.scores or {}).get(response) for t in (members, candidate))
+        if right is not None:
+            assert candidate.labels is not None and members.labels is not None
+            values = align(
+                right.values[:, 0], candidate.labels, members.labels, response
+            )
+            right = right._replace(values=values[:, None])
+        if (either := left or right) is None:
+            continue
+        parts = [
+            part or _no_scores(either, size)
+            for part, size in ((left, len(members.names)), (right, 1))
+        ]
+        scores[response] = MemberScores(
+            np.concatenate([part.values for part in parts], axis=1),
+            np.concatenate([part.available for part in parts]),
+            np.concatenate([part.is_single for part in parts]),
+        )
+    answered = members.answered
+    if answered is not None:
+        answered = np.column_stack([answered, np.ones(len(answered), bool)])
+    return replace(
+        members,
+        y_pred=np.column_stack([members.y_pred, candidate.y_pred]),
+        names=[*members.names, _free_name(name, members.names)],
+        asked=answered,
+        answered=answered,
+        scores=scores,
+    )
+
+
+def _no_scores(like: MemberScores, size: int) -> MemberScores:
+    shape = len(like.values), size, *like.values.shape[2:]
+    return MemberScores(np.zeros(shape), np.zeros(size, bool), np.zeros(size, bool))
+
+
+def _to_blend(table: Predictions) -> Predictions:
+    return table_to_blend(table, best_response(table))
+
+
+def _copy_of(table: Predictions) -> str | None:
+    """The member that the last one repeats."""
+    last = table.y_pred[:, -1]
+    for member, name in enumerate(table.names[:-1]):
+        if np.array_equal(table.y_pred[:, member], last):
+            return name
+    return None
+
+
+def try_new_members(
+    members: Predictions,
+    candidates: Mapping[str, Predictions],
+    loss: Loss,
+    splits: Splits,
+    today: Responses | None = None,
+) -> NewMembers:
+    """Measure each candidate, and choose the one to advise.
+
+    `members` is from `members_to_blend`. `loss`, `splits` and the ensemble's responses
+    `today` are over its rows.
+    """
+    rows = np.sort(np.concatenate([test for _, test in splits]))
+    on_tested = loss.on(rows)
+
+    def cross_fitted(table: Predictions) -> Estimate:
+        blend = blender_for(table, scoring=loss.scoring.argument)
+        if table.task == "labels":
+            blend.set_params(labels=None)
+        with warnings.catch_warnings():
+            # Whatever the table calls for was warned of when it was read.
+            warnings.simplefilter("ignore")
+            _, responses = cross_fit_blend(blend, table, splits, loss.scoring.responses)
+        return on_tested.estimate(responses)
+
+    baseline, present = cross_fitted(_to_blend(members)), None
+    if today is not None:
+        present = on_tested.estimate({k: values[rows] for k, values in today.items()})
+    tried = []
+    for name, candidate in candidates.items():
+        table = _to_blend(_joined(members, _on_rows_of(candidate, members), name))
+        # A copy brings nothing that other weights could not.
+        copy_of = _copy_of(table)
+        with_it = cross_fitted(table) if copy_of is None else baseline
+        over_today = None if present is None else -(with_it - present)
+        tried.append(
+            NewMember(name, with_it, -(with_it - baseline), over_today, copy_of)
+        )
+    tried.sort(key=lambda member: -np.nan_to_num(member.gain.value, nan=-np.inf))
+
+    # One-sided at 5% for all together, and never looser than the interval shown.
+    n_tests = sum(member.copy_of is None for member in tried) / 2
+    # A user's own score has no known best value, and so no loss to take a share of.
+    least = _LEAST_GAIN * abs(baseline.value) if loss.scoring.key else 0.0
+    helpful = (
+        member
+        for member in tried
+        if member.gain.exceeds_zero(n_tests)
+        and member.gain.value > least
+        and (member.gain_over_today is None or member.gain_over_today.value > 0)
+    )
+    return NewMembers(baseline, tried, next(helpful, None))
+
+
+def _members_code(model: Any, name: str) -> str:
+    """An expression for the model's members and the candidate."""
+    candidate = f"candidates[{name!r}]"
+    if isinstance(model, Mapping):
+        members, names = "**model", list(map(str, model))
+    elif not _is_separable(model):
+        members, names = "'model': model", ["model"]
+    elif not isinstance(model, list | tuple):
+        members, names = "**dict(model.estimators)", [n for n, _ in model.estimators]
+    elif all(map(is_pair, model)):
+        members, names = "**dict(model)", [n for n, _ in model]
+    else:
+        return f"[*model, {candidate}]"
+    return f"{{{members}, {_free_name(name, names)!r}: {candidate}}}"
+
+
+def new_member_code(
+    model: Any,
+    name: str,
+    *,
+    is_auto: bool,
+    classify: bool,
+    seed: int,
+    scoring: Any,
+    cv: Any,
+    passed: Collection[str] = (),
+) -> str:
+    """The lines that fit the measured blend as `better`, from the report's arguments.
+
+    `passed` has the names of those that were given, among sample_weight and groups.
+    """
+    kind = "BlendedClassifier" if classify else "BlendedRegressor"
+    lines = [f"from skdiversity import {kind}"]
+    if is_auto:
+        task = "classification" if classify else "regression"
+        lines.append("from skdiversity.ensemble import make_candidates")
+        lines.append(f"candidates = make_candidates(X, {task!r}, random_state={seed})")
+    lines.append(f"members = {_members_code(model, name)}")
+    arguments = [
+        "members",
+        f"scoring={scoring!r}" if isinstance(scoring, str) else "scoring=scoring",
+        f"cv={cv}" if isinstance(cv, int) else "cv=cv",
+    ]
+    data = ["X", "y", *(f"{k}={k}" for k in ("sample_weight", "groups") if k in passed)]
+    build, fit = f"better = {kind}({', '.join(arguments)})", f".fit({', '.join(data)})"
+    if len(build + fit) > WIDTH - 4:
+        return "\n".join([*lines, build, f"better{fit}"])
+    return "\n".join([*lines, build + fit])

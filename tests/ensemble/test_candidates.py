@@ -1,0 +1,108 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.preprocessing import StandardScaler
+
+from skdiversity.ensemble import make_candidates
+from skdiversity.ensemble._candidates import (
+    BoundedClassifier,
+    BoundedRegressor,
+    TableEncoder,
+)
+
+rng = np.random.default_rng(0)
+FRAME = pd.DataFrame(
+    {
+        "size": np.where(rng.random(240) < 0.1, np.nan, rng.normal(5e6, 1e6, 240)),
+        "colour": rng.choice(["red", "blue", None], 240),
+        "new": rng.random(240) < 0.5,
+        "empty": np.nan,
+    }
+)
+SIGNAL = (FRAME["size"].fillna(5e6) / 1e6 - 5 + 2 * (FRAME.colour == "red")).to_numpy()
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_each_learns_from_a_raw_frame_with_weights(task):
+    y = 1e5 * SIGNAL if task == "regression" else np.where(SIGNAL > 0.7, "hi", "lo")
+    # The rows of weight zero have wrong targets.
+    weight = np.arange(160) % 2.0
+    seen = np.where(weight, y[:160], y[:160][::-1])
+    new = FRAME[160:].replace("blue", "unheard of")
+    for name, model in make_candidates(FRAME, task, random_state=0).items():
+        model.fit(FRAME[:160], seen, model__sample_weight=weight)
+        assert pickle.loads(pickle.dumps(model)).score(new, y[160:]) > 0.65, name
+
+
+def test_the_encoding_is_that_of_a_scaler_and_one_hot_columns():
+    size = StandardScaler().fit_transform(FRAME[["size"]])[:, 0]
+    levels = FRAME.colour.value_counts().index
+    expected = np.column_stack(
+        [
+            np.nan_to_num(size),
+            np.isnan(size),
+            StandardScaler().fit_transform(FRAME[["new"]]),
+        ]
+        + [FRAME.colour == level for level in levels]
+    )
+    columns = FRAME.astype(object).where(FRAME.notna(), None).to_dict("list")
+    for X in (
+        FRAME,
+        FRAME.astype({"colour": "category"}),
+        FRAME.convert_dtypes(),
+        FRAME.to_numpy(),
+        FRAME.to_numpy().tolist(),
+        pl.DataFrame(columns),
+    ):
+        assert_allclose(TableEncoder().fit_transform(X), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("width", [6, 600])
+def test_sparse_is_as_dense(width):
+    X = sparse.random(80, width, density=0.3, random_state=0, format="csr")
+    y = X[:, :3].toarray().sum(axis=1)
+    for name in "linear", "neighbors":
+        a, b = (
+            make_candidates(Z, "regression", random_state=0)[name]
+            .fit(Z[:60], y[:60])
+            .predict(Z[60:])
+            for Z in (X, X.toarray())
+        )
+        assert_allclose(a, b)
+
+
+def test_a_few_rows_and_dates_will_do():
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=6, tz="UTC")})
+    for model in make_candidates(X, "classification", random_state=0).values():
+        assert_allclose(
+            model.fit(X, [0, 0, 0, 1, 1, 1]).predict_proba(X).sum(axis=1), 1
+        )
+
+
+def test_the_rows_are_bounded_and_drawn_by_weight():
+    X, y = np.arange(100.0)[:, None], np.arange(100) % 2
+    model = BoundedRegressor(KNeighborsRegressor(100), 30, random_state=0).fit(X, y)
+    assert model.estimator_.n_samples_fit_ == 30
+    model.set_params(max_samples=100).fit(X, y, sample_weight=1 + 2 * y)
+    assert_allclose(model.predict(X[:1]), 0.75, atol=0.26)
+    weight = np.r_[np.ones(99), 0]
+    model = BoundedClassifier(LogisticRegression()).fit(X, np.r_[y[:99] + 1, 0], weight)
+    assert (
+        model.classes_.tolist() == [0, 1, 2] and not model.predict_proba(X)[:, 0].any()
+    )
+
+
+def test_wrong_arguments():
+    with pytest.raises(ValueError, match="task must be one of"):
+        make_candidates(FRAME, "binary")
+    with pytest.raises(ValueError, match="X must be a table"):
+        make_candidates(["a text", "another"], "classification")
+    with pytest.raises(ValueError, match="Column 'size' of X holds text"):
+        TableEncoder().fit(FRAME).transform(FRAME.assign(size="big"))
