@@ -96,7 +96,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for position, key in enumerate(table.keys):
             feature = table.column(position)
             if feature.kind == "category":
-                levels = feature.levels(_MOST_LEVELS)
+                levels = feature.levels(_MOST_LEVELS, min(table.n_rows // 150, 10))
                 self.levels_[position] = np.fromiter(levels, dtype=object)
                 continue
             values = _numbers(feature, key)
@@ -265,7 +265,7 @@ def _models(task: str, is_wide: bool) -> dict[str, Any]:
         "kernel": RidgeCV(np.logspace(-3, 1, 9)),
         "neighbors": KNeighborsRegressor(10, weights="distance"),
         "mlp": MLPRegressor(alpha=3.0, **network),
-        "extra_trees": ExtraTreesRegressor(60, min_samples_leaf=2, max_features=0.5),
+        "extra_trees": ExtraTreesRegressor(60, min_samples_leaf=2, max_features=1 / 3),
         "boosting": HistGradientBoostingRegressor(**boosting),
     }
 
@@ -298,7 +298,7 @@ def make_candidates(
     -----
     No model is quadratic in the samples. The kernel has 500 landmarks, the neighbours
     are sought among at most 5,000 rows, and the others learn from at most 50,000. A
-    column of text counts as a category, with a feature for each of its 30 commonest
+    column of text counts as a category, with a feature for each of up to 30 common
     values. A matrix of over 500 columns is reduced to 100 components for all models but
     the linear one.
 

@@ -28,11 +28,12 @@ class Feature:
             return np.equal(self.values, np.array(None))
         return np.isnan(self.values)
 
-    def levels(self, most: int) -> list[Any]:
+    def levels(self, most: int, fewest_rows: int = 1) -> list[Any]:
         """The commonest categories, in an order that the rows' order does not set."""
         counts = Counter(self.values.tolist())
         counts.pop(None, None)
-        return sorted(counts, key=lambda level: (-counts[level], str(level)))[:most]
+        common = [level for level, count in counts.items() if count >= fewest_rows]
+        return sorted(common, key=lambda level: (-counts[level], str(level)))[:most]
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,10 @@ class FeatureTable:
         if np.ma.isMaskedArray(column):
             column = np.where(np.ma.getmaskarray(column), None, column.data)  # type: ignore[call-overload]
         is_category = str(getattr(column, "dtype", "")) == "category"
-        if is_category or isinstance(column, list):
+        if isinstance(column, list):
             values = np.fromiter(column, dtype=object, count=len(column))
+        elif is_category or (hasattr(column, "iloc") and column.dtype.kind == "O"):
+            values = column.to_numpy(dtype=object, na_value=None)
         else:
             values = np.asarray(column)
         return _feature(values[rows], is_category)

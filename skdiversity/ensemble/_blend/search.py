@@ -1,7 +1,7 @@
 """A grid or randomized search that blends its candidates."""
 
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from math import prod
 from numbers import Real
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
@@ -20,6 +20,7 @@ from tqdm.auto import tqdm
 from ..._data.predictions import Predictions
 from ..._data.reader import read_groups
 from ..._losses.scorers import margins_of
+from ..._losses.scoring import Scoring
 from ..._utils.fitting import all_or_nothing, find_classes, inherit_tags, read_target
 from ..._utils.splitting import make_splits, tested_rows
 from ..._utils.validation import (
@@ -40,6 +41,7 @@ from .blenders import check_numbers
 from .search_folds import (
     FoldFit,
     FoldFitter,
+    by_candidate,
     fit_model,
     join_answers,
     report_errors,
@@ -251,7 +253,10 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
             settings = ParameterGrid(space)
             size = sum(prod(map(len, grid.values())) for grid in grids)
         check_limit("The number of candidates", size, MAX_BLENDED, f"{_FEWER}.")
-        return list(settings)
+        listed = list(settings)
+        for params in {tuple(params): params for params in listed}.values():
+            with_params(self.estimator, params)  # refuses a name that it does not know
+        return listed
 
     @all_or_nothing
     def fit(
@@ -283,6 +288,7 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
             The fitted search.
         """
         self._check_arguments()
+        X, y = indexable(X, y)
         settings, target = self._settings(), read_target(X, y)
         scorers = make_scorers(self.estimator, self.scoring)
         keys = list(scorers) if isinstance(scorers, dict) else None
@@ -318,12 +324,14 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
             groups,
             fit_params,
         )
+        is_named = isinstance(self.scoring, str) and takes_weights(scorers)
         fitter = FoldFitter(
             self.estimator,
             scorers,
             classes,
             self.error_score == "raise",
             self.return_train_score,
+            Scoring.of(self.scoring, classes).responses if is_named else (),
         )
         jobs = [
             delayed(fitter.fit)(
@@ -333,7 +341,8 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
             for i, split in enumerate(splits)
         ]
         folds = self._run(jobs, "Fitting the candidates")
-        report_errors(folds, self.error_score)
+        complete = by_candidate(folds, len(splits))
+        report_errors(folds, self.error_score, bool(self.refit) and not complete)
         self.scorer_, self.n_splits_ = scorers, len(splits)
         keys = keys or next(
             (list(f.test_scores) for f in folds if isinstance(f.test_scores, dict)),
@@ -341,7 +350,10 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
         )
         self._set_results(settings, folds, keys)
 
-        table = self._join(folds, numbers, splits, units)
+        if not complete:
+            self.oof_predictions_: dict[str, Array] = {}
+            return self
+        table = self._join(complete, numbers, splits, units)
         if classes is not None:
             self.classes_ = classes
         if self.refit:
@@ -384,20 +396,11 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
                 ]
 
     def _join(
-        self, folds: list[FoldFit], y: Array, splits: Splits, groups: Array | None
+        self, complete: list[list[Member]], y: Array, splits: Splits, groups: Any
     ) -> Predictions:
         """The table to blend, of the candidates that answered on every fold."""
-        members: list[Any] = [fold.member for fold in folds]
-        runs = (members[i : i + len(splits)] for i in range(0, len(folds), len(splits)))
-        complete = [run for run in runs if all(member is not None for member in run)]
-        if not complete:
-            raise ValueError(
-                "Every candidate failed on some fold, so there is nothing to blend. "
-                "Pass error_score='raise' to see the first error."
-            )
-        table = join_answers(
-            list(zip(*complete)), y, [test for _, test in splits], groups
-        )
+        tests = [test for _, test in splits]
+        table = join_answers(list(zip(*complete)), y, tests, groups)
         self._response = best_response(table)
         table = table_to_blend(table, self._response)
         self.oof_predictions_ = dict(zip(table.names, table.y_pred.swapaxes(0, 1)))
@@ -499,14 +502,15 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
     ) -> float:
         """The blend's score under `scoring`; of several, the one that it is for."""
         check_is_fitted(self, "blender_")
-        scoring = self._blend_for
-        if scoring is None and self.scoring is None:
-            scoring = "accuracy" if is_classifier(self) else "r2"
+        # A scorer may call the model's `score`, by which it means the usual one.
+        blend = copy(self)
+        blend._blend_for = usual = "accuracy" if is_classifier(self) else "r2"
+        scoring = self._blend_for or (usual if self.scoring is None else None)
         scorer = self.scorer_ if scoring is None else make_scorers(self, scoring)
         key = self.refit if isinstance(self.refit, str) else None
         if isinstance(scorer, dict):
             scorer = scorer[key or next(iter(scorer))]
-        value = apply_scorer(scorer, self, X, y, sample_weight)
+        value = apply_scorer(scorer, blend, X, y, sample_weight)
         return value[key or next(iter(value))] if isinstance(value, dict) else value
 
     def member_outputs(

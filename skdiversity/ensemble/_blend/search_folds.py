@@ -16,6 +16,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 
 from ..._data.predictions import Predictions
+from ..._losses.scorers import Responses, score
 from ..._utils.arrays import n_rows
 from ..._utils.fitting import clone_model
 from ..._utils.metadata import declines, fit_weighted
@@ -101,6 +102,8 @@ class FoldFitter:
     classes: Array | None
     raises: bool
     scores_train: bool
+    #: For one score by name, the methods that it reads, the one that it prefers first.
+    responses: tuple[str, ...]
 
     def _attempt(self, fold: FoldFit, step: str, work: Any, *args: Any) -> Any:
         try:
@@ -131,6 +134,21 @@ class FoldFitter:
             raise ValueError(f"{member.name} gives infinite margins.")
         return answers
 
+    def _reusable(self, member: Member, answers: Member | None) -> Responses | None:
+        """The recorded answers, if the scorer would ask the model for just those."""
+        response = next((r for r in self.responses if hasattr(member.model, r)), None)
+        if answers is None or response is None or not hasattr(answers.model, response):
+            return None
+        # Recorded labels follow from the scores, which have a column for every class.
+        if self.classes is not None and (
+            response == "predict"
+            or member.classes is None
+            or not np.array_equal(member.classes, self.classes)
+            or (response == "decision_function" and len(self.classes) > 2)
+        ):
+            return None
+        return {response: getattr(answers.model, response)(None)}
+
     def fit(
         self,
         name: str,
@@ -158,13 +176,17 @@ class FoldFitter:
         fold.fit_time = perf_counter() - start
         if fold.errors:
             return fold
-        fold.test_scores = self._scores(fold, model, *test)
+        member = Member(name, model)
+        fold.member = self._attempt(fold, "predict", self._record, member, test[0])
+        if (responses := self._reusable(member, fold.member)) is None:
+            fold.test_scores = self._scores(fold, model, *test)
+        else:
+            fold.test_scores = self._attempt(
+                fold, "score", score, self.scorers, responses, self.classes, *test[1:]
+            )
         fold.score_time = perf_counter() - start - fold.fit_time
         if self.scores_train:
             fold.train_scores = self._scores(fold, model, *train)
-        fold.member = self._attempt(
-            fold, "predict", self._record, Member(name, model), test[0]
-        )
         if checks_score and not fold.errors and isinstance(fold.test_scores, float):
             usual = r2_score if self.classes is None else accuracy_score
             value = usual(test[1], model.predict(test[0]), sample_weight=test[2])
@@ -174,8 +196,19 @@ class FoldFitter:
         return fold
 
 
-def report_errors(folds: Sequence[FoldFit], error_score: Any) -> None:
-    """Warn of each kind of failure once. If every fit failed, that is an error."""
+class SearchFailed(ValueError, TypeError):
+    """No candidate could be fitted, for reasons that may be of either type."""
+
+
+def by_candidate(folds: Sequence[FoldFit], n_splits: int) -> list[list[Member]]:
+    """The recorded answers of each candidate that gave them on every fold."""
+    members: list[Any] = [fold.member for fold in folds]
+    runs = (members[i : i + n_splits] for i in range(0, len(folds), n_splits))
+    return [run for run in runs if all(member is not None for member in run)]
+
+
+def report_errors(folds: Sequence[FoldFit], error_score: Any, is_fatal: bool) -> None:
+    """Warn of each kind of failure once, or raise if the search cannot go on."""
 
     def failures(step: str) -> tuple[int, str]:
         counts = Counter(fold.errors[step] for fold in folds if step in fold.errors)
@@ -185,7 +218,12 @@ def report_errors(folds: Sequence[FoldFit], error_score: Any) -> None:
     cure = "Pass error_score='raise' to stop at the first."
     count, details = failures("fit")
     if count == len(folds):
-        raise ValueError(f"All the {count} fits failed. {cure}\n{details}")
+        raise SearchFailed(f"All the {count} fits failed. {cure}\n{details}")
+    if is_fatal:
+        raise SearchFailed(
+            "Every candidate failed on some fold, so there is nothing to blend. "
+            f"{cure}\n{details or failures('predict')[1]}"
+        )
     if count:
         warn(
             f"{count} fits failed out of a total of {len(folds)}. Their score is "

@@ -118,11 +118,11 @@ def scoring_to_blend(
         if choice is None:
             return "r2" if classes is None else "accuracy"
         if isinstance(choice, str):
-            scoring_to_fit(choice, classes, y)
-            return choice
-        if _scores_predictions(choice, classes, y):
-            is_weighted = takes_weights(choice) and not declines_weights(choice)
-            return choice if is_weighted else Unweighted(choice)
+            scorer = scoring_to_fit(choice, classes, y).scorer
+        elif not _scores_predictions(scorer := choice, classes, y):
+            continue
+        is_weighted = takes_weights(scorer) and not declines_weights(scorer)
+        return choice if is_weighted else Unweighted(scorer)
     return None
 
 
