@@ -250,9 +250,12 @@ def _models(task: str, is_wide: bool) -> dict[str, Any]:
         "early_stopping": False,
     }
     if task == "classification":
+        # scikit-learn 1.10 replaces C with its inverse.
+        has_alpha = "alpha" in LogisticRegression().get_params()
+        weak_penalty = {"alpha": 1 / 30} if has_alpha else {"C": 30}
         return {
             "linear": LogisticRegression(max_iter=200),
-            "kernel": LogisticRegression(C=30, max_iter=200),
+            "kernel": LogisticRegression(max_iter=200, **weak_penalty),
             "neighbors": KNeighborsClassifier(10, weights="distance"),
             "mlp": MLPClassifier(alpha=1.0, **network),
             "naive_bayes": GaussianNB(var_smoothing=0.01),

@@ -15,7 +15,6 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import (
-    LogisticRegression,
     PoissonRegressor,
     Ridge,
     RidgeClassifier,
@@ -239,10 +238,11 @@ def test_each_candidate_is_fitted_once_a_fold_with_its_parameters(answers):
         assert_array_equal([ids, weight], [seen, seen**2])
 
 
-def test_weights_and_groups_reach_the_folds_the_scores_and_the_blend(answers):
+@pytest.mark.parametrize("scoring", [None, "r2", make_scorer(r2_score)])
+def test_weights_and_groups_reach_the_folds_the_scores_and_the_blend(answers, scoring):
     (table, y), groups = answers, np.arange(120) % 12
     weight = np.arange(120) % 5.0
-    search = BlendedSearchCV(Spy(), {"column": range(5)}, cv=3)
+    search = BlendedSearchCV(Spy(), {"column": range(5)}, cv=3, scoring=scoring)
     search.fit(table, y, groups=groups, sample_weight=weight)
     tests = [test for _, test in GroupKFold(3).split(y, groups=groups)]
     scores = [r2_score(y[t], table[t, 0], sample_weight=weight[t]) for t in tests]
@@ -463,7 +463,7 @@ def test_the_order_of_the_candidates_does_not_matter(columns, most):
 
 def test_on_dask():
     distributed = pytest.importorskip("distributed")
-    search = BlendedSearchCV(LogisticRegression(), {"C": [0.01, 1]}, cv=2)
+    search = BlendedSearchCV(TREE, GRID, cv=2)
     alone = clone(search).fit(X, LABELS)
     address = {
         "host": "127.0.0.1",

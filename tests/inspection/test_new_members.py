@@ -101,7 +101,7 @@ def test_noise_copies_and_failures_are_not_advised():
     candidates = {
         "noise": DummyClassifier(strategy="stratified"),
         "depth4": TREES["depth4"],
-        "broken": LogisticRegression(C=-1),
+        "broken": LogisticRegression(tol=-1),
         "other task": DummyRegressor(),
     }
     result, failed = measure(TREES, candidates, LABELS, "roc_auc")
@@ -110,7 +110,7 @@ def test_noise_copies_and_failures_are_not_advised():
         "noise": None,
         "depth4": "depth4",
     }
-    assert "'C' parameter" in failed["broken"] and "regressor" in failed["other task"]
+    assert "'tol' parameter" in failed["broken"] and "regressor" in failed["other task"]
 
 
 def test_nothing_is_advised_that_loses_to_the_present_ensemble():

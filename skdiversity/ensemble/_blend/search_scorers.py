@@ -1,5 +1,6 @@
 """A search's `scoring`: one scorer or several, and the one that the blend is for."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from inspect import signature
@@ -11,6 +12,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..._losses.loss import Loss
 from ..._losses.recognition import scoring_to_fit
+from ..._losses.scorers import score
 from ..._utils.validation import Array
 
 Scores = float | dict[str, float]
@@ -54,15 +56,21 @@ def declines_weights(scorer: Any) -> bool:
 
 def takes_weights(scorer: Any) -> bool:
     """Whether a scorer, or the function that it wraps, has a place for weights."""
-    routing = get_routing_for_object(scorer)
-    if "sample_weight" in getattr(getattr(routing, "score", None), "requests", {}):
-        return True
-    parameters = signature(scorer).parameters
-    if type(scorer).__module__.startswith("sklearn."):
-        return not hasattr(routing, "score")
-    return "sample_weight" in parameters or any(
-        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
-    )
+    if not type(scorer).__module__.startswith("sklearn."):
+        parameters = signature(scorer).parameters.values()
+        return any(
+            p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters
+        )
+    # scikit-learn's scorers all have one, and hide the function that may lack it.
+    y = np.arange(2)
+    responses = {"predict": y, "predict_proba": np.eye(2), "decision_function": y - 0.5}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            score(scorer, responses, y, y, np.ones(2))
+        except Exception as error:
+            return not (isinstance(error, TypeError) and "sample_weight" in str(error))
+    return True
 
 
 def apply_scorer(scorer: Any, model: Any, X: Any, y: Any, weight: Any) -> Scores:
