@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import RandomForestClassifier
@@ -316,7 +316,7 @@ def test_a_candidate_that_diverges_does_no_harm(answers, factor):
 
 
 def test_unlike_models_are_blended_by_their_best_responses():
-    model = Pipeline([("model", TREE)])
+    model = Pipeline([("model", None)])
     grid = {"model": [TREE, RidgeClassifier(), SVC()]}
     search = BlendedSearchCV(model, grid, cv=3, scoring="roc_auc").fit(
         X[::2], LABELS[::2]
@@ -343,6 +343,25 @@ def test_a_precomputed_kernel_frames_lists_and_sparse():
         assert_allclose(
             search.decision_function(data), expected.decision_function(X), atol=0.02
         )
+
+
+class OnlyLabels(ClassifierMixin, BaseEstimator):
+    def __init__(self, column=0):
+        self.column = column
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return X[:, self.column]
+
+
+def test_bare_labels_are_blended_by_a_panel():
+    table = CODES[:, None] ^ (np.random.default_rng(0).random((240, 3)) < 0.15)
+    search = BlendedSearchCV(OnlyLabels(), {"column": range(3)}, cv=2).fit(table, CODES)
+    assert_array_equal(search.predict(table), table.sum(axis=1) > 1)
+    assert_allclose(search.weights_, 1 / 3)
 
 
 def test_a_class_that_a_fold_lacks():

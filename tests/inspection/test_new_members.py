@@ -12,6 +12,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClas
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import KFold, RepeatedKFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skdiversity import ProbabilityBlender, RegressionBlender
@@ -95,6 +97,14 @@ def test_a_forest_is_one_member():
         result.advised.gain_over_today.value,
         mean_squared_error(NUMBERS, table[:, 0]) - expected,
     )
+
+
+def test_a_hard_vote_in_a_pipeline_gives_only_its_labels():
+    model = make_pipeline(StandardScaler(), VotingClassifier(PAIRS))
+    outputs = read_model(model, X, LABELS, responses=["predict_proba"], cv=SPLITS)
+    table = members_to_blend(outputs, model)
+    assert not table.scores
+    assert (table.y_pred[:, 0] == cross_val_predict(model, X, LABELS, cv=SPLITS)).all()
 
 
 def test_noise_copies_and_failures_are_not_advised():

@@ -1,6 +1,7 @@
 """A grid or randomized search that blends its candidates."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import replace
 from math import prod
@@ -209,8 +210,20 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
         self.return_train_score = return_train_score
         self.verbose = verbose
 
+    def _template(self) -> Any:
+        """The estimator, with a first value for a last step that the search sets."""
+        model = self.estimator
+        space = self.param_distributions if self.param_grid is None else self.param_grid
+        # Parameters are only judged in fit, so what is wrong with them passes here.
+        with suppress(AttributeError, LookupError, TypeError, ValueError):
+            name, last = model.steps[-1]
+            if not hasattr(last, "predict") and not hasattr(type(last), "predict"):
+                grid = space if isinstance(space, Mapping) else space[0]
+                return with_params(model, {name: grid[name][0]})
+        return model
+
     def _check_arguments(self) -> None:
-        check_fittable("estimator", self.estimator)
+        check_fittable("estimator", self._template())
         if get_tags(self).estimator_type not in ("classifier", "regressor"):
             raise ValueError(
                 "estimator must be a classifier or a regressor, or a pipeline that "
@@ -290,7 +303,7 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
         self._check_arguments()
         X, y = indexable(X, y)
         settings, target = self._settings(), read_target(X, y)
-        scorers = make_scorers(self.estimator, self.scoring)
+        scorers = make_scorers(self._template(), self.scoring)
         keys = list(scorers) if isinstance(scorers, dict) else None
         check_refit(self.refit, keys)
         classes = find_classes(target)[0] if is_classifier(self) else None
@@ -523,10 +536,11 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
         return with_prediction(self._pool.outputs(X, y, response), prediction)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = inherit_tags(super().__sklearn_tags__(), [self.estimator])
+        model = self._template()
+        tags = inherit_tags(super().__sklearn_tags__(), [model])
         tags.target_tags.required = True
-        if hasattr(self.estimator, "__sklearn_tags__"):
-            inner = deepcopy(get_tags(self.estimator))
+        if hasattr(model, "__sklearn_tags__"):
+            inner = deepcopy(get_tags(model))
             tags.estimator_type = inner.estimator_type
             tags.classifier_tags = inner.classifier_tags
             tags.regressor_tags = inner.regressor_tags

@@ -161,8 +161,9 @@ def members_to_blend(outputs: MemberOutputs, model: Any) -> Predictions:
         scores={
             response: MemberScores.of_all(responses[response][:, None])
             for response in TASKS
+            # A hard vote's shares are no method that a blend could call.
             if response in responses
-            and (hasattr(model, response) or hasattr(type(model), response))
+            and (hasattr(model, response) or outputs.origin == "learned")
         },
     )
 

@@ -6,6 +6,8 @@ cap the losses, since a few huge ones would leave a test of means without power.
 """
 
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context, Decimal
+from itertools import product
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
@@ -222,8 +224,12 @@ def _round_threshold(end: Any, values: Array) -> float | int:
         return int(end)
     below = values <= end
     slack = 0.01 * min(below.sum(), (values > end).sum())
-    for digits in range(1, 18):
-        rounded = float(f"{float(end):.{digits}g}")
+    exact = Decimal(str(end))
+    # A short value is one of the column's own, and is not swapped for a higher one.
+    is_short = len(exact.normalize().as_tuple().digits) <= 4
+    ways = [ROUND_HALF_EVEN] if is_short else [ROUND_HALF_EVEN, ROUND_CEILING]
+    for digits, way in product(range(1, 18), ways):
+        rounded = float(Context(digits, way).plus(exact))
         if ((values <= rounded) != below).sum() <= slack:
             break
     return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
