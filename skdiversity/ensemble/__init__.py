@@ -7,6 +7,7 @@ from ._blend import (
     ProbabilityBlender,
     RegressionBlender,
 )
+from ._early_exit import EarlyExitClassifier, EarlyExitCombiner
 from ._panel import PanelCombiner
 from ._prune import DiversitySelector, PrunedEnsembleClassifier
 from ._speciated import EvolvedNetwork, SpeciatedEnsembleClassifier
@@ -17,6 +18,8 @@ __all__ = [
     "BlendedClassifier",
     "BlendedRegressor",
     "DiversitySelector",
+    "EarlyExitClassifier",
+    "EarlyExitCombiner",
     "EvolvedNetwork",
     "PanelCombiner",
     "ProbabilityBlender",

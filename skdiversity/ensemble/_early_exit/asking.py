@@ -1,0 +1,129 @@
+"""Run the members of a fitted ensemble on one block of samples, while any is open."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..._data.task import TASKS
+from ..._utils.arrays import encode, n_rows
+from ..._utils.splitting import take_rows
+from ..._utils.validation import Array
+from ...members._libraries.wrappers import transform
+from ...members._one_by_one import OneByOne
+from .cascade import Cascade
+from .sequential import SequentialVote
+from .support import support_of
+
+
+class _OpenRows:
+    """The open rows of X. They are copied only when they change."""
+
+    def __init__(self, X: Any) -> None:
+        self.X, self.part = X, X
+
+    def take(self, rows: Array) -> Any:
+        # Rows only ever close, so their number tells them apart.
+        if len(rows) != n_rows(self.part):
+            is_array = type(self.X) is np.ndarray
+            self.part = (
+                self.X.take(rows, axis=0) if is_array else take_rows(self.X, rows)
+            )
+        return self.part
+
+
+def support_of_answer(
+    parts: OneByOne, member: int, answer: Array, labels: Array
+) -> Array:
+    """A member's support for the `labels`, which start with the ensemble's classes."""
+    classes = parts.pool.classes
+    assert classes is not None
+    task = TASKS.get(parts.responses[member], "labels")
+    support = support_of(parts.aligned(member, answer, classes), task, len(classes))
+    if np.array_equal(classes, labels):
+        return support
+    spread = np.zeros((len(labels) + 1, support.shape[1]), np.float32)
+    spread[encode(classes, labels)] = support
+    return spread[:-1]
+
+
+@dataclass(frozen=True)
+class VoteRunner:
+    """For a forest or bagging."""
+
+    parts: OneByOne
+    labels: Array
+    order: Array
+    vote: SequentialVote
+
+    @property
+    def block_size(self) -> int:
+        return int(np.clip(2**19 // len(self.labels), 256, 2**15))
+
+    def run(self, X: Any) -> tuple[Array, Array]:
+        """Each row's label, and the number of members asked."""
+        pool, X = self.parts.pool, transform(self.parts.steps, X)
+        open_rows = _OpenRows(transform(pool.steps, X))
+        is_dense = isinstance(open_rows.X, np.ndarray)
+
+        def add(totals: Array, rows: Array, places: slice) -> None:
+            features = open_rows.take(rows)
+            for position in self.order[places].tolist():
+                member = pool.members[position]
+                if member.is_forest_tree and is_dense:
+                    totals += member.model.tree_.predict(features).reshape(totals.shape)
+                elif pool.combines == "predict_proba":
+                    totals += member.scores(features, "predict_proba", self.labels)
+                else:
+                    votes = encode(member.predict(features), self.labels)
+                    totals[np.arange(len(rows)), votes] += 1
+
+        codes, asked, tied = self.vote.run(add, n_rows(open_rows.X), len(self.labels))
+        labels = self.labels[codes]
+        if len(tied):
+            labels[tied] = self.parts.decider.predict(take_rows(X, tied))
+        return labels, asked
+
+
+@dataclass(frozen=True)
+class CascadeRunner:
+    """For any other ensemble."""
+
+    parts: OneByOne
+    labels: Array
+    cascade: Cascade
+
+    @property
+    def order(self) -> Array:
+        return self.cascade.order
+
+    @property
+    def block_size(self) -> int:
+        """So that the answers that are kept take a bounded amount of memory."""
+        return int(np.clip(2**22 // (len(self.labels) * len(self.order)), 256, 2**16))
+
+    def run(self, X: Any) -> tuple[Array, Array]:
+        """Each row's label, and the number of members asked."""
+        parts, X = self.parts, transform(self.parts.steps, X)
+        if not self.cascade.stages:
+            labels = replace(parts, route={}).combine(X, {})
+            return labels, np.full(len(labels), len(self.order))
+        open_rows = _OpenRows(transform(parts.pool.steps, X))
+        kept: dict[int, tuple[Array, Array]] = {}
+
+        def ask(members: Array, rows: Array) -> Array:
+            total: Any = 0
+            for member, answer in parts.ask(members, open_rows.take(rows)):
+                kept[member] = rows, answer
+                total = total + support_of_answer(parts, member, answer, self.labels)
+            return total / len(members)
+
+        codes, asked = self.cascade.run(ask, n_rows(open_rows.X), len(self.labels))
+        labels = self.labels[codes]
+        if len(left := np.flatnonzero(codes < 0)):
+            answers = {
+                member: answer[codes[rows] < 0]
+                for member, (rows, answer) in kept.items()
+            }
+            labels[left] = parts.combine(_OpenRows(X).take(left), answers)
+        return labels, asked

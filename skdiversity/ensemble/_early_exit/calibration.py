@@ -1,0 +1,126 @@
+"""What an ensemble and its members say on samples that the members have not seen."""
+
+from dataclasses import dataclass
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ..._utils.arrays import n_rows, row_blocks, spread_rows
+from ..._utils.cross_fit import cross_fit
+from ..._utils.splitting import take_rows
+from ..._utils.validation import Array
+from ...members._libraries.wrappers import transform
+from ...members._one_by_one import OneByOne
+from .._bks import BKSClassifier
+from .asking import support_of_answer
+from .stages import batches
+
+_ROWS_TO_TRACE, _ROWS_TO_TIME = 32, 2000
+
+
+def some_rows(X: Any, most: int = _ROWS_TO_TRACE) -> Any:
+    return take_rows(X, spread_rows(n_rows(X), most))
+
+
+def time_members(parts: OneByOne, X: Any) -> Array:
+    """Each member's seconds for a sample: the best of three calls on a batch."""
+    features = transform(parts.steps + parts.pool.steps, some_rows(X, _ROWS_TO_TIME))
+    seconds = np.full(len(parts.pool.members), np.inf)
+    for _ in range(3):
+        for member in range(len(seconds)):
+            start = perf_counter()
+            next(parts.ask(np.array([member]), features))
+            seconds[member] = min(seconds[member], perf_counter() - start)
+    return seconds / n_rows(features)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Makes the table that the stages are fitted on, for one fitted ensemble.
+
+    Named members have a row each in it. Members that the ensemble draws itself are
+    other ones in each fit, so they keep their order, and a row is the mean of a batch.
+    """
+
+    model: Any
+    parts: OneByOne
+    labels: Array
+
+    @property
+    def columns(self) -> list[Array]:
+        """The members behind each row of the table."""
+        everyone = np.arange(len(self.parts.pool.members))
+        if self.parts.has_named_members:
+            return list(everyone[:, None])
+        return [everyone[batch] for batch in batches(len(everyone))]
+
+    def read(self, X: Any) -> tuple[Array, Array]:
+        """The support, of shape (columns, labels, samples), and the model's labels."""
+        return self._read(self.parts, X)
+
+    def out_of_fold(
+        self, X: Any, y: Array, splits: list[tuple[Array, Array]], **options: Any
+    ) -> tuple[Array, Array]:
+        """The same for the tested rows, laid end to end.
+
+        Where it can, it refits only the members, and the final ensemble combines their
+        answers: its rule is the one to match, and a fold's could keep other members.
+        """
+        members = self.parts.members_alone(self.model)
+        # BKS remembers the rows that filled its table.
+        if members is None or isinstance(self.parts.ensemble, BKSClassifier):
+            folds = cross_fit(self.model, X, y, splits, self._read_fold, **options)
+            tables = [fold.result for fold in folds]
+        else:
+            read = partial(_ask_refitted, self.parts)
+            tables = [
+                self._combine(take_rows(X, fold.rows), fold.result)
+                for fold in cross_fit(members, X, y, splits, read, **options)
+            ]
+        support, labels = zip(*tables)
+        return np.concatenate(support, axis=2), np.concatenate(labels)
+
+    def _combine(self, X: Any, answers: dict[int, Array]) -> tuple[Array, Array]:
+        parts = self.parts
+        support = [
+            support_of_answer(parts, *pair, self.labels) for pair in answers.items()
+        ]
+        return np.stack(support), parts.combine(transform(parts.steps, X), answers)
+
+    def _read_fold(self, model: Any, X: Any, *_: Any) -> tuple[Array, Array]:
+        return self._read(OneByOne.of(model).traced(some_rows(X)), X)
+
+    def _read(self, parts: OneByOne, X: Any) -> tuple[Array, Array]:
+        columns, size = self._columns_in(parts), len(parts.pool.members)
+        support = np.zeros((len(columns), len(self.labels), n_rows(X)), np.float32)
+        labels, everything = [], np.arange(n_rows(X))
+        for rows in row_blocks(len(everything), size * len(self.labels), 2**23):
+            block = transform(parts.steps, take_rows(X, everything[rows]))
+            answers = dict(
+                parts.ask(np.arange(size), transform(parts.pool.steps, block))
+            )
+            for column, members in zip(support, columns):
+                for i in members.tolist():
+                    column[:, rows] += support_of_answer(
+                        parts, i, answers[i], self.labels
+                    )
+                column[:, rows] /= max(len(members), 1)
+            labels.append(parts.combine(block, answers))
+        return support, np.concatenate(labels)
+
+    def _columns_in(self, fold: OneByOne) -> list[Array]:
+        """The same members in a fold's ensemble, or as large a share of its members."""
+        names, theirs = self.parts.pool.names, fold.pool.names
+        if self.parts.has_named_members:
+            return [np.flatnonzero(np.array(theirs) == name) for name in names]
+        ratio = len(theirs) / len(names)
+        return [
+            np.arange(int(members[0] * ratio), int((members[-1] + 1) * ratio))
+            for members in self.columns
+        ]
+
+
+def _ask_refitted(parts: OneByOne, members: Any, X: Any, *_: Any) -> dict[int, Array]:
+    return parts.ask_refitted(members, X)

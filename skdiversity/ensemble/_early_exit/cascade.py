@@ -1,0 +1,202 @@
+"""Stages, in order, with the threshold at which a sample stops.
+
+The threshold must keep the promise twice. With the stages and their order cross-fitted,
+it allows for overfitting. With the final stages, it allows for answers that many
+samples share: those all stop or all go on, where the folds would let some of them stop.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._losses.estimate import Units
+from ..._utils.arrays import spread_rows
+from ..._utils.validation import Array, abbreviate, check_choice, check_real, warn
+from .._budget import check_budget
+from .risk import Paths, has_enough
+from .stages import Stage, confidence_of, fit_stages
+
+N_FOLDS = 5
+#: The stages are small, and learn no more from more samples. The threshold uses all.
+_MOST_ROWS_TO_FIT = 6000
+#: Last stages that together save less than this share of the cost are not run.
+_LEAST_SAVING = 0.005
+
+
+def check_promise(tolerance: Any, class_weight: Any) -> None:
+    check_real("tolerance", tolerance, 0, 1, ends="()")
+    check_choice("class_weight", class_weight, (None, "balanced"))
+
+
+def read_costs(costs: Any, names: list[str]) -> Array:
+    """One number for each member, by position or by name; by default 1."""
+    if costs is None:
+        return np.ones(len(names))
+    return check_budget(None, costs, 1e300, names).costs
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """The members in the order of asking, and the stages after which a sample stops."""
+
+    order: Array
+    stages: tuple[Stage, ...] = ()
+    #: A sample stops where its confidence is above this.
+    threshold: float = math.inf
+
+    def run(
+        self, ask: Callable[[Array, Array], Array], n_rows: int, n_classes: int
+    ) -> tuple[Array, Array]:
+        """Each row's class, or -1 where all members are needed; and how many it asks.
+
+        ``ask(members, rows)`` gives some members' mean support on the open rows. `rows`
+        is the same object until some row stops.
+        """
+        codes, asked = np.full(n_rows, -1), np.full(n_rows, len(self.order))
+        rows, size = np.arange(n_rows), 0
+        belief = np.full((n_classes, n_rows), -np.log(n_classes))
+        for stage in self.stages:
+            support, size = ask(stage.members, rows), size + len(stage.members)
+            belief = stage.update(belief, support)
+            stops = confidence_of(belief, support) > self.threshold
+            if stops.any():
+                codes[rows[stops]] = belief.compress(stops, axis=1).argmax(axis=0)
+                asked[rows[stops]] = size
+                rows, belief = rows[~stops], belief.compress(~stops, axis=1)
+            if not len(rows):
+                break
+        return codes, asked
+
+
+@dataclass(frozen=True)
+class Training:
+    """The table that the stages learn from."""
+
+    #: Of shape (members, classes, samples).
+    support: Array
+    #: The whole ensemble's labels, as positions among the classes.
+    codes: Array
+    units: Units
+    costs: Array
+    keeps_order: bool = False
+
+    @cached_property
+    def _weight(self) -> Array:
+        """For fitting. Of many rows only some have one, and all with a rare label."""
+        counts, weight = np.bincount(self.codes), self.units.share * len(self.codes)
+        if len(weight) > _MOST_ROWS_TO_FIT:
+            most = max(_MOST_ROWS_TO_FIT // int(np.count_nonzero(counts)), 10)
+            for code in np.flatnonzero(counts > most):
+                rows = np.flatnonzero(self.codes == code)
+                kept = rows[spread_rows(len(rows), most)]
+                total = weight[rows].sum()
+                weight[np.setdiff1d(rows, kept)] = 0
+                weight[kept] *= total / weight[kept].sum()
+        return weight
+
+    def fit(self, mask: Array | bool = True) -> list[Stage]:
+        """The stages that some rows give."""
+        # With the same total weight, the confidence of all fits is on one scale.
+        weight = self._weight * mask
+        weight *= len(weight) / (weight.sum() or 1)
+        prices = np.maximum(self.costs / (self.costs.max() or 1), 1e-9)
+        return fit_stages(
+            self.support,
+            self.codes,
+            weight,
+            np.flatnonzero(weight),
+            None if self.keeps_order else prices,
+        )
+
+    def follow(self, stages: list[Stage], rows: Array | slice = slice(None)) -> Paths:
+        return Paths.of(stages, self.support[:, :, rows], self.codes[rows], self.costs)
+
+    def cross_fit(self, fold: Array) -> Paths:
+        """Each row's path through the stages that the other folds give."""
+        rows = [np.flatnonzero(fold == each) for each in np.unique(fold)]
+        parts = [self.follow(self.fit(fold != fold[test[0]]), test) for test in rows]
+        return Paths.joined(parts, rows)
+
+    def evaluate(self, fold: Array, tolerance: float) -> tuple[Array, Array]:
+        """Each row's cost and whether it differs, in a cascade of the other folds."""
+        rows = [np.flatnonzero(fold == each) for each in np.unique(fold)]
+        others = [fold != fold[test[0]] for test in rows]
+        whole = [self.follow(self.fit(train)) for train in others]
+        paths = Paths.joined([p.take(test) for p, test in zip(whole, rows)], rows)
+        thresholds = np.empty(len(fold))
+        for test, train, fitted in zip(rows, others, whole):
+            units = self.units.weighted(train)
+            thresholds[test] = max(
+                p.threshold(units, tolerance) for p in (paths, fitted)
+            )
+        return paths.outcome(thresholds)[1:]
+
+
+def fit_cascade(
+    support: Array,
+    codes: Array,
+    units: Units,
+    costs: Array,
+    *,
+    classes: Array,
+    expected: Array,
+    tolerance: float,
+    class_weight: str | None,
+    rng: np.random.RandomState,
+    keeps_order: bool = False,
+) -> Cascade:
+    """Order the members, fit the stages and set the threshold.
+
+    The rows all have a weight. `expected` are the positions in `classes` of the labels
+    that the ensemble is known to be able to give.
+    """
+    everyone = np.arange(len(support))
+    cheapest_first = everyone if keeps_order else np.argsort(costs, kind="stable")
+    shares, reason = np.bincount(codes, units.share, len(classes)), ""
+    if class_weight == "balanced":
+        if len(absent := expected[shares[expected] == 0]):
+            warn(
+                "Every member will be asked: on these samples the ensemble never "
+                f"answers {abbreviate(classes[absent])}, so nothing can be promised "
+                f"for it. That takes about {1 / (tolerance * len(expected)):,.0f} such "
+                "answers. Pass more samples, or class_weight=None."
+            )
+            return Cascade(cheapest_first)
+        units = units.weighted(1 / shares[codes])
+        rarest = classes[np.where(shares > 0, shares, np.inf).argmin()]
+        reason = f", since the ensemble's rarest label, {rarest}, counts as much as any"
+    if len(everyone) < 2 or not has_enough(units, tolerance, reason):
+        return Cascade(cheapest_first)
+
+    fold = rng.permutation(len(units.unit_share)) % N_FOLDS
+    fold = fold if units.unit is None else fold[units.unit]
+    training = Training(support, codes, units, costs, keeps_order)
+    stages = training.fit()
+    final, crossed = training.follow(stages), training.cross_fit(fold)
+    threshold = max(paths.threshold(units, tolerance) for paths in (final, crossed))
+
+    stop, cost, differs = final.outcome(threshold)
+    saved = np.bincount(stop, units.share * (final.spent[-1] - cost))
+    from_here_on = np.cumsum(saved[::-1])[::-1]
+    n_useful = np.count_nonzero(from_here_on > _LEAST_SAVING * (units.share @ cost))
+    if class_weight is None and n_useful:
+        both = differs, crossed.outcome(threshold)[2]
+        lost = [np.bincount(codes, units.share * each, len(classes)) for each in both]
+        _warn_of_lost_labels(np.maximum(*lost), shares, classes)
+    first = np.concatenate([stage.members for stage in stages])
+    order = np.r_[first, cheapest_first[~np.isin(cheapest_first, first)]]
+    return Cascade(order, tuple(stages[:n_useful]), threshold)
+
+
+def _warn_of_lost_labels(lost: Array, shares: Array, classes: Array) -> None:
+    if len(losers := np.flatnonzero(lost > 0.1 * shares * (1 + 1e-9))):
+        words = (f"{lost[k] / shares[k]:.0%} of {classes[k]}" for k in losers)
+        warn(
+            "Early exit would change over a tenth of the ensemble's predictions of "
+            f"some class: {abbreviate(words)}. To protect rare classes, pass "
+            'class_weight="balanced".'
+        )

@@ -1,0 +1,368 @@
+"""An ensemble that asks only as many members as each sample needs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, check_random_state, indexable
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..._data.reader import read_groups
+from ..._losses.estimate import Units
+from ..._utils.arrays import encode, encode_by_appearance, n_rows
+from ..._utils.cross_fit import fit_clone
+from ..._utils.fitting import (
+    MAX_SEED,
+    all_or_nothing,
+    clone_model,
+    find_classes,
+    inherit_tags,
+    read_target,
+    seeded,
+)
+from ..._utils.splitting import make_splits, take_rows, tested_rows
+from ..._utils.validation import Array, check_choice, check_weights, prefix_errors, warn
+from ...members._libraries.quirks import classifies
+from ...members._libraries.training_samples import was_trained_on
+from ...members._libraries.wrappers import look_inside, transform
+from ...members._member import check_fittable
+from ...members._one_by_one import OneByOne, refuse_boosters
+from .asking import CascadeRunner, VoteRunner
+from .calibration import Calibration, some_rows, time_members
+from .cascade import Cascade, check_promise, fit_cascade, read_costs
+from .risk import has_enough
+from .sequential import plan_vote
+from .support import check_size
+
+#: A thread is not worth starting for fewer rows.
+_FEWEST_FOR_A_JOB = 1000
+
+
+class EarlyExitClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Ask an ensemble's members in turn, and stop once its label is all but certain.
+
+    A member is called only on the samples that are still open. On new samples like
+    those of `fit`, the label differs from the whole ensemble's on at most `tolerance`
+    of them, in expectation. With too few samples to promise that, every member is
+    asked, and `fit` warns. There is no ``predict_proba``, since the promise is about
+    labels; `estimator_` has it. See :doc:`/guide/early_exit`.
+
+    Unless it is given a forest or bagging, `fit` takes at most 250 million samples
+    times members times classes.
+
+    Parameters
+    ----------
+    estimator : ensemble classifier
+        A forest, bagging, AdaBoost, a vote, a stack, or a blend or another ensemble of
+        this package, also inside a pipeline, a search or a threshold. What is wrapped
+        in ``FrozenEstimator`` is not refitted. A frozen forest or bagging needs no
+        particular samples; for any other frozen model, fit on samples it has not seen.
+    tolerance : float, default=0.01
+        The share of labels that may differ. Except for a forest or bagging, it takes
+        ``1 / tolerance - 1`` samples to promise it, and several times as many for the
+        full saving.
+    costs : array-like of shape (n_members,), dict or "time", default=None
+        What each member costs, by position or by name. "time" measures them in `fit`,
+        so the order may differ between fits. By default they are equal. They do not
+        change the order of members that the ensemble draws itself, such as trees.
+    class_weight : {None, "balanced"}, default=None
+        With "balanced" the promise is for the mean over the ensemble's labels, so that
+        a rare one is not given up. Without it, `fit` warns where a class would lose
+        over a tenth of its predictions. A forest or bagging keeps the promise for each
+        sample, and so for each class.
+    cv : int, splitter or iterable of splits, default=5
+        The folds that give the members' answers on samples they have not seen. A number
+        of folds is not shuffled, and keeps any ``groups`` together. It is not used for
+        a forest, bagging or a frozen model.
+    n_jobs : int, default=None
+        The number of folds that are fitted at once, and of threads over which `predict`
+        spreads blocks of rows.
+    random_state : int, RandomState or None, default=None
+        Draws the order of a forest's trees, or the folds that set the threshold. If
+        given, it also seeds the members that have no seed of their own.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The whole ensemble, fitted on all samples.
+    order_ : ndarray of shape (n_members_kept,)
+        The members' positions, in the order of asking. Those that a blend does not keep
+        are never asked.
+    member_names_ : list of str
+        The names of all members.
+    costs_ : ndarray of shape (n_members,)
+        Their costs. With "time" those are seconds for a sample, and 0 for a member that
+        is not kept.
+    classes_ : ndarray of shape (n_classes,)
+        The classes.
+
+    See Also
+    --------
+    EarlyExitCombiner : The same for members that you call yourself.
+
+    Notes
+    -----
+    The m members of a forest or of bagging are asked in random order. After t of them,
+    with summed probabilities a and b for the two leading classes, a sample stops if
+    ``a - b >= z * sqrt((a + b) * (1 - t / m))``. The tests come at steps that grow by
+    40%, and z is such that even a sample that would end in a tie changes its label with
+    a chance of at most `tolerance`. Few samples are that close, so far fewer change.
+
+    Other members are ordered greedily, by how well they predict the ensemble's label
+    for their cost. After each, a small logistic model updates the probability of each
+    label. A sample stops once that passes a threshold: the lowest at which
+    ``(disagreements + 1) / (n + 1) <= tolerance`` on the n samples, with the order and
+    the models cross-fitted [1]_. The members of the folds stand in for the final ones.
+
+    References
+    ----------
+    .. [1] A. N. Angelopoulos, S. Bates, A. Fisch, L. Lei and T. Schuster, "Conformal
+       risk control", ICLR 2024.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from skdiversity import EarlyExitClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = EarlyExitClassifier(RandomForestClassifier(200), random_state=0)
+    >>> model = model.fit(X[::2], y[::2])
+    >>> bool(model.members_asked(X[1::2]).mean() < 25)
+    True
+    >>> model.score(X[1::2], model.estimator_.predict(X[1::2]))
+    1.0
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        tolerance: float = 0.01,
+        costs: Any = None,
+        class_weight: str | None = None,
+        cv: Any = 5,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.tolerance = tolerance
+        self.costs = costs
+        self.class_weight = class_weight
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "EarlyExitClassifier":
+        """Fit the ensemble, and learn when its label is settled.
+
+        Parameters
+        ----------
+        X : object
+            Samples in any form that `estimator` takes.
+        y : array-like of shape (n_samples,), default=None
+            The classes. A frozen model needs none.
+        sample_weight : array-like of shape (n_samples,), default=None
+            They go to `estimator`, and the promise is for the weighted share.
+        groups : array-like of shape (n_samples,), default=None
+            The samples of a group stay in one fold and count as one towards the
+            promise, which is then for new groups.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        self._check_parameters()
+        rng = check_random_state(self.random_state)
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
+        target = None if is_frozen and y is None else read_target(X, y)
+        weight = check_weights(sample_weight, n_rows(X))
+        units = read_groups(groups, n_rows(X))
+        model = clone_model("estimator", self.estimator)
+        if is_frozen:
+            check_is_fitted(model.estimator)
+        else:
+            assert target is not None
+            find_classes(target)
+            if self.random_state is not None:
+                model = seeded(model, rng.randint(MAX_SEED))
+            validate_data(self, X, y, skip_check_array=True)
+            model = fit_clone(model, X, target, weight, groups)
+        with prefix_errors("estimator cannot exit early"):
+            parts = OneByOne.of(model)
+        for name in ("n_features_in_", "feature_names_in_") if is_frozen else ():
+            self.__dict__.pop(name, None)
+            if hasattr(model, name):
+                setattr(self, name, getattr(model, name))
+        self.estimator_, self.classes_ = model, np.asarray(model.classes_)
+
+        X, size = indexable(X)[0], len(parts.pool.members)
+        if parts.is_plain_vote:
+            kept = self._read_costs(parts, None)
+            vote = plan_vote(size, float(self.tolerance))
+            self._runner: VoteRunner | CascadeRunner = VoteRunner(
+                parts, self.classes_, rng.permutation(size), vote
+            )
+        else:
+            parts, labels = parts.traced(some_rows(X)), self.classes_
+            if (reject := getattr(parts.ensemble, "reject_label", None)) is not None:
+                labels = np.append(labels, reject)
+            kept = self._read_costs(parts, X)
+            calibration = Calibration(model, parts, labels)
+            cascade = self._calibrate(
+                calibration, X, target, weight, groups, units, self.costs_[kept], rng
+            )
+            self._runner = CascadeRunner(parts, labels, cascade)
+        self.order_ = kept[self._runner.order]
+        return self
+
+    def _check_parameters(self) -> None:
+        check_promise(self.tolerance, self.class_weight)
+        if isinstance(self.costs, str):
+            check_choice("costs, if not numbers,", self.costs, ["time"])
+        if isinstance(self.cv, str):
+            raise ValueError(f"cv must be a number or a splitter, got {self.cv!r}.")
+        check_fittable("estimator", self.estimator)
+        if not classifies(self.estimator):
+            raise TypeError(
+                f"estimator must be a classifier, got {self.estimator!r}. Early exit "
+                "is about labels."
+            )
+        if not isinstance(self.estimator, Pipeline):
+            with prefix_errors("estimator cannot exit early"):
+                refuse_boosters(self.estimator)
+
+    def _read_costs(self, parts: OneByOne, X: Any) -> Array:
+        """Set the names and costs of all members, and give the kept ones' positions."""
+        names = list(getattr(parts.ensemble, "member_names_", ()))
+        if not set(parts.pool.names) <= set(names):
+            names = parts.pool.names
+        position = {name: i for i, name in enumerate(names)}
+        kept = np.array([position[name] for name in parts.pool.names])
+        self.member_names_ = names
+        if not isinstance(self.costs, str):
+            self.costs_ = read_costs(self.costs, names)
+        elif X is None:
+            self.costs_ = np.ones(len(names))
+        else:
+            self.costs_ = np.zeros(len(names))
+            self.costs_[kept] = time_members(parts, X)
+        return kept
+
+    def _calibrate(
+        self,
+        calibration: Calibration,
+        X: Any,
+        y: Array | None,
+        weight: Array | None,
+        groups: Any,
+        unit: Array | None,
+        costs: Array,
+        rng: np.random.RandomState,
+    ) -> Cascade:
+        """The cascade of an ensemble whose members are not exchangeable."""
+        parts, labels, columns = (
+            calibration.parts,
+            calibration.labels,
+            calibration.columns,
+        )
+        ask_all, rows = Cascade(np.arange(len(costs))), np.arange(n_rows(X))
+        units = Units.of(len(rows), weight, unit)
+        if len(costs) < 2 or not has_enough(units, self.tolerance):
+            return ask_all
+        if self._has_seen(parts, X, y):
+            return ask_all
+        if look_inside(self.estimator_).is_frozen:
+            check_size(len(rows), len(columns), len(labels))
+            support, predicted = calibration.read(X)
+        else:
+            assert y is not None
+            splits = make_splits(self.cv, X, y, groups, classify=True)
+            rows = tested_rows(splits)
+            check_size(len(rows), len(columns), len(labels))
+            support, predicted = calibration.out_of_fold(
+                X, y, splits, sample_weight=weight, groups=groups, n_jobs=self.n_jobs
+            )
+        if weight is not None and not (counts := weight[rows] > 0).all():
+            support, predicted, rows = (
+                support[..., counts],
+                predicted[counts],
+                rows[counts],
+            )
+        if unit is not None or len(np.unique(rows)) < len(rows):
+            # The repeats of a row are one unit.
+            unit = encode_by_appearance(rows if unit is None else unit[rows])
+        cascade = fit_cascade(
+            support,
+            encode(predicted, labels).astype(np.intp),
+            Units.of(len(rows), take_rows(weight, rows), unit),
+            np.array([costs[members].sum() for members in columns]),
+            classes=labels,
+            expected=np.arange(len(self.classes_)),
+            tolerance=self.tolerance,
+            class_weight=self.class_weight,
+            rng=rng,
+            keeps_order=not parts.has_named_members,
+        )
+
+        def members_in(positions: Array) -> Array:
+            return np.concatenate([columns[position] for position in positions])
+
+        stages = [replace(s, members=members_in(s.members)) for s in cascade.stages]
+        return replace(cascade, order=members_in(cascade.order), stages=tuple(stages))
+
+    def _has_seen(self, parts: OneByOne, X: Any, y: Array | None) -> bool:
+        """Whether something frozen shows that it was trained on X. If so, it warns."""
+        if look_inside(self.estimator_).is_frozen:
+            has_seen = was_trained_on(self.estimator_, X, y)
+        else:
+            frozen = parts.frozen_members(self.estimator_)
+            pool = parts.pool.subset(frozen)
+            each = pool.each(transform(parts.steps, X)) if frozen else ()
+            has_seen = any(was_trained_on(m.model, seen, None) for m, seen in each)
+        if has_seen:
+            warn(
+                "Every member will be asked: a frozen model in estimator was trained "
+                "on these samples, where members agree more than on new ones. Fit on "
+                "other samples, or pass it unfrozen."
+            )
+        return has_seen
+
+    def _run(self, X: Any) -> tuple[Array, Array]:
+        check_is_fitted(self)
+        (X,) = indexable(X)
+        size, n_jobs = n_rows(X), effective_n_jobs(self.n_jobs)
+        n_jobs = max(1, min(n_jobs, size // _FEWEST_FOR_A_JOB))
+        n_blocks = n_jobs * -(-size // (n_jobs * self._runner.block_size))
+        if n_blocks <= 1:
+            return self._runner.run(X)
+        blocks = (take_rows(X, r) for r in np.array_split(np.arange(size), n_blocks))
+        results = Parallel(n_jobs=n_jobs, prefer="threads")(
+            delayed(self._runner.run)(block) for block in blocks
+        )
+        labels, asked = zip(*results)
+        return np.concatenate(labels), np.concatenate(asked)
+
+    def predict(self, X: Any) -> Array:
+        """The label of each sample. It does not depend on the other samples in X."""
+        return self._run(X)[0]
+
+    def members_asked(self, X: Any) -> Array:
+        """How many members `predict` asks for each sample: the first of `order_`."""
+        return self._run(X)[1]
+
+    def __sklearn_tags__(self) -> Tags:
+        return inherit_tags(super().__sklearn_tags__(), [self.estimator])

@@ -1,0 +1,410 @@
+"""Early exit for members that the user calls, such as paid judges."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..._data.label_checks import check_new_labels
+from ..._data.misreadings import check_row_order
+from ..._data.names import find_names
+from ..._data.predictions import Predictions
+from ..._data.reader import read_groups
+from ..._losses.estimate import Units
+from ..._utils.arrays import (
+    NoSamplesError,
+    column_keys,
+    column_names,
+    distinct_labels,
+    encode,
+    family,
+    gather,
+    n_rows,
+    read_with_gaps,
+)
+from ..._utils.cross_fit import cross_fit, fit_clone
+from ..._utils.fitting import all_or_nothing
+from ..._utils.splitting import make_splits
+from ..._utils.validation import Array, abbreviate, check_weights
+from .._bks import BKSCombiner
+from .._combiner import TableCombiner
+from .cascade import N_FOLDS, check_promise, fit_cascade, read_costs
+from .support import check_size, support_in_table
+
+
+class EarlyExitCombiner(ClassifierMixin, TableCombiner):
+    """Say which member to ask next, until the whole panel's label is all but certain.
+
+    It is for members that you call yourself, such as paid judges. Fit it on a table of
+    past answers from all of them. On new samples like those, its label differs from the
+    one that `combiner` would give with every answer on at most `tolerance` of them, in
+    expectation. With too few samples to promise that, every member is asked, and `fit`
+    warns. See :doc:`/guide/early_exit`.
+
+    `fit` takes at most 250 million samples times members times classes.
+
+    Parameters
+    ----------
+    combiner : PanelCombiner, ProbabilityBlender or BKSCombiner
+        It reads the table, and gives the label to match. In ``FrozenEstimator`` it is
+        not refitted; fit on other samples than its own then.
+    tolerance : float, default=0.01
+        The share of labels that may differ. It takes ``1 / tolerance - 1`` samples to
+        promise it, and several times as many for the full saving.
+    costs : array-like of shape (n_members,) or dict, default=None
+        What each member costs, by position or by name. By default they are equal.
+    class_weight : {None, "balanced"}, default=None
+        With "balanced" the promise is for the mean over the panel's labels, so that a
+        rare one is not given up. Without it, `fit` warns where a class would lose over
+        a tenth of its predictions.
+    random_state : int, RandomState or None, default=None
+        Draws the folds that set the threshold. With None they are the same in each fit.
+
+    Attributes
+    ----------
+    combiner_ : estimator
+        The fitted combiner.
+    order_ : ndarray of shape (n_members_kept,)
+        The members' positions, in the order of asking. Those that `combiner` does not
+        keep are never asked.
+    member_names_ : list of str
+        The names of all members.
+    classes_ : ndarray of shape (n_classes,)
+        The classes.
+
+    See Also
+    --------
+    EarlyExitClassifier : The same for an ensemble of models; its notes give the method.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdiversity import EarlyExitCombiner, PanelCombiner
+    >>> rng = np.random.default_rng(0)
+    >>> y = rng.integers(2, size=1000)
+    >>> past = {name: y ^ (rng.random(1000) < 0.2) for name in "abc"}
+    >>> panel = PanelCombiner(strategy="average")
+    >>> early = EarlyExitCombiner(panel, costs=[1, 5, 2]).fit(past, y)
+    >>> so_far = {"a": [None, 1, 1, 1], "b": [None] * 4, "c": [None, None, 1, 0]}
+    >>> early.next_member(so_far).tolist()
+    ['a', 'c', None, 'b']
+    """
+
+    missing = "skip"
+
+    def __init__(
+        self,
+        combiner: Any,
+        *,
+        tolerance: float = 0.01,
+        costs: Any = None,
+        class_weight: str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.combiner = combiner
+        self.tolerance = tolerance
+        self.costs = costs
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "EarlyExitCombiner":
+        """Fit the combiner, and learn when its label is settled.
+
+        Parameters
+        ----------
+        X : array-like, frame or dict
+            Past answers, as `combiner` takes them. Every member should have been asked:
+            a gap counts as a failure to answer.
+        y : array-like of shape (n_samples,), default=None
+            The truth, as far as `combiner` needs it. The promise needs none.
+        sample_weight : array-like of shape (n_samples,), default=None
+            They go to `combiner`, and the promise is for the weighted share.
+        groups : array-like of shape (n_samples,), default=None
+            The samples of a group count as one towards the promise, which is then for
+            new groups.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        self._check_parameters()
+        rng = check_random_state(0 if self.random_state is None else self.random_state)
+        weight = check_weights(sample_weight, n_rows(X))
+        units = read_groups(groups, n_rows(X))
+        if isinstance(self.combiner, FrozenEstimator):
+            check_is_fitted(self.combiner.estimator)
+            self.combiner_ = self.combiner
+        else:
+            self.combiner_ = fit_clone(self.combiner, X, y, weight, groups)
+        self._adopt_layout()
+        costs = read_costs(self.costs, self.member_names_)[self._kept]
+        self._answers: Array | None = None
+        table = self._read_new(X, self._kept, self._known_answers())
+        table = replace(table, weight=weight, groups=units)
+        if table.task == "labels":
+            answers = table.y_pred[... if table.answered is None else table.answered]
+            self._answers = distinct_labels(answers)
+
+        labels = self._labels_to_match(table, y, rng)
+        if weight is not None and not weight.all():
+            table, labels = table.take(weight > 0), labels[weight > 0]
+        self._labels = self.classes_
+        if (reject := getattr(self._inner, "reject_label", None)) is not None:
+            self._labels = np.append(self.classes_, reject)
+        check_size(len(labels), len(costs), len(self._labels))
+        support = np.empty((len(costs), len(self._labels), len(labels)), np.float32)
+        for member in range(len(costs)):
+            support[member] = support_in_table(table, member, slice(None), self._labels)
+        self._cascade = fit_cascade(
+            support,
+            encode(labels, self._labels).astype(np.intp),
+            Units.of(len(labels), table.weight, table.groups),
+            costs,
+            classes=self._labels,
+            expected=self._expected_classes(y),
+            tolerance=self.tolerance,
+            class_weight=self.class_weight,
+            rng=rng,
+        )
+        self.order_ = self._kept[self._cascade.order]
+        return self
+
+    def _check_parameters(self) -> None:
+        check_promise(self.tolerance, self.class_weight)
+        inner = _unfrozen(self.combiner)
+        is_combiner = isinstance(inner, TableCombiner) and is_classifier(inner)
+        if not is_combiner or isinstance(inner, EarlyExitCombiner):
+            raise TypeError(
+                "combiner must be a PanelCombiner, ProbabilityBlender or BKSCombiner, "
+                f"got {self.combiner!r}. For an ensemble of models, use "
+                "EarlyExitClassifier."
+            )
+        if isinstance(labels := getattr(inner, "labels", None), str):
+            raise ValueError(
+                f"Early exit needs a fixed set of classes, but combiner has labels="
+                f"{labels!r}. Use the combiner alone."
+            )
+        if isinstance(self.costs, str):
+            raise ValueError(
+                f"costs must have a number for each member, got {self.costs!r}. "
+                "Members that you call yourself cannot be timed here."
+            )
+
+    @property
+    def _inner(self) -> Any:
+        return _unfrozen(self.combiner_)
+
+    def _adopt_layout(self) -> None:
+        """Read tables as the fitted combiner does."""
+        inner = self._inner
+        self._layout, self.classes_ = inner._layout, inner.classes_
+        self.n_features_in_ = inner.n_features_in_
+        self.__dict__.pop("feature_names_in_", None)
+        if hasattr(inner, "feature_names_in_"):
+            self.feature_names_in_ = inner.feature_names_in_
+        self.member_names_ = list(self._layout.names)
+        everyone = np.ones(len(self.member_names_), bool)
+        self._kept = np.flatnonzero(getattr(inner, "support_", everyone))
+
+    def _known_answers(self) -> Array | None:
+        """The labels that a member may give without a warning; None for scores."""
+        if self._layout.task != "labels":
+            return None
+        if self._answers is None:
+            return None if isinstance(self._inner, BKSCombiner) else self.classes_
+        if family(self._answers) != family(self.classes_):
+            return self._answers
+        return np.union1d(self._answers, self.classes_)
+
+    def _expected_classes(self, y: Any) -> Array:
+        """The positions of the classes in y, or of all. Stray answers are no labels."""
+        everything = np.arange(len(self.classes_))
+        if y is None:
+            return everything
+        truth, _, gaps = read_with_gaps(y, "y", may_be_empty=True)
+        if gaps is not None and gaps.all():
+            return everything
+        return np.intersect1d(everything, encode(distinct_labels(truth), self.classes_))
+
+    def _labels_to_match(
+        self, table: Predictions, y: Any, rng: np.random.RandomState
+    ) -> Array:
+        """The combiner's labels, as it would give them if these rows were new."""
+        labels = self._inner.predict(table)
+        if not isinstance(self.combiner_, BKSCombiner) or len(labels) < 2 * N_FOLDS:
+            return labels
+        # BKS remembers each row's cell, and treats a cell that it never saw otherwise.
+        truth, _, gaps = read_with_gaps(y, "y")
+        has_truth = None if gaps is None else ~gaps.ravel()
+        table = replace(table, y_true=truth.reshape(-1, 1), has_truth=has_truth)
+        rows = np.arange(len(labels))
+
+        def fit(model: Any, train: Array, *_: Any) -> Any:
+            part = table.take(train)
+            return fit_clone(model, part, None, None, None) if _can_fit(part) else None
+
+        def read(model: Any, test: Array, *_: Any) -> Array:
+            return labels[test] if model is None else model.predict(table.take(test))
+
+        splits = make_splits(N_FOLDS, rows, rows, None, False, rng)
+        for fold in cross_fit(self.combiner, rows, None, splits, read, fit=fit):
+            labels[fold.rows] = fold.result
+        return labels
+
+    def _read_answers(self, X: Any, failed: Any) -> tuple[Predictions, Array]:
+        """The kept members' answers so far, and a mask of those that were asked."""
+        check_is_fitted(self)
+        known = self._known_answers()
+        table = self._read_new(X, self._kept, known)
+        answered = np.ones(table.y_pred.shape[:2], bool)
+        answered = answered if table.answered is None else table.answered
+        asked = answered
+        if failed is not None:
+            check_row_order(X, "X", failed=failed)
+            has_failed = self._read_failed(failed, len(answered))
+            asked, answered = answered | has_failed, answered & ~has_failed
+            table = replace(table, asked=answered, answered=answered)
+        if known is not None and answered.any():
+            check_new_labels(table, known)
+        # Members that were asked only where the others are unsure look as if changed.
+        if self._inner._profile is not None and asked.all():
+            self._inner._profile.check(table, self._kept, "X")
+        return table, asked
+
+    def _read_failed(self, failed: Any, size: int) -> Array:
+        """The mask for the kept members, from one like X or with a column for each."""
+        layout, keys = self._layout, column_keys(failed)
+        mask = np.asarray(gather(failed, "failed"))
+        if mask.dtype != bool and not all(v in (0, 1) for v in set(mask.ravel())):
+            raise ValueError(
+                "failed must hold only True and False: True where a member was asked "
+                "and gave no answer."
+            )
+        columns = layout.columns[self._kept].reshape(len(self._kept), -1)
+        names = [layout.names[member] for member in self._kept]
+        positions: Any = None
+        if layout.columns.ndim > 1 and keys is not None:
+            positions = find_names(names, keys)
+        if positions is None:
+            positions = layout.find_columns(keys, columns.ravel(), "failed")
+        widths = layout.shape[0], len(layout.names)
+        fits = mask.ndim > 1 and (positions is not None or mask.shape[1] in widths)
+        if not fits or len(mask) != size:
+            raise ValueError(
+                f"failed must be a mask like X, of shape ({size}, {widths[1]}); got "
+                f"{mask.shape}."
+            )
+        if positions is None:
+            positions = columns.ravel() if mask.shape[1] == widths[0] else self._kept
+        by_member = mask[:, positions].astype(bool).reshape(size, len(names), -1)
+        return np.asarray(by_member.any(axis=2))
+
+    def _decide(self, table: Predictions, asked: Array) -> tuple[Array, Array]:
+        """Each row's class, or -1 if it takes all members; and whom to ask, or -1."""
+
+        def ask(members: Array, rows: Array) -> Array:
+            each = [support_in_table(table, m, rows, self._labels) for m in members]
+            return np.sum(each, axis=0) / len(members)
+
+        cascade = self._cascade
+        codes, needed = cascade.run(ask, len(asked), len(self._labels))
+        # Whatever followed a member that was not asked yet does not count.
+        is_lacking = ~asked[:, cascade.order]
+        first = is_lacking.argmax(axis=1)
+        is_open = is_lacking.any(axis=1) & (first < needed)
+        return codes, np.where(is_open, self.order_[first], -1)
+
+    def _member_ids(self) -> Array:
+        """What the user calls each member, and then None."""
+        layout, size = self._layout, len(self.member_names_)
+        ids: Any = range(size)
+        if layout.keys is not None and layout.columns.ndim == 1:
+            ids = [layout.keys[column] for column in layout.columns]
+        elif layout.names != column_names(None, size):
+            ids = layout.names
+        return np.fromiter([*ids, None], dtype=object)
+
+    def next_member(self, X: Any, failed: Any = None) -> Array:
+        """For each row, the member to ask next, or None once the row is decided.
+
+        Parameters
+        ----------
+        X : array-like, frame or dict
+            The answers so far, with NaN or None where a member was not asked. An answer
+            that comes before its turn in `order_` counts only when its turn has come.
+        failed : array-like, frame or dict of bool, default=None
+            A mask like X, true where a member was asked and gave no answer. It is not
+            asked again, and whatever X holds there is ignored.
+
+        Returns
+        -------
+        members : ndarray of shape (n_samples,), of objects
+            The columns' names, or their positions if the table of `fit` had no names.
+        """
+        _, members = self._decide(*self._read_answers(X, failed))
+        return self._member_ids()[members]
+
+    def predict(self, X: Any, failed: Any = None) -> Array:
+        """The label of each row. All must be decided.
+
+        Answers beyond those that `next_member` asked for change nothing.
+
+        Parameters
+        ----------
+        X, failed : object
+            As in `next_member`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The labels.
+        """
+        table, asked = self._read_answers(X, failed)
+        codes, members = self._decide(table, asked)
+        if len(undecided := np.flatnonzero(members >= 0)):
+            raise ValueError(
+                f"{len(undecided):,} of the {len(codes):,} rows of X are not decided, "
+                f"at positions {abbreviate(undecided, 5)}. The first needs the answer "
+                f"of {self._member_ids()[members[undecided[0]]]!r}, which is NaN or "
+                "None. Ask the members that next_member names. Where one was asked and "
+                "gave no answer, say so in failed."
+            )
+        labels = self._labels[codes]
+        if (codes < 0).any():
+            labels[codes < 0] = self._inner.predict(table.take(codes < 0))
+        return labels
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), _unfrozen(self.combiner)
+        if isinstance(inner, TableCombiner) and is_classifier(inner):
+            theirs = get_tags(inner)
+            tags.input_tags = theirs.input_tags
+            tags.classifier_tags = theirs.classifier_tags
+            is_frozen = inner is not self.combiner
+            tags.target_tags.required = theirs.target_tags.required and not is_frozen
+        return tags
+
+
+def _unfrozen(combiner: Any) -> Any:
+    return combiner.estimator if isinstance(combiner, FrozenEstimator) else combiner
+
+
+def _can_fit(table: Predictions) -> bool:
+    """Whether some rows have two classes among the truths that count."""
+    try:
+        return len(distinct_labels(table.usable_rows().targets())) > 1
+    except NoSamplesError:
+        return False

@@ -1,0 +1,97 @@
+"""The threshold of confidence that keeps the promise.
+
+It is the lowest at which ``(disagreements + 1) / (n + 1) <= tolerance``: conformal risk
+control (Angelopoulos et al., ICLR 2024). With weights or groups the disagreements are
+weighted, and the 1 is the weight of the heaviest sample or group.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._losses.estimate import Units
+from ..._utils.validation import Array, warn
+from .stages import Stage, confidence_of, mean_support
+
+
+def allowed_share(units: Units, tolerance: float) -> float:
+    """The share that may differ in fit. It is negative if there are too few units."""
+    heaviest = units.unit_share.max()
+    return tolerance * (1 + heaviest) - heaviest + 1e-12
+
+
+def has_enough(units: Units, tolerance: float, reason: str = "") -> bool:
+    """Whether so many samples can back the promise. If not, it warns."""
+    if allowed_share(units, tolerance) >= 0:
+        return True
+    word = "samples" if units.unit is None else "groups"
+    count = np.count_nonzero(units.unit_share)
+    needed = math.ceil(count * units.unit_share.max() * (1 / tolerance - 1) - 1e-6)
+    warn(
+        f"Every member will be asked: {count:,} {word} are too few to promise "
+        f"tolerance={tolerance:g}. That takes {needed:,} {word} like these{reason}. "
+        "Pass more, or raise tolerance."
+    )
+    return False
+
+
+@dataclass(frozen=True)
+class Paths:
+    """What each stage says of each row, in the shape (stages, rows)."""
+
+    confidence: Array
+    is_wrong: Array
+    #: The cost up to each stage, and in one more row that of all members.
+    spent: Array
+
+    @classmethod
+    def of(
+        cls, stages: list[Stage], support: Array, codes: Array, costs: Array
+    ) -> "Paths":
+        """Follow every row of a table through all the stages."""
+        _, n_classes, n_rows = support.shape
+        belief = np.full((n_classes, n_rows), -np.log(n_classes))
+        confidence, is_wrong = [], []
+        for stage in stages:
+            mean = mean_support(support, stage.members, np.arange(n_rows))
+            belief = stage.update(belief, mean)
+            confidence.append(confidence_of(belief, mean))
+            is_wrong.append(belief.argmax(axis=0) != codes)
+        spent = np.r_[np.cumsum([costs[s.members].sum() for s in stages]), costs.sum()]
+        by_row = np.broadcast_to(spent[:, None], (len(spent), n_rows))
+        return cls(np.array(confidence), np.array(is_wrong), by_row)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Paths"], rows: Sequence[Array]) -> "Paths":
+        """Those of the folds, which have these `rows`, in the order of the rows."""
+        order = np.argsort(np.concatenate(rows))
+        columns = zip(*((p.confidence, p.is_wrong, p.spent) for p in parts))
+        return cls(*(np.hstack(arrays)[:, order] for arrays in columns))
+
+    def take(self, rows: Array) -> "Paths":
+        arrays = self.confidence, self.is_wrong, self.spent
+        return Paths(*(array[:, rows] for array in arrays))
+
+    def threshold(self, units: Units, tolerance: float) -> float:
+        """The lowest at which the bound holds, and at every higher one too."""
+        allowed = allowed_share(units, tolerance)
+        if allowed < 0:
+            return math.inf
+        # A sample can stop only at a stage that is surer than all before it.
+        can_err = self.is_wrong.copy()
+        can_err[1:] &= self.confidence[1:] > np.maximum.accumulate(self.confidence)[:-1]
+        surest_error = np.where(can_err, self.confidence, -np.inf).max(axis=0)
+        ranking = np.argsort(-surest_error, kind="stable")
+        too_many = np.cumsum(units.share[ranking]) > allowed
+        if not too_many.any():
+            return -math.inf
+        return float(surest_error[ranking[too_many.argmax()]])
+
+    def outcome(self, threshold: float | Array) -> tuple[Array, Array, Array]:
+        """For each row the stage that it stops at, its cost, and whether it differs."""
+        rows = np.arange(self.confidence.shape[1])
+        stage = np.vstack([self.confidence > threshold, rows >= 0]).argmax(axis=0)
+        differs = np.vstack([self.is_wrong, rows < 0])[stage, rows]
+        return stage, self.spent[stage, rows], differs

@@ -1,0 +1,352 @@
+"""Ask an ensemble's members one at a time, and let it combine what they said.
+
+Every ensemble has its own way from the members' answers to a label. So that none has to
+be imitated, the ensemble itself predicts, in a shallow copy whose members repeat the
+answers that they already gave.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+
+from .._losses.scorers import RESPONSES
+from .._utils.arrays import encode
+from .._utils.fitting import clone_model, inherit_tags
+from .._utils.validation import Array
+from ._best_scores import BEST_FIRST
+from ._libraries.ensembles import (
+    BAGGING,
+    FORESTS,
+    InputCheck,
+    pool_of,
+    refuse_gradient_boosting,
+)
+from ._libraries.quirks import library_of, scores_pairs
+from ._libraries.wrappers import (
+    HandedOn,
+    Inside,
+    _unwrap,
+    look_inside,
+    predicts_in_a_known_way,
+    transform,
+)
+from ._member import Member, fit_member
+from ._outputs import NotAnEnsemble
+from ._pool import Pool, own_pool
+from ._rules import flat
+
+#: The way from an object to the members in it: for each attribute, key or position on
+#: that way, the rest of the way, or at its end the member's position.
+Route = dict[Any, "Route | int"]
+_BOOSTERS = {"xgboost", "lightgbm", "catboost"}
+
+
+def refuse_boosters(model: Any) -> None:
+    """Refuse the models, fitted or not, that run all their trees in one call."""
+    if library_of(model) & _BOOSTERS:
+        raise NotAnEnsemble(
+            f"{type(model).__name__} runs all its trees in one call, so they cannot be "
+            "asked one at a time. It can be one member of a vote, a stack or a blend."
+        )
+    refuse_gradient_boosting(model)
+
+
+def _find_route(item: Any, members: Mapping[int, int], above: set[int]) -> Any:
+    if id(item) in members:
+        return members[id(item)]
+    if type(item) in (list, tuple):
+        parts: Any = enumerate(item)
+    elif type(item) is dict:
+        parts = item.items()
+    elif callable(item) or type(item).__module__.startswith(("pandas", "numpy")):
+        return {}
+    else:
+        parts = getattr(item, "__dict__", {}).items()
+    if id(item) in above or len(above) > 20:
+        return {}
+    above = above | {id(item)}
+    routes = ((key, _find_route(part, members, above)) for key, part in parts)
+    return {key: route for key, route in routes if route != {}}
+
+
+def _ends(route: Any) -> list[int]:
+    if isinstance(route, int):
+        return [route]
+    return [end for rest in route.values() for end in _ends(rest)]
+
+
+def _substitute(item: Any, route: Any, stand_ins: Mapping[int, Any]) -> Any:
+    """A copy with other members, which shares all that is not on the way to one."""
+    if isinstance(route, int):
+        return stand_ins.get(route, item)
+
+    def part(key: Any, value: Any) -> Any:
+        return _substitute(value, route[key], stand_ins) if key in route else value
+
+    if type(item) in (list, tuple):
+        return type(item)(part(*pair) for pair in enumerate(item))
+    if type(item) is dict:
+        return {key: part(key, value) for key, value in item.items()}
+    copy = object.__new__(type(item))
+    vars(copy).update({key: part(key, value) for key, value in vars(item).items()})
+    return copy
+
+
+class _Repeater:
+    """A fitted model that repeats its known answers, and notes what it is asked."""
+
+    def __init__(self, model: Any, answers: dict[str, Any]) -> None:
+        self._model, self._answers = model, answers
+        self.calls: list[str] = []
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or "_model" not in vars(self):
+            raise AttributeError(name)
+        attribute = getattr(self._model, name)
+        if name not in RESPONSES:
+            return attribute
+
+        def respond(*args: Any, **kwargs: Any) -> Any:
+            self.calls.append(name)
+            if name in self._answers:
+                return self._answers[name]
+            return attribute(*args, **kwargs)
+
+        respond.__name__ = name
+        return respond
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self._model)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class OneByOne:
+    """A fitted classifier, taken apart."""
+
+    #: The ensemble itself, inside any pipeline or search.
+    ensemble: Any
+    #: Objects whose ``transform`` X passes through on its way to `decider`.
+    steps: list[Any]
+    #: What gives the label: the ensemble, or a wrapper that has a say in it.
+    decider: Any
+    #: Its steps lead from the X of `decider` to that of the members.
+    pool: Pool
+    #: The method that `decider` calls on each member.
+    responses: list[str] = field(default_factory=list)
+    route: Route = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: Any) -> "OneByOne":
+        """Find the members. `traced` then finds how they are asked."""
+        inside = look_inside(model)
+        ensemble, steps, decides = inside.model, inside.steps, inside.decides
+        makers = [i for i, step in enumerate(steps) if own_pool(step)]
+        is_booster = library_of(ensemble) & _BOOSTERS
+        if makers and (is_booster or pool_of(ensemble) is None):
+            # Any model after a step that asks members is their combiner.
+            ensemble, steps, decides = steps[makers[-1]], steps[: makers[-1]], True
+        refuse_boosters(ensemble)
+        pool = pool_of(ensemble)
+        if pool is None or pool.classes is None or not pool.members:
+            raise NotAnEnsemble(
+                f"{type(ensemble).__name__} has no members that all predict one target "
+                "and can be asked one at a time. Pass a forest, bagging, a vote, a "
+                "stack or a blend, which may be the last step of a pipeline."
+            )
+        if decides or not predicts_in_a_known_way(_outermost(model)):
+            return cls(ensemble, [], model, replace(pool, steps=steps + pool.steps))
+        return cls(ensemble, steps, ensemble, pool)
+
+    @property
+    def is_plain_vote(self) -> bool:
+        """Whether it takes the mean of members that were all drawn in the same way."""
+        return (
+            self.decider is self.ensemble
+            and isinstance(self.ensemble, FORESTS + BAGGING)
+            and predicts_in_a_known_way(self.ensemble)
+        )
+
+    @property
+    def has_named_members(self) -> bool:
+        """Whether a member is the same model in each fit, unlike a forest's tree."""
+        is_drawn = (
+            isinstance(self.ensemble, CalibratedClassifierCV)
+            or any(isinstance(step, InputCheck) for step in self.pool.steps)
+            or any(
+                not hasattr(m.model, "get_params")
+                or (isinstance(m.model, FORESTS) and hasattr(m.model, "tree_"))
+                for m in self.pool.members
+            )
+        )
+        return not is_drawn
+
+    def frozen_members(self, model: Any) -> list[int]:
+        """The positions of those that a new fit of `model` would leave as they are."""
+        models = [member.model for member in self.pool.members]
+        positions = {id(each): i for i, each in enumerate(models)}
+        route = _find_route(clone_model("estimator", model), positions, set())
+        shared = set(_ends(route))
+        return [
+            i for i, m in enumerate(models) if i in shared or look_inside(m).is_frozen
+        ]
+
+    def traced(self, X: Any) -> "OneByOne":
+        """With the method for each member, found by predicting a few samples."""
+        members, X = self.pool.members, transform(self.steps, X)
+        positions = {id(member.model): i for i, member in enumerate(members)}
+        traced = replace(self, route=_find_route(self.decider, positions, set()))
+        if not traced.route and self.pool.combines and self.decider is self.ensemble:
+            # Its members were made for us, as a calibrated model's folds are.
+            route = _find_route(self.pool, positions, set())
+            traced = replace(self, decider=self.pool, route=route)
+        expected = flat(self.decider.predict(X))
+        spies = {i: _Repeater(member.model, {}) for i, member in enumerate(members)}
+        fallback = [
+            next(r for r in BEST_FIRST if hasattr(member.model, r))
+            for member in members
+        ]
+        # A model of another library may look at its members' types, or call them on
+        # other samples. It then asks them anew, which is slower but gives its label.
+        try:
+            _substitute(traced.decider, traced.route, spies).predict(X)
+            responses = [(*spies[i].calls, best)[0] for i, best in enumerate(fallback)]
+            traced = replace(traced, responses=responses)
+            features = transform(self.pool.steps, X)
+            answers = dict(traced.ask(np.arange(len(members)), features))
+            is_once = all(len(spy.calls) <= 1 for spy in spies.values())
+            if is_once and np.array_equal(traced.combine(X, answers), expected):
+                return traced
+        except (AttributeError, TypeError, ValueError):
+            pass
+        return replace(self, responses=fallback)
+
+    def ask(self, members: Array, features: Any) -> Iterator[tuple[int, Array]]:
+        """Each member's position and answer, on X after all steps."""
+        some = [self.pool.members[i] for i in members]
+        each = replace(self.pool, members=some, steps=[]).each(features)
+        for i, (member, X) in zip(members.tolist(), each):
+            yield i, np.asarray(member._call(self.responses[i], X))
+
+    def aligned(self, member: int, answer: Array, classes: Array) -> Array:
+        """An answer as scores in the order of `classes`, or as positions among them."""
+        source, response = self.pool.members[member], self.responses[member]
+        if response == "predict" and source.labels is not None:
+            return encode(source.labels, classes)[answer.ravel().astype(np.intp)]
+        if response == "predict":
+            return encode(answer.ravel(), classes)
+        recording = SimpleNamespace(classes_=source.classes, **{response: _same})
+        if response == "decision_function" and scores_pairs(source.model):
+            recording.decision_function_shape = "ovo"
+        return Member(source.name, recording).scores(
+            answer, response, classes, fill=True
+        )
+
+    def combine(self, X: Any, answers: Mapping[int, Array]) -> Array:
+        """The labels for X after `steps`. Members without an answer are asked now."""
+        stand_ins = {
+            i: _Repeater(self.pool.members[i].model, {self.responses[i]: answer})
+            for i, answer in answers.items()
+        }
+        return flat(_substitute(self.decider, self.route, stand_ins).predict(X))
+
+    def members_alone(self, model: Any) -> Any:
+        """An unfitted model that fits just these members, behind the same steps.
+
+        It is None if they cannot be fitted without their ensemble.
+        """
+        inner = pool_of(self.ensemble)
+        is_separate = (
+            inner is not None
+            and not inner.steps
+            and self.has_named_members
+            and not any(isinstance(s, HandedOn) for s in look_inside(model).steps)
+            and look_inside(model).model is self.ensemble
+        )
+        if not is_separate:
+            return None
+        frozen = self.frozen_members(model)
+        templates = [
+            replace(
+                m,
+                model=FrozenEstimator(m.model)
+                if i in frozen
+                else clone_model(repr(m.name), m.model),
+            )
+            for i, m in enumerate(self.pool.members)
+        ]
+        return _behind_steps(model, self.ensemble, MembersAlone(templates))
+
+    def ask_refitted(self, refitted: Any, X: Any) -> dict[int, Array]:
+        """The answers of a fitted `members_alone`, in the form of the members' own."""
+        inside, answers = look_inside(refitted), {}
+        X = transform(inside.steps, X)
+        for i, (final, member) in enumerate(
+            zip(self.pool.members, inside.model.members_)
+        ):
+            response = self.responses[i]
+            seen = getattr(final.model, "classes_", None)
+            if response == "predict":
+                answers[i] = member.predict(X)
+            elif seen is None or np.array_equal(member.classes, seen):
+                answers[i] = np.asarray(member._call(response, X))
+            else:  # its training rows lack a class
+                answers[i] = member.scores(X, response, np.asarray(seen), fill=True)
+        return answers
+
+
+def _same(answer: Array) -> Array:
+    return answer
+
+
+def _outermost(model: Any) -> Any:
+    return model.estimator if isinstance(model, FrozenEstimator) else model
+
+
+class MembersAlone(BaseEstimator):
+    """Fits some members as their ensemble does, and nothing else of it."""
+
+    def __init__(self, templates: list[Member]) -> None:
+        self.templates = templates
+
+    def fit(
+        self, X: Any, y: Array, sample_weight: Array | None = None, groups: Any = None
+    ) -> "MembersAlone":
+        self.members_ = [
+            fit_member(
+                member.name,
+                member.model,
+                X,
+                y
+                if member.labels is None
+                else encode(np.asarray(y), member.labels).astype(np.intp),
+                sample_weight,
+                groups,
+            )
+            for member in self.templates
+        ]
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        models = [member.model for member in self.templates]
+        return inherit_tags(super().__sklearn_tags__(), models)
+
+
+def _behind_steps(model: Any, ensemble: Any, last: Any) -> Any:
+    """The pipelines around a fitted ensemble, with another estimator in its place."""
+    if model is ensemble:
+        return last
+    if isinstance(model, Pipeline):
+        *before, (name, inner) = model.steps
+        return type(model)([*before, (name, _behind_steps(inner, ensemble, last))])
+    return _behind_steps(_unwrap(model, Inside(model)), ensemble, last)
