@@ -241,7 +241,10 @@ def forests(arguments):
         model = EarlyExitClassifier(FrozenEstimator(forest), random_state=0).fit(X)
         row = {"data": name, "trees": model.members_asked(new).mean()}
         row["differ %"] = 100 * np.mean(model.predict(new) != forest.predict(new))
-        row |= speedup(forest, model, repeated(new), 5)
+        row |= speedup(forest, model, many := repeated(new), 5)
+        # Repeated rows take the same ways through the trees, which flatters sorting.
+        noise = np.random.default_rng(0).normal(0, 0.1 * np.nanstd(new, 0), many.shape)
+        row["distinct rows"] = speedup(forest, model, many + noise, 5)["cpu"]
 
         def one_by_one(predictor, new=new):
             return [predictor.predict(sample[None]) for sample in new[:30]]

@@ -75,13 +75,15 @@ def test_the_threshold_is_the_lowest_that_keeps_the_bound(n_rows, tolerance, see
         if (ever.sum() + 1) / (n_rows + 1) <= tolerance:
             expected = threshold
     paths = Paths(confidence.astype(float), is_wrong, np.ones((4, n_rows)))
-    assert paths.threshold(Units.of(n_rows), tolerance) == expected
+    assert paths.threshold(Units.of(n_rows), tolerance) == pytest.approx(
+        expected, abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("n_classes", [2, 4, 8])
 def test_a_stage_minimises_the_log_loss(n_classes):
     rng = np.random.default_rng(0)
-    codes, weight = rng.integers(n_classes, size=1500), rng.uniform(1, 50, 1500)
+    codes, weight = rng.integers(n_classes, size=1500), rng.uniform(1, 5000, 1500)
     signal = np.eye(n_classes)[:, codes]
     belief, logs = log_softmax(signal + rng.normal(size=(2, *signal.shape)), axis=1)
     support = np.exp(logs)
@@ -89,12 +91,15 @@ def test_a_stage_minimises_the_log_loss(n_classes):
 
     def loss(theta):
         other = stages.Stage(stage.members, theta[:3], theta[3:].reshape(n_classes, -1))
-        return -np.average(
-            (other.update(belief, support) * signal).sum(0), weights=weight
-        )
+        logs = log_softmax(other.update(belief, support), axis=0)
+        return -np.average((logs * signal).sum(axis=0), weights=weight)
 
     ours = np.r_[stage.shared, stage.separate.ravel()]
-    assert_allclose(loss(ours), minimize(loss, 0 * ours, tol=1e-3).fun, rtol=3e-3)
+    assert_allclose(
+        loss(ours),
+        minimize(loss, 0 * ours, tol=1e-3, options={"eps": 1e-4}).fun,
+        rtol=3e-3,
+    )
 
 
 @pytest.mark.filterwarnings("ignore:Early exit would change")

@@ -8,7 +8,7 @@ samples share: those all stop or all go on, where the folds would let some of th
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,9 @@ N_FOLDS = 5
 _MOST_ROWS_TO_FIT = 6000
 #: Last stages that together save less than this share of the cost are not run.
 _LEAST_SAVING = 0.005
+#: A greedy order can overrate cheap members. So the costs are raised to each of these
+#: powers, and the order that then costs least is taken.
+_COST_POWERS = 1, 0.5, 0
 
 
 def check_promise(tolerance: Any, class_weight: Any) -> None:
@@ -58,7 +61,7 @@ class Cascade:
         """
         codes, asked = np.full(n_rows, -1), np.full(n_rows, len(self.order))
         rows, size = np.arange(n_rows), 0
-        belief = np.full((n_classes, n_rows), -np.log(n_classes))
+        belief = np.zeros((n_classes, n_rows), np.float32)
         for stage in self.stages:
             support, size = ask(stage.members, rows), size + len(stage.members)
             belief = stage.update(belief, support)
@@ -82,6 +85,7 @@ class Training:
     codes: Array
     units: Units
     costs: Array
+    tolerance: float
     keeps_order: bool = False
 
     @cached_property
@@ -98,19 +102,28 @@ class Training:
                 weight[kept] *= total / weight[kept].sum()
         return weight
 
-    def fit(self, mask: Array | bool = True) -> list[Stage]:
+    def fit(self, mask: Array) -> list[Stage]:
         """The stages that some rows give."""
         # With the same total weight, the confidence of all fits is on one scale.
         weight = self._weight * mask
         weight *= len(weight) / (weight.sum() or 1)
-        prices = np.maximum(self.costs / (self.costs.max() or 1), 1e-9)
-        return fit_stages(
-            self.support,
-            self.codes,
-            weight,
-            np.flatnonzero(weight),
-            None if self.keeps_order else prices,
+        fit = partial(
+            fit_stages, self.support, self.codes, weight, np.flatnonzero(weight)
         )
+        if self.keeps_order:
+            return fit(None)
+        prices = np.maximum(self.costs / (self.costs.max() or 1), 1e-9)
+        if not np.ptp(prices):
+            return fit(prices)
+        units = self.units.weighted(mask)
+
+        def mean_cost(stages: list[Stage]) -> float:
+            paths = self.follow(stages)
+            return (
+                units.share @ paths.outcome(paths.threshold(units, self.tolerance))[1]
+            )
+
+        return min((fit(prices**power) for power in _COST_POWERS), key=mean_cost)
 
     def follow(self, stages: list[Stage], rows: Array | slice = slice(None)) -> Paths:
         return Paths.of(stages, self.support[:, :, rows], self.codes[rows], self.costs)
@@ -121,7 +134,7 @@ class Training:
         parts = [self.follow(self.fit(fold != fold[test[0]]), test) for test in rows]
         return Paths.joined(parts, rows)
 
-    def evaluate(self, fold: Array, tolerance: float) -> tuple[Array, Array]:
+    def evaluate(self, fold: Array) -> tuple[Array, Array]:
         """Each row's cost and whether it differs, in a cascade of the other folds."""
         rows = [np.flatnonzero(fold == each) for each in np.unique(fold)]
         others = [fold != fold[test[0]] for test in rows]
@@ -131,7 +144,7 @@ class Training:
         for test, train, fitted in zip(rows, others, whole):
             units = self.units.weighted(train)
             thresholds[test] = max(
-                p.threshold(units, tolerance) for p in (paths, fitted)
+                p.threshold(units, self.tolerance) for p in (paths, fitted)
             )
         return paths.outcome(thresholds)[1:]
 
@@ -174,8 +187,8 @@ def fit_cascade(
 
     fold = rng.permutation(len(units.unit_share)) % N_FOLDS
     fold = fold if units.unit is None else fold[units.unit]
-    training = Training(support, codes, units, costs, keeps_order)
-    stages = training.fit()
+    training = Training(support, codes, units, costs, tolerance, keeps_order)
+    stages = training.fit(fold >= 0)
     final, crossed = training.follow(stages), training.cross_fit(fold)
     threshold = max(paths.threshold(units, tolerance) for paths in (final, crossed))
 

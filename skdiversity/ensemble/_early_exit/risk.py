@@ -15,6 +15,9 @@ from ..._losses.estimate import Units
 from ..._utils.validation import Array, warn
 from .stages import Stage, confidence_of, mean_support
 
+#: Samples that are at the threshold must not pass it by rounding.
+_ROUNDING = 1e-4
+
 
 def allowed_share(units: Units, tolerance: float) -> float:
     """The share that may differ in fit. It is negative if there are too few units."""
@@ -52,7 +55,7 @@ class Paths:
     ) -> "Paths":
         """Follow every row of a table through all the stages."""
         _, n_classes, n_rows = support.shape
-        belief = np.full((n_classes, n_rows), -np.log(n_classes))
+        belief = np.zeros((n_classes, n_rows), np.float32)
         confidence, is_wrong = [], []
         for stage in stages:
             mean = mean_support(support, stage.members, np.arange(n_rows))
@@ -87,7 +90,7 @@ class Paths:
         too_many = np.cumsum(units.share[ranking]) > allowed
         if not too_many.any():
             return -math.inf
-        return float(surest_error[ranking[too_many.argmax()]])
+        return float(surest_error[ranking[too_many.argmax()]]) + _ROUNDING
 
     def outcome(self, threshold: float | Array) -> tuple[Array, Array, Array]:
         """For each row the stage that it stops at, its cost, and whether it differs."""

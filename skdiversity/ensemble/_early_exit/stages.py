@@ -1,8 +1,8 @@
 """Small models that predict the whole ensemble's label from the members so far.
 
-A stage asks one more member, or in a large ensemble a few, and updates the log
-probability ``l_c`` that the ensemble's label is class ``c``. With ``s`` the support of
-the new members, the new logits are ::
+A stage asks one more member, or in a large ensemble a few, and updates the
+belief: the logit ``l_c`` that the ensemble's label is class ``c``. With ``s`` the
+support of the new members, the new logits are ::
 
     alpha l_c + u s_c + v log(s_c + 0.001) + b_c + sum_k C_ck s_k
 
@@ -11,6 +11,7 @@ learns a member's confusions, and is left out if there are many classes.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -22,7 +23,8 @@ from .sequential import growing_sizes
 _FLOOR, _LEAST_LOG = 1e-3, -30.0
 _MOST_FOR_CONFUSIONS, _MOST_FOR_BIASES = 6, 100
 #: The penalties on alpha - 1, on u and v, on b and on C, in units of one sample.
-_RIDGE_ALPHA, _RIDGE_SUPPORT, _RIDGE_BIAS, _RIDGE_CONFUSION = 1.0, 0.03, 0.1, 1.0
+#: Few samples are in doubt at a late stage, and an alpha that overfits them compounds.
+_RIDGE_ALPHA, _RIDGE_SUPPORT, _RIDGE_BIAS, _RIDGE_CONFUSION = 100.0, 0.3, 3.0, 20.0
 #: Past these log odds, a sample that is predicted rightly teaches later stages nothing.
 _SETTLED = 8.0
 #: So many members have a stage each. The later stages grow.
@@ -65,21 +67,24 @@ class Stage:
     separate: Array
 
     def update(self, belief: Array, support: Array) -> Array:
-        """The new log probabilities. Both arrays have a row for each class."""
-        alpha, linear, logarithmic = self.shared
-        support = support.astype(float)
-        logits = alpha * belief + linear * support
-        logits += logarithmic * np.log(support + _FLOOR)
+        """The new logits, of which the greatest is 0. Each class has a row."""
+        alpha, linear, logarithmic = self.shared.tolist()
+        logits = np.log(support + _FLOOR)
+        logits *= logarithmic
+        logits += linear * support
+        logits += alpha * belief
         # No matrix product, whose rounding would depend on the size of the batch.
-        for weights, feature in zip(self.separate.T, (1.0, *support)):
+        for weights, feature in zip(self.separate.T.astype("f4"), (1.0, *support)):
             logits += weights[:, None] * feature
-        return np.maximum(_log_softmax(logits), _LEAST_LOG)
+        logits -= logits.max(axis=0)
+        return np.maximum(logits, _LEAST_LOG, out=logits)
 
 
 def confidence_of(belief: Array, support: Array) -> Array:
-    """The log odds of the leading class. No sample stops where no answer came."""
-    top = np.minimum(belief.max(axis=0), -1e-13)
-    return np.where(support.any(axis=0), top - np.log(-np.expm1(top)), -np.inf)
+    """The log odds of the leading class, up to 16; the least where no answer came."""
+    confidence = -np.log(reduce(np.add, np.exp(belief)) - 1 + 1e-7)
+    confidence[support.max(axis=0) == 0] = -np.inf
+    return confidence
 
 
 def _fit_stage(
@@ -151,7 +156,7 @@ def _expected_gains(
     support: Array, belief: Array, codes: Array, weight: Array
 ) -> Array:
     """How far each member would lower the loss, by a score test."""
-    belief, weight = belief.astype(np.float32), weight.astype(np.float32)
+    weight = weight.astype(np.float32)
     proba = np.exp(_log_softmax(belief))
     target = codes == np.arange(len(proba))[:, None]
     flat, mass = support.reshape(len(support), -1), proba * weight
@@ -182,7 +187,7 @@ def fit_stages(
     sizes = [batch.stop - batch.start for batch in batches(n_members)]
     if costs is None:
         sizes = [1] * n_members
-    belief = np.full((n_classes, len(rows)), -np.log(n_classes))
+    belief = np.zeros((n_classes, len(rows)), np.float32)
     left, stages = np.arange(n_members), list[Stage]()
     for size in sizes[:-1]:
         labels, weights = codes[rows], weight[rows]
@@ -208,7 +213,9 @@ def fit_stages(
         stages.append(stage := fits[gains.argmax()][0])
         left = np.setdiff1d(left, stage.members)
         belief = stage.update(belief, mean_support(support, stage.members, rows))
-        is_open = belief[labels, np.arange(len(rows))] < -np.exp(-_SETTLED)
+        is_open = _log_softmax(belief)[labels, np.arange(len(rows))] < -np.exp(
+            -_SETTLED
+        )
         rows, belief = rows[is_open], belief[:, is_open]
     return stages
 

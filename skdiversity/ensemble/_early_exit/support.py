@@ -4,6 +4,8 @@ Support has the shape (classes, samples), since numpy reduces a short last axis 
 It is 0 for all classes where a member gave no answer, or one that is no class.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from ..._data.predictions import Predictions
@@ -34,7 +36,7 @@ def support_of(answers: Array, task: str, n_classes: int) -> Array:
     scores = np.arcsinh(scores.clip(-1e30, 1e30))
     scores = np.stack([-scores, scores]) / 2 if scores.ndim == 1 else scores
     scores = np.exp(scores - scores.max(axis=0))
-    return scores / scores.sum(axis=0)
+    return scores / reduce(np.add, scores)
 
 
 def support_in_table(

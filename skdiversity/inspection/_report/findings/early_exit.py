@@ -85,10 +85,11 @@ def early_exit(
         asked, differs = _run_vote(support, support.sum(axis=0).argmax(axis=0))
     else:
         return None
-    return {
-        "members": float(np.clip(units.share @ asked, asked.min(), asked.max())),
-        "agreement": units.rate(1.0 - differs).interval(),
-    }
+    # The shares add up to 1 only but for rounding.
+    agreement = units.rate(1.0 - differs)
+    agreement = replace(agreement, value=max(1 - units.share @ differs, 0))
+    members = np.clip(units.share @ asked, asked.min(), asked.max())
+    return {"members": float(members), "agreement": agreement.interval()}
 
 
 def _units_of(loss: Loss, rows: Array) -> Units:
@@ -147,4 +148,4 @@ def _run_stages(
     if keeps_order:
         costs = np.array([costs[batch].sum() for batch in batches(n_members)])
         support = np.stack([support[b].mean(axis=0) for b in batches(n_members)])
-    return Training(support, codes, units, costs, keeps_order).evaluate(fold, TOLERANCE)
+    return Training(support, codes, units, costs, TOLERANCE, keeps_order).evaluate(fold)
