@@ -6,6 +6,8 @@ answers that they already gave.
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
@@ -41,7 +43,7 @@ from ._libraries.wrappers import (
 from ._member import Member, fit_member
 from ._outputs import NotAnEnsemble
 from ._pool import Pool, own_pool
-from ._rules import flat
+from ._rules import flat, same_numbers
 
 #: The way from an object to the members in it: for each attribute, key or position on
 #: that way, the rest of the way, or at its end the member's position.
@@ -95,17 +97,17 @@ def _substitute(item: Any, route: Any, stand_ins: Mapping[int, Any]) -> Any:
         return type(item)(part(*pair) for pair in enumerate(item))
     if type(item) is dict:
         return {key: part(key, value) for key, value in item.items()}
-    copy = object.__new__(type(item))
-    vars(copy).update({key: part(key, value) for key, value in vars(item).items()})
-    return copy
+    twin = object.__new__(type(item))
+    vars(twin).update({key: part(key, value) for key, value in vars(item).items()})
+    return twin
 
 
 class _Repeater:
-    """A fitted model that repeats its known answers, and notes what it is asked."""
+    """A fitted model that repeats its known answers, and notes any other call."""
 
     def __init__(self, model: Any, answers: dict[str, Any]) -> None:
         self._model, self._answers = model, answers
-        self.calls: list[str] = []
+        self.calls: list[tuple[str, Any]] = []
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or "_model" not in vars(self):
@@ -115,10 +117,11 @@ class _Repeater:
             return attribute
 
         def respond(*args: Any, **kwargs: Any) -> Any:
-            self.calls.append(name)
             if name in self._answers:
                 return self._answers[name]
-            return attribute(*args, **kwargs)
+            answer = attribute(*args, **kwargs)
+            self.calls.append((name, copy(answer)))
+            return answer
 
         respond.__name__ = name
         return respond
@@ -202,34 +205,36 @@ class OneByOne:
         ]
 
     def traced(self, X: Any) -> "OneByOne":
-        """With the method for each member, found by predicting a few samples."""
+        """With the method for each member, found by predicting a few samples.
+
+        Someone's subclass may look at its members' types, or call them on other
+        samples. It then gets no route and asks them anew: slower, but its own label.
+        """
         members, X = self.pool.members, transform(self.steps, X)
         positions = {id(member.model): i for i, member in enumerate(members)}
-        traced = replace(self, route=_find_route(self.decider, positions, set()))
-        if not traced.route and self.pool.combines and self.decider is self.ensemble:
+        expected, decider = flat(self.decider.predict(X)), self.decider
+        route = _find_route(decider, positions, set())
+        is_plain = decider is self.ensemble and predicts_in_a_known_way(decider)
+        if not route and self.pool.combines and is_plain:
             # Its members were made for us, as a calibrated model's folds are.
-            route = _find_route(self.pool, positions, set())
-            traced = replace(self, decider=self.pool, route=route)
-        expected = flat(self.decider.predict(X))
+            decider, route = self.pool, _find_route(self.pool, positions, set())
+        best = [next(r for r in BEST_FIRST if hasattr(m.model, r)) for m in members]
         spies = {i: _Repeater(member.model, {}) for i, member in enumerate(members)}
-        fallback = [
-            next(r for r in BEST_FIRST if hasattr(member.model, r))
-            for member in members
-        ]
-        # A model of another library may look at its members' types, or call them on
-        # other samples. It then asks them anew, which is slower but gives its label.
-        try:
-            _substitute(traced.decider, traced.route, spies).predict(X)
-            responses = [(*spies[i].calls, best)[0] for i, best in enumerate(fallback)]
-            traced = replace(traced, responses=responses)
+        with suppress(AttributeError, TypeError, ValueError):
+            _substitute(decider, route, spies).predict(X)
+            calls = [spy.calls for spy in spies.values()]
+            responses = [c[0][0] if c else other for c, other in zip(calls, best)]
+            traced = replace(self, decider=decider, responses=responses, route=route)
             features = transform(self.pool.steps, X)
             answers = dict(traced.ask(np.arange(len(members)), features))
-            is_once = all(len(spy.calls) <= 1 for spy in spies.values())
-            if is_once and np.array_equal(traced.combine(X, answers), expected):
+            if np.array_equal(traced.combine(X, answers), expected) and all(
+                _are_alike(answer, answers[i])
+                for i, each in enumerate(calls)
+                for name, answer in each
+                if name == responses[i]
+            ):
                 return traced
-        except (AttributeError, TypeError, ValueError):
-            pass
-        return replace(self, responses=fallback)
+        return replace(self, responses=best)
 
     def ask(self, members: Array, features: Any) -> Iterator[tuple[int, Array]]:
         """Each member's position and answer, on X after all steps."""
@@ -303,6 +308,12 @@ class OneByOne:
             else:  # its training rows lack a class
                 answers[i] = member.scores(X, response, np.asarray(seen), fill=True)
         return answers
+
+
+def _are_alike(first: Any, second: Array) -> bool:
+    if second.dtype.kind == "f":  # threads add up in any order
+        return same_numbers(np.asarray(first), second)
+    return np.array_equal(first, second)
 
 
 def _same(answer: Array) -> Array:

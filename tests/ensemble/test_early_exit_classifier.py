@@ -101,6 +101,13 @@ class Contrary(RandomForestClassifier):
         return self.classes_[(self.predict_proba(X) * [1, 6, 1]).argmax(axis=1)]
 
 
+class Mirrored(VotingClassifier):
+    """It asks its members about other samples than it was given."""
+
+    def predict(self, X):
+        return super().predict(np.asarray(X) * [1, 1, 1, 1, 1, 0.9])
+
+
 COUNTING = {
     "soft vote": VotingClassifier(members(), voting="soft", weights=[1, 1, 2, 3]),
     "hard vote": VotingClassifier(members()),
@@ -125,6 +132,7 @@ OTHERS = {
     "bagged votes": BaggingClassifier(RidgeClassifier(), 20),
     "AdaBoost": AdaBoostClassifier(tree(3), n_estimators=16),
     "subclass": Contrary(14),
+    "other samples": Mirrored(members(), voting="soft"),
     "pruned forest": PrunedEnsembleClassifier(RandomForestClassifier(12), n_members=8),
     "calibrated copies": CalibratedClassifierCV(GaussianNB(), cv=3),
     "blended forest": BlendedClassifier(RandomForestClassifier(8), cv=2),

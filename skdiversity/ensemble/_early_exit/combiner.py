@@ -232,7 +232,7 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
     def _expected_classes(self, y: Any) -> Array:
         """The positions of the classes in y, or of all. Stray answers are no labels."""
         everything = np.arange(len(self.classes_))
-        if y is None:
+        if y is None or self.class_weight is None:
             return everything
         truth, _, gaps = read_with_gaps(y, "y", may_be_empty=True)
         if gaps is not None and gaps.all():
@@ -259,7 +259,9 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
         def read(model: Any, test: Array, *_: Any) -> Array:
             return labels[test] if model is None else model.predict(table.take(test))
 
-        splits = make_splits(N_FOLDS, rows, rows, None, False, rng)
+        n_groups = len(rows) if table.groups is None else table.groups.max() + 1
+        groups = table.groups if n_groups >= N_FOLDS else None
+        splits = make_splits(N_FOLDS, rows, rows, groups, False, rng)
         for fold in cross_fit(self.combiner, rows, None, splits, read, fit=fit):
             labels[fold.rows] = fold.result
         return labels

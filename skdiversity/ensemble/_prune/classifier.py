@@ -66,7 +66,9 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
     Only the chosen members are stored, so the model predicts faster and, unless
     `estimator` is frozen, pickles smaller. Pruning pays where a pool holds near copies.
     In a random forest the chosen trees are hardly better than as many random ones, and
-    worse than the whole.
+    worse than the whole. If you are after speed and not size, use
+    :class:`EarlyExitClassifier`: it keeps every member, asks only as many as each
+    sample needs, and so nearly always gives the whole ensemble's label.
 
     Parameters
     ----------

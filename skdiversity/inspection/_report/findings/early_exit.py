@@ -67,8 +67,8 @@ def early_exit(
         rows = np.sort(np.random.default_rng(seed).choice(len(rows), most, False))
     if len(rows) * len(table.names) * len(classes) > _MOST_CELLS:
         return None
-    if response is None and outputs.origin != "learned" and "vote" in outputs.rule:
-        response = "vote" if outputs.rule.split(",")[0].endswith("vote") else None
+    if outputs.origin != "learned" and "vote" in outputs.rule.split(",")[0]:
+        response = "predict"
     support = _support(table.take(rows), classes, response)
     codes, units = encode(np.asarray(labels)[rows], classes), _units_of(loss, rows)
     if (codes == len(classes)).any():  # a label for rejections, which no member gives
