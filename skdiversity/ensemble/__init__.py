@@ -9,6 +9,7 @@ from ._blend import (
     RegressionBlender,
 )
 from ._candidates import make_candidates
+from ._early_exit import EarlyExitClassifier, EarlyExitCombiner
 from ._panel import PanelCombiner
 from ._prune import DiversitySelector, PrunedEnsembleClassifier
 from ._speciated import EvolvedNetwork, SpeciatedEnsembleClassifier
@@ -20,6 +21,8 @@ __all__ = [
     "BlendedRegressor",
     "BlendedSearchCV",
     "DiversitySelector",
+    "EarlyExitClassifier",
+    "EarlyExitCombiner",
     "EvolvedNetwork",
     "PanelCombiner",
     "ProbabilityBlender",
