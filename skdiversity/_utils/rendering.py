@@ -125,7 +125,8 @@ def to_text(title: str, blocks: Sequence[Block]) -> str:
         if isinstance(block, Topic):
             lines += [] if isinstance(previous, Topic) else [""]
             margin = " " * _MARGIN
-            label = block.label.ljust(_MARGIN)
+            is_continued = isinstance(previous, Topic) and previous.label == block.label
+            label = ("" if is_continued else block.label).ljust(_MARGIN)
             lines += textwrap.wrap(
                 block.text, WIDTH, initial_indent=label, subsequent_indent=margin
             )

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._losses.loss import confusion_loss
 from .._losses.scoring import Scoring
-from .._utils.validation import Array
+from .._utils.validation import Array, check_real
 
 
 def class_multipliers(
@@ -55,3 +55,21 @@ def _best_along(score: Callable[[Array], float], start: Array, step: Array) -> A
         tried = [best] + [best + sign * move for move in moves for sign in (1, -1)]
         best = max(tried, key=lambda t: (at(t), -abs(t)))
     return start + best * step
+
+
+def check_threshold(threshold: float | None, n_classes: int) -> None:
+    if threshold is None:
+        return
+    check_real("threshold", threshold, 0, 1)
+    if n_classes != 2:
+        raise ValueError(
+            f"threshold is for two classes, but there are {n_classes}. Leave it out, "
+            "and pass the scoring to be good at."
+        )
+
+
+def decision_threshold(threshold: float | None, factors: Array) -> float:
+    """The least probability at which the second of two classes is the answer."""
+    if len(factors) != 2:
+        raise AttributeError("threshold_ is only for two classes.")
+    return float(factors[0] / factors.sum() if threshold is None else threshold)

@@ -56,12 +56,18 @@ def _as_margins(table: Predictions) -> Array:
 
 
 def ask_best(
-    pool: Pool, X: Any, responses: Sequence[str], *, fill: bool = True
+    pool: Pool,
+    X: Any,
+    responses: Sequence[str],
+    *,
+    fill: bool = True,
+    missing: str = "raise",
 ) -> Predictions:
     """Ask each member for the first of the `responses` that it has, and no more."""
     options: Any = {"classes": pool.classes, "first_only": True, "fill": fill}
     members = [
-        record(m, features, responses, **options) for m, features in pool.each(X)
+        record(m, features, responses, missing=missing, **options)
+        for m, features in pool.each(X)
     ]
     wanted = [response for response in responses if response in TASKS]
-    return ask_model(Pool.of(members), None, None, wanted, "raise").table
+    return ask_model(Pool.of(members), None, None, wanted, missing).table

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from .._data.reader import read_groups
+from .._data.truth import read_groups
 from .._utils.arrays import n_rows
 from .._utils.cross_fit import cross_fit, fit_clone
 from .._utils.splitting import take_rows, tested_rows

@@ -12,8 +12,8 @@ from sklearn.utils import check_random_state
 
 from .._data.containers import MISSING
 from .._data.misreadings import check_row_order
-from .._data.reader import ABOUT_NO_TRUTH, read_groups
 from .._data.task import TASKS
+from .._data.truth import ABOUT_NO_TRUTH, read_groups
 from .._utils.arrays import distinct_labels, n_rows, read_with_gaps
 from .._utils.fitting import MAX_SEED, clone_model, seeded
 from .._utils.splitting import make_splits

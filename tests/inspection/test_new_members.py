@@ -19,13 +19,14 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from skdiversity import ProbabilityBlender, RegressionBlender
 from skdiversity._losses.loss import Loss
 from skdiversity._losses.scoring import Scoring
+from skdiversity.inspection._report.code import new_member_code
 from skdiversity.inspection._report.findings.new_members import (
     check_candidates,
     fit_candidates,
     members_to_blend,
-    new_member_code,
     try_new_members,
 )
+from skdiversity.inspection._report.findings.types import Candidates, Options
 from skdiversity.members._read_model import read_model
 from skdiversity.members._responses import of_model
 
@@ -159,10 +160,12 @@ def test_margins_weights_groups_and_repeats():
     ],
 )
 def test_the_code_builds_the_blend(model, names):
-    code = new_member_code(
-        model, "depth2", is_auto=False, classify=True, seed=0, scoring="f1_macro",
-        cv=KFold(3), passed=("sample_weight", "groups"),
-    )  # fmt: skip
+    candidates = Candidates({}, {}, None)
+    passed = "sample_weight", "groups"
+    options = Options(
+        None, True, "raise", passed, {}, model, KFold(3), candidates=candidates
+    )
+    code = new_member_code("depth2", options, False, "f1_macro")
     scope = {
         "model": model,
         "X": X,
@@ -182,9 +185,10 @@ def test_the_code_builds_the_blend(model, names):
 
 def test_the_code_for_auto_builds_the_candidate_that_was_measured():
     forest = RandomForestRegressor(3, random_state=0)
-    code = new_member_code(
-        forest, "kernel", is_auto=True, classify=False, seed=7, scoring="r2", cv=3
+    options = Options(
+        None, True, "raise", (), {}, forest, 3, candidates=Candidates({}, {}, 7)
     )
+    code = new_member_code("kernel", options, True, "r2")
     scope = {"model": forest, "X": X[:90], "y": NUMBERS[:90]}
     exec(code, scope)
     splits = list(KFold(2).split(X[:90]))

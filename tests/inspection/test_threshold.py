@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score, precision_recall_curve
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
-from skdiversity import diversity_report
+from skdiversity import PanelCombiner, ProbabilityBlender, diversity_report
 from skdiversity.inspection import DiversityReport
 
 QUICK = {"method": "plugin", "n_permutations": 19}
@@ -122,3 +122,29 @@ def test_the_printed_lines_run(case):
     report = diversity_report(model, X, y, **given, **QUICK)
     _, better = advised(report, model=model, X=X, y=y, cv=given["cv"])
     assert np.mean(better.predict(X) == truth) > 0.93
+
+
+def test_a_vote_that_seldom_errs_is_not_told_to_cut_elsewhere():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(2, size=500)
+        table = y[:, None] ^ (rng.random((500, 3)) < 0.04)
+        found = DiversityReport.from_predictions(y, table, **QUICK).to_dict()
+        cuts = [r["threshold"] for r in found["remedies"] if r["name"] == "threshold"]
+        assert all(1 / 3 < cut <= 2 / 3 for cut in cuts)
+
+
+@pytest.mark.parametrize("combiner", [ProbabilityBlender, PanelCombiner])
+def test_a_combiner_cuts_at_its_threshold(combiner):
+    y, table = timid(0, size=4)
+    table = table if combiner is ProbabilityBlender else 1 * (table > 0.05)
+    for model in combiner(scoring="f1"), combiner(threshold=0.2):
+        proba = model.fit(table, y).predict_proba(table)[:, 1]
+        assert model.threshold_ < 0.45
+        assert np.array_equal(model.predict(table), proba >= model.threshold_)
+    with pytest.raises(ValueError, match="threshold must be a number in"):
+        combiner(threshold=20).fit(table, y)
+    with pytest.raises(ValueError, match="threshold is for two classes"):
+        PanelCombiner(threshold=0.2).fit(
+            np.arange(60).reshape(20, 3) % 3, np.arange(20) % 3
+        )

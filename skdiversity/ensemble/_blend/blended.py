@@ -17,10 +17,12 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..._data.containers import MISSING
 from ..._data.names import check_distinct
 from ..._data.predictions import Predictions
 from ..._losses.recognition import scoring_to_fit
 from ..._losses.scorers import RESPONSES
+from ..._utils.arrays import read_with_gaps
 from ..._utils.cross_fit import fit_clone
 from ..._utils.fitting import (
     MAX_SEED,
@@ -48,6 +50,7 @@ from ...members._outputs import (
 from ...members._pool import fit_pool
 from .._budget import check_budget
 from .._combiner import STRATEGIES
+from .._decision import check_threshold
 from .._panel import PanelCombiner
 from .blenders import ProbabilityBlender, RegressionBlender, check_numbers
 from .members import (
@@ -72,6 +75,9 @@ class _Blended(NamedMembers):
     budget: float | None
     random_state: Any
     n_jobs: int | None
+    #: The defaults are for pickles of format 2.
+    missing: str = "raise"
+    threshold: float | None = None
 
     def _separate(self) -> list[tuple[str, Any]] | None:
         """The members, if each can be fitted without the others."""
@@ -130,7 +136,12 @@ class _Blended(NamedMembers):
 
         The members and the blend get the weights; `cv` and the blend get the groups.
         """
-        models, target = self._models(), read_target(X, y)
+        check_choice("missing", self.missing, MISSING)
+        filled, has_truth = y, None
+        if self.missing != "raise" and y is not None:
+            filled, _, gaps = read_with_gaps(y, "y")
+            has_truth = None if gaps is None else ~gaps.ravel()
+        models, target = self._models(), read_target(X, filled)
         check_choice("strategy", self.strategy, STRATEGIES)
         check_choice("response", self.response, ("auto", *RESPONSES))
         if isinstance(self.cv, str):
@@ -138,6 +149,7 @@ class _Blended(NamedMembers):
         classes = find_classes(target)[0] if is_classifier(self) else None
         target = check_numbers(target) if classes is None else target
         scoring_to_fit(self.scoring, classes, target)
+        check_threshold(self.threshold, 0 if classes is None else len(classes))
         weight = check_weights(sample_weight, len(target))
         validate_data(self, X, y, skip_check_array=True)
 
@@ -146,25 +158,45 @@ class _Blended(NamedMembers):
             "sample_weight": weight,
             "groups": groups,
             "n_jobs": self.n_jobs,
+            "missing": self.missing,
         }
+        training = X, target, weight, groups
+        if has_truth is not None:
+            known = np.flatnonzero(has_truth)
+            training = tuple(  # type: ignore[assignment]
+                None if part is None else take_rows(part, known) for part in training
+            )
         names, ensemble = [name for name, _ in models], None
         if len(models) > 1:
             check_budget(self.max_members, self.costs, self.budget, names)
             table = table_of_models(
-                models, X, target, responses, classes=classes, cv=self.cv, **options
+                models,
+                X,
+                target,
+                responses,
+                classes=classes,
+                cv=self.cv,
+                has_truth=has_truth,
+                **options,
             )
         else:
             ensemble = models[0][1]
             table = table_of_ensemble(
-                ensemble, X, target, responses, cv=self.cv, **options
+                ensemble,
+                X,
+                target if has_truth is None else y,
+                responses,
+                cv=self.cv,
+                **options,
             )
             names = table.names
             if not isinstance(ensemble, FrozenEstimator):
-                ensemble = fit_clone(ensemble, X, target, weight, groups)
+                ensemble = fit_clone(ensemble, *training)
                 names = member_outputs(ensemble, take_rows(X, np.arange(1))).names
         self._response = (
             best_response(table) if self.response == "auto" else self.response
         )
+        table = replace(table, asked=table.answered)
         table = for_members(table_to_blend(table, self._response), names)
         if classes is not None:
             table = with_all_classes(table, classes)
@@ -176,12 +208,12 @@ class _Blended(NamedMembers):
         kept = np.flatnonzero(self.support_)
         if ensemble is None:
             pairs = [models[member] for member in kept]
-            self._pool = fit_pool(
-                pairs, X, target, weight, groups, classes=classes, n_jobs=self.n_jobs
-            )
+            self._pool = fit_pool(pairs, *training, classes=classes, n_jobs=self.n_jobs)
         else:
             pool = pool_with(ensemble, [names[member] for member in kept])
             self._pool = pool and replace(pool, classes=classes)
+        if self._pool is not None and self.missing != "raise":
+            self._pool = replace(self._pool, missing=self.missing)
         self._kept = self._pool or SomeMembers(
             ensemble, kept, [names[m] for m in kept], classes
         )
@@ -191,13 +223,16 @@ class _Blended(NamedMembers):
 
     def _blend_params(self) -> dict[str, Any]:
         names = ("scoring", "strategy", "max_members", "costs", "budget")
-        return {name: getattr(self, name) for name in names}
+        params = {name: getattr(self, name) for name in names}
+        return params | ({"threshold": self.threshold} if is_classifier(self) else {})
 
     def _table(self, X: Any) -> Predictions:
         """The answers of the members kept. The others are not asked."""
         check_is_fitted(self)
         if self._response == "mixed":
-            return table_to_blend(ask_best(self._pool, X, BEST_FIRST), "mixed")
+            return table_to_blend(
+                ask_best(self._pool, X, BEST_FIRST, missing=self.missing), "mixed"
+            )
         return all_answers(self._kept.outputs(X, None, self._response))
 
     def predict(self, X: Any) -> Array:
@@ -242,6 +277,12 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         As in :class:`ProbabilityBlender`. Members that are not kept are neither
         refitted nor called. An ensemble that makes its own members, as a forest does,
         is refitted whole.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        With either of the last two, rows with a NaN or None in y are left out, and a
+        member whose prediction is such a gap casts no vote.
+    threshold : float, default=None
+        For two classes, `predict` gives the second where its probability is at least
+        this. By default `scoring` decides.
     random_state : int, RandomState or None, default=None
         If given, seeds the members that have no seed of their own.
     n_jobs : int, default=None
@@ -287,6 +328,8 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         max_members: int | None = None,
         costs: Any = None,
         budget: float | None = None,
+        missing: str = "raise",
+        threshold: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -298,6 +341,8 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         self.max_members = max_members
         self.costs = costs
         self.budget = budget
+        self.missing = missing
+        self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -332,6 +377,9 @@ class BlendedRegressor(RegressorMixin, _Blended):
         As in :class:`RegressionBlender`. Members that are not kept are neither
         refitted nor called. An ensemble that makes its own members, as a forest does,
         is refitted whole.
+    missing : {"raise", "skip", "wrong"}, default="raise"
+        With either of the last two, rows with a NaN or None in y are left out, and a
+        member whose prediction is such a gap casts no vote.
     random_state : int, RandomState or None, default=None
         If given, seeds the members that have no seed of their own.
     n_jobs : int, default=None
@@ -375,6 +423,7 @@ class BlendedRegressor(RegressorMixin, _Blended):
         max_members: int | None = None,
         costs: Any = None,
         budget: float | None = None,
+        missing: str = "raise",
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -385,6 +434,7 @@ class BlendedRegressor(RegressorMixin, _Blended):
         self.max_members = max_members
         self.costs = costs
         self.budget = budget
+        self.missing = missing
         self.random_state = random_state
         self.n_jobs = n_jobs
 

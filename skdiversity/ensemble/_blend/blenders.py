@@ -15,7 +15,7 @@ from ..._losses.loss import Loss
 from ..._losses.scorers import margins_of
 from ..._utils.arrays import encode, family
 from ..._utils.validation import Array, check_choice
-from .._decision import class_multipliers
+from .._decision import check_threshold, class_multipliers, decision_threshold
 from .base import Blender
 from .probabilities import Average, ProbabilityBlend, fit_probabilities
 from .regression import LinearBlend, fit_linear
@@ -188,6 +188,9 @@ class ProbabilityBlender(ClassifierMixin, Blender):
         members kept that answered, and if there is none the answer is the classes'
         shares in y. Rows with no y are left out. A masked value always counts as such
         a hole.
+    threshold : float, default=None
+        For two classes, `predict` gives the second where its probability is at least
+        this. By default `scoring` decides.
     random_state : int, RandomState or None, default=None
         Has no effect, since the fit draws nothing at random.
 
@@ -243,6 +246,8 @@ class ProbabilityBlender(ClassifierMixin, Blender):
     [1, 0]
     """
 
+    threshold: float | None = None  # for pickles of format 2
+
     def __init__(
         self,
         *,
@@ -255,6 +260,7 @@ class ProbabilityBlender(ClassifierMixin, Blender):
         costs: Any = None,
         budget: float | None = None,
         missing: str = "raise",
+        threshold: float | None = None,
         random_state: Any = None,
     ) -> None:
         self.scoring = scoring
@@ -266,6 +272,7 @@ class ProbabilityBlender(ClassifierMixin, Blender):
         self.costs = costs
         self.budget = budget
         self.missing = missing
+        self.threshold = threshold
         self.random_state = random_state
 
     @property
@@ -282,6 +289,7 @@ class ProbabilityBlender(ClassifierMixin, Blender):
     def _targets(self, table: Predictions) -> tuple[Array, Array]:
         assert table.labels is not None
         self.classes_ = np.unique(table.labels)
+        check_threshold(self.threshold, len(self.classes_))
         return encode(table.targets()[:, 0], self.classes_).astype(
             np.intp
         ), self.classes_
@@ -311,11 +319,18 @@ class ProbabilityBlender(ClassifierMixin, Blender):
 
     def _finish(self, view: BlockView, loss: Loss) -> None:
         self._multipliers = np.ones(len(self.classes_))
-        if self.strategy == "blend" and loss.scoring.shifts_decision:
+        if self.threshold is not None:
+            self._multipliers = np.array([self.threshold, 1 - self.threshold])
+        elif self.strategy == "blend" and loss.scoring.shifts_decision:
             proba = self._rule.apply(view)
             self._multipliers = class_multipliers(
                 loss.scoring, proba, view.y, view.weight
             )
+
+    @property
+    def threshold_(self) -> float:
+        """For two classes, the probability of the second at which `predict` changes."""
+        return decision_threshold(self.threshold, self._multipliers)
 
     def predict_proba(self, X: Any) -> Array:
         """The blended probabilities, in the order of `classes_`."""
@@ -326,6 +341,8 @@ class ProbabilityBlender(ClassifierMixin, Blender):
         return self._decide(self._apply(X))
 
     def _decide(self, proba: Array) -> Array:
+        if self.threshold is not None:
+            return self.classes_[1 * (proba[:, 1] >= self.threshold)]
         # A tie goes to the commoner class, however the classes are spelt.
         factors = self._multipliers * (1 + 1e-9 * self._fallback)
         return self.classes_[(proba * factors).argmax(axis=1)]

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from ..._data.predictions import Predictions
 from ..._losses.scorers import Responses, margins_of
+from ..._losses.scoring import Scoring
 from ..._losses.ties import top_classes
 from ..._utils.arrays import encode
 from ..._utils.validation import Array
@@ -15,20 +16,21 @@ from ..._utils.validation import Array
 
 def blend_responses(blend: Any, table: Predictions, classes: Array | None) -> Responses:
     """What a fitted combiner says, with a column for each of these classes."""
-    responses = {"predict": blend.predict(table)}
     if classes is None:
-        return responses
+        return {"predict": blend.predict(table)}
     # A class that is not among them gets the spare last column.
     proba = np.zeros((len(table.y_pred), len(classes) + 1))
     proba[:, encode(blend.classes_, classes)] = blend.predict_proba(table)
-    responses["predict_proba"] = proba = proba[:, :-1]
-    tied = responses["predict"][:, None] == classes
-    # Under other scores, a blend may have moved its threshold.
-    if blend.strategy != "blend" or blend.scoring == "accuracy":
-        top = top_classes(proba)
-        tied = np.where(top.sum(axis=1, keepdims=True) > 1, top, tied)
-    tied[~tied.any(axis=1)] = True
-    return responses | {"tied": tied}
+    proba = proba[:, :-1]
+    tied = top_classes(proba)
+    if blend.strategy == "blend" and Scoring.of(blend.scoring, classes).shifts_decision:
+        tied = blend.predict(table)[:, None] == classes
+        tied[~tied.any(axis=1)] = True
+    return {
+        "predict": classes[tied.argmax(axis=1)],
+        "predict_proba": proba,
+        "tied": tied,
+    }
 
 
 def cross_fit_blend(

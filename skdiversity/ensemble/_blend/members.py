@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.predictions import Predictions
-from ..._data.reader import read_groups
+from ..._data.truth import read_groups
 from ..._utils.splitting import make_splits
 from ..._utils.validation import Array, warn
 from ...members._best_scores import ask_best
@@ -58,6 +58,8 @@ def table_of_models(
     sample_weight: Array | None,
     groups: Any,
     n_jobs: int | None,
+    missing: str,
+    has_truth: Array | None,
 ) -> Predictions:
     """Each member's first response, out of fold. If all are frozen, on every row."""
     for name, model in pairs:
@@ -76,8 +78,10 @@ def table_of_models(
                 "pass that member unfrozen."
             )
     if len(frozen) == len(pairs):
-        table, units = ask_best(ready, X, responses), read_groups(groups, len(y))
-        return replace(table, y_true=y[:, None], weight=sample_weight, groups=units)
+        table = ask_best(ready, X, responses, missing=missing)
+        units = read_groups(groups, len(y))
+        table = replace(table, y_true=y[:, None], weight=sample_weight, groups=units)
+        return table if has_truth is None else table.take(np.flatnonzero(has_truth))
     return out_of_fold(
         pairs,
         X,
@@ -86,6 +90,8 @@ def table_of_models(
         responses,
         sample_weight=sample_weight,
         groups=groups,
+        has_truth=has_truth,
+        missing=missing,
         n_jobs=n_jobs,
         classes=ready.classes,
         first_only=True,
@@ -93,7 +99,7 @@ def table_of_models(
 
 
 def table_of_ensemble(
-    model: Any, X: Any, y: Array, responses: Sequence[str], *, cv: Any, **options: Any
+    model: Any, X: Any, y: Any, responses: Sequence[str], *, cv: Any, **options: Any
 ) -> Predictions:
     """The answers of an ensemble's members; out of fold, unless it is frozen."""
     if isinstance(model, FrozenEstimator):

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from ..._data.predictions import Predictions
-from ..._data.reader import read_groups
+from ..._data.truth import read_groups
 from ..._losses.scorers import margins_of
 from ..._losses.scoring import Scoring
 from ..._utils.fitting import all_or_nothing, find_classes, inherit_tags, read_target

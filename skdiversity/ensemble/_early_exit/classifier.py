@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._data.reader import read_groups
+from ..._data.truth import read_groups
 from ..._losses.estimate import Units
 from ..._utils.arrays import encode, encode_by_appearance, n_rows
 from ..._utils.cross_fit import fit_clone

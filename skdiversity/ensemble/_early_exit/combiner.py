@@ -14,7 +14,7 @@ from ..._data.label_checks import check_new_labels
 from ..._data.misreadings import check_row_order
 from ..._data.names import find_names
 from ..._data.predictions import Predictions
-from ..._data.reader import read_groups
+from ..._data.truth import read_groups
 from ..._losses.estimate import Units
 from ..._utils.arrays import (
     NoSamplesError,

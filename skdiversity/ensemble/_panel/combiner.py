@@ -25,6 +25,7 @@ from ..._utils.validation import Array, abbreviate, check_limit, check_weights, 
 from ...members import MemberOutputs
 from .._budget import Budget
 from .._combiner import TableCombiner
+from .._decision import check_threshold, decision_threshold
 from .classes import check_unknown_answers, find_panel_classes, recoded
 from .fitting import PanelFit, probabilities
 from .open_fitting import OpenFit, leading_answers
@@ -70,6 +71,9 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     scoring : str or scorer, default=None
         What `predict` and "best" aim at, such as "f1"; by default accuracy. It needs
         labels, and does not change a blend's probabilities.
+    threshold : float, default=None
+        For two classes, `predict` gives the second where its probability is at least
+        this. By default `scoring` decides.
     random_state : int, RandomState or None, default=None
         Has no effect, since nothing is drawn. It is there as in the other combiners.
 
@@ -133,6 +137,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     missing = "skip"
     #: The defaults are for pickles of format 2.
     _is_open, _has_evidence = False, True
+    threshold: float | None = None
     _model: Any
 
     def __init__(
@@ -144,6 +149,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         budget: float | None = None,
         strategy: str = "blend",
         scoring: Any = None,
+        threshold: float | None = None,
         random_state: Any = None,
     ) -> None:
         self.labels = labels
@@ -152,6 +158,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         self.budget = budget
         self.strategy = strategy
         self.scoring = scoring
+        self.threshold = threshold
         self.random_state = random_state
 
     @all_or_nothing
@@ -212,6 +219,9 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         self, table: LongTable, budgets: list[Budget]
     ) -> list["PanelCombiner"]:
         scoring = None if self._is_open else self._scoring(table.truths)
+        if self._is_open and self.threshold is not None:
+            raise ValueError('threshold is for two classes, not for labels="open".')
+        check_threshold(self.threshold, 0 if self._is_open else len(self.classes_))
         shared = self._prepare(table)
         self.member_accuracy_ = shared.member_accuracy
         self._has_evidence = shared.has_labels or shared.can_compare
@@ -272,6 +282,8 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
             proba = self._probabilities(table)
             factors = self._multipliers[encode(self.classes_, self._coded)]
             best = top_classes(proba * factors, tolerance=0).argmax(axis=1)
+            if self.threshold is not None:
+                best = 1 * (proba[:, 1] >= self.threshold)
             return self.classes_[best], proba[np.arange(len(best)), best]
         rows, codes, chance = leading_answers(self._model, table.answers)
         first = np.flatnonzero(np.diff(rows, prepend=-1))
@@ -282,6 +294,12 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         with_gaps = np.full(len(proba), None)
         with_gaps[rows[first]] = labels
         return with_gaps, proba
+
+    @property
+    def threshold_(self) -> float:
+        """For two classes, the probability of the second at which `predict` changes."""
+        order = encode(self.classes_, self._coded)
+        return decision_threshold(self.threshold, self._multipliers[order])
 
     @available_if(_has_classes)
     def predict_proba(self, X: Any) -> Array:

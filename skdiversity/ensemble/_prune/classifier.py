@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._data.predictions import Predictions
-from ..._data.reader import read_groups
+from ..._data.truth import read_groups
 from ..._utils.fitting import (
     MAX_SEED,
     all_or_nothing,

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
-from ..._data.label_checks import looks_like_scores
 from ..._data.task import TASKS
 from ..._losses.loss import Loss
 from ..._losses.scoring import Scoring
@@ -21,23 +20,39 @@ from ...members._responses import precision_of
 from ...metrics._counts import check_matrix_size
 from ...metrics._evaluation import Evaluation
 from ...metrics._registry import MEASURES
-from .code import code_for
+from .advice import what_would_help, what_would_save
 from .findings.chance import beyond_chance
-from .findings.cross_fitting import CrossFitter
 from .findings.dependence import errors_of, how_dependent
+from .findings.failures import row_losses, shared_failures
 from .findings.gains import does_it_help
 from .findings.limit import with_more_members
 from .findings.member_losses import MemberLosses
-from .findings.remedies import nothing_tried, try_remedies, why_too_little
+from .findings.notes import notes_on
 from .findings.row_order import ordered_blocks
 from .findings.standouts import are_identical, closest_pair, who_matters
 from .findings.suspects import no_better_than_chance, suspected_leaks
-from .findings.types import Findings, Kind, Note, Options, Outcome, take_doubts
+from .findings.types import (
+    Findings,
+    Kind,
+    Note,
+    Options,
+    SharedFailures,
+    Source,
+    take_doubts,
+)
 from .findings.worth import likeness
 from .summary import advise, summarize
 
 N_PERMUTATIONS = 199
-_STAGES = "Losses", "Dependence", "Chance", "Members", "Remedies"
+_STAGES = (
+    "Losses",
+    "Dependence",
+    "Chance",
+    "Members",
+    "Remedies",
+    "Failures",
+    "Early exit",
+)
 
 
 def _progress(verbose: bool) -> Iterator[None]:
@@ -48,50 +63,26 @@ def _progress(verbose: bool) -> Iterator[None]:
         yield
 
 
-def _notes(losses: MemberLosses, options: Options) -> list[Note]:
-    outputs = losses.outputs
-    is_table, is_classifier = not options.has_model, outputs.kind == "classifier"
-    splits = options.splits
-    tested = None if splits is None else np.concatenate([test for _, test in splits])
-    applies: dict[Note, Any] = {
-        "learned": outputs.origin == "learned",
-        "boosted": outputs.origin == "boosted",
-        "training samples": outputs.saw_samples,
-        "out of bag": options.is_oob,
-        "skipped": losses.asked is not None and not options.is_oob,
-        "cut": is_classifier
-        and losses.has_probabilities
-        and (is_table or losses.loss.scoring.is_on_scores),
-        "ordered scores": is_table
-        and not losses.has_probabilities
-        and looks_like_scores(outputs.table),
-        "shifted decision": is_classifier
-        and losses.loss.n_classes > 2
-        and losses.loss.scoring.shifts_decision,
-        "unscored": len(losses.alone) < np.count_nonzero(losses.asked_share),
-        "later rows": tested is not None
-        and (not is_table or len(set(tested)) < len(losses.errors)),
-    }
-    return [note for note, holds in applies.items() if holds]
+def _source(outputs: MemberOutputs, options: Options) -> Source:
+    if options.has_model:
+        return "fitted model" if options.cv is None or options.is_oob else "folds"
+    return "table" if outputs.classes is None or outputs.table.scores else "labels"
 
 
-def _why_no_remedies(
-    losses: MemberLosses, options: Options, leaks: bool
-) -> Outcome | None:
-    if losses.outputs.saw_samples:
-        return "training samples"
-    if leaks:
-        return "suspected leak"
-    is_flawless = (
-        losses.is_combined and losses.loss.scoring.key and losses.whole.value == 0
+def _failures(losses: MemberLosses, options: Options) -> SharedFailures:
+    name, terms = "members' error", None
+    if losses.is_combined:
+        name, terms = row_losses(losses.loss, losses.today)
+    elif losses.outputs.classes is None:
+        name = "members' squared error"
+    table, delta = losses.outputs.table, options.params.get("delta")
+    failures = shared_failures(
+        table, terms, options.X, delta=delta, seed=losses.loss.seed
     )
-    if is_flawless or not (losses.errors.any() or losses.loss.scoring.is_on_scores):
-        return "no error"
-    if not options.remedies:
-        return "not asked"
-    if not losses.shares_a_target:
-        return "own targets"
-    return "out of bag" if options.is_oob else None
+    index = None
+    if options.index is not None:
+        index = [str(options.index[row]) for row in failures["rows"]]
+    return {**failures, "index": index, "loss": name}
 
 
 def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array, Array]:
@@ -111,6 +102,11 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     for_curve, for_limit, for_test, for_remedies = map(np.random.RandomState, seeds[1:])
     assert outputs.target is not None
     scoring = Scoring.of(options.scoring, outputs.classes)
+    if table.answer_kind != "classes" and scoring.key != "accuracy":
+        raise ValueError(
+            f'With labels="{table.answer_kind}" an answer is only right or wrong, so '
+            f'scoring must be None or "accuracy"; got {options.scoring!r}.'
+        )
     if outputs.kind != "separate outputs":
         scoring.check()
     eps = precision_of(outputs)
@@ -148,15 +144,20 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     standouts = who_matters(losses)
 
     next(stages)
-    outcome = _why_no_remedies(losses, options, is_flawless)
-    fitter = None if outcome else CrossFitter(losses, options.splits, for_remedies)
-    if fitter is not None and not (
-        outcome := why_too_little(losses, fitter, blocks is not None)
-    ):
-        remedies, advice = try_remedies(fitter, ensemble, gain_over_best, all_identical)
-        remedies["code"] = advice and code_for(advice, options, outputs)
-    else:
-        remedies = nothing_tried(cast(Outcome, outcome))
+    remedies = what_would_help(
+        losses,
+        options,
+        ensemble,
+        gain_over_best,
+        for_remedies,
+        leaks=is_flawless,
+        are_identical=all_identical,
+        has_blocks=blocks is not None,
+    )
+    next(stages)
+    failures = _failures(losses, options)
+    next(stages)
+    saving, saving_code = what_would_save(losses, options, int(seeds[0]))
     doubts: dict[Note, Any] = {
         "ordered rows": blocks is not None,
         "suspected leak": leaking.any(),
@@ -174,6 +175,8 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
         "member_word": "tree" if names[:2] == ["tree_0", "tree_1"] else "member",
         "loss": scoring.loss_name,
         "scoring": options.scoring if isinstance(options.scoring, str) else None,
+        "source": _source(outputs, options),
+        "answer_kind": table.answer_kind,
         "rule": outputs.rule,
         "rule_is_fixed": outputs.origin != "learned",
         "ensemble": ensemble,
@@ -185,10 +188,14 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
         "no_better_than_chance": list(compress(names, useless)),
         "suspected_leaks": list(compress(names, leaking)),
         **remedies,
+        "failed_candidates": options.candidates.failed if options.candidates else {},
+        "failures": failures,
+        "early_exit": saving,
+        "early_exit_code": saving_code,
         "notes": [
             *sorted(table.misread),
             *(doubt for doubt, holds in doubts.items() if holds),
-            *_notes(losses, options),
+            *notes_on(losses, options),
         ],
         "advice": [],
     }

@@ -3,12 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..._utils.rendering import Block, Code, Heading, Table, quoted
+from ..._utils.rendering import Block, Code, Heading, Table, one_line, quoted
 from .doubts import NOTES
 from .findings.types import Dependence, Findings
 from .formatting import span, spans, value_of
 from .scores import Score
-from .sentences import BASES, about_members, change_of
+from .sentences import (
+    BASES,
+    about_early_exit,
+    about_members,
+    about_rows,
+    about_slices,
+    change_of,
+)
 from .summary import names_of, remedy_named
 
 _VERDICTS = {
@@ -21,7 +28,7 @@ _VERDICTS = {
 
 
 def _how_it_was_read(findings: Findings) -> Iterator[str]:
-    if findings["kind"] != "separate outputs":
+    if findings["ensemble"]["loss"] is not None:
         yield f"Rule: {findings['rule']}."
     if count := findings["n_left_out"]:
         yield f"Left out, for no truth or no answer: {count:,} samples."
@@ -51,6 +58,8 @@ def _helps(findings: Findings) -> Iterator[Block]:
     rows = {name: pair for name, pair in rows.items() if pair[0] is not None}
     if part["verdict"] is not None:
         yield _verdict(findings)
+    elif findings["answer_kind"] == "correct":
+        yield "Marks cannot tell, since wrong members may or may not agree."
     elif part["loss"] is None:
         yield "Each output has its own target, and nothing combines them."
     elif findings["kind"] == "output code":
@@ -225,7 +234,10 @@ def _remedies(findings: Findings) -> Iterator[Block]:
     score = Score.of(findings)
     if remedies:
         columns = {
-            "tested on unseen folds": [remedy["name"] for remedy in remedies],
+            "tested on unseen folds": [
+                r["name"] if r["added"] is None else f"blend with {r['added']}"
+                for r in remedies
+            ],
             "members": [f"{len(remedy['members']):,}" for remedy in remedies],
             score.name: spans([score(remedy["loss"]) for remedy in remedies]),
             "gain": spans([remedy["gain"] for remedy in remedies], True),
@@ -236,12 +248,33 @@ def _remedies(findings: Findings) -> Iterator[Block]:
             )
         marked = [i for i, remedy in enumerate(remedies) if remedy["recommended"]]
         yield Table(list(columns), list(zip(*columns.values())), marked=marked)
+    if any(remedy["added"] is not None for remedy in remedies):
+        yield "A candidate's gain is over the blend without it."
+    for name, reason in findings["failed_candidates"].items():
+        yield f"{quoted(name)} failed: {one_line(reason, 300)}"
     if remedies and "skipped" in findings["notes"] and findings["kind"] == "classifier":
         yield "Where none of its members was asked, a remedy has to guess."
     if remedies and "later rows" in findings["notes"]:
         yield "These figures are for the later samples, which cv tests."
     for line in findings["advice"]:
         yield Code(line) if line == findings["code"] else line
+
+
+def _failures(findings: Findings) -> list[Block]:
+    texts = list(filter(None, [about_rows(findings, 20), *about_slices(findings)]))
+    return [Heading("Where do the members fail together?"), *texts] if texts else []
+
+
+def _early_exit(findings: Findings) -> Iterator[Block]:
+    if (part := findings["early_exit"]) is None:
+        return
+    yield Heading("Would early exit save work?")
+    if part["members"] > 0.95 * findings["n_members"]:
+        yield "These samples do not show it: it would ask nearly all members."
+        return
+    yield f"{about_early_exit(findings)} That share is {span(part['agreement'])}."
+    if findings["early_exit_code"]:
+        yield Code(findings["early_exit_code"])
 
 
 def details(findings: Findings) -> list[Block]:
@@ -259,4 +292,6 @@ def details(findings: Findings) -> list[Block]:
         *_members(findings),
         *([Heading("5. What would help?")] if findings["advice"] else []),
         *_remedies(findings),
+        *_failures(findings),
+        *_early_exit(findings),
     ]

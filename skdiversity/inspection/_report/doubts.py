@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .findings.types import Findings
 from .summary import names_of
 
-_MISREADINGS = {
+MISREADINGS = {
     "other labels": "Some members seem to answer in other labels than the truth has, "
     "and those answers count as errors; give both in the same labels.",
     "row order": "The inputs have the same index in different orders, and rows were "
@@ -18,6 +18,10 @@ _MISREADINGS = {
     "answer; replace it with NaN or None, and pass missing.",
     "empty cells": "The empty cells of a sparse table were read as the answer 0; if "
     "they mean not asked, pass labels.",
+    "open answers": "The answers seem to differ by item, but were read as classes or "
+    'as a regression; pass labels="open".',
+    "constant truth": "The truth is constant, and the answers are 0 or 1. If they mark "
+    'right and wrong, pass labels="correct": their vote is not that of the members.',
     "two values": "The truth has two values, but the table was read as a regression; "
     "pass response='decision_function' for margins, or a regression's scoring.",
 }
@@ -47,7 +51,7 @@ NOTES = {
 def doubts(findings: Findings) -> Iterator[str]:
     """The sentences that open the report."""
     notes = findings["notes"]
-    yield from (_MISREADINGS[note] for note in notes if note in _MISREADINGS)
+    yield from (MISREADINGS[note] for note in notes if note in MISREADINGS)
     if names := findings["suspected_leaks"]:
         verb = "errs" if len(names) == 1 else "err"
         yield (

@@ -131,6 +131,7 @@ def _draw_remedies(findings: Findings, ax: Any) -> None:
         if remedy["recommended"]:
             kept = len(remedy["members"])
             size = sizes[-1] if remedy["name"] == "blend" else kept
+            sizes += [size] if size > sizes[-1] else []
             ax.plot(size, loss, "*", color=ORANGE, ms=15, label="recommended")
     _label_sizes(ax, sizes, xlabel="members kept, at most", title="What would help?")
 
@@ -151,7 +152,7 @@ def plot_report(findings: Findings, correlation: Array, make_figure: Any) -> Any
     return figure
 
 
-def report_png(findings: Findings, correlation: Array) -> bytes | None:
+def as_png(plot: Callable[[Any], Any]) -> bytes | None:
     """Drawn apart from pyplot, so that no window opens. None without matplotlib."""
     if find_spec("matplotlib") is None:
         return None
@@ -160,5 +161,5 @@ def report_png(findings: Findings, correlation: Array) -> bytes | None:
     with warnings.catch_warnings(), BytesIO() as file:
         # The tables have the names that the font cannot draw.
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        plot_report(findings, correlation, Figure).savefig(file, format="png", dpi=110)
+        plot(Figure).savefig(file, format="png", dpi=110)
         return file.getvalue()

@@ -2,73 +2,45 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._data.predictions import Predictions
+from ..._data.answer_log import AnswerLog
+from ..._data.misreadings import check_row_order
 from ..._data.reader import read_table
 from ..._data.task import TASKS
 from ..._losses.recognition import expected_task
-from ..._losses.scorers import RESPONSES
-from ..._losses.scoring import Scoring
-from ..._utils.arrays import read_with_gaps
+from ..._utils.arrays import n_rows, read_with_gaps
 from ..._utils.rendering import Block, Folded, Picture, Rendered, to_text
 from ..._utils.splitting import make_splits
 from ..._utils.validation import (
     Array,
     check_choice,
-    check_flag,
-    check_integer,
-    check_parameter_names,
 )
 from ...members._from_table import outputs_of_table
 from ...members._read_model import read_model
-from ...model_selection._measuring import check_measures
 from .._matplotlib import pyplot
-from .assemble import N_PERMUTATIONS, assemble
+from .assemble import assemble
 from .details import details
+from .findings.new_members import check_candidates
 from .findings.types import Options, completed
-from .plot import plot_report, report_png
+from .inputs import (
+    by_member,
+    check_arguments,
+    features_of,
+    index_of,
+    passed_among,
+    read_candidates,
+)
+from .no_truth import KIND, agreement_blocks, assemble_agreement, plot_agreement
+from .plot import as_png, plot_report
 from .short import answer, short_form, title_of
 
-_MEASURE_PARAMETERS = ("delta", "n_bins", "max_error", "method", "random_state")
-
-
-def _check_arguments(
-    scoring: Any, remedies: bool, params: Mapping[str, Any]
-) -> list[str]:
-    """Return the methods that the scoring and the remedies may need."""
-    check_flag("remedies", remedies)
-    check_parameter_names(
-        params, (*_MEASURE_PARAMETERS, "n_permutations"), "the report"
-    )
-    check_measures(
-        "I_E", {k: params[k] for k in _MEASURE_PARAMETERS if k in params}, ""
-    )
-    check_integer("n_permutations", params.get("n_permutations", N_PERMUTATIONS), 19)
-    needed = {*(Scoring.of(scoring, np.arange(2)).responses or RESPONSES)}
-    if remedies or needed != {"predict"}:
-        needed.add("predict_proba")
-    return sorted(needed - {"predict"})
-
-
-def _by_member(table: Predictions) -> Predictions:
-    """With each member's scores together in memory, as most findings read them."""
-    if table.task != "probabilities" or table.y_pred.ndim == 3:
-        return table
-    both = np.empty((*table.y_pred.shape[::-1], 2), table.y_pred.dtype)
-    both[:, :, 1] = table.y_pred.T
-    np.subtract(1, both[:, :, 1], out=both[:, :, 0])
-    return replace(table, y_pred=both.swapaxes(0, 1))
-
-
-def _passed(**arguments: Any) -> tuple[str, ...]:
-    return tuple(name for name, value in arguments.items() if value is not None)
+#: These scores do not look at a label's spelling, so a log may be read as codes.
+_BLIND_TO_SPELLING = None, "accuracy", "balanced_accuracy", "f1_macro"
 
 
 class DiversityReport(Rendered):
@@ -85,7 +57,8 @@ class DiversityReport(Rendered):
         Of the members' errors, or for regressors of their residuals.
     pair_correlation : ndarray of shape (n_members, n_members)
         What the text and the heat map show. Under a score of probabilities or ranks it
-        is the rank correlation of the scores within a class, and else `correlation`.
+        is the rank correlation of the scores within a class. Without any truth it is
+        the pairs' kappa, and else `correlation`.
     """
 
     def __init__(
@@ -106,11 +79,11 @@ class DiversityReport(Rendered):
     @classmethod
     def from_predictions(
         cls,
-        y_true: ArrayLike,
-        y_pred: ArrayLike,
+        y_true: Any,
+        y_pred: Any,
         *,
         names: Sequence[str] | None = None,
-        labels: ArrayLike | None = None,
+        labels: ArrayLike | str | None = None,
         weights: ArrayLike | None = None,
         scoring: Any = None,
         groups: ArrayLike | None = None,
@@ -118,6 +91,7 @@ class DiversityReport(Rendered):
         missing: str = "raise",
         cv: Any = None,
         remedies: bool = True,
+        X: Any = None,
         response: str | None = None,
         layout: str = "auto",
         verbose: bool = False,
@@ -128,16 +102,19 @@ class DiversityReport(Rendered):
         Parameters
         ----------
         y_true : array-like of shape (n_samples,) or (n_samples, n_members)
-            The targets.
-        y_pred : array-like of shape (n_samples, n_members[, n_classes])
+            The targets; for an :class:`.AnswerLog`, also a dict or a Series by item.
+            With None, the report describes only how far the members agree.
+        y_pred : array-like of shape (n_samples, n_members[, n_classes]) or AnswerLog
             Labels are combined by a plurality vote, and probabilities by their mean.
             Numbers in [0, 1] with two classes are probabilities of the second. Other
             real numbers, and any with ``delta`` or a regression's `scoring`, are a
             regression. :ref:`tables` has the forms that a table may take.
         names : sequence of str, default=None
             By default a frame's column names.
-        labels : array-like of shape (n_classes,), default=None
-            The class of each column of probabilities.
+        labels : array-like of shape (n_classes,), "open" or "correct", default=None
+            The class of each column of probabilities. "open" is for answers that differ
+            by item, which are only compared for equality. "correct" is for a table of
+            1 for right and 0 for wrong, and needs no `y_true`.
         weights : array-like of shape (n_members,), default=None
             The members' weights in the vote or the mean.
         missing : {"raise", "skip", "wrong"}, default="raise"
@@ -145,6 +122,8 @@ class DiversityReport(Rendered):
         cv : int, splitter or iterable of splits, default=None
             The folds of the remedies, such as ``TimeSeriesSplit()`` for rows in order
             of time. By default five random ones, which keep `groups` together.
+        X : array-like of shape (n_samples, n_features), default=None
+            The features, to find the slices in which the loss gathers.
         response : {"predict_proba", "decision_function"}, default=None
             What `y_pred` holds. By default the values show it.
         layout : {"auto", "member_class", "member"}, default="auto"
@@ -167,8 +146,7 @@ class DiversityReport(Rendered):
         >>> report.to_dict()["chance"]["dependent"]
         True
         """
-        responses = _check_arguments(scoring, False, params)
-        check_flag("remedies", remedies)
+        responses = check_arguments(scoring, remedies, params, has_model=False)
         check_choice("response", response, (None, *TASKS))
         is_regression = params.get("delta") is not None
         table = read_table(
@@ -182,16 +160,29 @@ class DiversityReport(Rendered):
             sample_weight=sample_weight,
             groups=groups,
             missing=missing,
+            as_codes=scoring in _BLIND_TO_SPELLING,
         )
+        if table.y_true is None:
+            return cls(*assemble_agreement(table))
+        if X is not None and n_rows(X) != len(table.y_pred):
+            raise ValueError(
+                f"X has {n_rows(X):,} samples but y_pred has {len(table.y_pred):,}; "
+                "pass the same samples, in the same order."
+            )
+        if not isinstance(y_pred, AnswerLog):
+            table = table.with_doubts(check_row_order(X, "X", y_true=y_true))
         if table.task == "margins" and response is None and labels is None:
             table.probabilities()  # nothing says that they are meant to be margins
-        outputs = outputs_of_table(_by_member(table), weights, responses)
+        outputs = outputs_of_table(by_member(table), weights, responses)
         splits = None
         if cv is not None:
             # Rows that were left out still have their place in the caller's splits.
             y = table.targets()
+            groups = table.groups if isinstance(y_pred, AnswerLog) else groups
             splits = make_splits(cv, y, y, groups, outputs.kind == "classifier")
-        passed = _passed(sample_weight=sample_weight, groups=groups, labels=labels)
+        passed = passed_among(
+            sample_weight=sample_weight, groups=groups, labels=labels, weights=weights
+        )
         options = Options(
             scoring,
             remedies,
@@ -200,6 +191,8 @@ class DiversityReport(Rendered):
             params,
             splits=splits,
             verbose=bool(verbose),
+            X=X,
+            index=index_of(y_pred, X, y_true),
         )
         return cls(*assemble(outputs, options))
 
@@ -209,27 +202,42 @@ class DiversityReport(Rendered):
         An estimate is ``{"value", "low", "high"}``, or None where the samples cannot
         give it. :ref:`report-keys` lists the keys.
         """
+        if self._has_no_truth:
+            return deepcopy(dict(self._findings))
         return deepcopy(dict(completed(self._findings)))
+
+    @property
+    def _has_no_truth(self) -> bool:
+        return self._findings["kind"] == KIND
 
     def details(self) -> str:
         """Every table of the report, as text to print."""
-        findings = completed(self._findings)
-        return to_text(title_of(findings), [*answer(findings), *details(findings)])
+        if self._has_no_truth:
+            blocks = list(agreement_blocks(self._findings, in_full=True))
+        else:
+            findings = completed(self._findings)
+            blocks = [*answer(findings), *details(findings)]
+        return to_text(title_of(self._findings), blocks)
+
+    def _plot(self, make_figure: Any) -> Any:
+        if self._has_no_truth:
+            return plot_agreement(self._findings, self.pair_correlation, make_figure)
+        return plot_report(
+            completed(self._findings), self.pair_correlation, make_figure
+        )
 
     def plot(self) -> Any:
         """Draw the loss curve, correlations, members and remedies; give the figure."""
-        return plot_report(
-            completed(self._findings), self.pair_correlation, pyplot().figure
-        )
+        return self._plot(pyplot().figure)
 
     def _content(self) -> tuple[str, list[Block]]:
+        picture = Picture("The report's tables as plots", partial(as_png, self._plot))
+        if self._has_no_truth:
+            blocks = agreement_blocks(self._findings, in_full=False)
+            return title_of(self._findings), [*blocks, picture]
         findings = completed(self._findings)
-        draw = partial(report_png, findings, self.pair_correlation)
-        rest = [Picture("The report's tables as plots", draw), *details(findings)]
-        return title_of(findings), [
-            *short_form(findings),
-            Folded("Plots and every table", rest),
-        ]
+        rest = Folded("Plots and every table", [picture, *details(findings)])
+        return title_of(findings), [*short_form(findings), rest]
 
 
 def diversity_report(
@@ -244,6 +252,7 @@ def diversity_report(
     remedies: bool = True,
     missing: str = "raise",
     n_jobs: int | None = None,
+    candidates: Any = None,
     verbose: bool = False,
     **params: Any,
 ) -> DiversityReport:
@@ -275,6 +284,9 @@ def diversity_report(
         What a NaN or None among the answers means; see :ref:`missing`.
     n_jobs : int, default=None
         The number of fits at once.
+    candidates : dict or "auto", default=None
+        Unfitted models by name, each to be tried as one more member of the blend.
+        "auto" takes those of :func:`.make_candidates`. It needs `cv`.
     verbose : bool, default=False
         Whether to show progress bars, over the folds and over the report's stages.
     **params : dict
@@ -297,7 +309,14 @@ def diversity_report(
     >>> diversity_report(forest, X[:500], y[:500]).to_dict()["ensemble"]["verdict"]
     'better than the best member'
     """
-    responses = _check_arguments(scoring, remedies, params)
+    responses = check_arguments(scoring, remedies, params, has_model=True)
+    if candidates is not None:
+        check_candidates(candidates, cv)
+        if not remedies:
+            raise ValueError(
+                "candidates are tried as remedies; leave out remedies=False."
+            )
+        responses = list(TASKS)
     folds, in_time, n_spent_folds = cv, None, None
     if y is not None and not (cv is None or isinstance(cv, str | Integral)):
         # A splitter may stratify, for which a gap in y needs some value.
@@ -319,7 +338,19 @@ def diversity_report(
         random_state=params.get("random_state"),
         verbose=bool(verbose),
     )
-    passed = _passed(sample_weight=sample_weight, groups=groups)
+    if candidates is not None:
+        candidates = read_candidates(
+            candidates,
+            outputs,
+            X,
+            y,
+            folds,
+            random_state=params.get("random_state"),
+            sample_weight=sample_weight,
+            groups=groups,
+            n_jobs=n_jobs,
+        )
+    passed = passed_among(sample_weight=sample_weight, groups=groups)
     options = Options(
         scoring,
         remedies,
@@ -331,5 +362,8 @@ def diversity_report(
         n_spent_folds,
         in_time,
         bool(verbose),
+        features_of(model, X),
+        index_of(X, y),
+        candidates,
     )
     return DiversityReport(*assemble(outputs, options))

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..._utils.rendering import quoted
+from ..._utils.rendering import number, one_line, quoted
 from .findings.types import Basis, Findings, Member
+from .formatting import value_of
 from .scores import Score
 from .summary import names_of, recommended
 
@@ -22,11 +23,14 @@ def change_of(row: Member, end: Any = "value") -> float:
 
 
 def about_copies(findings: Findings) -> Iterator[str]:
+    same = "give the same answer on every sample"
+    if findings["answer_kind"] == "correct":
+        same = "are right on the same samples"
     if findings["all_identical"]:
-        yield "All of them give the same answer on every sample."
+        yield f"All of them {same}."
     elif (pair := findings["pair"]) is not None:
         if pair["identical"]:
-            yield f"{names_of(pair['names'])} give the same answer on every sample."
+            yield f"{names_of(pair['names'])} {same}."
         else:
             names, value = names_of(pair["names"]), pair["correlation"]
             yield f"{names} are near copies (correlation {value:.3g})."
@@ -62,3 +66,43 @@ def about_members(findings: Findings) -> str:
     if sentences or findings["no_better_than_chance"]:
         return sentences
     return f"No {findings['member_word']} or pair stands out from the noise."
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share < 0.1 or share > 0.99 else f"{share:.0%}"
+
+
+def about_rows(findings: Findings, most: int) -> str:
+    """How often all members fail, and the `most` rows whose labels to check first."""
+    part, sentences = findings["failures"], []
+    if share := value_of(part["share"]):
+        sentences.append(
+            f"All {findings['member_word']}s are wrong on {_percent(share)} of the "
+            "samples."
+        )
+    if rows := [one_line(str(row)) for row in (part["index"] or part["rows"])[:most]]:
+        sentences.append(f"Check the truth of the worst rows: {', '.join(rows)}.")
+    return " ".join(sentences)
+
+
+def about_slices(findings: Findings) -> Iterator[str]:
+    name = findings["failures"]["loss"]
+    for part in findings["failures"]["slices"]:
+        inside, outside = (
+            _percent(loss) if name in ("error", "members' error") else number(loss)
+            for loss in (part["loss"], part["loss_elsewhere"])
+        )
+        yield (
+            f"Where {one_line(part['rule'], 200)} ({_percent(part['share'])} of the "
+            f"samples) the {name} is {inside}; elsewhere {outside}."
+        )
+
+
+def about_early_exit(findings: Findings) -> str:
+    if (part := findings["early_exit"]) is None:
+        return ""
+    return (
+        f"Asking {part['members']:,.1f} of the {findings['n_members']:,} "
+        f"{findings['member_word']}s on average gives the same label on "
+        f"{value_of(part['agreement']) or 0:.1%} of the samples."
+    )

@@ -1,13 +1,14 @@
 """The report on one screen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from ..._utils.rendering import Block, Code, Lead, Table, Topic, one_line, to_text
 from .doubts import NOTES, opening
-from .findings.types import Findings
+from .findings.types import Findings, Remedy
 from .formatting import spans, value_of
 from .scores import Score
-from .sentences import about_members
+from .sentences import about_early_exit, about_members, about_rows, about_slices
 from .summary import recommended, remedy_named
 
 MOST_LINES = 25
@@ -16,11 +17,19 @@ _ABOUT_OTHER_FIGURES = {"few units", "few errors", "rare class", "outlier"}
 _FOOTER = "report.details() has every table."
 
 
+def _remedy_label(remedy: Remedy) -> str:
+    if remedy["added"] is not None:
+        return f"blend with {one_line(remedy['added'])}"
+    if remedy["name"] == "average":
+        return "average"
+    return f"blend of {len(remedy['members']):,}"
+
+
 def _score_table(findings: Findings) -> Iterator[Table]:
     part, score = findings["ensemble"], Score.of(findings)
     rule = findings["rule"]
     rows = {f"ensemble, by {rule}" if len(rule) < 25 else "ensemble": part["loss"]}
-    if part["verdict"] is not None:
+    if part["verdict"] is not None or findings["answer_kind"] == "correct":
         rows[f"best member, {one_line(part['best_member'] or '')}"] = part[
             "best_member_loss"
         ]
@@ -36,11 +45,7 @@ def _score_table(findings: Findings) -> Iterator[Table]:
             blends = [advised]
         if blends:
             best = min(blends, key=lambda remedy: remedy["loss"]["value"] or 0)
-            rows[
-                "average"
-                if best["name"] == "average"
-                else f"blend of {len(best['members']):,}"
-            ] = best["loss"]
+            rows[_remedy_label(best)] = best["loss"]
     rows["constant guess"] = part["constant_loss"]
     shown = {name: score(loss) for name, loss in rows.items() if loss is not None}
     if shown:
@@ -89,26 +94,42 @@ def _dependence(findings: Findings) -> str:
     return " ".join(sentences)
 
 
-def _topics(findings: Findings) -> Iterator[Topic]:
-    """From the most important down."""
-    yield Topic("Dependence", _dependence(findings))
-    yield Topic("Members", about_members(findings))
+def _notes(findings: Findings) -> list[str]:
     shown = set(findings["notes"])
     if (loss := findings["ensemble"]["loss"]) is not None and loss["low"] is not None:
         shown -= _ABOUT_OTHER_FIGURES
     notes = [text for note, text in NOTES.items() if note in shown]
-    if findings["n_left_out"]:
+    if count := findings["n_left_out"]:
         notes.insert(
-            0,
-            f"{findings['n_left_out']:,} samples have no truth or no answer, and are "
-            "left out.",
+            0, f"{count:,} samples have no truth or no answer, and are left out."
         )
-    yield from (Topic("Note", note) for note in notes)
+    return notes
 
 
-def title_of(findings: Findings) -> str:
+def _topics(findings: Findings) -> list[tuple[int, list[Block]]]:
+    """In the order of the text, each with its rank: the highest gives way first."""
+    failures = [(4, about_rows(findings, 3)), (1, next(about_slices(findings), ""))]
+    topics = [
+        (0, "Dependence", _dependence(findings)),
+        (2, "Members", about_members(findings)),
+        *((rank, "Failures", text) for rank, text in failures),
+        *((3, "Note", note) for note in _notes(findings)),
+    ]
+    ranked: list[tuple[int, list[Block]]] = [
+        (rank, [Topic(label, text)]) for rank, label, text in topics if text
+    ]
+    saving, code = findings["early_exit"], findings["early_exit_code"]
+    if saving and saving["members"] <= findings["n_members"] / 2:
+        topic = Topic("Early exit", about_early_exit(findings))
+        ranked.append((1, [topic, Code(code)] if code else [topic]))
+    return ranked
+
+
+def title_of(findings: Mapping[str, Any]) -> str:
     groups = (
-        "" if findings["n_groups"] is None else f" in {findings['n_groups']:,} groups"
+        ""
+        if findings.get("n_groups") is None
+        else f" in {findings['n_groups']:,} groups"
     )
     return (
         f"Diversity report: {findings['n_members']:,} {findings['member_word']}s, "
@@ -125,17 +146,16 @@ def answer(findings: Findings) -> Iterator[Block]:
 
 
 def short_form(findings: Findings) -> list[Block]:
-    """The last topics give way where the screen is full; the details have them all."""
+    """Some topics give way where the screen is full; the details have them all."""
     head: list[Block] = list(answer(findings))
     if findings["code"]:
         head.append(Code(findings["code"]))
     head += _score_table(findings)
-    topics = [topic for topic in _topics(findings) if topic.text]
+    topics = _topics(findings)
     while True:
-        blocks = [*head, *topics, Lead(_FOOTER, is_quiet=True)]
-        if (
-            len(topics) <= 1
-            or len(to_text(title_of(findings), blocks).splitlines()) <= MOST_LINES
-        ):
+        rest = [block for _, blocks in topics for block in blocks]
+        blocks = [*head, *rest, Lead(_FOOTER, is_quiet=True)]
+        n_lines = len(to_text(title_of(findings), blocks).splitlines())
+        if len(topics) <= 1 or n_lines <= MOST_LINES:
             return blocks
-        topics.pop()
+        topics.remove(max(reversed(topics), key=lambda topic: topic[0]))

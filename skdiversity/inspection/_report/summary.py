@@ -11,6 +11,8 @@ from .scores import Score
 
 _NOT_MEASURED: dict[Outcome, str] = {
     "own targets": "Each member has its own target, so they cannot be recombined.",
+    "only marks": "Marks of right and wrong cannot tell what a vote would do; for "
+    "that, pass the answers.",
     "out of bag": "Out of bag, other ways to combine them cannot be tested; cv=5 can.",
     "training samples": "These seem to be training samples, which cannot tell what "
     "would help; pass others, or cv=5.",
@@ -18,6 +20,15 @@ _NOT_MEASURED: dict[Outcome, str] = {
     "too many members": "They are too many to try a blend of; pass some of them.",
     "suspected leak": "Nothing is advised while a member seems to leak the answers.",
     "will not help": "Recombining them will not help.",
+}
+#: After these outcomes, the number of members is beside the point.
+_SETTLED = "helps", "no error", "training samples", "suspected leak"
+_SUGGESTIONS = {
+    "folds": 'To test other kinds of model, pass candidates="auto".',
+    "fitted model": "To test other kinds of model, pass the training samples with cv=5 "
+    'and candidates="auto".',
+    "table": "To test other kinds of model, pass the models to diversity_report with "
+    'candidates="auto".',
 }
 
 
@@ -34,6 +45,10 @@ def remedy_named(findings: Findings, name: str) -> Remedy | None:
 
 def recommended(findings: Findings) -> Remedy | None:
     return next((r for r in findings["remedies"] if r["recommended"]), None)
+
+
+def _recombinations(findings: Findings) -> list[Remedy]:
+    return [remedy for remedy in findings["remedies"] if remedy["added"] is None]
 
 
 def _worth(findings: Findings) -> str:
@@ -76,6 +91,8 @@ def _action(remedy: Remedy, findings: Findings) -> str:
         return f"Moving the threshold to {remedy['threshold']:.3g}"
     if remedy["name"] == "best member":
         return f"Using only the best one, {quoted(kept[0])},"
+    if remedy["added"] is not None:
+        return f"Adding {quoted(remedy['added'])} to a blend"
     if remedy["name"] == "average":
         return "A plain, unweighted average"
     if findings["all_identical"]:
@@ -117,7 +134,9 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
 def most_promising(findings: Findings) -> Remedy:
     """Among equals, as where all gain nothing, the one that might gain most."""
     remedies = [
-        r for r in findings["remedies"] if r["name"] != "average" or r["gain"]["value"]
+        r
+        for r in _recombinations(findings)
+        if r["name"] != "average" or r["gain"]["value"]
     ]
     return max(remedies, key=lambda r: (r["gain"]["high"] or 0, r["name"]))
 
@@ -168,7 +187,7 @@ def _what_would_help(findings: Findings) -> str | None:
         return "The members make errors, and the ensemble corrects them all."
     if outcome == "cannot tell":
         sentence = "These samples cannot tell whether recombining them would help"
-        if any(r["gain"]["high"] is None for r in findings["remedies"]):
+        if any(r["gain"]["high"] is None for r in _recombinations(findings)):
             return f"{sentence}."
         most = number(most_promising(findings)["gain"]["high"] or 0, 2)
         return (
@@ -177,24 +196,50 @@ def _what_would_help(findings: Findings) -> str | None:
     return _NOT_MEASURED.get(outcome)
 
 
-def summarize(findings: Findings) -> str:
-    """Two sentences at most."""
-    cure = _what_would_help(findings)
-    if findings["outcome"] not in (
-        "helps",
-        "no error",
-        "training samples",
-        "suspected leak",
+def _other_models(findings: Findings) -> str | None:
+    """What the candidates came to unless one is advised, or how to try some."""
+    tried = [remedy for remedy in findings["remedies"] if remedy["added"] is not None]
+    sentences, score = [], Score.of(findings)
+    if tried and not any(remedy["recommended"] for remedy in tried):
+        names = names_of([remedy["added"] or "" for remedy in tried], 7)
+        sentence = f"Of the candidates tried ({names}), none is advised"
+        ends = [remedy["gain"]["high"] for remedy in tried]
+        if None not in ends:
+            most = number(max(0, *(end or 0 for end in ends)), 2)
+            sentence += (
+                f"; adding one would {score.improve} the blend's {score.name} by "
+                f"{most} at most"
+            )
+        sentences.append(f"{sentence}.")
+    if failed := list(findings["failed_candidates"]):
+        sentences.append(f"{names_of(failed)} could not be fitted.")
+    if not (tried or failed) and findings["outcome"] in (
+        "will not help",
+        "cannot tell",
     ):
-        cure = _more_members(findings) or cure
-    return f"{_worth(findings)}{_against_constant(findings)}. {cure or ''}".strip()
+        return _SUGGESTIONS.get(findings["source"])
+    return " ".join(sentences) or None
+
+
+def summarize(findings: Findings) -> str:
+    """The worth, what would help, and where that is nothing, what else to try."""
+    cure, is_open = _what_would_help(findings), findings["outcome"] not in _SETTLED
+    sentences = [
+        f"{_worth(findings)}{_against_constant(findings)}.",
+        (is_open and _more_members(findings)) or cure,
+        _other_models(findings),
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _evidence(findings: Findings) -> str:
     """What the remedies' figures say for that sentence."""
     if remedy := recommended(findings):
         sentence = f"The gain is {span(remedy['gain'])}"
-        if 1 < len(remedy["members"]) < findings["n_members"]:
+        if (
+            remedy["added"] is None
+            and 1 < len(remedy["members"]) < findings["n_members"]
+        ):
             sentence += f", keeping {names_of(remedy['members'], 4)}"
         return f"{sentence}. To apply it:"
     if "few rows for a fit" in findings["notes"]:
@@ -202,7 +247,7 @@ def _evidence(findings: Findings) -> str:
     remedy = most_promising(findings)
     if findings["outcome"] == "cannot tell":
         gain = f"The {remedy['name']} gains {span(remedy['gain'], signed=True)}"
-        if any((r["gain"]["low"] or 0) > 0 for r in findings["remedies"]):
+        if any((r["gain"]["low"] or 0) > 0 for r in _recombinations(findings)):
             return f"{gain}, and with several tried, a gain as slight may be chance."
         return f"{gain}; more samples would narrow that."
     if findings["all_identical"]:
@@ -217,6 +262,5 @@ def advise(findings: Findings) -> list[str]:
     answer = _what_would_help(findings)
     if findings["remedies"]:
         answer = f"{answer} {_evidence(findings)}"
-    return [
-        line for line in (answer, findings["code"], _more_members(findings)) if line
-    ]
+    lines = answer, findings["code"], _more_members(findings), _other_models(findings)
+    return [line for line in lines if line]

@@ -41,7 +41,7 @@ def beyond_chance(
         columns = ensemble.loss.y[rows].reshape(len(rows), -1).T
         codes = np.column_stack(list(map(encode_by_appearance, columns)))
         strata = encode_by_appearance(cell_ids(codes, int(codes.max()) + 1))
-        if strata.max() < len(rows) / 2:
+        if ensemble.answer_kind == "classes" and strata.max() < len(rows) / 2:
             params["strata"] = strata
     chance: Chance = {
         "n_samples": len(rows),

@@ -15,10 +15,10 @@ from ...._losses.estimate import Estimate, Interval
 from ...._losses.loss import N_FOLDS, Loss
 from ...._losses.recognition import scoring_to_fit
 from ...._losses.scorers import Responses
-from ...._losses.ties import top_classes
-from ...._utils.arrays import encode
 from ...._utils.validation import Array
 from ....ensemble._blend.blended import blender_for
+from ....ensemble._blend.held_out import blend_responses
+from ....ensemble._panel.combiner import tied_answers
 from ....members._best_scores import best_response, table_to_blend
 from .member_losses import MemberLosses
 from .threshold import fit_threshold
@@ -65,8 +65,9 @@ class CrossFitter:
             replace(table, asked=table.answered), best_response(table)
         )
         self.combiner = blender_for(self.table, scoring=ensemble.loss.scoring.argument)
+        self._is_open = table.answer_kind == "open"
         if self.table.task == "labels":
-            self.combiner.set_params(labels=None)
+            self.combiner.set_params(labels="open" if self._is_open else None)
         self.splits = self._splits(folds)
 
     def _thinned(self, rows: Array) -> Array:
@@ -94,7 +95,8 @@ class CrossFitter:
             if (trains & tests).any():
                 raise ValueError("cv must not train on a sample that it tests.")
             train = self._thinned(np.flatnonzero(trains))
-            if tests.any() and len(np.unique(loss.y[train])) > 1:
+            n_targets = len(np.unique(loss.y[train]))
+            if tests.any() and n_targets > (not self._is_open):
                 splits.append((train, np.flatnonzero(tests)))
         return splits
 
@@ -156,22 +158,11 @@ class CrossFitter:
         return max(pooled.value - self.today.value - within, 0)
 
     def _responses(self, model: Any, table: Predictions) -> Responses:
-        classes, scoring = self.ensemble.loss.classes, self.ensemble.loss.scoring
-        if classes is None:
-            return {"predict": model.predict(table)}
-        # A class that the ensemble does not know gets the spare last column.
-        proba = np.zeros((len(table.y_pred), len(classes) + 1))
-        proba[:, encode(model.classes_, classes)] = model.predict_proba(table)
-        proba = proba[:, :-1]
-        tied = top_classes(proba)
-        if model.strategy == "blend" and scoring.shifts_decision:
-            tied = model.predict(table)[:, None] == classes
-            tied[~tied.any(axis=1)] = True
-        return {
-            "predict": classes[tied.argmax(axis=1)],
-            "predict_proba": proba,
-            "tied": tied,
-        }
+        classes = self.ensemble.loss.classes
+        if classes is None or not self._is_open:
+            return blend_responses(model, table, classes)
+        tied = tied_answers(model, table, classes)
+        return {"predict": classes[tied.argmax(axis=1)], "tied": tied}
 
     def combiners(self, strategies: Sequence[str], sizes: Sequence[int]) -> list[Tried]:
         """The plain strategies, the blends of these sizes, and the whole blend."""
@@ -213,6 +204,7 @@ class CrossFitter:
         ensemble, loss = self.ensemble, self.ensemble.loss
         if (
             loss.n_classes != 2
+            or self._is_open
             or loss.scoring.responses != ("predict",)
             or loss.class_share[-1]
         ):

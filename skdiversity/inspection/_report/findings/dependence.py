@@ -162,8 +162,8 @@ def _by_class(ensemble: MemberLosses, evaluation: Evaluation) -> list[dict[str, 
         most = 0
         if rank < n_estimated:
             most = _information_rows(ensemble.size * max(2, n_estimated))
-        label = target[classes[k][0]]
-        label = label.item() if target.dtype.kind in "biuf" else str(label)
+        label = ensemble.outputs.table.decode(target[classes[k][:1]])
+        label = label.item() if label.dtype.kind in "biuf" else str(label[0])
         parts.append(
             {"class": label} | _describe(ensemble, classes[k], evaluation, most)
         )
@@ -198,7 +198,9 @@ def how_dependent(
         keys = "ensemble_loss", "member_loss", "diversity"
         terms = LOSSES["squared"](evaluation.predictions)
         decomposition = {k: units.unbounded(t).interval() for k, t in zip(keys, terms)}
-    has_classes = kind in ("classifier", "output code")
+    has_classes = (
+        kind in ("classifier", "output code") and ensemble.answer_kind == "classes"
+    )
     on_scores = alike.basis == "scores"
     return {
         **overall,

@@ -159,7 +159,8 @@ def does_it_help(
         "constant_loss": None,
         "gain_over_constant": None,
     }
-    if ensemble.is_combined and (constant := _constant_loss(ensemble.loss)):
+    has_constant = ensemble.is_combined and ensemble.answer_kind == "classes"
+    if has_constant and (constant := _constant_loss(ensemble.loss)):
         # Some are known exactly, such as an AUC of 0.5.
         is_exact = np.abs(constant.deviations).sum() < 1e-6 * abs(constant.value)
         part["constant_loss"] = (
@@ -187,7 +188,7 @@ def does_it_help(
         average if is_unlucky else cross_fitted,
     )
     part["average_member_loss"] = average.interval()
-    if not ensemble.shares_a_target:
+    if not (ensemble.shares_a_target and ensemble.is_combined):
         return part, None
 
     def gain(member: int) -> Estimate:

@@ -42,7 +42,11 @@ class MemberLosses:
         self._needed = loss.scoring.responses if self._failed is None else ()
         self._needed = self._needed or RESPONSES
         self.shares_a_target = outputs.kind in ("classifier", "regressor")
-        self.is_combined = outputs.kind != "separate outputs"
+        self.answer_kind = outputs.table.answer_kind
+        # Marks of right and wrong do not say what a vote would answer.
+        self.is_combined = (
+            outputs.kind != "separate outputs" and self.answer_kind != "correct"
+        )
         self.holds_for_fewer = self.is_combined and outputs.origin != "learned"
 
     @cached_property

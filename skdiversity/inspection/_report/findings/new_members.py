@@ -15,7 +15,6 @@ from ...._losses.estimate import Estimate
 from ...._losses.loss import Loss
 from ...._losses.scorers import Responses
 from ...._utils.fitting import clone_model, seeded
-from ...._utils.rendering import WIDTH
 from ...._utils.validation import Array
 from ....ensemble import make_candidates
 from ....ensemble._blend.blended import blender_for
@@ -24,9 +23,9 @@ from ....members import MemberOutputs
 from ....members._best_scores import BEST_FIRST, best_response, table_to_blend
 from ....members._libraries.ensembles import STACKING, VOTING
 from ....members._member import align, check_fittable
-from ....members._named import is_pair
 from ....members._out_of_fold import out_of_fold
 from ....members._responses import of_model
+from .types import Remedies
 
 Splits = Sequence[tuple[Array, Array]]
 
@@ -134,18 +133,18 @@ def _reason(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".splitlines()[0]
 
 
-def _is_separable(model: Any) -> bool:
+def is_separable(model: Any) -> bool:
     """Whether each member can be fitted without the others."""
     return isinstance(model, Mapping | list | tuple) or type(model) in VOTING + STACKING
 
 
 def members_to_blend(outputs: MemberOutputs, model: Any) -> Predictions:
-    """The table that a candidate joins, as `new_member_code` builds the blend.
+    """The table that a candidate joins, as the printed lines build the blend.
 
     A model that makes its own members, as a forest does, counts as one member.
     """
     table = outputs.table
-    if _is_separable(model):
+    if is_separable(model):
         return replace(table, asked=table.answered)
     responses = of_model(outputs)
     assert outputs.target is not None
@@ -168,7 +167,7 @@ def members_to_blend(outputs: MemberOutputs, model: Any) -> Predictions:
     )
 
 
-def _free_name(name: str, taken: Collection[str]) -> str:
+def free_name(name: str, taken: Collection[str]) -> str:
     while name in taken:
         name = f"new_{name}"
     return name
@@ -212,7 +211,7 @@ def _joined(members: Predictions, candidate: Predictions, name: str) -> Predicti
     return replace(
         members,
         y_pred=np.column_stack([members.y_pred, candidate.y_pred]),
-        names=[*members.names, _free_name(name, members.names)],
+        names=[*members.names, free_name(name, members.names)],
         asked=answered,
         answered=answered,
         scores=scores,
@@ -291,51 +290,30 @@ def try_new_members(
     return NewMembers(baseline, tried, next(helpful, None))
 
 
-def _members_code(model: Any, name: str) -> str:
-    """An expression for the model's members and the candidate."""
-    candidate = f"candidates[{name!r}]"
-    if isinstance(model, Mapping):
-        members, names = "**model", list(map(str, model))
-    elif not _is_separable(model):
-        members, names = "'model': model", ["model"]
-    elif not isinstance(model, list | tuple):
-        members, names = "**dict(model.estimators)", [n for n, _ in model.estimators]
-    elif all(map(is_pair, model)):
-        members, names = "**dict(model)", [n for n, _ in model]
-    else:
-        return f"[*model, {candidate}]"
-    return f"{{{members}, {_free_name(name, names)!r}: {candidate}}}"
-
-
-def new_member_code(
-    model: Any,
-    name: str,
-    *,
-    is_auto: bool,
-    classify: bool,
-    seed: int,
-    scoring: Any,
-    cv: Any,
-    passed: Collection[str] = (),
-) -> str:
-    """The lines that fit the measured blend as `better`, from the report's arguments.
-
-    `passed` has the names of those that were given, among sample_weight and groups.
-    """
-    kind = "BlendedClassifier" if classify else "BlendedRegressor"
-    lines = [f"from skdiversity import {kind}"]
-    if is_auto:
-        task = "classification" if classify else "regression"
-        lines.append("from skdiversity.ensemble import make_candidates")
-        lines.append(f"candidates = make_candidates(X, {task!r}, random_state={seed})")
-    lines.append(f"members = {_members_code(model, name)}")
-    arguments = [
-        "members",
-        f"scoring={scoring!r}" if isinstance(scoring, str) else "scoring=scoring",
-        f"cv={cv}" if isinstance(cv, int) else "cv=cv",
+def with_new_members(
+    remedies: Remedies, outcome: NewMembers, names: Sequence[str]
+) -> tuple[Remedies, str | None]:
+    """The remedies with one for each candidate, and the name of any to add."""
+    advised = outcome.advised
+    rivals = [r["loss"]["value"] for r in remedies["remedies"] if r["recommended"]]
+    if advised is not None and rivals and (rivals[0] or 0) <= advised.loss.value:
+        advised = None
+    rows = [r.copy() for r in remedies["remedies"]]
+    for row in rows if advised else ():
+        row["recommended"] = False
+    rows += [
+        {
+            "name": "new member",
+            "members": [*names, free_name(member.name, names)],
+            "loss": member.loss.interval(),
+            "gain": member.gain.interval(),
+            "gain_over_threshold": None,
+            "threshold": None,
+            "added": member.name,
+            "recommended": member is advised,
+        }
+        for member in outcome.tried
     ]
-    data = ["X", "y", *(f"{k}={k}" for k in ("sample_weight", "groups") if k in passed)]
-    build, fit = f"better = {kind}({', '.join(arguments)})", f".fit({', '.join(data)})"
-    if len(build + fit) > WIDTH - 4:
-        return "\n".join([*lines, build, f"better{fit}"])
-    return "\n".join([*lines, build + fit])
+    if advised is None:
+        return {**remedies, "remedies": rows}, None
+    return {**remedies, "remedies": rows, "outcome": "helps"}, advised.name

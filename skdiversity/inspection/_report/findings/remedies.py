@@ -167,6 +167,7 @@ def try_remedies(
                 if threshold and is_compared
                 else None,
                 "threshold": t.params.get("threshold"),
+                "added": None,
                 "recommended": t is chosen,
             }
         )

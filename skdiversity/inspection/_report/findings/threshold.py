@@ -24,8 +24,12 @@ def fit_threshold(scores: Array, is_proba: bool, loss: Loss) -> float:
     if len(values) < 2:
         return float(values[0])
 
+    # The shares of a vote reach 0 and 1, which must not lie far beyond the others.
+    inner = np.minimum(values, 1 - values)
+    clip = max(inner[inner > 0].min(initial=0.5) / 2, _CLIP)
+
     def features(each: Array) -> Array:
-        return (logit(each.clip(_CLIP, 1 - _CLIP)) if is_proba else each)[:, None]
+        return (logit(each.clip(clip, 1 - clip)) if is_proba else each)[:, None]
 
     weight = loss.units.share * len(scores)
     model = make_pipeline(StandardScaler(), LogisticRegression(C=10))
@@ -41,8 +45,13 @@ def fit_threshold(scores: Array, is_proba: bool, loss: Loss) -> float:
     # Where the scores fall with the class, no cut is of use, and all get the first.
     first = int(is_second.argmax()) if is_second[-1] else len(values)
     low = values[first - 1]
-    high = values[first] if first < len(values) else np.nextafter(low, np.inf)
-    return _short_number(float(low), float(high))
+    beyond = 1.0 if is_proba else np.nextafter(low, np.inf)
+    high = values[first] if first < len(values) else beyond
+    fitted, usual = _short_number(float(low), float(high)), 0.5 if is_proba else 0.0
+    # The calibration may not suit the scores, and its cut then does worse than none.
+    return min(
+        fitted, usual, key=lambda cut: loss.value(np.eye(2)[1 * (scores >= cut)])
+    )
 
 
 def _short_number(low: float, high: float) -> float:

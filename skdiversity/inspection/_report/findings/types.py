@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
-from ...._data.predictions import Misreading
+from ...._data.predictions import Misreading, Predictions
 from ...._losses.estimate import Doubt, Interval
 from ...._utils.validation import Array
+from .early_exit import EarlyExit
+from .failures import Failures
 
 Kind = Literal["classifier", "regressor", "output code", "separate outputs"]
 Verdict = Literal[
@@ -15,7 +17,9 @@ Verdict = Literal[
     "better than the average member",
     "no clear difference",
 ]
-RemedyName = Literal["best member", "average", "blend", "smaller blend", "threshold"]
+RemedyName = Literal[
+    "best member", "average", "blend", "smaller blend", "threshold", "new member"
+]
 #: What the members are compared on, for their worth and for near copies.
 Basis = Literal["errors", "scores", "residuals"]
 #: What the remedies come to.
@@ -26,6 +30,7 @@ Outcome = Literal[
     "no error",
     "not asked",
     "own targets",
+    "only marks",
     "out of bag",
     "training samples",
     "too few samples",
@@ -47,7 +52,21 @@ Note = Literal[
     "suspected leak",
     "no better than chance",
     "shifted decision",
+    "constant truth",
 ]
+#: A table of labels or of other outputs, a fitted model, or one to fit on folds.
+Source = Literal["labels", "table", "fitted model", "folds"]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Models of other kinds, fitted on the members' folds."""
+
+    tables: dict[str, Predictions]
+    #: The reason, for each one that could not be fitted.
+    failed: dict[str, str]
+    #: The seed of `make_candidates`; None for the caller's own models.
+    seed: int | None
 
 
 @dataclass(frozen=True)
@@ -69,6 +88,10 @@ class Options:
     #: Folds over the caller's rows that the remedies must keep to.
     splits: list[tuple[Array, Array]] | None = None
     verbose: bool = False
+    #: The features, to find slices in, and the name of each of the caller's rows.
+    X: Any = None
+    index: Any = None
+    candidates: Candidates | None = None
 
     @property
     def is_oob(self) -> bool:
@@ -172,6 +195,8 @@ class Remedy(TypedDict):
     gain_over_threshold: Interval | None
     #: For the remedy of that name, the least score that gives the second class.
     threshold: float | None
+    #: For a new member, its name. Its gain is over the blend without it.
+    added: str | None
     recommended: bool
 
 
@@ -182,6 +207,13 @@ class Remedies(TypedDict):
     blend_curve: list[BlendPoint]
     #: Applies the recommended remedy.
     code: str | None
+
+
+class SharedFailures(Failures):
+    #: The names of the `rows`, where the input has an index.
+    index: list[str] | None
+    #: What a slice's loss is a mean of.
+    loss: str
 
 
 class Findings(Standouts, Remedies):
@@ -198,6 +230,9 @@ class Findings(Standouts, Remedies):
     loss: str
     #: scikit-learn's name, if the caller gave one.
     scoring: str | None
+    source: Source
+    #: "classes", or what `labels` says: "open" or "correct".
+    answer_kind: str
     rule: str
     rule_is_fixed: bool
     ensemble: Ensemble
@@ -208,6 +243,10 @@ class Findings(Standouts, Remedies):
     #: The names of the members under each of these two doubts.
     no_better_than_chance: list[str]
     suspected_leaks: list[str]
+    failed_candidates: dict[str, str]
+    failures: SharedFailures
+    early_exit: EarlyExit | None
+    early_exit_code: str | None
     notes: list[Misreading | Note | Doubt]
     advice: list[str]
 
@@ -219,6 +258,18 @@ def completed(stored: Any) -> Findings:
     defaults: dict[str, Any] = {
         "summary": "",
         "scoring": None,
+        "source": "table",
+        "answer_kind": "classes",
+        "failed_candidates": {},
+        "failures": {
+            "share": None,
+            "rows": [],
+            "slices": [],
+            "index": None,
+            "loss": "",
+        },
+        "early_exit": None,
+        "early_exit_code": None,
         "n_left_out": 0,
         "n_groups": None,
         "n_blocks": None,
@@ -247,7 +298,7 @@ def completed(stored: Any) -> Findings:
     }
     parts = "ensemble", "chance", "dependence"
     findings = defaults | stored | {key: defaults[key] | stored[key] for key in parts}
-    of_a_remedy = dict.fromkeys(["gain_over_threshold", "threshold"])
+    of_a_remedy = dict.fromkeys(["gain_over_threshold", "threshold", "added"])
     return findings | {"remedies": [of_a_remedy | r for r in findings["remedies"]]}
 
 
