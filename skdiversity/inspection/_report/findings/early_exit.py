@@ -24,6 +24,8 @@ TOLERANCE = 0.01
 _CELLS_FOR_A_VOTE, _CELLS_FOR_STAGES = 20_000, 5000
 _FEWEST_ROWS = 1000
 _MOST_CELLS = 30_000_000
+#: Stages for more classes take too long to fit for a side finding.
+_MOST_CLASSES_FOR_STAGES = 100
 #: With fewer members out of bag, their vote says too little of the whole one's.
 _FEWEST_OUT_OF_BAG = 15
 
@@ -58,6 +60,8 @@ def early_exit(
         return None  # the forests of XGBoost and LightGBM run all trees in one call
     if not is_vote and table.asked is not None:
         return None  # nobody knows what the members that were not asked would say
+    if not is_vote and len(classes) > _MOST_CLASSES_FOR_STAGES:
+        return None
 
     rng = np.random.RandomState(seed)
     cells = _CELLS_FOR_A_VOTE if is_vote else _CELLS_FOR_STAGES

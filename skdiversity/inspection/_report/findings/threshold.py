@@ -2,10 +2,7 @@
 
 import numpy as np
 from scipy.special import logit
-from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from ...._losses.loss import Loss
 from ...._utils.validation import Array
@@ -28,18 +25,14 @@ def fit_threshold(scores: Array, is_proba: bool, loss: Loss) -> float:
     inner = np.minimum(values, 1 - values)
     clip = max(inner[inner > 0].min(initial=0.5) / 2, _CLIP)
 
-    def features(each: Array) -> Array:
-        return (logit(each.clip(clip, 1 - clip)) if is_proba else each)[:, None]
-
+    levels = logit(values.clip(clip, 1 - clip)) if is_proba else values
+    level = np.searchsorted(values, scores)
+    levels = (levels - levels[level].mean()) / (levels[level].std() or 1)
     weight = loss.units.share * len(scores)
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=10))
-    with config_context(enable_metadata_routing=False):
-        model.fit(
-            features(scores), loss.codes, logisticregression__sample_weight=weight
-        )
-    proba = model.predict_proba(features(scores))
-    factors = class_multipliers(loss.scoring, proba, loss.codes, weight)
-    is_second = (model.predict_proba(features(values)) * factors).argmax(axis=1) == 1
+    model = LogisticRegression(C=10).fit(levels[level, None], loss.codes, weight)
+    proba = model.predict_proba(levels[:, None])
+    factors = class_multipliers(loss.scoring, proba[level], loss.codes, weight)
+    is_second = (proba * factors).argmax(axis=1) == 1
     if is_second.all():
         return float(values[0])
     # Where the scores fall with the class, no cut is of use, and all get the first.
