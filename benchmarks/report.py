@@ -1,11 +1,16 @@
 """The report's time and its advice on satimage, and the memory of streamed counts."""
 
+import json
+import os
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from _common import load, parser, peak_megabytes, show, timed
+from _report_cases import CASES, COMPARED
 from joblib import Parallel, delayed
-from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -19,49 +24,29 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skdiversity import diversity_report
 from skdiversity.datasets import make_dependent_errors
-from skdiversity.inspection import DiversityReport
 from skdiversity.metrics import PairwiseCounts
 
 
-def report_time():
-    X, y = load("digits", None)
-    fit = timed(lambda: RandomForestClassifier(random_state=0).fit(X, y))[0]
-    X, X_test, y, y_test = train_test_split(X, y, test_size=1000, random_state=0)
-    forest = RandomForestClassifier(random_state=0).fit(X, y)
-    ours = timed(lambda: str(diversity_report(forest, X_test, y_test)), 3)[0]
-    return {"report (s)": ours, "one fit (s)": fit, "fits": ours / fit}
+def time_and_memory(case, checkout):
+    """In a process of its own, which imports the package from this checkout."""
+    script = Path(__file__).with_name("_report_cases.py")
+    result = subprocess.run(
+        [sys.executable, script, case],
+        env=os.environ | {"PYTHONPATH": str(checkout)},
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return json.loads(result.stdout)
 
 
-def probabilities(n_samples, n_members):
-    rng = np.random.default_rng(0)
-    y = rng.integers(2, size=n_samples)
-    noise = rng.normal(size=(n_samples, 1)) + rng.normal(size=(n_samples, n_members))
-    return y, expit(np.linspace(0.5, 1.5, n_members) * (2 * y[:, None] - 1) + noise)
-
-
-def time_by_scoring(n_samples, n_members):
-    data, repeats = probabilities(n_samples, n_members), 3 if n_samples < 10_000 else 1
-    for scoring in (None, "roc_auc", "neg_log_loss"):
-        report = partial(DiversityReport.from_predictions, *data, scoring=scoring)
-        row = {
-            "samples": n_samples,
-            "members": n_members,
-            "scoring": scoring or "default",
-        }
-        row["seconds"] = timed(report, repeats)[0]
-        row["without remedies"] = timed(partial(report, remedies=False), repeats)[0]
-        yield row | {"peak MB": peak_megabytes(report)}
-
-
-def large_forest():
-    X, y = load("digits", None)
-    X, X_test, y, y_test = train_test_split(X, y, test_size=1000, random_state=0)
-    forest = RandomForestClassifier(1000, random_state=0).fit(X, y)
-    report = partial(diversity_report, forest, X_test, y_test)
-    return {
-        "seconds": timed(report, 1)[0],
-        "without remedies": timed(partial(report, remedies=False), 1)[0],
-    }
+def speed(earlier):
+    for case in CASES:
+        row = {"case": case} | time_and_memory(case, Path(__file__).parents[1])
+        if earlier is not None and case in COMPARED:
+            before = time_and_memory(case, earlier)
+            row |= {f"earlier, {key}": value for key, value in before.items()}
+            row["times faster"] = before["seconds"] / row["seconds"]
+        yield row
 
 
 def streaming():
@@ -118,11 +103,20 @@ def satimage(folder):
 
 
 if __name__ == "__main__":
-    folder = parser(__doc__, data=True).parse_args().data
-    show("The report on 100 trees and 1000 samples", [report_time()], 2)
-    show("On 1000 trees", [large_forest()], 1)
-    tables = [*time_by_scoring(2700, 12), *time_by_scoring(100_000, 50)]
-    show("On a table of probabilities", tables, 2)
+    options = parser(__doc__, data=True)
+    options.add_argument(
+        "--earlier", type=Path, metavar="DIR", help="a checkout of an earlier commit"
+    )
+    options.add_argument("--speed", action="store_true", help="only time the report")
+    given = options.parse_args()
+    show(
+        "The report's time, and the process's peak memory",
+        list(speed(given.earlier)),
+        2,
+    )
+    if given.speed:
+        sys.exit()
+    folder = given.data
     show("100,000,000 x 50 through PairwiseCounts", [streaming()], 1)
     show(
         "Forests, of 20, in which a tree or a pair is named", list(false_alarms(folder))

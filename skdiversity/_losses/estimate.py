@@ -92,12 +92,14 @@ class Units:
         """The same units with other weights; a mask keeps some of the rows."""
         if factor is None:
             return self
+        if factor.dtype == bool and 20 * np.count_nonzero(factor) < len(factor):
+            return FewUnits(self, np.flatnonzero(factor))
         share = self.share * factor
-        return replace(self, share=share / (share.sum() or 1))
+        return Units(share / (share.sum() or 1), self.unit)
 
     def take(self, rows: Array) -> "Units":
         unit = None if self.unit is None else self.unit[rows]
-        return replace(self, share=self.share[rows] / self.share[rows].sum(), unit=unit)
+        return Units(self.share[rows] / self.share[rows].sum(), unit)
 
     def sums(self, values: Array) -> Array:
         """Of each unit's rows."""
@@ -145,6 +147,27 @@ class Units:
         return replace(mean, deviations=deviations, bounds=(0, np.inf), has_tails=True)
 
 
+class FewUnits(Units):
+    """Units of which few rows have any weight, kept in proportion to those rows.
+
+    Each worker of a crowd has such units, for the items that they answered.
+    """
+
+    def __init__(self, whole: Units, rows: Array) -> None:
+        self.unit, self._size, self._rows = whole.unit, len(whole.share), rows
+        self._share = whole.share[rows] / (whole.share[rows].sum() or 1)
+
+    @property
+    def share(self) -> Array:  # type: ignore[override]
+        share = np.zeros(self._size)
+        share[self._rows] = self._share
+        return share
+
+    @property
+    def unit_share(self) -> Array:
+        return self.sums(self.share)
+
+
 @dataclass
 class Estimate:
     """A value, and each unit's influence on it."""
@@ -181,7 +204,7 @@ class Estimate:
         weights = np.ones(len(estimates)) if weights is None else weights
         parts = list(zip(weights / weights.sum(), estimates))
         first = estimates[int(weights.argmax())]
-        units = replace(first.units, share=_total(w * e.units.share for w, e in parts))
+        units = Units(_total(w * e.units.share for w, e in parts), first.units.unit)
         down, up = _total(w * e.units.count * np.array(e.unseen) for w, e in parts)
         return replace(
             first,

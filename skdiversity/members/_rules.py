@@ -1,6 +1,6 @@
 """Rules that turn some members' outputs into one prediction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -118,11 +118,16 @@ class Vote(ByClass):
         return _weighted(self.weights, "plurality vote")
 
     @cached_property
-    def _votes(self) -> Array:
-        codes = encode(self.labels, self.classes)
-        if self.answered is not None:
-            codes[~self.answered] = len(self.classes)
-        return np.ascontiguousarray(codes.T)
+    def _ballots(self) -> Sequence[Any]:
+        """For each member, the rows that it answered and the codes of its answers."""
+        if self.answered is None:
+            codes = np.ascontiguousarray(encode(self.labels, self.classes).T)
+            return [(slice(None), each) for each in codes]
+        answered = (np.flatnonzero(each).astype(np.int32) for each in self.answered.T)
+        return [
+            (rows, encode(labels[rows], self.classes))
+            for rows, labels in zip(answered, self.labels.T)
+        ]
 
     def total(self, members: Array) -> Array:
         # Whole votes are counted in small integers: there may be thousands of classes.
@@ -131,7 +136,8 @@ class Vote(ByClass):
         size, width = len(self.labels), len(self.classes) + 1
         votes, starts = np.zeros(size * width, dtype), width * np.arange(size)
         for weight, member in zip(self.weights[members].astype(dtype), members):
-            votes[starts + self._votes[member]] += weight
+            rows, codes = self._ballots[member]
+            votes[starts[rows] + codes] += weight
         return votes.reshape(size, width)[:, :-1]
 
     def proba(self, total: Array) -> Array:
