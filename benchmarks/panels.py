@@ -29,7 +29,8 @@ from skdiversity.metrics import diversity_score
 KINDS = ["crowd", "crowd with spammers", "independent", "shared errors", "one family"]
 #: The panels whose answers differ by item.
 OPEN = ["gsm8k"]
-PARTS = ["real", "labels", "open", "fewer", "simulated", "agreement", "speed", "report"]
+PARTS = ["real", "labels", "open", "fewer", "simulated", "agreement"]
+PARTS += ["speed", "logs", "report"]
 
 
 def timed(function, repeats):
@@ -430,6 +431,7 @@ if __name__ == "__main__":
     if "speed" in args.only:
         show("Without labels", list(speed(panels, args.crowd_kit)), 1)
         show("Fit and predict, 100,000 x 300, 97% missing", list(large_table()), 2)
+    if "logs" in args.only:
         show("Logs with five answers to an item", list(large_logs(args.crowd_kit)))
     if "report" in args.only:
         show("The report, 50,000 items x 750 workers x 3", list(report_on_a_log()), 1)

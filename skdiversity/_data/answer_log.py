@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._utils.arrays import as_array, column_keys, gather, read_with_gaps
 from .._utils.validation import Array, abbreviate, check_limit, warn
@@ -73,24 +74,28 @@ class AnswerLog:
         self._vocabulary, codes = factorize(values)
         if gaps is not None:
             codes[gaps] = len(self._vocabulary)
-        pairs = rows.astype(np.int64) * len(self.members) + columns
-        order = np.argsort(pairs)
-        if len(repeats := order[1:][np.diff(pairs[order]) == 0]):
-            item, member = (ids[repeats[:1]].item() for ids in (item_ids, member_ids))
-            raise ValueError(
-                f"The member {member!r} answers the item {item!r} more than once, and "
-                f"{len(repeats):,} rows in all repeat a pair. Keep one answer for each "
-                "pair, as with frame.drop_duplicates(['item', 'member'], keep='last'), "
-                "or give each repeated run a member id of its own."
-            )
         if masked is not None:
-            order = order[~masked[order]]
-        self._answers = Answers(
-            rows[order].astype(np.int32),
-            columns[order].astype(np.int32),
-            codes[order],
-            len(self.items),
-            len(self.members),
+            rows, columns, codes = rows[~masked], columns[~masked], codes[~masked]
+        shape = len(self.items), len(self.members)
+        # This sorts in linear time, and merges repeated pairs.
+        cells = sparse.csr_array((codes, (rows, columns)), shape=shape).tocoo()
+        if cells.nnz < len(codes):
+            self._refuse_repeats(rows, columns)
+        rows, columns = (
+            ids.astype(np.int32, copy=False) for ids in (cells.row, cells.col)
+        )
+        self._answers = Answers(rows, columns, cells.data, *shape)
+
+    def _refuse_repeats(self, rows: Array, columns: Array) -> NoReturn:
+        pairs = np.sort(rows.astype(np.int64) * len(self.members) + columns)
+        repeats = pairs[1:][np.diff(pairs) == 0]
+        row, column = divmod(int(repeats[0]), len(self.members))
+        raise ValueError(
+            f"The member {self.members.item(column)!r} answers the item "
+            f"{self.items.item(row)!r} more than once, and {len(repeats):,} rows in "
+            "all repeat a pair. Keep one answer for each pair, as with "
+            "frame.drop_duplicates(['item', 'member'], keep='last'), or give each "
+            "repeated run a member id of its own."
         )
 
     def __repr__(self) -> str:

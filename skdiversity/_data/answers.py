@@ -21,6 +21,14 @@ def factorize(values: Array) -> tuple[Array, Array]:
     """The sorted distinct values, and each value's position among them."""
     if not len(values):
         return values, np.zeros(0, np.uint8)
+    if values.dtype.kind in "iu" and 0 <= values.min() <= values.max() < 4 * len(
+        values
+    ):
+        is_used = np.zeros(int(values.max()) + 1, bool)  # small ids need no sorting
+        is_used[values] = True
+        distinct = np.flatnonzero(is_used).astype(values.dtype)
+        positions = np.cumsum(is_used) - 1
+        return distinct, positions.astype(np.min_scalar_type(len(distinct)))[values]
     if values.dtype.kind != "O" and len(distinct_labels(values[:2000])) > 100:
         distinct, codes = np.unique(values, return_inverse=True)
         return distinct, codes.astype(np.min_scalar_type(len(distinct)))
