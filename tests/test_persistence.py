@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import joblib
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
@@ -18,6 +19,7 @@ from skdiversity.metrics import PairwiseCounts
 # Users' pickles refer to these by module and name. One that moves needs a line in
 # skdiversity/_moved.py, and one whose attributes change needs a __setstate__.
 STORED = """
+_data.drift.Profile
 _data.layout.Layout
 _network._stack.Stack
 ecoc._networks.ECOCMonolithicClassifier
@@ -32,14 +34,25 @@ ensemble._blend.blenders.RegressionBlender
 ensemble._blend.probabilities.Average
 ensemble._blend.probabilities.ProbabilityBlend
 ensemble._blend.regression.LinearBlend
+ensemble._blend.search.BlendedSearchCV
+ensemble._early_exit.asking.CascadeRunner
+ensemble._early_exit.asking.VoteRunner
+ensemble._early_exit.cascade.Cascade
+ensemble._early_exit.classifier.EarlyExitClassifier
+ensemble._early_exit.combiner.EarlyExitCombiner
+ensemble._early_exit.sequential.SequentialVote
+ensemble._early_exit.stages.Stage
 ensemble._panel.combiner.PanelCombiner
+ensemble._panel.fewer_answers.FewerAnswers
 ensemble._panel.model.PanelModel
+ensemble._panel.open_model.OpenModel
 ensemble._prune.classifier.PrunedEnsembleClassifier
 ensemble._prune.selector.DiversitySelector
 ensemble._speciated.classifier.SpeciatedEnsembleClassifier
 ensemble._speciated.genome.EvolvedNetwork
 members._libraries.ensembles.InputCheck
 members._member.Member
+members._one_by_one.OneByOne
 members._pool.Pool
 members._transformer.MemberTransformer
 metrics._counts.Cooccurrence
@@ -48,7 +61,6 @@ metrics._registry.get_measure
 metrics._streaming.PairwiseCounts
 model_selection._bias_variance.BiasVarianceDiversity
 model_selection._scorer.DiversityScorer
-_data.drift.Profile
 """
 
 FRESH_PROCESS = """
@@ -72,6 +84,7 @@ def models(wine, members):
         sk.BlendedClassifier(RandomForestClassifier(4), response="predict"),
         sk.ECOCClassifier(GaussianNB(), code="ovo"),
         sk.PrunedEnsembleClassifier(RandomForestClassifier(8), n_members=3),
+        sk.BlendedSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 1]}, cv=2),
         sk.SpeciatedEnsembleClassifier(n_generations=2),
         make_pipeline(
             sk.MemberTransformer(members), sk.DiversitySelector(), sk.BKSCombiner()
@@ -98,9 +111,15 @@ def test_the_names_that_pickles_hold(models, wine):
             return super().find_class(module, name)
 
     X, y = wine[0], wine[0][:, 0]
+    repeated = np.tile(X, (3, 1)), np.tile(wine[2], 3)
+    answers = sk.member_outputs(models[3], repeated[0]).y_pred
     others = (
         sk.make_diversity_scorer(),
         PairwiseCounts().update([0, 1], [[0, 1], [None, 1]], missing="skip"),
+        sk.EarlyExitClassifier(RandomForestClassifier(8)).fit(X, wine[2]),
+        sk.EarlyExitClassifier(models[3], cv=2).fit(*repeated),
+        sk.EarlyExitCombiner(sk.PanelCombiner()).fit(answers, repeated[1]),
+        sk.PanelCombiner(labels="open").fit(answers, repeated[1]),
         sk.RegressionBlender().fit([*X, *X], [*y, *y]),
         sk.bias_variance_diversity(RandomForestClassifier(2), X, wine[2], n_rounds=2),
     )

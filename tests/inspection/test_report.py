@@ -393,7 +393,9 @@ def test_answers_that_differ_by_question_are_tested_without_strata():
     y, y_pred, _ = make_dependent_errors(200, 5, structure="difficulty", random_state=0)
     ids = np.array([f"q{i}-" for i in range(200)], dtype=object)
     answers = ids[:, None] + y_pred.astype(str).astype(object)
-    found, text = read(DiversityReport.from_predictions(ids + y.astype(str), answers))
+    with pytest.warns(UserWarning, match='labels="open"'):
+        report = DiversityReport.from_predictions(ids + y.astype(str), answers)
+    found, text = read(report)
     assert found["chance"]["dependent"] and "given the class" not in text
 
 
