@@ -11,13 +11,14 @@ from _common import parser, show
 from scipy.stats import gmean
 from sklearn import ensemble
 from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
-from skdiversity import ProbabilityBlender, RegressionBlender
+from skdiversity import BlendedClassifier, BlendedRegressor, diversity_report
 from skdiversity._data.predictions import MemberScores
 from skdiversity._losses.loss import Loss
 from skdiversity._losses.scoring import Scoring
 from skdiversity._utils.splitting import make_splits
-from skdiversity.ensemble import make_candidates
 from skdiversity.inspection._report.findings.new_members import (
     fit_candidates,
     members_to_blend,
@@ -45,10 +46,6 @@ def as_numbers(X):
 
 def scoring_for(classify):
     return "neg_log_loss" if classify else "neg_root_mean_squared_error"
-
-
-def answers(model, X, classify):
-    return model.predict_proba(X) if classify else model.predict(X)
 
 
 def held_out_loss(model, X, y, classify):
@@ -99,39 +96,49 @@ def useless(members, run):
             yield kind, replace(one, y_pred=labels, scores=scores)
 
 
-def one_set(path, runs):
+def follow_advice(path):
+    """Run the printed lines, and compare the result with the pool's own blend."""
     name, classify, X, y, n = load_table(path)
-    numbers, scoring, pool = as_numbers(X), scoring_for(classify), tree_pool(classify)
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    pool = {
+        key: make_pipeline(FunctionTransformer(as_numbers), model)
+        for key, model in tree_pool(classify).items()
+    }
+    scoring, names = scoring_for(classify), {"model": pool, "X": X[:n], "y": y[:n]}
+    found = diversity_report(
+        **names, scoring=scoring, cv=5, candidates="auto"
+    ).to_dict()
+    row = {"set": name, "classify": classify, "advised": None, "ratio": 1.0}
+    for remedy in found["remedies"]:
+        if remedy["recommended"] and remedy["added"]:
+            exec(found["code"], names)
+            blend = BlendedClassifier if classify else BlendedRegressor
+            before, after = (
+                held_out_loss(model, X[n:], y[n:], classify)
+                for model in (
+                    blend(pool, scoring=scoring).fit(X[:n], y[:n]),
+                    names["better"],
+                )
+            )
+            loss, gain = remedy["loss"]["value"], remedy["gain"]["value"]
+            row |= {"advised": remedy["added"], "ratio": after / before}
+            row["on the folds"] = loss / (loss + gain)
+    print(row, flush=True)
+    return row
+
+
+def time_and_false_advice(path, runs):
+    """The members are fitted once here, so that many candidates can be tried."""
+    name, classify, X, y, n = load_table(path)
+    scoring, pool = scoring_for(classify), tree_pool(classify)
     splits = make_splits(5, X[:n], y[:n], None, classify)
     outputs = read_model(
-        pool, numbers[:n], y[:n], responses=["predict_proba"], cv=splits
+        pool, as_numbers(X)[:n], y[:n], responses=["predict_proba"], cv=splits
     )
-    members = members_to_blend(outputs, pool)
-
-    start = time.process_time()
-    tables, failed = fit_candidates(
-        "auto", X[:n], y[:n], splits, classify=classify, seed=0
-    )
-    advised = advise(members, tables, scoring).advised
-    row = {"set": name, "classify": classify, "seconds": time.process_time() - start}
-    row |= {"failed": len(failed), "advised": advised and advised.name, "ratio": 1.0}
-    if advised is not None:
-        # The blend that the printed lines build, without fitting the folds again.
-        blend = (ProbabilityBlender if classify else RegressionBlender)(scoring=scoring)
-        oof = columns(members)
-        test = {
-            key: answers(model.fit(numbers[:n], y[:n]), numbers[n:], classify)
-            for key, model in pool.items()
-        }
-        before = held_out_loss(blend.fit(oof, y[:n]), test, y[n:], classify)
-        task = "classification" if classify else "regression"
-        model = make_candidates(X, task, random_state=0)[advised.name].fit(X[:n], y[:n])
-        oof |= columns(tables[advised.name])
-        test[advised.name] = answers(model, X[n:], classify)
-        after = held_out_loss(blend.fit(oof, y[:n]), test, y[n:], classify)
-        row["promised"] = advised.loss.value / (advised.loss.value + advised.gain.value)
-        row["ratio"] = after / before
-    row |= {"noise": 0, "copy": 0}
+    members, start = members_to_blend(outputs, pool), time.process_time()
+    tables, _ = fit_candidates("auto", X[:n], y[:n], splits, classify=classify, seed=0)
+    advise(members, tables, scoring)
+    row = {"set": name, "seconds": time.process_time() - start, "noise": 0, "copy": 0}
     for run in range(runs):
         for kind, table in useless(members, run):
             row[kind] += (
@@ -162,12 +169,12 @@ if __name__ == "__main__":
     arguments.add_argument("--runs", type=int, default=3, help="of useless candidates")
     args = arguments.parse_args()
     warnings.simplefilter("ignore")
-    rows = []
-    for path in sorted(args.tables.glob("*.csv.gz")):
-        rows.append(one_set(path, args.runs))
-        print(rows[-1], flush=True)
+    paths = sorted(args.tables.glob("*.csv.gz"))
+    rows = list(map(follow_advice, paths))
     show("Test loss with the advice, over that of the pool's blend", rows)
-    table = pd.DataFrame(rows)
-    print(table.groupby("classify")["ratio"].agg([gmean, "max"]))
-    print(table[["noise", "copy"]].sum(), f"advised, of {args.runs * len(rows)} runs")
+    print(
+        pd.DataFrame(rows).groupby("classify")["ratio"].agg([gmean, "max"]), flush=True
+    )
+    rows = [time_and_false_advice(path, args.runs) for path in paths]
+    show(f"The candidates' time, and useless ones advised in {args.runs} runs", rows)
     show("Fitting the candidates on phoneme", growth(args.tables / "phoneme.csv.gz"))

@@ -1,6 +1,6 @@
 """Hand sample weights and groups to the parts of a model that want them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from inspect import signature
 from typing import Any
 
@@ -87,7 +87,12 @@ def _group_keys(model: Any) -> list[str]:
 
 
 def fit_weighted(
-    model: Any, X: Any, y: Any, weight: Array | None, groups: Any = None
+    model: Any,
+    X: Any,
+    y: Any,
+    weight: Array | None,
+    groups: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
 ) -> Any:
     """Fit. In a pipeline the weights go to the last step, unless they are routed.
 
@@ -110,7 +115,7 @@ def fit_weighted(
     if groups is not None and "groups" not in params:
         for part in _parts_without_groups(model):
             part.set_params(cv=list(part.cv.split(y, y, groups)))
-    return model.fit(X, y, **params)
+    return model.fit(X, y, **{**params, **(fit_params or {})})
 
 
 def _parts_without_groups(model: Any, gets_groups: bool = True) -> Iterator[Any]:

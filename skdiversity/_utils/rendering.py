@@ -154,7 +154,7 @@ def _table_lines(names: Sequence[str], *columns: Sequence[str]) -> Iterator[str]
     """Names give way, so that the numbers fit the screen; then the table is halved."""
     columns = tuple([one_line(cell, 40) for cell in column] for column in columns)
     widths = [max(map(len, column)) + 2 for column in columns]
-    room = min(max(map(len, names)), 40, max(WIDTH - 2 - sum(widths), 11))
+    room = min(max(map(len, names)), 40, max(WIDTH - 2 - sum(widths), 20))
     if 2 + room + sum(widths) > WIDTH:
         half = len(columns) // 2
         yield from _table_lines(names, *columns[:half])

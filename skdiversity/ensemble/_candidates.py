@@ -30,10 +30,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
+from .._data.features import Feature, FeatureTable
 from .._utils.arrays import encode
 from .._utils.fitting import MAX_SEED, read_target, seeded
 from .._utils.validation import Array, check_choice, check_weights
-from ._blend.features import Feature, FeatureTable
 
 _MOST_LEVELS = 30
 #: A matrix with more columns is kept sparse, or reduced to `_COMPONENTS`.

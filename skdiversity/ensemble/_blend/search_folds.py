@@ -9,17 +9,15 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.pipeline import Pipeline
 
 from ..._data.predictions import Predictions
 from ..._losses.scorers import Responses, score
 from ..._utils.arrays import n_rows
 from ..._utils.fitting import clone_model
-from ..._utils.metadata import declines, fit_weighted
+from ..._utils.metadata import fit_weighted
 from ..._utils.splitting import take_rows, take_samples
 from ..._utils.validation import Array, warn
 from ...members._ask_model import ask_model
@@ -36,13 +34,6 @@ def with_params(estimator: Any, params: Mapping[str, Any]) -> Any:
     return clone_model("estimator", estimator).set_params(**clone(params, safe=False))
 
 
-def _weight_key(model: Any) -> str:
-    if not isinstance(model, Pipeline):
-        return "sample_weight"
-    name, last = model.steps[-1]
-    return f"{name}__{_weight_key(last)}"
-
-
 def fit_model(
     model: Any,
     X: Any,
@@ -53,18 +44,8 @@ def fit_model(
 ) -> tuple[Any, float]:
     """The fitted model, and the seconds that it took."""
     start = perf_counter()
-    if not params:
-        fit_weighted(model, X, y, weight, groups)
-    elif weight is None or declines(model, "sample_weight"):
-        model.fit(X, y, **params)
-    else:
-        key = "sample_weight" if _is_routed() else _weight_key(model)
-        model.fit(X, y, **({key: weight} | params))
+    fit_weighted(model, X, y, weight, groups, params)
     return model, perf_counter() - start
-
-
-def _is_routed() -> bool:
-    return bool(get_config()["enable_metadata_routing"])
 
 
 def _on_rows(params: Mapping[str, Any], rows: Array, size: int) -> dict[str, Any]:

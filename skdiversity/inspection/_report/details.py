@@ -226,18 +226,32 @@ def _members(findings: Findings) -> Iterator[Block]:
     )
 
 
+def _candidates(findings: Findings) -> Iterator[Block]:
+    score = Score.of(findings)
+    if tried := [r for r in findings["remedies"] if r["added"] is not None]:
+        names = [remedy["added"] or "" for remedy in tried]
+        losses = spans([score(remedy["loss"]) for remedy in tried])
+        gains = spans([remedy["gain"] for remedy in tried], True)
+        yield Table(
+            ["blend with a candidate", score.name, "gain over the blend"],
+            list(zip(names, losses, gains)),
+            marked=[i for i, remedy in enumerate(tried) if remedy["recommended"]],
+        )
+    for name, reason in findings["failed_candidates"].items():
+        yield f"{quoted(name)} failed: {one_line(reason, 300)}"
+
+
 def _remedies(findings: Findings) -> Iterator[Block]:
     # Where the average is the present rule, it has nothing to show.
     remedies = [
-        r for r in findings["remedies"] if r["name"] != "average" or r["gain"]["value"]
+        r
+        for r in findings["remedies"]
+        if r["added"] is None and (r["name"] != "average" or r["gain"]["value"])
     ]
     score = Score.of(findings)
     if remedies:
         columns = {
-            "tested on unseen folds": [
-                r["name"] if r["added"] is None else f"blend with {r['added']}"
-                for r in remedies
-            ],
+            "on unseen folds": [remedy["name"] for remedy in remedies],
             "members": [f"{len(remedy['members']):,}" for remedy in remedies],
             score.name: spans([score(remedy["loss"]) for remedy in remedies]),
             "gain": spans([remedy["gain"] for remedy in remedies], True),
@@ -248,10 +262,7 @@ def _remedies(findings: Findings) -> Iterator[Block]:
             )
         marked = [i for i, remedy in enumerate(remedies) if remedy["recommended"]]
         yield Table(list(columns), list(zip(*columns.values())), marked=marked)
-    if any(remedy["added"] is not None for remedy in remedies):
-        yield "A candidate's gain is over the blend without it."
-    for name, reason in findings["failed_candidates"].items():
-        yield f"{quoted(name)} failed: {one_line(reason, 300)}"
+    yield from _candidates(findings)
     if remedies and "skipped" in findings["notes"] and findings["kind"] == "classifier":
         yield "Where none of its members was asked, a remedy has to guess."
     if remedies and "later rows" in findings["notes"]:

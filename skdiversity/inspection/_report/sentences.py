@@ -81,7 +81,7 @@ def about_rows(findings: Findings, most: int) -> str:
             "samples."
         )
     if rows := [one_line(str(row)) for row in (part["index"] or part["rows"])[:most]]:
-        sentences.append(f"Check the truth of the worst rows: {', '.join(rows)}.")
+        sentences.append(f"Check y in the worst rows: {', '.join(rows)}.")
     return " ".join(sentences)
 
 

@@ -13,9 +13,9 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import numpy as np
 from scipy import sparse, special
 
+from ...._data.features import Feature, FeatureTable
 from ...._losses.estimate import MIN_UNITS, Units
 from ...._utils.validation import Array
-from ....ensemble._blend.features import Feature, FeatureTable
 
 MOST_SLICES = 3
 #: A table with more columns that could make a slice is not searched.

@@ -11,8 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from ..._utils.arrays import column_keys, is_dict
-from ..._utils.validation import Array
+from .._utils.arrays import column_keys, is_dict
+from .._utils.validation import Array
 
 
 @dataclass(frozen=True)
