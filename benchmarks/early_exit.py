@@ -102,7 +102,7 @@ def simulation(arguments):
         rng, is_rare = np.random.default_rng(seed), name == "2% positives"
         population = partial(draw, rng, kind=name, shift=2.054 * is_rare)
         size, results = 10 if name.startswith("groups") else 1, []
-        for _ in range(arguments.runs):
+        for _ in range(arguments.runs // {200: 1, 1000: 2, 5000: 4}[n_rows]):
             model = EarlyExitCombiner(
                 PanelCombiner() if name == "labels" else ProbabilityBlender(),
                 tolerance=tolerance,
@@ -110,11 +110,11 @@ def simulation(arguments):
             )
             groups = np.arange(n_rows) // size if size > 1 else None
             model.fit(*population(n_rows, group_size=size), groups=groups)
-            new = population(20_000)[0]
+            new = population(20_000 if is_rare or tolerance < 0.01 else 5000)[0]
             whole = model.combiner_.predict(new)
             differs = pd.Series(model.predict(new) != whole)
             share = differs.groupby(whole).mean().mean() if is_rare else differs.mean()
-            results.append((100 * share, serve(model, new[:2000])[1].sum(1).mean()))
+            results.append((100 * share, serve(model, new[:1000])[1].sum(1).mean()))
         shares, asked = np.array(results).T
         rows.append(
             {"answers": name, "rows": n_rows, "tolerance %": 100 * tolerance}
@@ -145,7 +145,7 @@ def models(arguments):
     rows = []
     for (name, ensemble), n_rows in product(ensembles.items(), [300, 2000]):
         results = []
-        for seed in range(arguments.runs // 4):
+        for seed in range(arguments.runs // (5 if n_rows < 1000 else 15)):
             X, y = make_classification(
                 n_rows + 5000, 8, n_informative=5, n_classes=3, random_state=seed
             )
@@ -335,7 +335,9 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in parts}
     options = parser(__doc__, data=True)
     options.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    options.add_argument("--runs", type=int, default=100, help="of each simulation")
+    options.add_argument(
+        "--runs", type=int, default=60, help="of the smallest simulations"
+    )
     arguments = options.parse_args()
     for words in "Every member will be asked", "Early exit would change":
         warnings.filterwarnings("ignore", words)

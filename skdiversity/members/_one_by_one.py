@@ -10,7 +10,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -275,6 +275,7 @@ class OneByOne:
             inner is not None
             and not inner.steps
             and self.has_named_members
+            and not any(_has_ready_splits(m.model) for m in self.pool.members)
             and not any(isinstance(s, HandedOn) for s in look_inside(model).steps)
             and look_inside(model).model is self.ensemble
         )
@@ -316,6 +317,12 @@ def _are_alike(first: Any, second: Array) -> bool:
     return np.array_equal(first, second)
 
 
+def _has_ready_splits(model: Any) -> bool:
+    """Those that were made for all rows, as for groups, do not fit some of them."""
+    params = model.get_params().items()
+    return any(k.split("__")[-1] == "cv" and isinstance(v, list) for k, v in params)
+
+
 def _same(answer: Array) -> Array:
     return answer
 
@@ -326,6 +333,8 @@ def _outermost(model: Any) -> Any:
 
 class MembersAlone(BaseEstimator):
     """Fits some members as their ensemble does, and nothing else of it."""
+
+    __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 
     def __init__(self, templates: list[Member]) -> None:
         self.templates = templates

@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn import __version__ as sklearn_version
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -31,6 +33,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
+    GroupKFold,
     RepeatedKFold,
     TimeSeriesSplit,
 )
@@ -233,14 +236,17 @@ def test_frames_with_text_and_preprocessing_that_runs_once():
         ROWS["steps"] += len(features)
         return features
 
-    encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="drop")
-    encoder.transformers.append(("scale", StandardScaler(), ["x1", "x2", "x3"]))
+    encoder = make_column_transformer(
+        (OneHotEncoder(), [0]), (StandardScaler(), [1, 2, 3])
+    )
     shared = make_pipeline(encoder, FunctionTransformer(count), COUNTING["soft vote"])
     each = [(name, make_pipeline(encoder, member)) for name, member in members()]
     results = []
+    # scikit-learn 1.6 cannot take columns from the newest polars.
+    is_old = sklearn_version.startswith("1.6.")
     for frame, model in [
         (pd.DataFrame, VotingClassifier(each, voting="soft", weights=[1, 1, 2, 3])),
-        (pl.DataFrame, shared),
+        (pd.DataFrame if is_old else pl.DataFrame, shared),
         (pd.DataFrame, shared),
     ]:
         model = early(model).fit(as_frame(X, frame), y)
@@ -324,15 +330,16 @@ def test_costs_by_name_position_and_time():
     assert sorted(plain.order_) == list(np.flatnonzero(plain.estimator_.support_))
     prices[plain.order_[0]] = 100
     by_name = dict(reversed(list(zip(plain.member_names_, prices))))
+    frozen = FrozenEstimator(plain.estimator_)
     for costs in prices, by_name:
-        model = early(blend, costs=costs).fit(X, y)
+        model = early(frozen, costs=costs).fit(X_NEW[:400])
         assert_array_equal(model.costs_, prices)
         bills = [
             np.cumsum(prices[m.order_])[m.members_asked(X_NEW) - 1].mean()
             for m in (model, plain)
         ]
         assert bills[0] < bills[1] / 2
-    timed = early(blend, costs="time").fit(X, y)
+    timed = early(frozen, costs="time").fit(X_NEW[:400])
     assert_array_equal(timed.costs_ > 0, timed.estimator_.support_)
 
 
@@ -374,6 +381,28 @@ def test_the_members_of_a_frozen_ensemble_in_a_blend_are_not_refitted(monkeypatc
     assert np.mean(model.predict(new) != model.estimator_.predict(new)) < 0.05
 
 
+def test_groups_reach_the_members_own_folds():
+    inner = CalibratedClassifierCV(GaussianNB(), cv=GroupKFold(2))
+    vote = VotingClassifier([("inner", inner), *members()[2:]], voting="soft")
+    model = early(vote).fit(X, y, groups=np.arange(400) // 2)
+    assert np.mean(model.predict(X_NEW) != model.estimator_.predict(X_NEW)) < 0.05
+
+
+def test_weights_with_and_without_metadata_routing():
+    weight, results = np.arange(400) % 3, []
+    for is_routed in False, True:
+        with config_context(enable_metadata_routing=is_routed):
+            scaler, models = StandardScaler(), [("a", tree()), ("b", GaussianNB())]
+            if is_routed:
+                scaler.set_fit_request(sample_weight=False)
+                for _, member in models:
+                    member.set_fit_request(sample_weight=True)
+            vote = make_pipeline(scaler, VotingClassifier(models, voting="soft"))
+            results.append(early(vote).fit(X, y, weight).members_asked(X_NEW))
+    assert_array_equal(*results)
+    assert results[0].mean() < 1.6
+
+
 def test_memory_does_not_grow_with_the_members():
     peaks, many = [], np.tile(X_NEW, (10, 1))
     for size in 10, 100:
@@ -413,7 +442,7 @@ def test_other_libraries():
     lightgbm, xgboost = map(pytest.importorskip, ("lightgbm", "xgboost"))
     mlxtend = pytest.importorskip("mlxtend.classifier")
     with pytest.raises(TypeError, match="runs all its trees in one call"):
-        early(xgboost.XGBRFClassifier()).fit(X, CODES[:400])
+        early(lightgbm.LGBMClassifier(boosting_type="rf")).fit(X, CODES[:400])
     models = [
         xgboost.XGBClassifier(n_estimators=8, n_jobs=1),
         lightgbm.LGBMClassifier(n_estimators=8, n_jobs=1, verbose=-1),

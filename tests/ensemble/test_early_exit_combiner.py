@@ -149,8 +149,12 @@ def test_a_frozen_combiner_and_none_of_the_truth(model):
 def test_costs_lower_the_bill():
     costs, bills = np.array([20, 10, 1, 1, 1]), []
     for known in costs, None:
-        model = EarlyExitCombiner(PanelCombiner(), costs=known).fit(ANSWERS, y)
-        bills.append((loop(model, ANSWERS, FAILS.to_numpy())[1] @ costs).mean())
+        model = EarlyExitCombiner(PanelCombiner(), costs=known).fit(
+            ANSWERS[:900], y[:900]
+        )
+        bills.append(
+            (loop(model, ANSWERS[-500:], FAILS[-500:].to_numpy())[1] @ costs).mean()
+        )
     assert bills[0] < bills[1] / 2
 
 

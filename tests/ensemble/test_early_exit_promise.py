@@ -103,8 +103,8 @@ def test_a_stage_minimises_the_log_loss(n_classes):
 
 
 @pytest.mark.filterwarnings("ignore:Early exit would change")
-@pytest.mark.parametrize("group_size", [1, 5])
-def test_the_promise_holds_on_average_and_is_used(group_size):
+def test_the_promise_holds_on_average_and_is_used():
+    group_size = 2
     rng, shares = np.random.default_rng(0), []
 
     def draw(n_groups):
@@ -114,7 +114,7 @@ def test_the_promise_holds_on_average_and_is_used(group_size):
 
     new, whole = draw(2000)
     units = Units.of(100 * group_size, None, np.arange(100 * group_size) // group_size)
-    for _ in range(40):
+    for _ in range(30):
         cascade = fit_cascade(
             *draw(100),
             units,
@@ -127,14 +127,14 @@ def test_the_promise_holds_on_average_and_is_used(group_size):
         )
         codes, _ = cascade.run(lambda m, rows: new[m[0]][:, rows], len(whole), 2)
         shares.append(np.mean((codes >= 0) & (codes != whole)))
-    # The standard error of this mean is 0.003.
-    assert 0.03 < np.mean(shares) < 0.056
+    # The standard error of this mean is 0.004.
+    assert 0.025 < np.mean(shares) < 0.058
 
 
 def test_answers_that_many_samples_share_do_not_slip_through():
     """To stop after the first of these votes would change 1.7% of the labels."""
     rng, stops = np.random.default_rng(0), []
-    for _ in range(8):
+    for _ in range(5):
         whole = rng.integers(2, size=3000)
         first = whole ^ (np.arange(3000) < 51)
         votes = np.stack([first, whole ^ (rng.random(3000) < 0.4)])

@@ -45,6 +45,8 @@ class Calibration:
     """
 
     model: Any
+    #: The same model before it was fitted.
+    template: Any
     parts: OneByOne
     labels: Array
 
@@ -71,7 +73,7 @@ class Calibration:
         members = self.parts.members_alone(self.model)
         # BKS remembers the rows that filled its table.
         if members is None or isinstance(self.parts.ensemble, BKSClassifier):
-            folds = cross_fit(self.model, X, y, splits, self._read_fold, **options)
+            folds = cross_fit(self.template, X, y, splits, self._read_fold, **options)
             tables = [fold.result for fold in folds]
         else:
             read = partial(_ask_refitted, self.parts)

@@ -191,16 +191,16 @@ class EarlyExitClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         target = None if is_frozen and y is None else read_target(X, y)
         weight = check_weights(sample_weight, n_rows(X))
         units = read_groups(groups, n_rows(X))
-        model = clone_model("estimator", self.estimator)
+        model = template = clone_model("estimator", self.estimator)
         if is_frozen:
             check_is_fitted(model.estimator)
         else:
             assert target is not None
             find_classes(target)
             if self.random_state is not None:
-                model = seeded(model, rng.randint(MAX_SEED))
+                template = seeded(template, rng.randint(MAX_SEED))
             validate_data(self, X, y, skip_check_array=True)
-            model = fit_clone(model, X, target, weight, groups)
+            model = fit_clone(template, X, target, weight, groups)
         with prefix_errors("estimator cannot exit early"):
             parts = OneByOne.of(model)
         for name in ("n_features_in_", "feature_names_in_") if is_frozen else ():
@@ -221,7 +221,7 @@ class EarlyExitClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             if (reject := getattr(parts.ensemble, "reject_label", None)) is not None:
                 labels = np.append(labels, reject)
             kept = self._read_costs(parts, X)
-            calibration = Calibration(model, parts, labels)
+            calibration = Calibration(model, template, parts, labels)
             cascade = self._calibrate(
                 calibration, X, target, weight, groups, units, self.costs_[kept], rng
             )
