@@ -119,9 +119,8 @@ class Training:
 
         def mean_cost(stages: list[Stage]) -> float:
             paths = self.follow(stages)
-            return (
-                units.share @ paths.outcome(paths.threshold(units, self.tolerance))[1]
-            )
+            _, cost, _ = paths.outcome(paths.threshold(units, self.tolerance))
+            return float(np.vdot(units.share, cost))
 
         return min((fit(prices**power) for power in _COST_POWERS), key=mean_cost)
 
