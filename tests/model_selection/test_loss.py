@@ -80,3 +80,11 @@ def test_a_scorer_that_reads_X_is_refused():
 
     with pytest.raises(TypeError, match="scoring reads X"):
         Scoring.of(by_price, np.arange(2))
+
+
+@pytest.mark.parametrize("labels", [[1, 2], [-1, 1], [False, True]])
+def test_f1_is_of_the_label_1_wherever_it_sorts(labels):
+    rng, labels = np.random.default_rng(0), np.array(labels)
+    y, predicted = labels[1 * (rng.random((2, 100)) < 0.2)]
+    loss = Loss.of(Scoring.of("f1", labels), y).estimate({"predict": predicted})
+    assert loss.value == pytest.approx(1 - metrics.f1_score(y, predicted))

@@ -136,6 +136,9 @@ class CrossFitter:
         if self.loss.scoring.exact in ("auc", "auc of each class"):
             slack = self._cost_of_pooling(loss, parts), 0
             loss, change = replace(loss, slack=slack), replace(change, slack=slack)
+        elif self.loss.classes is not None:
+            # Of a handful of errors, one may be due to a fold's fit and not the last.
+            loss = replace(loss, slack=(loss.unseen[0], 0))
         # A member that is lucky on all rows is chosen in every fold.
         picks = self.ensemble.n_contenders if name == "best member" else 1
         return Tried(
