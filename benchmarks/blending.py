@@ -164,6 +164,8 @@ def quality(folder, python, cache):
         | {loss: ratios(results, loss, False, {pool}).get("blend") for loss in LOSSES}
         for pool in sorted(pools)
     ]
+    known = {loss: [row[loss] for row in rows if row[loss]] for loss in LOSSES}
+    rows.append({"pool": "median"} | {k: np.median(v) for k, v in known.items()})
     show("The blend's test loss over AutoGluon's, by pool", rows)
 
 

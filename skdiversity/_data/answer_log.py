@@ -15,6 +15,8 @@ from .containers import ABOUT_MISSING
 from .layout import Layout
 
 _MOST_ANSWERS = 2**31 - 1
+#: For a table of Python objects.
+_MOST_CELLS = 50_000_000
 
 
 class AnswerLog:
@@ -181,3 +183,13 @@ def _check_strangers(
         raise ValueError(message)
     if not may_have_more:
         warn(f"{message} The other ids are used.")
+
+
+def as_columns(log: AnswerLog, name: str) -> dict[Any, Array]:
+    """Each member's answers in the order of the items, with None for every gap."""
+    table = long_table(log, name, "skip")
+    cure = "Pass a log of some of the items."
+    check_limit("Items x members", len(log.items) * len(log.members), _MOST_CELLS, cure)
+    answers = table.answers
+    wide = answers.spread(table.vocabulary[answers.codes].astype(object), None, object)
+    return dict(zip(log.members.tolist(), wide.T))

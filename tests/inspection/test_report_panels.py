@@ -113,3 +113,16 @@ def test_without_truth_only_agreement_is_claimed():
         assert "need true labels" in text
     assert "<d>" not in report._repr_html_()
     assert report.plot().axes
+
+
+def test_the_line_for_early_exit_runs_on_a_log():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=1000)
+    table = np.array(["no", "yes"])[y[:, None] ^ (rng.random((1000, 7)) < 0.02)]
+    items, judges = np.indices(table.shape).reshape(2, -1)
+    log = AnswerLog(items, judges, table.ravel())
+    truth = dict(enumerate(np.array(["no", "yes"])[y[:600]]))
+    report = DiversityReport.from_predictions(truth, log, remedies=False, **QUICK)
+    names = {"y_pred": log, "y_true": truth}
+    exec(report.to_dict()["early_exit_code"], names)
+    assert np.mean((names["cheaper"].predict(table) == "yes") == y) > 0.985

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from ..._data.answer_log import AnswerLog, as_columns, by_item
 from ..._data.label_checks import check_new_labels
 from ..._data.misreadings import check_row_order
 from ..._data.names import find_names
@@ -124,7 +125,7 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
 
         Parameters
         ----------
-        X : array-like, frame or dict
+        X : array-like, frame, dict or AnswerLog
             Past answers, as `combiner` takes them. Every member should have been asked:
             a gap counts as a failure to answer.
         y : array-like of shape (n_samples,), default=None
@@ -141,6 +142,11 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
             The fitted estimator.
         """
         self._check_parameters()
+        if isinstance(X, AnswerLog):
+            y = by_item(X, y, "y")
+            sample_weight = by_item(X, sample_weight, "sample_weight", needs_all=True)
+            groups = by_item(X, groups, "groups", needs_all=True)
+            X = as_columns(X, "X")
         rng = check_random_state(0 if self.random_state is None else self.random_state)
         weight = check_weights(sample_weight, n_rows(X))
         units = read_groups(groups, n_rows(X))
@@ -269,6 +275,11 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
     def _read_answers(self, X: Any, failed: Any) -> tuple[Predictions, Array]:
         """The kept members' answers so far, and a mask of those that were asked."""
         check_is_fitted(self)
+        if isinstance(X, AnswerLog):
+            raise TypeError(
+                "X must be a table with a column for each member, also for those not "
+                "yet asked. An AnswerLog serves only fit."
+            )
         known = self._known_answers()
         table = self._read_new(X, self._kept, known)
         answered = np.ones(table.y_pred.shape[:2], bool)
