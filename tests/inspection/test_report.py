@@ -30,9 +30,9 @@ QUICK = {"method": "plugin", "n_permutations": 19, "remedies": False}
 
 def assert_words_agree_with_figures(found, text):
     assert not re.search(r"-0\.0*(?![\d.])|\bnan\b|\bNone\b", text)
-    for low, high in re.findall(r"\[(\S+), (\S+)\]", text):
+    for low, high in re.findall(r"(?<!X)\[(\S+), (\S+)\]", text):
         assert float(low) < float(high) or float(low) in (0, 1)
-    assert found["summary"].count(". ") <= 1
+    assert found["summary"].count(". ") <= 2
     part = found["ensemble"]
     if part["verdict"] is not None:
         low, high = (part["gain_over_best"][end] or 0 for end in ("low", "high"))

@@ -58,7 +58,8 @@ def assert_same(first, second):
 def test_renaming_the_classes_changes_nothing(seed, kind, spelling):
     (y, y_pred), spelling = pool(seed, kind[0]), np.array(spelling)
     renamed = y_pred[:, :, np.argsort(spelling)] if kind[0] else spelling[y_pred]
-    params = {"scoring": kind[1], "without": ["class"]}
+    # Early exit has to match a real label, and a real tie goes to the first class.
+    params = {"scoring": kind[1], "without": ["class", "early_exit"]}
     assert_same(findings(y, y_pred, **params), findings(spelling[y], renamed, **params))
 
 
@@ -80,6 +81,7 @@ def test_reordering_the_rows_changes_only_what_is_drawn(seed, kind):
     y, y_pred = pool(seed, kind[0])
     order = np.random.default_rng(seed).permutation(len(y))
     drawn = ["pvalue", "expected", "best_member_loss", "gain_over_best", "verdict"]
+    drawn += ["early_exit", "rows"]
     params = {"scoring": kind[1], "remedies": False, "without": drawn}
     assert_same(
         findings(y, y_pred, **params), findings(y[order], y_pred[order], **params)

@@ -191,17 +191,17 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
     def _check_parameters(self) -> None:
         check_promise(self.tolerance, self.class_weight)
         inner = _unfrozen(self.combiner)
+        if isinstance(labels := getattr(inner, "labels", None), str):
+            raise ValueError(
+                f"Early exit needs a fixed set of classes, but combiner has labels="
+                f"{labels!r}. Use the combiner alone."
+            )
         is_combiner = isinstance(inner, TableCombiner) and is_classifier(inner)
         if not is_combiner or isinstance(inner, EarlyExitCombiner):
             raise TypeError(
                 "combiner must be a PanelCombiner, ProbabilityBlender or BKSCombiner, "
                 f"got {self.combiner!r}. For an ensemble of models, use "
                 "EarlyExitClassifier."
-            )
-        if isinstance(labels := getattr(inner, "labels", None), str):
-            raise ValueError(
-                f"Early exit needs a fixed set of classes, but combiner has labels="
-                f"{labels!r}. Use the combiner alone."
             )
         if isinstance(self.costs, str):
             raise ValueError(
