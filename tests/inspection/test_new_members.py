@@ -82,7 +82,6 @@ def test_the_losses_are_those_of_blends_fitted_by_hand():
         [result.baseline.value, result.advised.loss.value], [without, with_it]
     )
     assert_allclose(result.advised.gain.value, without - with_it)
-    assert result.most_gain == result.advised.gain.interval()["high"]
 
 
 def test_a_forest_is_one_member():

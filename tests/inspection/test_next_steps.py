@@ -62,7 +62,9 @@ def test_where_nothing_helps_candidates_are_suggested_and_then_accounted_for():
     assert found["code"] is None
     assert "none is advised" in found["summary"]
     assert "'tree3'" in found["summary"]
-    assert "at most" in found["summary"]
+    most = max(r["gain"]["high"] for r in found["remedies"] if r["added"])
+    stated = found["summary"].removesuffix(" at most.").split()[-1]
+    assert float(stated) == pytest.approx(max(most, 0), rel=0.05)
     assert 'candidates="auto"' not in words(report)
 
 

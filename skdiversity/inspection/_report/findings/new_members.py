@@ -56,12 +56,6 @@ class NewMembers:
     tried: list[NewMember]
     advised: NewMember | None
 
-    @property
-    def most_gain(self) -> float | None:
-        """The highest upper end of the gains' intervals; None if one is not known."""
-        ends = [member.gain.ends()[1] for member in self.tried]
-        return max(0.0, *ends) if ends and np.isfinite(ends).all() else None
-
 
 def check_candidates(candidates: Any, cv: Any) -> None:
     """Refuse a wrong argument before anything is fitted."""
