@@ -170,13 +170,32 @@ def calibrate(name, n_runs, remedies):
     return row
 
 
+def level(name, n_runs):
+    """How often independent members are called dependent."""
+    warnings.simplefilter("ignore")
+    quick, calls = {"method": "plugin", "remedies": False, "n_permutations": 39}, []
+    for seed in range(n_runs):
+        y, y_pred, extra = SETTINGS[name].draw(np.random.default_rng(seed))
+        found = DiversityReport.from_predictions(y, y_pred, **quick, **extra).to_dict()
+        calls.append(bool(found["chance"]["dependent"]))
+    print(f"{name}: {np.mean(calls):.1%}", flush=True)
+
+
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("--runs", type=int, default=200)
     options.add_argument("--jobs", type=int, default=-1)
     options.add_argument("--only", default="", help="settings whose name matches this")
     options.add_argument("--no-remedies", action="store_true")
+    options.add_argument("--level", action="store_true", help="only the test's level")
     given = options.parse_args()
+    if given.level:
+        Parallel(n_jobs=given.jobs)(
+            delayed(level)(name, given.runs)
+            for name, pool in SETTINGS.items()
+            if not pool.shared and re.search(given.only, name)
+        )
+        raise SystemExit
     rows = Parallel(n_jobs=given.jobs)(
         delayed(calibrate)(name, given.runs, not given.no_remedies)
         for name in SETTINGS

@@ -144,3 +144,12 @@ def test_nothing_is_advised_on_fewer_rows_than_members():
     assert (found["outcome"], found["code"]) == ("cannot tell", None)
     equals = DiversityReport.from_predictions(y, table[:, 1:], **QUICK).to_dict()
     assert equals["ensemble"]["gain_over_best"]["low"] is None
+
+
+def test_a_strong_member_beside_independent_ones_is_not_doubted():
+    """Errors that the others do not share are no floor of noise."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=1000)
+    table = y[:, None] ^ (rng.random((1000, 3)) < [0.03, 0.2, 0.2])
+    report = DiversityReport.from_predictions(y, table, **QUICK)
+    assert report.to_dict()["suspected_leaks"] == []

@@ -148,3 +148,14 @@ def test_a_combiner_cuts_at_its_threshold(combiner):
         PanelCombiner(threshold=0.2).fit(
             np.arange(60).reshape(20, 3) % 3, np.arange(20) % 3
         )
+
+
+def test_the_threshold_of_a_model_is_fitted_without_the_gaps_in_y():
+    y, table = timid(0.9999, n=4000)
+    X, y = np.log(table), np.where(np.arange(4000) % 9 == 0, np.nan, y)
+    members = [("a", LogisticRegression()), ("b", LogisticRegression(C=0.5))]
+    model = VotingClassifier(members, voting="soft")
+    report = diversity_report(model, X, y, cv=3, scoring="f1", missing="skip", **QUICK)
+    remedy, better = advised(report, model=model, X=X, y=y)
+    scores = better.predict_proba(X)[:, 1]
+    assert np.array_equal(better.predict(X), scores >= remedy["threshold"])

@@ -11,6 +11,7 @@ from ...._losses.formulas import FORMULAS
 from ...._losses.loss import Loss
 from ...._utils.arrays import encode, spread_rows
 from ...._utils.validation import Array
+from .correlation import correlation_matrix
 from .member_losses import MemberLosses
 from .ranks import best_scores, ranks_within
 
@@ -21,6 +22,8 @@ _NONE, _CLEAR = 2.8, 6.0
 #: error and 1 - AUC. An honest member can have 2.5 times fewer errors. A forest has 2.7
 #: times less absolute error on its own training rows than on others.
 _ERROR_RATIO, _ABSOLUTE_RATIO, _RANK_RATIO = 3.5, 1.8, 12
+#: The least correlation of two members' errors that shows a floor of noise.
+_SHARED_NOISE = 0.2
 
 
 def no_better_than_chance(ensemble: MemberLosses) -> Array:
@@ -106,7 +109,7 @@ def suspected_leaks(ensemble: MemberLosses, usable: Array) -> tuple[Array, bool]
         members = np.flatnonzero(usable & is_busy)
         for loss_of, constant, ratio in _yardsticks(ensemble):
             values = np.array([loss_of(member).value for member in members.tolist()])
-            suspects = _far_ahead(members, values, loss_of, constant, ratio)
+            suspects = _far_ahead(ensemble, members, values, loss_of, constant, ratio)
             if suspects is not None:
                 leaking = np.isin(members, suspects)
                 is_flawless = values[leaking].min() * ratio**3 < values[~leaking].min()
@@ -161,6 +164,7 @@ def _yardsticks(
 
 
 def _far_ahead(
+    ensemble: MemberLosses,
     members: Array,
     values: Array,
     loss_of: Callable[[int], Estimate],
@@ -169,15 +173,18 @@ def _far_ahead(
 ) -> Array | None:
     """The best members, if the next one has `ratio` times their loss beyond doubt.
 
-    The next two must be about as good as each other. That shows a floor of noise, which
-    no honest member is likely to get far below.
+    The next two must be about as good as each other, and err on the same samples. That
+    shows a floor of noise, which no honest member is likely to get far below.
     """
     order = np.argsort(values, kind="stable")
     members, values = members[order], values[order]
     for count in range(len(members) // 2, 0, -1):
         suspect, honest = values[count - 1], values[count:]
         has_floor = len(honest) > 1 and honest[1] <= ratio**0.75 * honest[0]
-        if suspect * ratio < min(honest[0], constant) and (has_floor or suspect == 0):
+        if not suspect * ratio < min(honest[0], constant):
+            continue
+        has_floor = has_floor and _err_together(ensemble, members[count : count + 2])
+        if has_floor or suspect == 0:
             ahead, behind = (
                 loss_of(member) for member in members[count - 1 : count + 1]
             )
@@ -188,3 +195,11 @@ def _far_ahead(
             if replace(behind - scaled, unseen=(0, 0)).exceeds_zero(len(members)):
                 return members[:count]
     return None
+
+
+def _err_together(ensemble: MemberLosses, pair: Array) -> bool:
+    asked = None if ensemble.asked is None else ensemble.asked[:, pair]
+    matrix = correlation_matrix(
+        ensemble.errors[:, pair].astype(float), asked, ensemble.loss.units
+    )
+    return bool(matrix[0, 1] > _SHARED_NOISE)
