@@ -121,7 +121,7 @@ def test_early_exit_is_offered_with_lines_that_keep_the_labels(case):
         model = (
             model
             if case == "folds"
-            else [LogisticRegression(C=c) for c in np.geomspace(0.01, 9, 7)]
+            else [LogisticRegression(tol=t) for t in np.geomspace(1e-4, 0.1, 7)]
         )
     if case in ("labels", "scores"):
         table = np.column_stack(

@@ -66,7 +66,7 @@ def test_a_blend_is_credited_only_with_what_it_adds_to_the_threshold():
 def test_the_threshold_of_a_model_is_applied_by_the_printed_lines(voting, cv):
     y, table = timid(0.9999, n=4000)
     X = np.log(table)
-    model = [("a", LogisticRegression()), ("b", LogisticRegression(C=0.5))]
+    model = [("a", LogisticRegression()), ("b", LogisticRegression(tol=1e-3))]
     if voting:
         model = VotingClassifier(model, voting=voting)
     for estimator in [model] if voting else dict(model).values():
@@ -153,7 +153,7 @@ def test_a_combiner_cuts_at_its_threshold(combiner):
 def test_the_threshold_of_a_model_is_fitted_without_the_gaps_in_y():
     y, table = timid(0.9999, n=4000)
     X, y = np.log(table), np.where(np.arange(4000) % 9 == 0, np.nan, y)
-    members = [("a", LogisticRegression()), ("b", LogisticRegression(C=0.5))]
+    members = [("a", LogisticRegression()), ("b", LogisticRegression(tol=1e-3))]
     model = VotingClassifier(members, voting="soft")
     report = diversity_report(model, X, y, cv=3, scoring="f1", missing="skip", **QUICK)
     remedy, better = advised(report, model=model, X=X, y=y)

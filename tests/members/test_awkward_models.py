@@ -224,6 +224,7 @@ def test_a_score_above_one_lies_in_its_interval():
     assert loss["value"] < min(loss["high"], 0)
 
 
+@pytest.mark.filterwarnings("ignore:`XGBRF.*` is deprecated")
 def test_unusual_xgboost_forests(tmp_path):
     xgb = pytest.importorskip("xgboost")
     three = y + (X[:, 0] > 1)

@@ -135,7 +135,7 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
         closest_pair(losses, alike.responses, alike.values, alike.matrix),
         alike.matrix,
     )
-    del alike
+    del alike, evaluation  # they hold the memory that the remedies need
 
     next(stages)
     n_permutations = options.params.get("n_permutations", N_PERMUTATIONS)

@@ -17,6 +17,8 @@ from ....metrics._registry import MEASURES
 #: With fewer errors for each member, too much depends on those that were not seen.
 MIN_EVENTS = 10
 
+_BLOCK_CELLS = 100_000
+
 
 def n_events(errors: Array, units: Units) -> float:
     """The effective number of units with an error, as a mean over the members."""
@@ -45,28 +47,39 @@ def _standardised(
     values: Array, asked: Array | None, share: Array, centre: bool
 ) -> tuple[Any, Any]:
     """The members that vary, and a 1 where each was asked; sparse if not all were."""
+    if asked is None:
+        width = max(1, _BLOCK_CELLS // len(values))
+        starts = range(0, values.shape[1], width)
+        z = np.concatenate(
+            [_unit_variance(values.T[i : i + width], share, centre) for i in starts]
+        ).T
+        return z, np.broadcast_to(1.0, z.shape)
     columns, positions = [], []
-    for i, member in enumerate(values.T):
-        rows: Any = slice(None) if asked is None else np.flatnonzero(asked[:, i])
-        member, weight = member[rows].astype(float), share[rows]
-        if not len(counted := member[weight > 0]):
-            continue
-        if (np.ptp(counted) if centre else np.abs(counted).max()) > 1e-13 * np.abs(
-            member
-        ).max():
-            if centre:
-                member -= weight @ member / weight.sum()
-            member *= (weight > 0) / np.sqrt(weight @ member**2 / weight.sum())
-            columns.append(member)
+    for member, is_asked in zip(values.T, asked.T):
+        rows = np.flatnonzero(is_asked)
+        for column in _unit_variance(member[None, rows], share[rows], centre):
+            columns.append(column)
             positions.append(rows)
     shape = len(values), len(columns)
-    if asked is None or not columns:
-        return np.reshape(columns, shape[::-1]).T, np.broadcast_to(1.0, shape)
+    if not columns:
+        return np.zeros(shape), np.ones(shape)
     where = np.concatenate(positions), np.cumsum([0, *map(len, positions)])
     z = np.concatenate(columns)
-    return sparse.csc_array((z, *where), shape), sparse.csc_array(
-        (np.ones(len(z)), *where), shape
-    )
+    ones = np.ones(len(z))
+    return sparse.csc_array((z, *where), shape), sparse.csc_array((ones, *where), shape)
+
+
+def _unit_variance(members: Array, weight: Array, centre: bool) -> Array:
+    """Those rows of `members` that vary, scaled, and 0 where there is no weight."""
+    if not weight.any():
+        return np.zeros((0, len(weight)))
+    members, weight = members.astype(float), weight / weight.sum()
+    counted = members if weight.all() else members[:, weight > 0]
+    spread = np.ptp(counted, axis=1) if centre else np.abs(counted).max(axis=1)
+    members = members[spread > 1e-13 * np.abs(members).max(axis=1)]
+    if centre:
+        members -= (members @ weight)[:, None]
+    return members * (weight > 0) / np.sqrt(members**2 @ weight)[:, None]
 
 
 def _most_pairs_overlap(present: Any) -> bool:

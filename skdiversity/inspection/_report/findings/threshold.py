@@ -29,7 +29,8 @@ def fit_threshold(scores: Array, is_proba: bool, loss: Loss) -> float:
     level = np.searchsorted(values, scores)
     levels = (levels - levels[level].mean()) / (levels[level].std() or 1)
     weight = loss.units.share * len(scores)
-    model = LogisticRegression(C=10).fit(levels[level, None], loss.codes, weight)
+    # Ten times the weight makes the penalty slight, in every version of scikit-learn.
+    model = LogisticRegression().fit(levels[level, None], loss.codes, 10 * weight)
     proba = model.predict_proba(levels[:, None])
     factors = class_multipliers(loss.scoring, proba[level], loss.codes, weight)
     is_second = (proba * factors).argmax(axis=1) == 1
