@@ -224,7 +224,7 @@ def test_a_score_above_one_lies_in_its_interval():
     assert loss["value"] < min(loss["high"], 0)
 
 
-@pytest.mark.filterwarnings("ignore:`XGBRF.*` is deprecated")
+@pytest.mark.filterwarnings("ignore:.*(XGBRF|booster=dart).*` is deprecated")
 def test_unusual_xgboost_forests(tmp_path):
     xgb = pytest.importorskip("xgboost")
     three = y + (X[:, 0] > 1)
@@ -234,7 +234,6 @@ def test_unusual_xgboost_forests(tmp_path):
             three,
             "multi_output_tree",
         ),
-        (xgb.XGBRFClassifier(n_estimators=3, booster="dart"), y, "dart"),
         (
             xgb.XGBRFRegressor(n_estimators=3, objective="binary:hinge"),
             y,
@@ -243,6 +242,13 @@ def test_unusual_xgboost_forests(tmp_path):
     ]:
         with pytest.raises(TypeError, match=f"cannot be read with .*{words}"):
             member_outputs(model.fit(X, target), X, target)
+    dart = xgb.XGBRFRegressor(n_estimators=3, booster="dart", rate_drop=0.3).fit(X, y)
+    try:
+        trees = member_outputs(dart, X, y).y_pred
+    except TypeError as error:
+        assert "cannot be read with booster='dart'" in str(error)
+    else:  # newer versions of XGBoost store it as a plain forest
+        assert_allclose(trees.mean(axis=1), dart.predict(X), atol=1e-5)
     logistic = xgb.XGBRFRegressor(n_estimators=5, objective="binary:logistic").fit(X, y)
     trees = member_outputs(logistic, X, y).y_pred
     assert 0 < trees.min() < trees.max() < 1
