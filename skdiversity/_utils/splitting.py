@@ -19,6 +19,9 @@ from sklearn.utils import check_consistent_length, get_tags, indexable
 from .arrays import as_array
 from .validation import Array, check_integer
 
+#: The training and the test positions of each fold.
+Splits = Sequence[tuple[Array, Array]]
+
 
 def take_rows(data: Any, rows: Array) -> Any:
     """Rows of an array, a frame, a sparse matrix or a list, by position."""

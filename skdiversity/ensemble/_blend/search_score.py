@@ -1,7 +1,6 @@
 """The score of a search's blend, on rows that neither its members nor it have seen."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ from ..._data.predictions import Predictions
 from ..._losses.loss import N_FOLDS, Loss
 from ..._losses.scorers import score
 from ..._losses.scoring import Scoring
+from ..._utils.splitting import Splits
 from ..._utils.validation import Array
 from .held_out import cross_fit_blend
 
-Splits = Sequence[tuple[Array, Array]]
 #: With more splits, a blend is not fitted for each.
 _MOST_FITS = 10
 

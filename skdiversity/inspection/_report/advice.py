@@ -83,19 +83,11 @@ def what_would_save(
         outputs.kind != "classifier"
         or losses.answer_kind != "classes"
         or outputs.saw_samples
+        or losses.loss.scoring.responses != ("predict",)
     ):
         return None, None
     methods = (getattr(model, name, None) for name in ("response", "stack_method"))
     reads_labels = isinstance(model, BKSClassifier) or "predict" in methods
-    finding = (
-        early_exit(
-            outputs,
-            of_model(outputs)["predict"],
-            losses.loss,
-            seed,
-            response="predict" if reads_labels else None,
-        )
-        if losses.loss.scoring.responses == ("predict",)
-        else None
-    )
+    labels, response = of_model(outputs)["predict"], "predict" if reads_labels else None
+    finding = early_exit(outputs, labels, losses.loss, seed, response=response)
     return finding, None if finding is None else early_exit_code(options, outputs)

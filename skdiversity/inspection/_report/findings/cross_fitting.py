@@ -15,6 +15,7 @@ from ...._losses.estimate import Estimate, Interval
 from ...._losses.loss import N_FOLDS, Loss
 from ...._losses.recognition import scoring_to_fit
 from ...._losses.scorers import Responses
+from ...._utils.splitting import Splits
 from ...._utils.validation import Array
 from ....ensemble._blend.blended import blender_for
 from ....ensemble._blend.held_out import blend_responses
@@ -23,8 +24,6 @@ from ....members._best_scores import best_response, table_to_blend
 from .member_losses import MemberLosses
 from .threshold import fit_threshold
 from .types import RemedyName
-
-Splits = list[tuple[Array, Array]]
 
 # A blend gains little from more rows, and less data only understates its gain.
 _TRAINING_ROWS, _TRAINING_CELLS, _FEWEST_ROWS = 8_000, 1_000_000, 1_000

@@ -15,6 +15,7 @@ from ...._losses.estimate import Estimate
 from ...._losses.loss import Loss
 from ...._losses.scorers import Responses
 from ...._utils.fitting import clone_model, seeded
+from ...._utils.splitting import Splits
 from ...._utils.validation import Array
 from ....ensemble import make_candidates
 from ....ensemble._blend.blended import blender_for
@@ -26,8 +27,6 @@ from ....members._member import align, check_fittable
 from ....members._out_of_fold import out_of_fold
 from ....members._responses import of_model
 from .types import Remedies
-
-Splits = Sequence[tuple[Array, Array]]
 
 #: A smaller share of the loss is not worth one more model. A near copy of a good member
 #: can gain that much, only by drawing more of the weight.
