@@ -25,7 +25,7 @@ from .model_selection import (
     make_diversity_scorer,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _register_old_modules()
 

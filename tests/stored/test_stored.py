@@ -40,10 +40,11 @@ def assert_same(now, then):
 def test_one_environment_has_the_version_that_wrote_each_format():
     pins = (HERE.parents[1] / ".ci" / "oldest.txt").read_text().split()
     (version,) = [pin.split("==")[1] for pin in pins if pin.startswith("scikit-learn=")]
-    for number in (1, 2):
+    for number in (1, 2, 3):
         assert (HERE / f"format-{number}-sklearn-{version}.pickle.xz").exists()
 
 
+@pytest.mark.filterwarnings("ignore::skdiversity.metrics.SaturationWarning")
 @pytest.mark.parametrize("name", STORED)
 def test_it_opens_and_answers_as_before(name):
     data, then = STORED[name]

@@ -3,7 +3,7 @@
 Run it in a checkout of the commit that defines a format, under the pinned
 scikit-learn of ``make test-oldest``::
 
-    .venv-oldest/bin/python tests/stored/write.py 2
+    .venv-oldest/bin/python tests/stored/write.py 3
 
 ``answers`` asks an object only what its own format offered, so the test can ask it
 again today.
@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import sklearn
 from sklearn import ensemble as en
+from sklearn.base import is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_wine
@@ -34,6 +35,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import skdiversity as sk
 from skdiversity import inspection, metrics, model_selection
+from skdiversity.ensemble import make_candidates
 from skdiversity.members import MemberOutputs
 
 WINE = load_wine()
@@ -255,17 +257,154 @@ def added_in_format_2():
     }
 
 
+def panel_answers(seed):
+    """The truth, and five judges' answers: enough rows for early exit to save some."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(3, size=600)
+    wrong = rng.random((600, 5)) < [0.05, 0.1, 0.15, 0.2, 0.3]
+    given = (truth[:, None] + wrong * rng.integers(1, 3, size=wrong.shape)) % 3
+    words = np.array(["no", "maybe", "yes"])
+    return words[truth], pd.DataFrame(words[given], columns=list("abcde"))
+
+
+def answer_log(seed):
+    _, wide = panel_answers(seed)
+    long = wide.reset_index().melt("index").iloc[::-1].iloc[200:]
+    return sk.AnswerLog(long["index"], long["variable"], long["value"])
+
+
+def mixed_frame(values):
+    kind = np.where(values[:, 0] > 0, "high", "low")
+    return pd.DataFrame(values, columns=list("pqrs")).assign(kind=kind)
+
+
+def later_tables():
+    """The inputs that the objects of format 3 are asked about, by name."""
+    judges = panel_answers(1)[1]
+    return {
+        "judges": judges,
+        "some judges": judges.where(np.arange(5) < np.arange(600)[:, None] % 6, None),
+        "log": answer_log(1),
+        "mixed frame": mixed_frame(X_NEW),
+    }
+
+
+def added_in_format_3():
+    truth, judges = panel_answers(0)
+    noise = np.random.default_rng(0).normal(size=(6 * len(X), X.shape[1]))
+    many = np.tile(X, (6, 1)) + noise / 4, np.tile(Y, 6)
+    grid = {"n_neighbors": [1, 5, 15]}
+    blend = sk.BlendedClassifier(MEMBERS)
+    on_samples = {
+        "search of a blend": sk.BlendedSearchCV(KNeighborsClassifier(), grid),
+        "search for two scores": sk.BlendedSearchCV(
+            KNeighborsClassifier(),
+            grid,
+            scoring=["f1_macro", "accuracy"],
+            refit="f1_macro",
+        ),
+        "search of margins": sk.BlendedSearchCV(RidgeClassifier(), {"alpha": [1, 99]}),
+        "early forest": sk.EarlyExitClassifier(forest(40), tolerance=0.05),
+        "early blend": sk.EarlyExitClassifier(blend, tolerance=0.05),
+        "early vote": sk.EarlyExitClassifier(
+            en.VotingClassifier(MEMBERS), tolerance=0.1
+        ),
+        "hamming": sk.ECOCClassifier(LogisticRegression(), decoder="hamming"),
+    }
+    fitted = {name: model.fit(*many) for name, model in on_samples.items()}
+    fitted["search of regressors"] = sk.BlendedSearchCV(
+        KNeighborsRegressor(), grid
+    ).fit(X, Z)
+    frame, early = mixed_frame(X), sk.EarlyExitCombiner
+    classifiers = make_candidates(frame, "classification", random_state=0)
+    regressors = make_candidates(frame, "regression", random_state=0)
+    on_tables = {
+        "blend with a threshold": (
+            sk.ProbabilityBlender(threshold=0.2),
+            tables()["one column"],
+            Y_NEW == "red",
+            "one column",
+        ),
+        "open panel": (sk.PanelCombiner(labels="open"), judges, truth, "judges"),
+        "open crowd": (sk.PanelCombiner(labels="open"), judges, None, "some judges"),
+        "panel of a log": (sk.PanelCombiner(), answer_log(0), truth, "log"),
+        "panel with gaps": (sk.PanelCombiner(), judges, truth, "some judges"),
+        "early panel": (
+            early(sk.PanelCombiner(), tolerance=0.03),
+            judges,
+            truth,
+            "judges",
+        ),
+        "early bks": (early(sk.BKSCombiner(), tolerance=0.03), judges, truth, "judges"),
+        "candidates": (
+            sk.BlendedClassifier(classifiers, cv=2),
+            frame,
+            Y,
+            "mixed frame",
+        ),
+        "candidate regressors": (
+            sk.BlendedRegressor(regressors, cv=2),
+            frame,
+            Z,
+            "mixed frame",
+        ),
+    }
+    report = inspection.DiversityReport.from_predictions
+    comparison = sk.compare_models(
+        {"a": forest(3), "b": forest(5)}, X, Y, cv=3, random_state=0
+    )
+    return (
+        fitted
+        | {
+            f"table: {name}": [model.fit(table, y), asked_about]
+            for name, (model, table, y, asked_about) in on_tables.items()
+        }
+        | {
+            "log": answer_log(0),
+            "report: candidates": sk.diversity_report(
+                MEMBERS[:2],
+                *many,
+                cv=3,
+                candidates=dict(MEMBERS[2:]),
+                scoring="neg_log_loss",
+            ),
+            "report: early exit": sk.diversity_report(forest(40), *many, cv=3),
+            "report: slices": report(truth, judges, X=(judges == "no").to_numpy(float)),
+            "report: log": report(truth, answer_log(0)),
+            "report: open": report(truth, judges, labels="open"),
+            "report: no truth": report(None, judges),
+            "scorer of indices": sk.make_diversity_scorer(
+                ["phi_R", "phi_S", "phi_M", "I_O"]
+            ),
+            "scorer of I_SE and an index": sk.make_diversity_scorer(["I_SE", "phi_R"]),
+            "published scorer": sk.make_diversity_scorer(
+                ["I_E", "phi_R"], method="plugin", diagonal=True
+            ),
+            "comparison of I_E": comparison,
+            "comparison display": inspection.ComparisonDisplay(comparison),
+        }
+    )
+
+
 def answers(item):
     """What a user would ask of it."""
+    if isinstance(item, sk.AnswerLog):
+        pairs = metrics.pairwise_diversity(None, item, measure="label_disagreement")
+        return [item.items, item.members, pairs]
+    if isinstance(item, inspection.ComparisonDisplay):
+        return answers(item.comparison)
     if isinstance(item, list):
-        combiner, table = item[0], tables()[item[1]]
+        combiner, table = item[0], (tables() | later_tables())[item[1]]
         methods = "predict", "predict_proba", "decision_function", "transform"
-        attributes = "weights_", "support_", "member_accuracy_"
-        return {
+        attributes = "weights_", "support_", "member_accuracy_", "order_"
+        found = {
             name: getattr(combiner, name)(table)
-            for name in methods
+            for name in (*methods, "confidence")
             if hasattr(combiner, name)
         } | {name: getattr(combiner, name, None) for name in attributes}
+        if hasattr(combiner, "next_member"):
+            found["next_member"] = combiner.next_member(later_tables()["some judges"])
+        return found
     if isinstance(item, MemberOutputs):
         keys = "y_true", "y_pred", "names", "classes", "target", "is_own_rule"
         return [[getattr(item, k) for k in keys], item.combine(), item.combine([1])]
@@ -283,10 +422,16 @@ def answers(item):
         return list(item)
     takes_labels = isinstance(item, sk.BKSCombiner | sk.DiversitySelector)
     data = LABELS[::-1] if takes_labels else X_NEW
-    methods = "predict", "predict_proba", "transform", "rejected"
+    methods = "predict", "predict_proba", "decision_function", "transform"
+    methods += "rejected", "members_asked"
     found = {m: getattr(item, m)(data) for m in methods if hasattr(item, m)}
+    if isinstance(item, sk.BlendedSearchCV):
+        keys = "best_params_", "best_score_", "blend_score_", "weights_"
+        found |= {key: getattr(item, key) for key in (*keys, "oof_predictions_")}
+        found["cv_results_"] = {k: list(v) for k, v in item.cv_results_.items()}
     if hasattr(item, "member_outputs"):
-        said = sk.member_outputs(item, data, Y_NEW, response="auto")
+        y = Z_NEW if is_regressor(item) else Y_NEW
+        said = sk.member_outputs(item, data, y, response="auto")
         found["members"] = [said.y_pred, said.names, said.combine()]
     if isinstance(item, sk.DiversitySelector):
         found["measures"] = [item.I_E_, item.R_, item.S_, item.M_]
@@ -298,8 +443,8 @@ def answers(item):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     items = estimators() | outputs() | results()
-    if sys.argv[1] != "1":
-        items |= added_in_format_2()
+    for added in (added_in_format_2, added_in_format_3)[: int(sys.argv[1]) - 1]:
+        items |= added()
     stored = {name: (pickle.dumps(item), answers(item)) for name, item in items.items()}
     name = f"format-{sys.argv[1]}-sklearn-{sklearn.__version__}.pickle.xz"
     Path(__file__).with_name(name).write_bytes(lzma.compress(pickle.dumps(stored)))
