@@ -65,6 +65,12 @@ def rare_errors(rng, n_samples, n_members):
     return _mixture(rng, n_samples, np.array([0.96, 0.04]), rates)
 
 
+def rare_hard_rows(rng, n_samples, n_members):
+    """One sample in a hundred is hard for all."""
+    rates = np.tile([[0.025], [0.9]], n_members)
+    return _mixture(rng, n_samples, np.array([0.99, 0.01]), rates)
+
+
 def clones(rng, n_samples, n_members):
     """Five exact copies of each of several members that share hard samples."""
     rates = np.tile([[0.1], [0.6]], n_members // 5)
@@ -93,6 +99,7 @@ OTHER_STRUCTURES = [
     specialists,
     three_factors,
     rare_errors,
+    rare_hard_rows,
     clones,
     take_turns,
     xor_triples,

@@ -48,7 +48,13 @@ def speed(name, X, y, n_bits, hidden_units, epochs):
         "n_iter_no_change": epochs,
         "random_state": 0,
     }
-    ours = ECOCParallelClassifier(n_bits=n_bits, hidden_units=hidden_units, **common)
+    ours = ECOCParallelClassifier(
+        n_bits=n_bits,
+        hidden_units=hidden_units,
+        decoder="likelihood",
+        scale=False,
+        **common,
+    )
     size = code_size(n_bits, len(set(y)))
     peer = OutputCodeClassifier(
         MLPClassifier(hidden_units, **common), code_size=size, random_state=0
@@ -77,7 +83,7 @@ def error(model, X, y):
 
 
 def errors(learner, folder, most_bits):
-    ours = partial(ECOCClassifier, learner, n_jobs=-1)
+    ours = partial(ECOCClassifier, learner, decoder="likelihood", n_jobs=-1)
     peer = partial(OutputCodeClassifier, learner, n_jobs=-1)
     for name in MULTICLASS:
         X, y = load(name, folder)

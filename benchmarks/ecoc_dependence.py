@@ -42,6 +42,8 @@ def run(machine, hidden_units, seed, activation, X, y):
     """One fit: training and test error, and for each binning the measures, R and S."""
     model = machine(
         hidden_units=hidden_units,
+        decoder="likelihood",
+        scale=False,
         activation=activation,
         learning_rate_init=STEPS[activation],
         early_stopping=True,
@@ -53,7 +55,10 @@ def run(machine, hidden_units, seed, activation, X, y):
     warnings.simplefilter("ignore", SaturationWarning)  # the paper uses the plug-in
     for n_bins, delta in BINNINGS:
         bins = {"n_bins": n_bins, "delta": delta, "max_error": 1}
-        joint = [diversity_score(*data, measure=m, **bins) for m in ("I_E", "I_SE")]
+        joint = [
+            diversity_score(*data, measure=m, method="plugin", **bins)
+            for m in ("I_E", "I_SE")
+        ]
         R, S = (pairwise_diversity(*data, measure=m, **bins) for m in ("I_E", "I_SE"))
         values.append(
             [*joint, R.sum(), S.sum(), R.sum() - R.trace(), S.sum() - S.trace()]

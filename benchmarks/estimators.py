@@ -1,51 +1,87 @@
-"""The plug-in and the held-out I_E beside the truth, as means over 10 seeds."""
+"""The default I_E on small folds, and beside the other methods on 1000 rows."""
 
 import warnings
 
 import numpy as np
-from _common import parser, show
+from _common import load, parser, show
 from _structures import OTHER_STRUCTURES
 from joblib import Parallel, delayed
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import train_test_split
 
+from skdiversity import ECOCMonolithicClassifier, ECOCParallelClassifier, member_outputs
 from skdiversity.datasets import make_dependent_errors
-from skdiversity.metrics import SaturationWarning, mutual_information_error
+from skdiversity.metrics import mutual_information_error
 
 LISTED = ["independent", "difficulty", "families", "twins", "chain"]
+N_ROWS, N_MEMBERS, MOST_FOLDS = 3000, 50, 40
+MODELS = {
+    "forest": RandomForestClassifier(N_MEMBERS, random_state=1),
+    "monolithic": ECOCMonolithicClassifier(tol=1e-3, random_state=1),
+    "parallel": ECOCParallelClassifier(hidden_units=20, tol=3e-3, random_state=1),
+}
 
 
-def estimate(structure, n_samples, n_members, seed):
+def simulated(structure):
     if callable(structure):
-        y_pred, truth = structure(np.random.default_rng(seed), n_samples, n_members)
-        y_true = np.zeros(n_samples, dtype=bool)
-    else:
-        y_true, y_pred, truth = make_dependent_errors(
-            n_samples, n_members, structure=structure, random_state=seed
-        )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", SaturationWarning)
-        plugin = mutual_information_error(y_true, y_pred)
-    heldout = mutual_information_error(y_true, y_pred, method="heldout", random_state=0)
-    return truth, plugin, heldout
+        wrong, truth = structure(np.random.default_rng(1), N_ROWS, N_MEMBERS)
+        return structure.__name__, wrong, truth
+    y, y_pred, truth = make_dependent_errors(
+        N_ROWS, N_MEMBERS, structure=structure, random_state=1
+    )
+    return structure, y_pred != y[:, None], truth
 
 
-def rows(n_samples, n_members):
-    for structure in LISTED + OTHER_STRUCTURES:
-        runs = Parallel(n_jobs=-1)(
-            delayed(estimate)(structure, n_samples, n_members, seed)
-            for seed in range(10)
-        )
-        truth, plugin, heldout = np.mean(runs, axis=0)
-        yield {
-            "structure": getattr(structure, "__name__", structure),
-            "truth": truth,
-            "plug-in": plugin,
-            "held-out": heldout,
-        }
+def real(name, kind, folder):
+    X, y = load(name, folder)
+    X, X_test, y, y_test = train_test_split(
+        X, y, train_size=min(2000, len(y) // 3), random_state=1
+    )
+    model = MODELS[kind]
+    if kind != "forest":
+        model.set_params(decoder="likelihood")  # the decoder plays no part in I_E
+    outputs = member_outputs(model.fit(X, y), X_test[:N_ROWS], y_test[:N_ROWS])
+    answers = outputs.y_pred if kind == "forest" else outputs.y_pred > 0.5
+    return (
+        f"{kind}, {name}",
+        answers != outputs.y_true.reshape(len(answers), -1),
+        np.nan,
+    )
+
+
+def over_folds(wrong, size, method="auto"):
+    folds = np.split(wrong, np.arange(size, len(wrong) + 1, size))[:-1][:MOST_FOLDS]
+    return [
+        mutual_information_error(np.zeros(size, bool), fold, method=method)
+        for fold in folds
+    ]
+
+
+def row(make, *arguments):
+    warnings.simplefilter("ignore")
+    name, wrong, truth = make(*arguments)
+    # The small folds cover these rows, so chance in the draw of rare ones drops out.
+    first = wrong[: 30 * MOST_FOLDS]
+    small = {size: over_folds(first, size) for size in (30, 100, 300)}
+    return {
+        "errors": name,
+        "truth": truth,
+        "pooled": over_folds(first, len(first))[0],
+        **{size: np.mean(values) for size, values in small.items()},
+        "least": min(map(min, small.values())),
+        **{
+            f"1000, {method}": np.mean(over_folds(wrong, 1000, method))
+            for method in ("auto", "heldout", "plugin")
+        },
+    }
 
 
 if __name__ == "__main__":
-    parser(__doc__).parse_args()
-    for n_samples in (1000, 10_000):
-        for n_members in (15, 100):
-            title = f"{n_samples} samples, {n_members} members"
-            show(title, list(rows(n_samples, n_members)), 2)
+    folder = parser(__doc__, data=True).parse_args().data
+    cases = [(simulated, structure) for structure in LISTED + OTHER_STRUCTURES]
+    cases += [
+        (real, name, kind, folder) for kind in MODELS for name in ("digits", "satimage")
+    ]
+    cases += [(real, "letter", "forest", folder)]
+    rows = Parallel(n_jobs=-1)(delayed(row)(*case) for case in cases)
+    show("I_E in nats: the mean over folds of so many rows", rows, 2)

@@ -25,7 +25,7 @@ from skdiversity.metrics import (
 
 PAIRS = [(i, (7 * i + 3) % 100) for i in range(60)]
 SCALE = 4950 / len(PAIRS)
-heldout = partial(mutual_information_error, method="heldout", random_state=0)
+plugin = partial(mutual_information_error, method="plugin")
 
 
 def labels(n_samples, n_members=100):
@@ -50,12 +50,14 @@ def on_labels():
     from pyitlib.discrete_random_variable import information_multi
 
     y, y_pred = labels(100_000)
-    ours, value = timed(lambda: mutual_information_error(y, y_pred), 9)
+    ours, value = timed(lambda: plugin(y, y_pred), 9)
     peer, theirs = timed(
         lambda: information_multi((y_pred != y[:, None]).T.astype(int), base=np.e), 2
     )
     agree(value, theirs)
-    yield row("I_E / pyitlib", ours, peer)
+    yield row("I_E, plug-in / pyitlib", ours, peer)
+    ours = timed(lambda: mutual_information_error(y, y_pred), 2)[0]
+    yield row("I_E / pyitlib's plug-in", ours, peer)
 
     ours, R = timed(lambda: pairwise_diversity(y, y_pred), 9)
     wrong = np.ascontiguousarray((y_pred != y[:, None]).T)
@@ -100,9 +102,7 @@ def on_forests():
         test = X[5000:], target[5000:]
         ours, value = timed(partial(scorer, forest, *test))
         by_tree = np.column_stack([tree.predict(test[0]) for tree in forest])
-        agree(
-            -value, diversity_score(y[5000:], by_tree, measure="phi_R", diagonal=False)
-        )
+        agree(-value, diversity_score(y[5000:], by_tree, measure="phi_R"))
         peer = timed(partial(forest.predict, test[0]))[0]
         yield row(f"phi_R scorer, {kind} / predict", ours, peer)
 
@@ -111,10 +111,10 @@ def on_forests():
     forest = RandomForestClassifier(random_state=0).fit(X[1000:], y[1000:])
     trees = member_outputs(forest, X[:1000], y[:1000])
     ours = max(
-        timed(partial(heldout, *data), 3)[0]
+        timed(partial(mutual_information_error, *data), 3)[0]
         for data in (labels(1000), (trees.y_true, trees.y_pred))
     )
-    yield row("held-out I_E / forest fit", ours, fit)
+    yield row("I_E, 1000 rows / forest fit", ours, fit)
 
 
 def with_gaps():
@@ -147,8 +147,8 @@ def permutations():
 def scaling():
     small, large = labels(100_000), labels(1_000_000)
     for name, function in {
-        "I_E": mutual_information_error,
-        "I_SE": partial(diversity_score, measure="I_SE"),
+        "I_E, plug-in": plugin,
+        "I_SE, plug-in": partial(diversity_score, measure="I_SE", method="plugin"),
         "R": pairwise_diversity,
         "S": partial(pairwise_diversity, measure="I_SE"),
         "M": partial(pairwise_diversity, measure="I_O"),
@@ -165,15 +165,15 @@ def scaling():
         }
 
 
-def heldout_scaling():
+def default_scaling():
     sizes = [(n, 100) for n in (1000, 10_000, 100_000, 1_000_000)]
     for n_samples, n_members in [*sizes, (1000, 15), (1000, 300), (1000, 1000)]:
         y, y_pred, truth = make_dependent_errors(
             n_samples, n_members, structure="difficulty", random_state=0
         )
-        seconds, value = timed(partial(heldout, y, y_pred), 1)
+        seconds, value = timed(partial(mutual_information_error, y, y_pred), 1)
         shape = {"samples": n_samples, "members": n_members}
-        yield shape | {"seconds": seconds, "truth": truth, "held-out": value}
+        yield shape | {"seconds": seconds, "truth": truth, "estimate": value}
 
 
 if __name__ == "__main__":
@@ -190,4 +190,4 @@ if __name__ == "__main__":
     if not only_gaps:
         show("Beside the peers", [*on_labels(), *on_probabilities(), *on_forests()], 4)
         show("Ten times the samples, 100 members", list(scaling()))
-        show("The held-out estimate", list(heldout_scaling()), 2)
+        show("The default I_E", list(default_scaling()), 2)

@@ -1,6 +1,6 @@
 """Measure how dependent an ensemble's errors are, and build better ensembles."""
 
-from ._moved import register_old_modules as _register_old_modules
+from . import _migrations
 from .ecoc import ECOCClassifier, ECOCMonolithicClassifier, ECOCParallelClassifier
 from .ensemble import (
     BKSClassifier,
@@ -27,7 +27,7 @@ from .model_selection import (
 
 __version__ = "0.2.0"
 
-_register_old_modules()
+_migrations.install()
 
 __all__ = [
     "AnswerLog",

@@ -55,7 +55,9 @@ def show_ecoc(X: Any, y: Any) -> None:
         "monolithic": ECOCMonolithicClassifier(**shared),
         "parallel": ECOCParallelClassifier(**shared),
     }
-    comparison = compare_models(models, X / 16, y, cv=5, random_state=0)
+    comparison = compare_models(
+        models, X, y, scoring=["accuracy", "neg_log_loss"], cv=5, random_state=0
+    )
     print(comparison)
 
 

@@ -14,14 +14,17 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import skdiversity as sk
+from skdiversity._utils import persistence
 from skdiversity.metrics import PairwiseCounts
 
 # Users' pickles refer to these by module and name. One that moves needs a line in
-# skdiversity/_moved.py, and one whose attributes change needs a __setstate__.
+# skdiversity/_migrations.py, and so does one whose attributes change.
 STORED = """
 _data.drift.Profile
 _data.layout.Layout
 _network._stack.Stack
+ecoc._learned_decoder.LearnedDecoder
+ecoc._scaling.Scaler
 ecoc._networks.ECOCMonolithicClassifier
 ecoc._networks.ECOCParallelClassifier
 ecoc._wrapper.ECOCClassifier
@@ -126,3 +129,28 @@ def test_the_names_that_pickles_hold(models, wine):
     Recorder(io.BytesIO(pickle.dumps((models, others)))).load()
     ours = {name for name in found if name.startswith("skdiversity.")}
     assert ours == {f"skdiversity.{name}" for name in STORED.split()}
+
+
+def test_every_public_class_stores_its_format():
+    packages = (
+        sk.metrics,
+        sk.members,
+        sk.ecoc,
+        sk.ensemble,
+        sk.model_selection,
+        sk.inspection,
+    )
+    for item in (getattr(p, name) for p in packages for name in p.__all__):
+        if isinstance(item, type) and not issubclass(item, Warning):
+            assert issubclass(item, persistence.Versioned), item
+
+
+@pytest.mark.parametrize(
+    "item", [sk.BKSCombiner(), PairwiseCounts(), sk.make_diversity_scorer()]
+)
+def test_a_later_format_is_refused(item, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(persistence, "FORMAT", persistence.FORMAT + 1)
+        data = pickle.dumps(item)
+    with pytest.raises(ValueError, match="stored by a later skdiversity"):
+        pickle.loads(data)

@@ -1,6 +1,6 @@
 """
-The plug-in and the held-out estimate
-=====================================
+The plug-in and the default estimate
+====================================
 
 With many members, the published plug-in estimate of I_E grows whatever the dependence.
 """
@@ -22,12 +22,12 @@ for ax, structure in zip(axes, ["independent", "difficulty"]):
         *data, truth = make_dependent_errors(
             1000, size, structure=structure, random_state=0
         )
-        heldout = mutual_information_error(*data, method="heldout", random_state=0)
-        rows.append([truth, mutual_information_error(*data), heldout])
-    truth, plugin, heldout = np.transpose(rows)
+        plugin = mutual_information_error(*data, method="plugin")
+        rows.append([truth, plugin, mutual_information_error(*data)])
+    truth, plugin, default = np.transpose(rows)
     ax.plot(sizes, truth, "k-", label="truth")
     ax.plot(sizes, plugin, "s--", label="plug-in")
-    ax.plot(sizes, heldout, "o", label="held-out")
+    ax.plot(sizes, default, "o", label="default")
     ax.set(title=structure, xlabel="members")
 axes[0].set_ylabel("I_E (nats)")
 legend = axes[0].legend()

@@ -11,7 +11,6 @@ from skdiversity import ECOCMonolithicClassifier, ECOCParallelClassifier, compar
 from skdiversity.inspection import ComparisonDisplay, PairwiseDiversityDisplay
 
 X, y = load_digits(return_X_y=True)
-X = X / 16
 shared = {"n_bits": 15, "hidden_units": 20, "tol": 1e-3, "random_state": 0}
 models = {
     "monolithic": ECOCMonolithicClassifier(**shared),

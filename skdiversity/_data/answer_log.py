@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._utils.arrays import as_array, column_keys, gather, read_with_gaps
+from .._utils.persistence import Versioned
 from .._utils.validation import Array, abbreviate, check_limit, warn
 from .answers import Answers, LongTable, factorize
 from .containers import ABOUT_MISSING
@@ -19,7 +20,7 @@ _MOST_ANSWERS = 2**31 - 1
 _MOST_CELLS = 50_000_000
 
 
-class AnswerLog:
+class AnswerLog(Versioned):
     """A table of answers in long form: who answered what, for which item.
 
     It takes memory in proportion to the answers, however many members there are.

@@ -14,6 +14,7 @@ from .._utils.arrays import (
     encode_by_appearance,
     family,
 )
+from .._utils.cells import cell_ids
 from .._utils.validation import Array, check_weights
 from .probabilities import check_probabilities
 
@@ -152,13 +153,17 @@ class Predictions:
         )
 
     def take_members(self, members: Array) -> "Predictions":
-        """The table of some members that share a target, by positions or a mask."""
+        """The table of some members, chosen by positions or by a boolean mask."""
+        y_true = self.y_true
+        if y_true is not None and y_true.shape[1] > 1:
+            y_true = y_true[:, members]
         asked, answered = (
             None if mask is None else _unless_all(mask[:, members])
             for mask in (self.asked, self.answered)
         )
         return replace(
             self,
+            y_true=y_true,
             y_pred=self.y_pred[:, members],
             names=np.array(self.names, dtype=object)[members].tolist(),
             asked=asked,
@@ -207,6 +212,20 @@ class Predictions:
         if self.y_true is None:
             raise ValueError("This measure is about errors, so y_true cannot be None.")
         return self.y_true
+
+    def true_classes(self) -> Array | None:
+        """Each row's true class, numbered from 0; with several targets, all together.
+
+        None without classes: in a regression, for open answers, and where most rows
+        have a target of their own.
+        """
+        if self.y_true is None or self.task == "regression":
+            return None
+        if self.answer_kind != "classes":
+            return None
+        values = distinct_labels(self.y_true)
+        codes = encode_by_appearance(cell_ids(encode(self.y_true, values), len(values)))
+        return codes if codes.max() < len(codes) / 2 else None
 
     def answers(self) -> Array:
         """One answer for each sample and member: a label or a number."""

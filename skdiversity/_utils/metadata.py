@@ -41,7 +41,7 @@ def _takes(model: Any, name: str) -> bool:
     return name in signature(model.fit).parameters
 
 
-def _is_search(model: Any) -> bool:
+def is_search(model: Any) -> bool:
     return hasattr(type(model), "n_features_in_") and hasattr(model, "refit")
 
 
@@ -53,7 +53,7 @@ def _weight_keys(model: Any) -> list[str]:
         # A step that fits members is a part of the model, and no preprocessing.
         steps = [pair for pair in before if hasattr(type(pair[1]), "member_outputs")]
         return [f"{name}__{k}" for name, s in (*steps, last) for k in _weight_keys(s)]
-    if _is_search(model):
+    if is_search(model):
         return _weight_keys(model.estimator)
     parameters = signature(model.fit).parameters.values()
     if not any(
@@ -74,7 +74,7 @@ def _group_keys(model: Any) -> list[str]:
     if isinstance(model, Pipeline):
         steps = [pair for pair in model.steps if hasattr(pair[1], "fit")]
         return [f"{name}__{key}" for name, step in steps for key in _group_keys(step)]
-    if _is_search(model):
+    if is_search(model):
         # A search keeps plain `groups` for its own splitter.
         inner = [key for key in _group_keys(model.estimator) if key != "groups"]
         return [*inner, "groups"] if _splits_by_group(model) else inner

@@ -16,7 +16,7 @@ from sklearn.model_selection import (
 )
 from sklearn.utils import check_consistent_length, get_tags, indexable
 
-from .arrays import as_array
+from .arrays import as_array, encode_by_appearance
 from .validation import Array, check_integer
 
 #: The training and the test positions of each fold.
@@ -60,6 +60,21 @@ def take_samples(model: Any, X: Any, rows: Array, train: Array) -> Any:
             f"a row and a column for each sample. Got shape {X.shape}."
         )
     return X[np.ix_(rows, train)]
+
+
+def equal_rows(X: Any) -> Array:
+    """A number for each row of X, from 0, which is the same for equal rows."""
+    rng = np.random.RandomState(0)
+    if sparse.issparse(X):
+        return encode_by_appearance(X.tocsr() @ rng.rand(X.shape[1]))
+    rows = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    rows = rows.reshape(len(rows), -1)
+    if rows.dtype.kind in "biuf":
+        rows = np.ascontiguousarray(rows + 0)  # which makes -0.0 equal to 0.0
+        keys = [hash(row.tobytes()) for row in rows]
+    else:
+        keys = [hash(repr(row.tolist())) for row in rows]
+    return encode_by_appearance(np.array(keys))
 
 
 def make_splits(

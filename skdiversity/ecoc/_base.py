@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._losses.scorers import RESPONSES
-from .._utils.fitting import check_input_features
+from .._utils.fitting import MAX_SEED, check_input_features
+from .._utils.persistence import Versioned
 from .._utils.validation import Array, check_choice
 from ..members import MemberOutputs
 from ..members._libraries.many_outputs import coded_outputs
@@ -18,6 +19,8 @@ from ..members._outputs import with_prediction
 from ..members._rules import Decoding
 from ._codes import make_code
 from ._coupling import couple, has_every_pair
+from ._held_out_bits import held_out_bits, independent_units
+from ._learned_decoder import LearnedDecoder, fit_decoder
 
 # No single dichotomizer may rule a class out, however sure it is.
 FLOOR = 1e-6
@@ -31,7 +34,7 @@ DECODERS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-class BaseECOC(ClassifierMixin, TransformerMixin, BaseEstimator):
+class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
     """Subclasses fit the dichotomizers, and give their outputs in `_outputs`."""
 
     code: Any
@@ -39,10 +42,64 @@ class BaseECOC(ClassifierMixin, TransformerMixin, BaseEstimator):
     decoder: str
     classes_: Array
     code_book_: Array
+    #: What "auto" stands for since the last fit; None if that had another decoder.
+    _auto: LearnedDecoder | str | None
 
     def _make_code(self, n_classes: int, rng: np.random.RandomState) -> Array:
-        check_choice("decoder", self.decoder, DECODERS)
+        check_choice("decoder", self.decoder, ("auto", *DECODERS))
+        self._auto = "likelihood" if self.decoder == "auto" else None
         return make_code(n_classes, self.code, n_bits=self.n_bits, random_state=rng)
+
+    def _learn_decoder(
+        self,
+        X: Any,
+        indices: Array,
+        weight: Array | None,
+        groups: Array | None,
+        rng: np.random.RandomState,
+        class_weight: Array | None,
+    ) -> None:
+        """Fit the "auto" decoder, after the dichotomizers, if there is enough to learn.
+
+        `class_weight` has the learner's weight for each class. With None they are not
+        known, so only the temperatures are fitted, and no label changes.
+        """
+        if self.decoder != "auto" or len(self.classes_) == 2:
+            return
+        model = clone(self).set_params(
+            code=self.code_book_,
+            n_bits=None,
+            decoder="likelihood",
+            random_state=rng.randint(MAX_SEED),
+        )
+        units = independent_units(X, groups, len(self.classes_))
+        found = held_out_bits(model, X, self.classes_[indices], weight, units, rng)
+        if found is None:
+            return
+        rows, outputs = found
+        weight = np.ones(len(rows)) if weight is None else weight[rows]
+        if class_weight is not None:
+            weight = weight * class_weight[indices[rows]]
+        self._auto = fit_decoder(
+            self._gaps(outputs),
+            outputs,
+            indices[rows],
+            weight,
+            rng.permutation(units.max() + 1)[units[rows]],
+            with_map=class_weight is not None,
+        )
+
+    def _chosen_decoder(self) -> LearnedDecoder | str:
+        """The learned decoder, or the name of a fixed one."""
+        check_choice("decoder", self.decoder, ("auto", *DECODERS))
+        if self.decoder != "auto":
+            return self.decoder
+        if self._auto is None:
+            raise ValueError(
+                'decoder="auto" is learned in fit, and this model was fitted with '
+                "another decoder. Fit it again."
+            )
+        return self._auto
 
     def _outputs(self, X: Any) -> Array:
         raise NotImplementedError
@@ -52,20 +109,37 @@ class BaseECOC(ClassifierMixin, TransformerMixin, BaseEstimator):
         return outputs
 
     def _decoding(self, outputs: Array) -> Decoding:
-        check_choice("decoder", self.decoder, DECODERS)
-        fit = DECODERS[self.decoder]
+        """The fixed decoder's rule; for the learned one, that of "likelihood"."""
+        decoder = self._chosen_decoder()
+        fit = DECODERS[decoder if isinstance(decoder, str) else "likelihood"]
         # Counted from an undecided output, which is what a missing one is worth.
         if_one, if_zero = (fit(p) - fit(np.array(0.5)) for p in (outputs, 1 - outputs))
         return Decoding(if_one, if_zero, self.code_book_, self.classes_)
 
     def _is_coupled(self) -> bool:
-        return self.decoder == "likelihood" and has_every_pair(self.code_book_)
+        return self.decoder in ("auto", "likelihood") and has_every_pair(
+            self.code_book_
+        )
 
-    def _proba(self, outputs: Array) -> Array:
+    def _fixed_proba(self, outputs: Array) -> Array:
         if self._is_coupled():
             return couple(np.clip(outputs, FLOOR, 1 - FLOOR), self.code_book_)
         rule = self._decoding(outputs)
-        return rule.proba(rule.total(np.arange(self.code_book_.shape[1])))
+        return rule.proba(rule.total(np.arange(outputs.shape[1])))
+
+    def _gaps(self, outputs: Array) -> Array:
+        """Each class's log-likelihood less the best one's, as a mean over the bits."""
+        if self._is_coupled():
+            logs = np.log(self._fixed_proba(outputs))
+            return logs - logs.max(axis=1, keepdims=True)
+        rule, n_bits = self._decoding(outputs), outputs.shape[1]
+        return rule.gaps(rule.total(np.arange(n_bits))) * (2 / n_bits)
+
+    def _proba(self, outputs: Array) -> Array:
+        decoder = self._chosen_decoder()
+        if isinstance(decoder, str):
+            return self._fixed_proba(outputs)
+        return decoder.predict_proba(self._gaps(outputs), outputs)
 
     def transform(self, X: Any) -> Array:
         """The dichotomizers' outputs in [0, 1], of shape (n_samples, n_bits)."""
@@ -79,10 +153,11 @@ class BaseECOC(ClassifierMixin, TransformerMixin, BaseEstimator):
         return np.array([f"bit_{i}" for i in range(self.code_book_.shape[1])], object)
 
     def predict_proba(self, X: Any) -> Array:
-        """The softmax of each codeword's log-likelihood, or of its negated distance.
+        """The probability of each class, as the decoder gives it.
 
-        With the "ovo" code, the "likelihood" decoder gives instead the probabilities
-        whose ratios best fit the pairs' outputs.
+        A fixed decoder gives the softmax of each codeword's log-likelihood, or of its
+        negated distance. With the "ovo" code, "likelihood" gives instead the
+        probabilities whose ratios best fit the pairs' outputs.
         """
         check_is_fitted(self, "code_book_")
         return self._proba(self._outputs(X))
@@ -107,9 +182,11 @@ class BaseECOC(ClassifierMixin, TransformerMixin, BaseEstimator):
         outputs = coded_outputs(
             values, y, self.code_book_, self.classes_, names, response, rule
         )
-        if not self._is_coupled():
+        decoder = self._chosen_decoder()
+        changes_labels = not isinstance(decoder, str) and decoder.changes_labels
+        if not (self._is_coupled() or changes_labels):
             return outputs
-        # Coupling needs every pair, so the rule only stands in for fewer members.
+        # Such a decoder needs every bit, so the rule only stands in for fewer members.
         return with_prediction(outputs, self.classes_[self._proba(p).argmax(axis=1)])
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,14 +1,17 @@
 """Make an estimator's class_weight act on the classes, though it learns bits."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier
 from sklearn.pipeline import Pipeline
 
+from .._utils.metadata import is_search
 from .._utils.validation import Array, abbreviate
+from ..members._libraries.quirks import favours_classes
 
 _BALANCED = "balanced", "balanced_subsample"
 
@@ -16,6 +19,29 @@ _BALANCED = "balanced", "balanced_subsample"
 def last_step(estimator: Any) -> Any:
     """The step of any nested pipelines that predicts."""
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def learner_in(estimator: Any) -> Any:
+    """The model inside any pipelines, searches and bagging, which pass weights on."""
+    last = last_step(estimator)
+    passes_on = is_search(last) or isinstance(last, BaggingClassifier)
+    return (
+        learner_in(last.estimator) if passes_on and last.estimator is not None else last
+    )
+
+
+def weights_of_classes(estimator: Any, classes: Array, counts: Array) -> Array | None:
+    """Each class's weight in the estimator. `counts` has their sample weights.
+
+    None where it favours some classes in a way that cannot be read off: by resampling,
+    by priors, or by class weights in another place than its learner.
+    """
+    estimator = clone(estimator)
+    learner, weights = learner_in(estimator), np.ones(len(classes))
+    if (class_weight := learner.get_params().get("class_weight")) is not None:
+        weights = ClassWeights(classes, weights, counts).of_classes(class_weight)
+        learner.set_params(class_weight=None)
+    return None if favours_classes(estimator) else weights
 
 
 def _converted(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
@@ -40,7 +66,7 @@ class ClassWeights:
     #: The total sample weight of each class.
     counts: Array
 
-    def _of_classes(self, class_weight: Any) -> Array:
+    def of_classes(self, class_weight: Any) -> Array:
         if isinstance(class_weight, dict):
             known = self.classes.tolist()
             unknown = [repr(label) for label in class_weight if label not in known]
@@ -65,39 +91,38 @@ class ClassWeights:
         return isinstance(class_weight, dict)
 
     def _varies_within_a_side(self, class_weight: Any) -> bool:
-        weight = self._of_classes(class_weight)
+        weight = self.of_classes(class_weight)
         return any(np.ptp(weight[self.sides == side]) for side in (-1, 1))
 
     def _of_bits(self, class_weight: Any) -> Any:
         if not self._needs_change(class_weight):
             return class_weight
         if self._varies_within_a_side(class_weight):
-            warnings.warn(
-                "class_weight is set inside another estimator or before the last step "
-                "of a pipeline, where it can only weigh the two sides of a bit. Each "
-                "side gets the mean weight of its samples. To weigh each class, pass "
-                "sample_weight=compute_sample_weight(class_weight, y) to fit instead.",
-                stacklevel=2,
+            raise ValueError(
+                "class_weight is set where it can only weigh the two sides of a bit, "
+                "and not each class: in a search's grid, before the last step of a "
+                "pipeline, or inside an estimator other than a search or bagging. "
+                "Remove it, and pass sample_weight=compute_sample_weight(class_weight, "
+                'y) to fit; or use code="ovo", whose sides are single classes.'
             )
-        weight, sides = self._of_classes(class_weight), (self.sides < 0, self.sides > 0)
-        counts = np.maximum(self.counts, np.finfo(float).tiny)
+        weight = self.of_classes(class_weight)
         return {
-            bit: float(np.average(weight[side], weights=counts[side]))
-            for bit, side in enumerate(sides)
+            bit: float(weight[self.sides == side][0])
+            for bit, side in enumerate((-1, 1))
         }
 
     def move(self, model: Any) -> Array | None:
         """Rewrite the model's class weights in terms of bits, in place.
 
-        Where the classes of one side differ in weight, the last step loses its
+        Where the classes of one side differ in weight, the learner loses its
         class_weight, and each class's factor for the sample weights is returned.
         """
-        last = last_step(model)
+        last = learner_in(model)
         class_weight, factors = last.get_params(deep=False).get("class_weight"), None
         if self._needs_change(class_weight) and self._varies_within_a_side(
             class_weight
         ):
-            factors = self._of_classes(class_weight)
+            factors = self.of_classes(class_weight)
             last.set_params(class_weight=None)
         for name, value in model.get_params().items():
             if (new := _converted(name, value, self._of_bits)) is not value:

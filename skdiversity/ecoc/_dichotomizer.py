@@ -11,7 +11,7 @@ from .._utils.metadata import declines, fit_weighted
 from .._utils.splitting import take_rows, take_samples
 from .._utils.validation import Array
 from ._base import FLOOR
-from ._class_weight import ClassWeights, last_step
+from ._class_weight import ClassWeights, last_step, learner_in
 
 _THRESHOLDED = FixedThresholdClassifier, TunedThresholdClassifierCV
 _ONE_SIDED = {
@@ -36,7 +36,7 @@ def fit_column(
         rows = np.flatnonzero(sides[indices])
         X, indices = take_samples(model, X, rows, rows), indices[rows]
         weight = take_rows(weight, rows)
-    bits, last = (sides[indices] > 0).astype(int), last_step(model)
+    bits, last = (sides[indices] > 0).astype(int), learner_in(model)
     unweighted = declines(last, "sample_weight")
     own_weight = None if unweighted else weight
     counts = np.bincount(indices, own_weight, len(classes))
@@ -52,12 +52,17 @@ def fit_column(
         return fit_weighted(model, X, bits, weight)
 
 
+def has_threshold(estimator: Any) -> bool:
+    """Whether some part, at any depth, decides at a threshold of its own."""
+    parts = estimator, *estimator.get_params().values()
+    return any(isinstance(part, _THRESHOLDED) for part in parts)
+
+
 def tells_sides_apart(estimator: Any) -> bool:
     """Whether some setting, at any depth, is meant for the second of two classes."""
-    return any(
-        isinstance(value, _THRESHOLDED)
-        or (name.rpartition("__")[2] in _ONE_SIDED and value is not None)
-        for name, value in [("", estimator), *estimator.get_params().items()]
+    return has_threshold(estimator) or any(
+        name.rpartition("__")[2] in _ONE_SIDED and value is not None
+        for name, value in estimator.get_params().items()
     )
 
 

@@ -11,7 +11,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from .._network import ACTIVATIONS, Settings, Stack, train
-from .._utils.fitting import MAX_SEED, all_or_nothing, find_classes, read_target
+from .._utils.fitting import (
+    MAX_SEED,
+    all_or_nothing,
+    find_classes,
+    read_groups,
+    read_target,
+)
 from .._utils.splitting import hold_out
 from .._utils.validation import (
     Array,
@@ -23,6 +29,7 @@ from .._utils.validation import (
     drop_weightless,
 )
 from ._base import BaseECOC
+from ._scaling import Scaler
 
 _Self = TypeVar("_Self", bound="_ECOCNetwork")
 
@@ -34,8 +41,11 @@ _PARAMETERS = """Parameters
         The length of the code.
     hidden_units : int, default=50
         The size of the hidden layer of each network.
-    decoder : {{"likelihood", "hamming", "l1", "euclidean"}}, default="likelihood"
+    decoder : {{"auto", "likelihood", "hamming", "l1", "euclidean"}}, default="auto"
         As in :class:`ECOCClassifier`.
+    scale : bool, default=True
+        Whether to standardise each feature. One that is mostly zero is not centred, and
+        is scaled by the size of its other values.
     activation : {{"relu", "tanh", "logistic", "identity"}}, default="relu"
         Of the hidden units.
     alpha : float, default=1e-4
@@ -90,7 +100,8 @@ class _ECOCNetwork(BaseECOC):
         code: Any = "auto",
         n_bits: int | None = None,
         hidden_units: int = 50,
-        decoder: str = "likelihood",
+        decoder: str = "auto",
+        scale: bool = True,
         activation: str = "relu",
         alpha: float = 1e-4,
         batch_size: int | str = "auto",
@@ -110,6 +121,7 @@ class _ECOCNetwork(BaseECOC):
         self.n_bits = n_bits
         self.hidden_units = hidden_units
         self.decoder = decoder
+        self.scale = scale
         self.activation = activation
         self.alpha = alpha
         self.batch_size = batch_size
@@ -127,18 +139,30 @@ class _ECOCNetwork(BaseECOC):
 
     @all_or_nothing
     def fit(
-        self: _Self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self: _Self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> _Self:
-        """Train in float32 on dense or sparse X, which should be scaled."""
+        """Train in float32 on dense or sparse X, and fit the decoder.
+
+        The samples that are held out for the decoder keep `groups` together.
+        """
         settings = Settings(**{f.name: getattr(self, f.name) for f in fields(Settings)})
         hidden = check_integer("hidden_units", self.hidden_units, 1)
         check_choice("activation", self.activation, ACTIVATIONS)
         check_flag("early_stopping", self.early_stopping)
         check_real("validation_fraction", self.validation_fraction, 0, 1, ends="()")
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float32)
+        check_flag("scale", self.scale)
+        dtype = np.float64 if self.scale else np.float32
+        X = validate_data(self, X, accept_sparse="csr", dtype=dtype)
         self.classes_, indices = find_classes(read_target(X, y))
         weight = check_weights(sample_weight, len(indices))
+        groups = read_groups(groups, len(indices))
+        all_rows = X, indices, weight, groups
         weight, X, indices = drop_weightless(weight, X, indices)
+        self._scaler = Scaler.fit(X, weight) if self.scale else None
 
         rng = check_random_state(self.random_state)
         self.code_book_ = self._make_code(len(self.classes_), rng)
@@ -158,7 +182,7 @@ class _ECOCNetwork(BaseECOC):
             split = hold_out(indices, self.validation_fraction, rng)
         result = train(
             stack,
-            X,
+            self._scaled(X),
             targets,
             settings,
             seed=rng.randint(MAX_SEED),
@@ -171,16 +195,20 @@ class _ECOCNetwork(BaseECOC):
         if not result.converged.all():
             warnings.warn(
                 f"{np.sum(~result.converged)} of {size} networks had not converged "
-                f"after max_iter={self.max_iter} epochs. Scale X, raise max_iter or "
-                "tol, or set early_stopping=True.",
+                f"after max_iter={self.max_iter} epochs. Raise max_iter or tol, or "
+                "set early_stopping=True.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
+        self._learn_decoder(*all_rows, rng, np.ones(len(self.classes_)))
         return self
+
+    def _scaled(self, X: Any) -> Any:
+        return X if self._scaler is None else self._scaler.transform(X)
 
     def _outputs(self, X: Any) -> Array:
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        return self._stack.predict(X).reshape(X.shape[0], -1)
+        return self._stack.predict(self._scaled(X)).reshape(X.shape[0], -1)
 
 
 class ECOCMonolithicClassifier(_ECOCNetwork):
@@ -213,7 +241,8 @@ class ECOCParallelClassifier(_ECOCNetwork):
         code: Any = "auto",
         n_bits: int | None = None,
         hidden_units: int = 50,
-        decoder: str = "likelihood",
+        decoder: str = "auto",
+        scale: bool = True,
         activation: str = "relu",
         alpha: float = 1e-4,
         batch_size: int | str = "auto",
@@ -235,6 +264,7 @@ class ECOCParallelClassifier(_ECOCNetwork):
             n_bits=n_bits,
             hidden_units=hidden_units,
             decoder=decoder,
+            scale=scale,
             activation=activation,
             alpha=alpha,
             batch_size=batch_size,

@@ -16,6 +16,7 @@ from .._utils.fitting import (
     all_or_nothing,
     find_classes,
     inherit_tags,
+    read_groups,
     read_target,
     seeded,
 )
@@ -23,7 +24,8 @@ from .._utils.validation import Array, check_weights
 from ..members._libraries.many_outputs import on_predicted_side
 from ..members._member import check_fittable
 from ._base import BaseECOC
-from ._dichotomizer import fit_column, output, tells_sides_apart
+from ._class_weight import weights_of_classes
+from ._dichotomizer import fit_column, has_threshold, output, tells_sides_apart
 
 
 class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
@@ -41,11 +43,12 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
         See :func:`make_code`.
     n_bits : int, default=None
         The length of the code.
-    decoder : {"likelihood", "hamming", "l1", "euclidean"}, default="likelihood"
-        How outputs are matched with codewords: the summed log-probabilities of the
-        bits, or a distance. Zeros are skipped, and the sum is scaled as if all
-        codewords had equally many. With the "ovo" code, "likelihood" couples the
-        pairs' probabilities (Wu, Lin and Weng, 2004). It can be changed after fitting.
+    decoder : {"auto", "likelihood", "hamming", "l1", "euclidean"}, default="auto"
+        How outputs are matched with codewords. "auto" is learned from held-out samples,
+        which takes up to two more fits on a part of them, and gives calibrated
+        probabilities. The others are fixed: the summed log-probabilities of the bits,
+        or a distance. A fitted model can be switched to any of those. See
+        :ref:`decoders`.
     n_jobs : int, default=None
         The number of dichotomizers fitted at once.
     random_state : int, RandomState instance or None, default=None
@@ -80,7 +83,7 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
         *,
         code: Any = "auto",
         n_bits: int | None = None,
-        decoder: str = "likelihood",
+        decoder: str = "auto",
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -93,14 +96,22 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
 
     @all_or_nothing
     def fit(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> "ECOCClassifier":
-        """Fit a dichotomizer for each bit, passing any weights on."""
+        """Fit a dichotomizer for each bit, passing any weights on, and the decoder.
+
+        The samples that are held out for the decoder keep `groups` together.
+        """
         check_fittable("estimator", self.estimator)
         if isinstance(self.estimator, FrozenEstimator):
             raise TypeError("estimator has to learn each bit, so it cannot be frozen.")
         self.classes_, indices = find_classes(read_target(X, y))
         weight = check_weights(sample_weight, len(indices))
+        groups = read_groups(groups, len(indices))
         validate_data(self, X, y, skip_check_array=True)
         rng = check_random_state(self.random_state)
         self.code_book_ = self._make_code(len(self.classes_), rng)
@@ -115,6 +126,10 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
             delayed(fit_column)(model, X, indices, weight, self.classes_, sides)
             for model, sides in zip(models, self.code_book_.T)
         )
+        if not has_threshold(self.estimator):
+            counts = np.bincount(indices, weight)
+            class_weight = weights_of_classes(self.estimator, self.classes_, counts)
+            self._learn_decoder(X, indices, weight, groups, rng, class_weight)
         return self
 
     def _inputs(self, X: Any) -> Iterator[tuple[Any, Any]]:

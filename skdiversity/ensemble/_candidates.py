@@ -33,6 +33,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 from .._data.features import Feature, FeatureTable
 from .._utils.arrays import encode
 from .._utils.fitting import MAX_SEED, read_target, seeded
+from .._utils.persistence import Versioned
 from .._utils.validation import Array, check_choice, check_weights
 
 _MOST_LEVELS = 30
@@ -62,7 +63,7 @@ def _numbers(feature: Feature, key: Any) -> Array:
     return np.where(feature.gaps | np.isinf(values), np.nan, values)
 
 
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(TransformerMixin, Versioned, BaseEstimator):
     """Any table as finite numbers on one scale.
 
     Numbers are standardised and kept within the range seen in `fit`; a gap gets the
@@ -150,7 +151,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return tags
 
 
-class RBFFeatures(TransformerMixin, BaseEstimator):
+class RBFFeatures(TransformerMixin, Versioned, BaseEstimator):
     """Nystroem's features of an RBF kernel as wide as the samples' spread."""
 
     def __init__(self, random_state: Any = None) -> None:
@@ -168,7 +169,7 @@ class RBFFeatures(TransformerMixin, BaseEstimator):
         return self.nystroem_.transform(X)
 
 
-class _Bounded(BaseEstimator):
+class _Bounded(Versioned, BaseEstimator):
     """A model that is fitted on at most `max_samples` rows, and takes weights.
 
     Where the model itself takes none, the rows are drawn in proportion to them.

@@ -18,9 +18,9 @@ from .._data.layout import Layout
 from .._data.names import are_default
 from .._data.predictions import Predictions
 from .._data.reader import read_like, read_table
-from .._data.task import TASKS
-from .._utils.arrays import column_names, is_dict
+from .._utils.arrays import is_dict
 from .._utils.fitting import find_classes, require_target
+from .._utils.persistence import Versioned
 from .._utils.validation import Array, check_choice
 from ..members._outputs import MemberOutputs, make_outputs, plain_rule, read_y
 from ._budget import Budget, check_budget
@@ -29,7 +29,7 @@ STRATEGIES = ("blend", "average", "best")
 _Self = TypeVar("_Self", bound="TableCombiner")
 
 
-class TableCombiner(BaseEstimator):
+class TableCombiner(Versioned, BaseEstimator):
     """Reads X in `fit`, and later ones in the same way.
 
     Inside the package, X may be a `Predictions`, which is taken as it is.
@@ -39,7 +39,7 @@ class TableCombiner(BaseEstimator):
     missing = "raise"
     #: What X holds, as in `Predictions.task`.
     _task = "labels"
-    #: None for labels, for few rows, and in a pickle of format 2.
+    #: None for labels, and for few rows.
     _profile: Profile | None = None
 
     def _read_training(
@@ -163,26 +163,6 @@ class TableCombiner(BaseEstimator):
         if hasattr(self, "predict"):
             rule = rule.learned(self.predict(table))
         return make_outputs(table, self.classes_, rule)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        # Formats 1 and 2 kept no layout for labels, and another one for numbers.
-        stored = vars(state["_layout"]) if "_layout" in state else {}
-        if "n_features_in_" not in state or "task" in stored:
-            return
-        size, names = state["n_features_in_"], state.get("feature_names_in_")
-        keys = None if names is None else tuple(names)
-        labels = self.classes_ if self._task in TASKS.values() else None
-        if labels is not None and stored["order"] is not None:
-            labels = labels[np.argsort(stored["order"])]
-        self._layout = Layout(
-            self._task,
-            stored.get("names", list(keys or column_names(None, size))),
-            stored.get("shape", (size,)),
-            stored.get("columns", np.arange(size)),
-            labels,
-            keys,
-        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.persistence import Versioned
 from .._utils.validation import check_choice
 from ..model_selection import Comparison
 from ..model_selection._comparison import defined_measures, mean_and_spread, score_keys
 from ._matplotlib import BLUE, LITERAL, ORANGE, name_ticks, pyplot
 
 
-class ComparisonDisplay:
+class ComparisonDisplay(Versioned):
     """Each model's runs, with a panel for each measure.
 
     A grey line joins the values of one fold or restart, and a diamond marks the mean.

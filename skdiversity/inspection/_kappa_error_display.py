@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.arrays import has_fractions
+from .._utils.persistence import Versioned
 from .._utils.rendering import one_line
 from .._utils.validation import Array
 from ..members import member_outputs
@@ -22,7 +23,7 @@ def _mean_error(table: Array) -> Array:
     return table[1, 1] + (table[0, 1] + table[1, 0]) / 2
 
 
-class KappaErrorDisplay:
+class KappaErrorDisplay(Versioned):
     """A point for each pair of members: their agreement, and their mean error.
 
     Pairs toward the lower left are both diverse and accurate. Agreement is Cohen's
@@ -158,7 +159,7 @@ class KappaErrorDisplay:
         """
         pyplot()
         table = member_outputs(estimator, X, y).table.weighted(sample_weight)
-        evaluation = Evaluation.trusted(table, {"delta": delta})
+        evaluation = Evaluation.of_model(table, {"delta": delta})
         return cls._of(evaluation).plot(ax, name=name)
 
     @classmethod

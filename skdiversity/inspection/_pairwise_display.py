@@ -10,6 +10,7 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import euclidean_distances
 
 from .._utils.arrays import column_names
+from .._utils.persistence import Versioned
 from .._utils.rendering import number
 from .._utils.validation import Array
 from ..members import member_outputs
@@ -32,7 +33,7 @@ def _cluster_order(matrix: Array) -> Array:
     return leaves_list(linkage(distances, "average"))
 
 
-class PairwiseDiversityDisplay:
+class PairwiseDiversityDisplay(Versioned):
     """A heat map of a measure for every pair of members.
 
     Make one with :meth:`from_estimator` or :meth:`from_predictions`. ``a - b`` is the
@@ -209,7 +210,7 @@ class PairwiseDiversityDisplay:
                 "residual_correlation" if signed else "I_E"
             )
             check_parameters([chosen], params, pairwise=True)
-            matrix = Evaluation.trusted(table, params).matrix(chosen)
+            matrix = Evaluation.of_model(table, params).matrix(chosen)
             return cls(matrix, names=table.names, measure=chosen.name)
 
         display = display_of(estimator)

@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags
 
 from .._utils.fitting import inherit_tags
+from .._utils.persistence import Versioned
 from ._member import check_fittable
 from ._outputs import check_two_members
 from ._pool import HasPool
@@ -19,7 +20,7 @@ def is_pair(item: Any) -> bool:
     )
 
 
-class NamedMembers(HasPool, MetaEstimatorMixin, BaseEstimator):
+class NamedMembers(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
     """An estimator whose parameter `_members_parameter` may hold named members."""
 
     _members_parameter = "estimators"

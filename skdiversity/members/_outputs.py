@@ -14,6 +14,7 @@ from .._data.predictions import Predictions
 from .._data.probabilities import are_unit_outputs
 from .._data.task import TASKS
 from .._utils.arrays import as_array, check_same_family, column_names
+from .._utils.persistence import Versioned
 from .._utils.validation import Array, abbreviate
 from ._rules import ModelRule, SideBySide, vote_or_mean
 
@@ -48,7 +49,7 @@ def read_y(y: Any, n_samples: int, classes: Array | None = None) -> Array | None
     return target[:, 0] if target.shape[1:] == (1,) else target
 
 
-class MemberOutputs:
+class MemberOutputs(Versioned):
     """Each member's answers, ready for :mod:`skdiversity.metrics`.
 
     :func:`member_outputs` returns one. Build it yourself only in the
@@ -90,8 +91,6 @@ class MemberOutputs:
 
     #: Whether the model could tell that these are its training samples.
     saw_samples = False
-    #: In a pickle of format 1, the call that gives the model's own prediction.
-    _predict: Callable[[], Array] | None = None
 
     def __init__(
         self,
@@ -124,24 +123,6 @@ class MemberOutputs:
             raise ValueError(f"names must have {size} items, got {len(self.names)}.")
         rule = ModelRule(vote_or_mean(values, self.classes, weights, answered=answered))
         self._model_rule = rule if predict is None else rule.learned(predict())
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_model_rule" in state:
-            return
-        # Formats 1 and 2 kept the parts of the rule and of the table apart.
-        stored = vars(self).pop
-        self._model_rule = ModelRule(
-            stored("_rule"),
-            stored("_rule_is_own"),
-            stored("origin", "table"),
-            stored("_whole", None),
-        )
-        task, failed = stored("_task", None), stored("_failed", None)
-        if task is not None or failed is not None:
-            answers = self._answers
-            asked = answers.asked if failed is None else answers.asked | failed
-            self._answers = replace(answers, task=task or answers.task, asked=asked)
 
     @cached_property
     def _answers(self) -> Predictions:
@@ -202,7 +183,7 @@ class MemberOutputs:
     @property
     def is_own_rule(self) -> bool:
         rule = self._model_rule
-        return rule.is_own or bool(rule.responses or self._predict)
+        return rule.is_own or bool(rule.responses)
 
     @property
     def rule(self) -> str:
@@ -229,9 +210,6 @@ class MemberOutputs:
         """
         everyone = np.arange(len(self.names))
         chosen = everyone if members is None else self._positions(members)
-        if self._predict is not None:
-            self._model_rule = self._model_rule.learned(self._predict())
-            self._predict = None
         rule, responses = self._model_rule.rule, self._model_rule.responses
         if responses and np.array_equal(np.sort(chosen), everyone):
             if responses["predict"].ndim == 1 or not isinstance(rule, SideBySide):

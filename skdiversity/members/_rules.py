@@ -267,11 +267,15 @@ class Decoding(ByClass):
         sums += self.if_zero[:, members] @ zero.astype(float)
         return np.vstack([sums, (one | zero).sum(axis=0)])
 
-    def support(self, total: Array) -> Array:
+    def gaps(self, total: Array) -> Array:
+        """How well each codeword fits, less the fit of the best one."""
         counts = total[-1]
         fit = total[:-1] * (counts.mean() / np.maximum(counts, 1))
         # Rounded, so that a tie is broken by class order and not by summation order.
-        return softmax(np.round(fit - fit.max(axis=1, keepdims=True), 9), axis=1)
+        return np.round(fit - fit.max(axis=1, keepdims=True), 9)
+
+    def support(self, total: Array) -> Array:
+        return softmax(self.gaps(total), axis=1)
 
     def proba(self, total: Array) -> Array:
         return self.support(total)

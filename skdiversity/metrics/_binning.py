@@ -92,7 +92,7 @@ def bin_errors(
     if delta is None and predictions.task == "bits":
         edges = np.array([0.5]) if predictions.y_pred.dtype.kind == "f" else None
     if delta is None and edges is None:
-        return _binned(_mismatches(predictions), 2, predictions)
+        return _binned(_mismatches(predictions), 2, predictions, are_errors=True)
     y_pred = predictions.numbers("delta")
     if edges is None:
         top = max(delta, greatest_error(predictions))
@@ -100,11 +100,13 @@ def bin_errors(
     codes = np.empty(y_pred.shape, dtype=np.min_scalar_type(len(edges)))
     for rows in row_blocks(*y_pred.shape):
         codes[rows] = _digitize(_absolute_errors(y_true, y_pred, rows), edges)
-    return _binned(codes, len(edges) + 1, predictions)
+    return _binned(codes, len(edges) + 1, predictions, are_errors=True)
 
 
-def _binned(codes: Array, n_bins: int, predictions: Predictions) -> Binned:
-    """A failure to answer goes in the last bin."""
+def _binned(
+    codes: Array, n_bins: int, predictions: Predictions, *, are_errors: bool = False
+) -> Binned:
+    """The codes with the table's weights and gaps. A failure goes in the last bin."""
     if (failed := predictions.failed) is not None:
         codes = codes.astype(np.min_scalar_type(n_bins - 1), copy=False)
         codes[failed] = n_bins - 1
@@ -112,7 +114,9 @@ def _binned(codes: Array, n_bins: int, predictions: Predictions) -> Binned:
     if asked is not None:
         codes *= asked
     weight, names, groups = predictions.weight, predictions.names, predictions.groups
-    return Binned(codes, n_bins, weight, names, asked=asked, groups=groups)
+    # Outputs follow y, so in a file that is sorted by y they are rightly in order.
+    source = predictions if are_errors else None
+    return Binned(codes, n_bins, weight, names, {}, asked, groups, source)
 
 
 def right_or_wrong(predictions: Predictions, *, delta: Any = None) -> Binned:

@@ -1,4 +1,4 @@
-"""The counting kernels: pair tables from one product, cells from packed keys."""
+"""Binned answers, and the table of every pair of members from one matrix product."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,11 @@ from typing import Any
 import numpy as np
 
 from .._data.answers import Answers
+from .._data.predictions import Predictions
+from .._losses.estimate import MIN_UNITS, effective_count
+from .._losses.row_order import ordered_blocks
 from .._utils.arrays import row_blocks
+from .._utils.cells import cell_ids
 from .._utils.validation import Array, check_limit
 from ._overlap import Overlap
 from ._sparse_pairs import is_sparse, shared_weight
@@ -24,6 +28,8 @@ _BASE = 2**12
 
 #: Maps joint frequencies of shape (bins, bins, n_pairs) to a value for each pair.
 Formula = Callable[[Array], Array]
+#: The same, given also the number of samples behind each pair's table.
+CountFormula = Callable[[Array, Array], Array]
 
 
 def check_matrix_size(n_members: int) -> None:
@@ -97,6 +103,10 @@ class Cooccurrence:
 
     def pairwise(self, formula: Formula) -> Array:
         """Apply a formula to the table of every pair."""
+        return self.pairwise_with_counts(lambda table, _: formula(table), self.total)
+
+    def pairwise_with_counts(self, formula: CountFormula, n_samples: float) -> Array:
+        """Apply a formula to the table of every pair, and its share of `n_samples`."""
         inner, n_members = self.product.shape[:2]
         beside, overlap = self._with_gaps()
         matrix = np.empty((n_members, n_members))
@@ -112,7 +122,8 @@ class Cooccurrence:
             table /= total
             # With real weights an empty cell comes out of the subtraction as noise.
             table[table < 1e-13] = 0
-            values = formula(table.reshape(inner + 1, inner + 1, -1))
+            counts = total.ravel() * (n_samples / self.total)
+            values = formula(table.reshape(inner + 1, inner + 1, -1), counts)
             matrix[rows] = values.reshape(-1, n_members)
         return np.triu(matrix) + np.triu(matrix, 1).T
 
@@ -129,6 +140,54 @@ class Binned:
     #: False where a member has no code, and 0 stands in; None if that is nowhere.
     asked: Array | None = None
     groups: Array | None = None
+    #: The table whose errors these are, to tell whether its rows are in order.
+    source: Predictions | None = None
+
+    @cached_property
+    def cells(self) -> Array:
+        """Each sample's cell: rows with equal codes have equal numbers."""
+        return cell_ids(self.codes, self.n_bins)
+
+    @cached_property
+    def units(self) -> Array | None:
+        """Each sample's independent unit; None if each sample is its own.
+
+        A unit is a group or, where the rows are in order, a block of neighbours.
+        """
+        if self.source is None:
+            return self.groups
+        n_asked = 1 if self.asked is None else self.asked.sum(axis=1).clip(1)
+        blocks = ordered_blocks(self.source, [self.n_wrong / n_asked], MIN_UNITS)
+        return self.groups if blocks is None else blocks
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How many samples are worth one, as a member's errors are alike in a unit."""
+        if self.units is None:
+            return 1.0
+        weight = np.ones(len(self.codes)) if self.weight is None else self.weight
+        together = apart = 0.0
+        for member, codes in enumerate(self.codes.T):
+            share = weight if self.asked is None else weight * self.asked[:, member]
+            wrong = codes > 0
+            deviations = share * (wrong - share @ wrong / (share.sum() or 1))
+            together += np.sum(np.bincount(self.units, deviations) ** 2)
+            apart += deviations @ deviations
+        return max(1.0, together / apart) if apart else 1.0
+
+    @cached_property
+    def effective_samples(self) -> float:
+        """How many independent, equally weighted samples a pair's table is worth.
+
+        Rows of one unit are alike for a pair only as far as they are for both members,
+        so the correlation within a unit counts squared.
+        """
+        weight = np.ones(len(self.codes)) if self.weight is None else self.weight
+        count = effective_count(weight)
+        if self.units is None or self.design_effect == 1:
+            return count
+        others = count / effective_count(np.bincount(self.units, weight)) - 1
+        return count / (1 + (self.design_effect - 1) ** 2 / max(others, 1e-9))
 
     @cached_property
     def total(self) -> float:
@@ -238,6 +297,10 @@ class Binned:
 
     def pairwise(self, formula: Formula) -> Array:
         """Apply a formula to the table of every pair."""
+        return self.pairwise_with_counts(lambda table, _: formula(table), self.total)
+
+    def pairwise_with_counts(self, formula: CountFormula, n_samples: float) -> Array:
+        """Apply a formula to the table of every pair, and its share of `n_samples`."""
         n_members = self.codes.shape[1]
         check_matrix_size(n_members)
         cure = "Use fewer bins or members; for labels, 'label_kappa' needs no tables."
@@ -245,10 +308,14 @@ class Binned:
         check_limit("Members x bins", n_members * self.n_bins, MAX_MEMBER_BINS, cure)
         columns = n_members * (self.n_bins - 1)
         if 1 < self.n_bins <= _MAX_PRODUCT_BINS and columns <= MAX_PRODUCT_COLUMNS:
-            return self.cooccurrence.pairwise(formula)
+            return self.cooccurrence.pairwise_with_counts(formula, n_samples)
         matrix = np.empty((n_members, n_members))
         for i, others, table in self._tables_by_member():
-            matrix[i, others] = matrix[others, i] = formula(table)
+            total = (
+                self.total if self.overlap is None else self.overlap.weight[i, others]
+            )
+            counts = np.full(len(others), total * (n_samples / self.total))
+            matrix[i, others] = matrix[others, i] = formula(table / total, counts)
         return matrix
 
     def _tables_by_member(self) -> Iterator[tuple[int, Array, Array]]:
@@ -264,46 +331,4 @@ class Binned:
                     for j in others
                 ]
                 table = np.transpose(counts).reshape(size, size, -1)
-                table = table[: self.n_bins, : self.n_bins]
-                overlap = self.overlap
-                total = self.total if overlap is None else overlap.weight[i, others]
-                yield i, others, table / total
-
-
-def pack_rows(codes: Array, n_bins: int) -> Array:
-    """Each row of codes as a few 64-bit words; equal rows give equal words."""
-    n_samples, n_members = codes.shape
-    bits = max(1, (n_bins - 1).bit_length())
-    per_word = 64 // bits
-    words = np.zeros((n_samples, -(-n_members // per_word)), dtype=np.uint64)
-    shifts = np.uint64(1) << (bits * np.arange(per_word)).astype(np.uint64)
-    for rows in row_blocks(n_samples, n_members):
-        block = codes[rows]
-        if bits == 1:
-            packed = np.packbits(np.ascontiguousarray(block), axis=1)
-            words.view(np.uint8)[rows, : packed.shape[1]] = packed
-            continue
-        for word, start in enumerate(range(0, n_members, per_word)):
-            part = block[:, start : start + per_word].astype(np.uint64)
-            words[rows, word] = part @ shifts[: part.shape[1]]
-    return words
-
-
-def cell_ids(codes: Array, n_bins: int) -> Array:
-    """Number the distinct rows from 0, exactly, for any number of members."""
-    first, *others = pack_rows(codes, n_bins).T
-    _, ids, sizes = np.unique(first, return_inverse=True, return_counts=True)
-    if not others:
-        return ids
-    # Only rows that still share a cell need their next word looked at.
-    tied, n_ids = np.flatnonzero(sizes[ids] > 1), len(sizes)
-    for word in others:
-        rank = np.unique(word[tied], return_inverse=True)[1]
-        _, split, sizes = np.unique(
-            ids[tied] * len(tied) + rank, return_inverse=True, return_counts=True
-        )
-        ids[tied] = n_ids + split
-        tied, n_ids = tied[sizes[split] > 1], n_ids + len(sizes)
-    used = np.zeros(n_ids, dtype=bool)
-    used[ids] = True
-    return (np.cumsum(used) - 1)[ids]
+                yield i, others, table[: self.n_bins, : self.n_bins]

@@ -11,6 +11,7 @@ from .._data.predictions import Predictions
 from .._losses.centroids import ArithmeticMean, Centroid, GeometricMean, PluralityVote
 from .._losses.formulas import ErrorRate
 from .._utils.arrays import check_same_family, count_votes, distinct_labels, encode
+from .._utils.persistence import Versioned
 from .._utils.validation import Array, check_choice
 from ._binning import right_or_wrong
 from ._input import read_predictions
@@ -20,7 +21,7 @@ _FLOOR = 1e-12
 
 
 @dataclass(frozen=True)
-class Decomposition:
+class Decomposition(Versioned):
     """The result of :func:`diversity_decomposition`.
 
     Attributes

@@ -17,8 +17,6 @@ from ._real import real_outputs
 from ._registry import ERROR_INPUTS, INPUTS, Measure, keywords
 from ._warnings import WHY_UNDEFINED, UndefinedError, warn_undefined
 
-#: The defaults of everything that starts from a model.
-TRUSTED = {"method": "heldout", "random_state": 0, "diagonal": False}
 _MEANINGS = {
     "delta": "the least absolute difference that counts as an error",
     "n_bins": "the number of bins that divide the outputs",
@@ -82,21 +80,21 @@ class Evaluation:
         self.params = params
         self._prepared: dict[str, Any] = {}
         self._has_delta = params.get("delta") is not None
-        self._is_trusted = False
+        self._is_of_model = False
 
     @classmethod
-    def trusted(
+    def of_model(
         cls, predictions: Predictions, params: Mapping[str, Any]
     ) -> "Evaluation":
-        """With the defaults of everything that starts from a model."""
-        defaults: dict[str, Any] = dict(TRUSTED)
+        """The measures of a model's members, whose outputs in [0, 1] need no bins."""
+        defaults: dict[str, Any] = {}
         task, y_true, y_pred = predictions.task, predictions.y_true, predictions.y_pred
         is_real = task == "regression" or (y_true is None and y_pred.dtype.kind == "f")
         if task == "bits" or (is_real and are_unit_outputs(y_true, y_pred)):
             defaults |= {"delta": 0.5, "max_error": 1, "n_bins": 2}
         passed = {key: value for key, value in params.items() if value is not None}
         evaluation = cls(predictions, defaults | passed)
-        evaluation._has_delta, evaluation._is_trusted = "delta" in passed, True
+        evaluation._has_delta, evaluation._is_of_model = "delta" in passed, True
         return evaluation
 
     def input_of(self, measure: Measure) -> Any:
@@ -118,7 +116,7 @@ class Evaluation:
         # A regressor's outputs are never labels, even where they are whole.
         needed = "n_bins" if measure.input == "binned_outputs" else "delta"
         binned = measure.input in (*ERROR_INPUTS, "binned_outputs")
-        if self._is_trusted and binned and self.params.get(needed) is None:
+        if self._is_of_model and binned and self.params.get(needed) is None:
             raise ValueError(
                 f"For regressors and other real outputs, {measure.name} needs "
                 f"{needed}. Pass {needed}, {_MEANINGS[needed]}. 'residual_correlation' "

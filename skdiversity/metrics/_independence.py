@@ -12,11 +12,15 @@ from sklearn.utils import check_random_state
 
 from .._data.answer_log import AnswerLog, by_item
 from .._data.misreadings import check_row_order
+from .._data.predictions import Predictions
+from .._losses.row_order import ordered_blocks
 from .._utils.arrays import encode_by_appearance, n_rows, read_with_gaps
 from .._utils.fitting import MAX_SEED
-from .._utils.validation import Array, check_integer
+from .._utils.persistence import Versioned
+from .._utils.validation import Array, check_choice, check_integer
 from ._counts import Binned
 from ._evaluation import score_of
+from ._information import is_saturated
 from ._real import Real
 from ._registry import Measure, get_measure
 from ._scores import evaluation_of
@@ -27,7 +31,7 @@ _LEAST_SHUFFLED = 0.1
 
 
 @dataclass(frozen=True)
-class IndependenceResult:
+class IndependenceResult(Versioned):
     """The result of :func:`independence_test`.
 
     Attributes
@@ -37,8 +41,8 @@ class IndependenceResult:
     pvalue : float
         NaN if the measure is undefined, or if next to nothing can be shuffled.
     null_distribution : ndarray of shape (n_permutations,)
-        The measure after each permutation. Where unlike groups were cut down, it is
-        shifted by the difference that the cut made to the measure.
+        The measure after each permutation, on the scale of `statistic`: it is shifted
+        by the plug-in's bias, and by any difference that cutting unlike groups made.
     """
 
     statistic: float
@@ -46,11 +50,19 @@ class IndependenceResult:
     null_distribution: Array = field(repr=False)
 
 
-def _read_strata(strata: Any, n_samples: int, rows: Array | None) -> Array:
-    """A sample that was left out needs no stratum."""
-    kept = slice(None) if rows is None else rows
-    if strata is None:
-        return np.zeros(n_samples, dtype=np.intp)[kept]
+def _read_strata(strata: Any, y_true: Any, y_pred: Any, table: Predictions) -> Array:
+    """A code for each row of the table. A sample that was left out needs no stratum."""
+    if isinstance(strata, str):
+        check_choice("strata", strata, ("auto",))
+        if (classes := table.true_classes()) is not None:
+            return classes
+    if strata is None or isinstance(strata, str):
+        return np.zeros(len(table.y_pred), dtype=np.intp)
+    if strata is not y_true and "row order" not in table.misread:
+        check_row_order(y_pred, "y_pred", strata=strata)
+    if isinstance(y_pred, AnswerLog):
+        strata, y_pred = by_item(y_pred, strata, "strata"), y_pred.items
+    n_samples, kept = n_rows(y_pred), slice(None) if table.rows is None else table.rows
     values, _, gaps = read_with_gaps(strata, "strata")
     if values.shape not in ((n_samples,), (n_samples, 1)):
         raise ValueError(
@@ -60,6 +72,19 @@ def _read_strata(strata: Any, n_samples: int, rows: Array | None) -> Array:
     if gaps is not None and gaps[kept].any():
         raise ValueError("strata has missing values. Give each sample a label.")
     return encode_by_appearance(values.ravel()[kept])
+
+
+def _plugin_orders_alike(
+    measure: Measure, data: Binned | Real, params: Mapping[str, Any]
+) -> bool:
+    """Whether the permutations can use the plug-in, which is far quicker.
+
+    Its bias is then about the same in each of them, and so drops out of the test.
+    """
+    if "method" not in measure.parameters() or params.get("method", "auto") != "auto":
+        return False
+    assert isinstance(data, Binned)
+    return not (measure.is_joint and is_saturated(data))
 
 
 def permutation_test(
@@ -73,6 +98,8 @@ def permutation_test(
 ) -> IndependenceResult:
     """The test on prepared input. `strata` and `groups` are codes from 0."""
     statistic = score_of(measure, data, params)
+    if _plugin_orders_alike(measure, data, params):
+        params = {**params, "method": "plugin"}
     shuffler = Shuffler(data, strata, groups)
     null, observed = np.full(n_permutations, np.nan), np.nan
     rng = np.random.default_rng(seed)
@@ -80,9 +107,7 @@ def permutation_test(
         # The statistic itself has raised whatever applies.
         warnings.simplefilter("ignore", UserWarning)
         if shuffler.share >= _LEAST_SHUFFLED:
-            observed = statistic
-            if not shuffler.is_whole:
-                observed = score_of(measure, shuffler.table(), params)
+            observed = score_of(measure, shuffler.table(), params)
             for i in range(n_permutations):
                 shuffler.shuffle(rng)
                 null[i] = score_of(measure, shuffler.table(), params)
@@ -112,7 +137,7 @@ def independence_test(
     y_pred: ArrayLike,
     *,
     measure: str | Measure = "phi_R",
-    strata: ArrayLike | None = None,
+    strata: ArrayLike | str | None = "auto",
     groups: ArrayLike | None = None,
     missing: str = "raise",
     n_permutations: int = 999,
@@ -130,20 +155,23 @@ def independence_test(
         As in :func:`diversity_score`.
     measure : str or Measure, default="phi_R"
         The statistic: any measure but those on probabilities.
-    strata : array-like of shape (n_samples,), default=None
-        Permute within these strata only. With ``strata=y_true``, a class that is hard
-        for all members does not count as dependence.
+    strata : "auto", None or array-like of shape (n_samples,), default="auto"
+        Permute within these strata only. "auto" takes the true classes where there are
+        classes, so a class that is hard for all members does not count as dependence.
+        None is the unconditional test.
     groups : array-like of shape (n_samples,), default=None
         Samples that belong together, such as those of one patient. Whole groups are
         permuted, among groups of the same size and strata. A group with few such
         peers is matched with similar ones, and cut down to what they have in common.
+        Where neighbouring rows are alike, as in a time series, blocks of rows are
+        permuted in the same way.
     missing : {"raise", "skip", "wrong"}, default="raise"
         As in :func:`diversity_score`. A member's errors are permuted among the samples
         that it was asked about.
     n_permutations : int, default=999
         The least possible p-value is ``1 / (1 + n_permutations)``.
     random_state : int, RandomState instance or None, default=None
-        Draws the permutations.
+        Draws the permutations. With None they are the same in every call.
     **params : dict
         The measure's parameters. ``sample_weight`` weighs the statistic, and a sample
         stays one unit whatever its weight.
@@ -169,21 +197,23 @@ def independence_test(
             "permute. Use 'phi_R' or 'correlation', with labels=."
         )
     check_integer("n_permutations", n_permutations, 1, 10**7)
-    seed = int(check_random_state(random_state).randint(MAX_SEED))
+    seed = int(
+        check_random_state(0 if random_state is None else random_state).randint(
+            MAX_SEED
+        )
+    )
     evaluation = evaluation_of(
         y_true, y_pred, measure, params, False, groups=groups, missing=missing
     )
     table = evaluation.predictions
-    if strata is not y_true and "row order" not in table.misread:
-        check_row_order(y_pred, "y_pred", strata=strata)
-    if isinstance(y_pred, AnswerLog):
-        strata, y_pred = by_item(y_pred, strata, "strata"), y_pred.items
+    data = evaluation.input_of(measure)
+    blocks = None if table.y_true is None else ordered_blocks(table)
     return permutation_test(
         measure,
-        evaluation.input_of(measure),
-        {**evaluation.params, "random_state": seed},
-        _read_strata(strata, n_rows(y_pred), table.rows),
-        table.groups,
+        data,
+        evaluation.params,
+        _read_strata(strata, y_true, y_pred, table),
+        table.groups if blocks is None else blocks,
         n_permutations,
         seed,
     )

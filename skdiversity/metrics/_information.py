@@ -1,38 +1,41 @@
 """Mutual information: the joint measures, the matrices and the indices."""
 
-import warnings
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import entr
+from sklearn.utils import check_random_state
 
-from .._utils.validation import Array, check_choice, check_flag
-from ._counts import Binned, cell_ids
-from ._heldout import heldout_log_ratios
+from .._utils.validation import Array, check_choice, check_flag, warn
+from ._chance import information_by_chance
+from ._counts import Binned
+from ._heldout import best_log_ratios, heldout_log_ratios
 from ._overlap import require_whole_rows
 from ._tables import pair_information, pair_specific_information
 from ._warnings import SaturationWarning, warn_undefined
 
 NORMALIZATIONS = (None, "size", "entropy")
-METHODS = ("plugin", "heldout")
+METHODS = ("auto", "plugin", "heldout")
+# The plug-in's bias is negligible under so many nats, or under this share of its value.
+_NEGLIGIBLE_NATS, _NEGLIGIBLE_SHARE = 0.005, 0.01
 
 
-def error_information(
+def information(
     data: Binned,
     *,
-    method: str = "plugin",
+    method: str = "auto",
     normalize: str | None = None,
     random_state: Any = None,
 ) -> float:
-    """I_E."""
+    """I_E on binned errors, and I_O on binned outputs."""
     return _joint(data, False, method, normalize, random_state)
 
 
-def specific_error_information(
+def specific_information(
     data: Binned,
     *,
-    method: str = "plugin",
+    method: str = "auto",
     normalize: str | None = None,
     random_state: Any = None,
 ) -> float:
@@ -40,58 +43,95 @@ def specific_error_information(
     return _joint(data, True, method, normalize, random_state)
 
 
-def output_information(data: Binned, *, normalize: str | None = None) -> float:
-    """I_O."""
-    check_choice("normalize", normalize, NORMALIZATIONS)
-    require_whole_rows(data.asked, "The joint measure I_O")
-    cure = "Use 'phi_M', or fewer bins; for errors, I_E has method=\"heldout\"."
-    return _normalize_joint(_plugin(data, False, cure), data, normalize)
-
-
 def _joint(
     data: Binned, specific: bool, method: str, normalize: str | None, random_state: Any
 ) -> float:
     check_choice("method", method, METHODS)
     check_choice("normalize", normalize, NORMALIZATIONS)
-    require_whole_rows(data.asked, f"The joint measure {'I_SE' if specific else 'I_E'}")
-    if method == "plugin":
-        value = _plugin(data, specific, 'Use method="heldout".')
-    else:
-        terms = heldout_terms(data, specific, random_state)
-        value = float(np.average(terms, weights=data.weight))
-    return _normalize_joint(value, data, normalize)
+    require_whole_rows(data.asked, "A joint measure (I_E, I_SE or I_O)")
+    if method == "plugin" and is_saturated(data):
+        warn(
+            f"{_share_alone(data):.0%} of the samples sit alone in their cell, so the "
+            "plug-in estimate reflects the number of samples more than the dependence. "
+            'Use method="auto".',
+            SaturationWarning,
+        )
+    if method == "plugin" or (method == "auto" and _plugin_will_do(data)):
+        return _normalize_joint(_plugin(data, specific), data, normalize)
+    terms = information_terms(data, specific, method, random_state)
+    value = float(np.average(terms, weights=data.weight))
+    if method == "heldout":
+        return _normalize_joint(value, data, normalize)
+    value = _normalize_joint(value if specific else max(value, 0.0), data, normalize)
+    return min(value, 1.0) if normalize else value
 
 
-def heldout_terms(data: Binned, specific: bool, random_state: Any) -> Array:
-    """Each sample's term of the held-out I_E or I_SE. Both share one fit."""
-    require_whole_rows(data.asked, "The held-out estimate")
-    key = ("heldout", random_state)
+def information_terms(
+    data: Binned, specific: bool, method: str, random_state: Any
+) -> Array:
+    """Each sample's term of I_E or I_SE; their mean is the estimate.
+
+    `method` is "auto" or "heldout". With no `random_state` the folds are always the
+    same. I_E and I_SE share one fit.
+    """
+    key = method, 0 if random_state is None else random_state
     if key not in data.cache:
-        data.cache[key] = heldout_log_ratios(data, random_state)
+        if method == "auto" and _plugin_will_do(data):
+            data.cache[key] = _plugin_terms(data)
+        else:
+            estimate = best_log_ratios if method == "auto" else heldout_log_ratios
+            data.cache[key] = estimate(data, check_random_state(key[1]))
     return data.cache[key] * (data.n_wrong >= 2) if specific else data.cache[key]
 
 
-def _plugin(data: Binned, specific: bool, cure: str) -> float:
+def _share_alone(data: Binned) -> float:
+    return np.count_nonzero(np.bincount(data.cells) == 1) / len(data.cells)
+
+
+def is_saturated(data: Binned) -> bool:
+    """Whether so many samples sit alone in their cell that the plug-in says little."""
+    return _share_alone(data) > 0.1
+
+
+def _plugin(data: Binned, specific: bool) -> float:
     """The sum over cells, split as sum p log p - sum p log(product of marginals)."""
-    if "cells" not in data.cache:
-        data.cache["cells"] = cell_ids(data.codes, data.n_bins)
-    cells = data.cache["cells"]
-    alone = np.count_nonzero(np.bincount(cells) == 1) / len(cells)
-    if alone > 0.1:
-        warnings.warn(
-            f"{alone:.0%} of the samples sit alone in their cell, so the plug-in "
-            "estimate reflects the number of samples more than the dependence. " + cure,
-            SaturationWarning,
-            stacklevel=2,
-        )
     weight, counted = data.weight, data.marginals
     if specific:
         weight = (data.n_wrong >= 2) * (1.0 if weight is None else weight)
         counted = data.count_bins(weight) / data.total
-    joint_entropy = entr(np.bincount(cells, weight) / data.total).sum()
+    joint_entropy = entr(np.bincount(data.cells, weight) / data.total).sum()
     seen = counted > 0
     value = float(-counted[seen] @ np.log(data.marginals[seen]) - joint_entropy)
     return value if specific else max(value, 0.0)
+
+
+def _plugin_terms(data: Binned) -> Array:
+    """Each sample's log p(cell) / prod p(bin), from the observed frequencies."""
+    share = np.bincount(data.cells, data.weight) / data.total
+    row_of_cell = np.empty(len(share), np.intp)
+    row_of_cell[data.cells] = np.arange(len(data.cells))
+    terms = np.log(share)
+    for member, marginal in enumerate(data.marginals.T):
+        terms -= np.log(marginal[data.codes[row_of_cell, member]])
+    return terms[data.cells]
+
+
+def _plugin_will_do(data: Binned) -> bool:
+    """Whether the plug-in's upward bias is negligible.
+
+    Well-filled cells add half a nat for each degree of freedom, over the number of
+    samples. A sample that is alone in its cell may owe its whole term to that.
+    """
+    if "plugin will do" not in data.cache:
+        sizes = np.bincount(data.cells)
+        freedom = len(sizes) - 1 - np.count_nonzero(data.marginals) + len(data.names)
+        bias = max(int(freedom), 0) / (2 * data.effective_samples)
+        limit = max(_NEGLIGIBLE_NATS, _NEGLIGIBLE_SHARE * _plugin(data, False))
+        if bias <= limit and sizes.min() == 1:
+            alone = _plugin_terms(data).clip(0) * (sizes == 1)[data.cells]
+            bias += np.average(alone, weights=data.weight)
+        data.cache["plugin will do"] = bool(bias <= limit)
+    return data.cache["plugin will do"]
 
 
 def _entropies(marginals: Array) -> Array:
@@ -109,43 +149,67 @@ def _normalize_joint(value: float, data: Binned, normalize: str | None) -> float
     return float(value / scale) if scale > 0 else np.nan
 
 
-def _matrix_of(formula: Callable[[Array], Array]) -> Callable[..., Array]:
-    def matrix(data: Binned, *, normalize: str | None = None) -> Array:
-        check_choice("normalize", normalize, NORMALIZATIONS)
-
-        def normalized(table: Array) -> Array:
-            if normalize == "size":
-                return formula(table) / np.log(len(table))
-            scale = np.sqrt(_entropies(table.sum(0)) * _entropies(table.sum(1)))
-            return np.where(scale > 0, formula(table) / scale, np.nan)
-
-        return data.pairwise(formula if normalize is None else normalized)
-
-    return matrix
-
-
-#: R on binned errors, and M on binned outputs.
-information_matrix = _matrix_of(pair_information)
-#: S.
-specific_information_matrix = _matrix_of(pair_specific_information)
+def _pair_values(
+    specific: bool, normalize: str | None, table: Array, n_samples: Array | None = None
+) -> Array:
+    """The information in pairs' tables; given their `n_samples`, that beyond chance."""
+    values = pair_specific_information(table) if specific else pair_information(table)
+    chance: Any = 0
+    if n_samples is not None:
+        counted = slice(1, None) if specific else slice(None)
+        chance = information_by_chance(table, n_samples)[counted, counted].sum((0, 1))
+        values -= chance
+    if normalize is None:
+        return values
+    if normalize == "size":
+        return values / np.log(len(table))
+    # As in the adjusted mutual information, clones still score 1.
+    scale = np.sqrt(_entropies(table.sum(0)) * _entropies(table.sum(1))) - chance
+    return np.where(scale > 0, values / scale, np.nan)
 
 
-def index_of(matrix: Callable[..., Array], name: str) -> Callable[..., float]:
-    """The phi index that sums a matrix."""
+def information_matrix(data: Binned, *, normalize: str | None = None) -> Array:
+    """R on binned errors, and M on binned outputs."""
+    check_choice("normalize", normalize, NORMALIZATIONS)
+    return data.pairwise(partial(_pair_values, False, normalize))
 
-    def index(
-        data: Binned, *, diagonal: bool = True, normalize: str | None = None
-    ) -> float:
-        check_flag("diagonal", diagonal)
+
+def specific_information_matrix(data: Binned, *, normalize: str | None = None) -> Array:
+    """S."""
+    check_choice("normalize", normalize, NORMALIZATIONS)
+    return data.pairwise(partial(_pair_values, True, normalize))
+
+
+def index(
+    name: str,
+    data: Binned,
+    *,
+    method: str = "auto",
+    diagonal: bool = False,
+    normalize: str | None = None,
+) -> float:
+    """phi_R, phi_S or phi_M, as `name` says: the sum of the matrix R, S or M.
+
+    Unless `method` is "plugin", each pair counts less its mean under independence.
+    """
+    check_choice("method", method, METHODS)
+    check_flag("diagonal", diagonal)
+    check_choice("normalize", normalize, NORMALIZATIONS)
+    specific = name == "phi_S"
+    matrix = specific_information_matrix if specific else information_matrix
+    if method == "plugin":
         values = matrix(data, normalize=normalize)
-        if data.overlap is not None:
-            values[data.overlap.is_too_small] = np.nan
-        pairs = ~np.eye(len(values), dtype=bool)
-        entries = values if diagonal else values[pairs]
-        no_pairs = data.overlap is not None and np.isnan(values[pairs]).all()
-        if no_pairs or np.isnan(entries).all():
-            return np.nan
-        warn_undefined(values, data.names, name)
-        return float(np.nansum(entries) if normalize is None else np.nanmean(entries))
-
-    return index
+    else:
+        beyond_chance = partial(_pair_values, specific, normalize)
+        values = data.pairwise_with_counts(beyond_chance, data.effective_samples)
+        if diagonal:
+            np.fill_diagonal(values, matrix(data, normalize=normalize).diagonal())
+    if data.overlap is not None:
+        values[data.overlap.is_too_small] = np.nan
+    pairs = ~np.eye(len(values), dtype=bool)
+    entries = values if diagonal else values[pairs]
+    no_pairs = data.overlap is not None and np.isnan(values[pairs]).all()
+    if no_pairs or np.isnan(entries).all():
+        return np.nan
+    warn_undefined(values, data.names, name)
+    return float(np.nansum(entries) if normalize is None else np.nanmean(entries))

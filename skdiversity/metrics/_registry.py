@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._utils.persistence import Versioned
 from .._utils.validation import Array, check_choice, check_flag
 from . import _agreement, _binning, _real, _tables
 from . import _information as _info
@@ -37,7 +38,7 @@ def keywords(function: Callable[..., Any]) -> frozenset[str]:
 
 
 @dataclass(frozen=True)
-class Measure:
+class Measure(Versioned):
     """A measure of diversity or dependence. :func:`make_measure` builds one."""
 
     name: str
@@ -57,6 +58,11 @@ class Measure:
                 f"no matrix. The pairwise measures are: {valid}."
             )
         return function
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether it is I_E, I_SE or I_O, which need all members' answers to a row."""
+        return self.whole in (_info.information, _info.specific_information)
 
     def parameters(self, pairwise: bool = False) -> frozenset[str]:
         """The names of the parameters that it takes."""
@@ -81,12 +87,12 @@ _ERRORS, _OUTPUTS, _RIGHT, _RESIDUALS, _REAL, _PROBA = INPUTS
 
 # fmt: off
 MEASURES: dict[str, Measure] = {m.name: m for m in [
-    Measure("I_E", _ERRORS, False, _MASULLI, _R, _info.error_information),
-    Measure("I_SE", _ERRORS, False, _MASULLI, _S, _info.specific_error_information),
-    Measure("phi_R", _ERRORS, False, _MASULLI, whole=_info.index_of(_R, "phi_R")),
-    Measure("phi_S", _ERRORS, False, _MASULLI, whole=_info.index_of(_S, "phi_S")),
-    Measure("I_O", _OUTPUTS, False, _MASULLI, _R, _info.output_information),
-    Measure("phi_M", _OUTPUTS, False, _MASULLI, whole=_info.index_of(_R, "phi_M")),
+    Measure("I_E", _ERRORS, False, _MASULLI, _R, _info.information),
+    Measure("I_SE", _ERRORS, False, _MASULLI, _S, _info.specific_information),
+    Measure("phi_R", _ERRORS, False, _MASULLI, whole=partial(_info.index, "phi_R")),
+    Measure("phi_S", _ERRORS, False, _MASULLI, whole=partial(_info.index, "phi_S")),
+    Measure("I_O", _OUTPUTS, False, _MASULLI, _R, _info.information),
+    Measure("phi_M", _OUTPUTS, False, _MASULLI, whole=partial(_info.index, "phi_M")),
     Measure("cramers_v", _OUTPUTS, False, "Cramér's V", _on_tables(_tables.cramers_v)),
     Measure("contingency", _OUTPUTS, False, "Pearson's contingency coefficient",
             _on_tables(_tables.contingency)),

@@ -75,7 +75,7 @@ def diversity_score(
         with which a measure on labels uses each member's most probable class.
         ``labels="open"`` is for answers that are only compared for equality, numbers
         too, and ``labels="correct"`` for a table of right (1) and wrong (0).
-        ``groups`` keeps each group in one fold of the held-out estimate.
+        ``groups`` marks samples that belong together, for the information measures.
 
     Returns
     -------
@@ -150,7 +150,7 @@ def mutual_information_error(
     delta: ArrayLike | None = None,
     n_bins: int = 2,
     max_error: float | None = None,
-    method: str = "plugin",
+    method: str = "auto",
     normalize: str | None = None,
     sample_weight: ArrayLike | None = None,
     random_state: Any = None,
@@ -177,20 +177,23 @@ def mutual_information_error(
     max_error : float, default=None
         By default the greatest error of any member. Values of different models
         compare only under the same edges.
-    method : {"plugin", "heldout"}, default="plugin"
-        The published sum over the observed cells, or a cross-validated estimate
-        that stays sound with many members. See :ref:`heldout`.
+    method : {"auto", "plugin", "heldout"}, default="auto"
+        "plugin" is the published sum over the observed cells, which is far too high
+        unless the samples fill them. "auto" is the plug-in where its bias is
+        negligible, and otherwise the best of several models, judged on held-out
+        samples. "heldout" is the most flexible of those models alone, on all samples.
+        See :ref:`heldout`.
     normalize : {"size", "entropy"}, default=None
         Divide by ``(n_members - 1) * log(n_bins)``, or by the members' summed
         entropies less the greatest, which makes clones score 1 at any error rate.
     sample_weight : array-like of shape (n_samples,), default=None
-        In the plug-in, whole weights equal repeated rows. In the held-out estimate
-        only their proportions matter.
+        Only their proportions matter, and each row is one sample. If they count
+        repeated rows, repeat the rows or use ``method="plugin"``.
     random_state : int, RandomState instance or None, default=None
-        Draws the folds of the held-out estimate.
+        Draws the folds. With None they are the same in every call.
     groups : array-like of shape (n_samples,), default=None
-        The held-out estimate keeps each group in one fold. Without that, it takes
-        samples that are alike for dependence among the members.
+        Samples that belong together, such as those of one patient. Without it, their
+        likeness is taken for dependence among the members.
     missing : {"raise", "skip", "wrong"}, default="raise"
         As in :func:`diversity_score`. Skipped answers are refused, since a joint
         measure needs whole rows.
@@ -198,14 +201,14 @@ def mutual_information_error(
     Returns
     -------
     information : float
-        The held-out estimate is not clipped, so it can fall just below 0.
+        Never negative, except that "heldout" can fall below 0.
 
     Warns
     -----
     SaturationWarning
-        If the plug-in finds over a tenth of the samples alone in their cell.
+        If "plugin" finds over a tenth of the samples alone in their cell.
     FewErrorsWarning
-        If the held-out estimate has too few errors to learn from.
+        If "heldout" has too few errors to learn from.
 
     Examples
     --------
@@ -213,8 +216,7 @@ def mutual_information_error(
     >>> from skdiversity.metrics import mutual_information_error
     >>> y_true, y_pred, truth = make_dependent_errors(
     ...     5000, 30, structure="difficulty", random_state=0)
-    >>> estimate = mutual_information_error(
-    ...     y_true, y_pred, method="heldout", random_state=0)
+    >>> estimate = mutual_information_error(y_true, y_pred)
     >>> abs(estimate - truth) < 0.1 * truth
     True
     """
@@ -232,7 +234,7 @@ def mutual_information_specific_error(
     delta: ArrayLike | None = None,
     n_bins: int = 2,
     max_error: float | None = None,
-    method: str = "plugin",
+    method: str = "auto",
     normalize: str | None = None,
     sample_weight: ArrayLike | None = None,
     random_state: Any = None,
@@ -275,8 +277,11 @@ def mutual_information_outputs(
     y_pred: ArrayLike,
     *,
     n_bins: int | None = None,
+    method: str = "auto",
     normalize: str | None = None,
     sample_weight: ArrayLike | None = None,
+    random_state: Any = None,
+    groups: ArrayLike | None = None,
     missing: str = "raise",
 ) -> float:
     """I_O: the mutual information among the members' outputs, in nats.
@@ -291,13 +296,13 @@ def mutual_information_outputs(
     n_bins : int, default=None
         None for labels. For real outputs, the number of bins of equal width between
         the least and the greatest output.
-    normalize, sample_weight, missing
+    method, normalize, sample_weight, random_state, groups, missing
         As in :func:`mutual_information_error`.
 
     Returns
     -------
     information : float
-        The plug-in estimate.
+        Never negative, except that "heldout" can fall below 0.
 
     Examples
     --------
@@ -306,11 +311,7 @@ def mutual_information_outputs(
     0.6931
     """
     return diversity_score(
-        None,
-        y_pred,
-        measure="I_O",
-        n_bins=n_bins,
-        normalize=normalize,
-        sample_weight=sample_weight,
+        None, y_pred, measure="I_O", n_bins=n_bins, method=method, normalize=normalize,
+        sample_weight=sample_weight, random_state=random_state, groups=groups,
         missing=missing,
-    )
+    )  # fmt: skip

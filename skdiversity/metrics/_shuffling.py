@@ -133,13 +133,13 @@ class Shuffler:
                 codes=self._values.T,
                 weight=weight,
                 asked=asked,
+                source=None,
                 groups=None if groups is None else _numbered(groups[rows]),
             )
             if isinstance(data, Binned)
             else Real(self._values.T, weight, data.names, asked=asked)
         )
         self._parts = list(self._views(shapes))
-        self.is_whole = self._buffer.shape[1] == n_answers
         moving = sum(np.prod(shape) for shape in shapes if shape[1] > 1)
         #: The share of the answers that can change places.
         self.share = moving / n_answers

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from .._data.containers import MISSING
 from .._data.names import find_names, same_names
 from .._utils.arrays import NoSamplesError, column_names
+from .._utils.persistence import Versioned
 from .._utils.validation import (
     Array,
     abbreviate,
@@ -30,7 +31,7 @@ def _are_named(counts: Cooccurrence) -> bool:
     return not numbered and counts.names != column_names(None, size)
 
 
-class PairwiseCounts:
+class PairwiseCounts(Versioned):
     """Count how pairs of members err, batch by batch, in constant memory.
 
     Counts add up with ``a + b`` or ``sum``, and they pickle, so batches may lie on
@@ -58,8 +59,6 @@ class PairwiseCounts:
     array([[0.25, 0.25],
            [0.25, 0.5 ]])
     """
-
-    missing = "raise"
 
     def __init__(
         self,

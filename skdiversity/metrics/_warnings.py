@@ -18,12 +18,12 @@ class SaturationWarning(UserWarning):
     """Over a tenth of the samples sit alone in their cell.
 
     The plug-in estimate then tends to ``sum of entropies - log(n_samples)``,
-    whatever the dependence. Use ``method="heldout"``.
+    whatever the dependence. Only ``method="plugin"`` gives it.
     """
 
 
 class FewErrorsWarning(UserWarning):
-    """The members err too seldom for the held-out estimate to learn from."""
+    """The members err too seldom for ``method="heldout"`` to learn from."""
 
 
 class UndefinedError(ValueError):

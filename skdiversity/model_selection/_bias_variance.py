@@ -17,6 +17,7 @@ from .._losses.centroids import ArithmeticMean, Centroid, GeometricMean, Plurali
 from .._utils.arrays import as_array, family
 from .._utils.cross_fit import cross_fit
 from .._utils.fitting import MAX_SEED, clone_model, find_classes, seeded
+from .._utils.persistence import Versioned
 from .._utils.splitting import hold_out
 from .._utils.validation import Array, check_choice, check_integer, check_real
 from ..members import MemberOutputs
@@ -28,7 +29,7 @@ from ._measuring import members_if_any
 
 
 @dataclass(frozen=True)
-class BiasVarianceDiversity:
+class BiasVarianceDiversity(Versioned):
     """The result of :func:`bias_variance_diversity`."""
 
     loss: float

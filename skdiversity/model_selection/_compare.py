@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from time import perf_counter
 from typing import Any
 
@@ -35,7 +35,6 @@ from ..metrics._overlap import NeedsWholeRows
 from ._comparison import TIMES, Comparison
 from ._measuring import (
     check_measures,
-    evaluations,
     members_if_any,
     response_for,
 )
@@ -43,6 +42,7 @@ from ._scorer import apply_scorers, named_scorers
 
 #: What to say if it fails, and the model of one run.
 _Named = tuple[str, Any]
+_MOST_SUBSETS = 5
 
 
 @dataclass
@@ -90,17 +90,56 @@ def _read(
         return _Run(apply_scorers(scorers, model, X, y, weight), predict_time, tables)
 
 
+def _common_sizes(tables: list[Predictions], measures: list[Measure]) -> dict[str, int]:
+    """For each measure that depends on the number of members, the fewest in any run.
+
+    A mean over pairs does not depend on it.
+    """
+    sizes = {
+        measure.name: {len(t.names) for t in tables if _can_have(measure, t)}
+        for measure in measures
+        if measure.whole is not None
+    }
+    return {name: min(found) for name, found in sizes.items() if len(found) > 1}
+
+
+def _can_have(measure: Measure, table: Predictions) -> bool:
+    return table.asked is None or not measure.is_joint
+
+
+def _subsets(table: Predictions, size: int) -> list[Predictions]:
+    """The tables of a few random sets of `size` members, which overlap the least."""
+    n_members = len(table.names)
+    order = np.random.RandomState(0).permutation(n_members)
+    n_sets = min(-(-n_members // size), _MOST_SUBSETS)
+    return [
+        table.take_members(np.sort(members)).usable_rows()
+        for members in np.resize(order, (n_sets, size))
+    ]
+
+
 def _measure(
-    tables: dict[str, Predictions], measures: list[Measure], params: Mapping[str, Any]
+    tables: dict[str, Predictions],
+    measures: list[Measure],
+    params: Mapping[str, Any],
+    sizes: Mapping[str, int],
 ) -> dict[str, float]:
-    """Leaves out the measures that these members cannot have."""
+    """One run's measures, without those that its members cannot have."""
     if not tables:
         return {}
-    asked = evaluations(tables, params)
-    values = {"member_error": asked["predict"].member_error()}
+    n_members = len(tables["predict"].names)
+
+    @cache
+    def evaluations(response: str, size: int) -> list[Evaluation]:
+        table = tables[response]
+        parts = _subsets(table, size) if size < n_members else [table]
+        return [Evaluation.of_model(part, params) for part in parts]
+
+    values = {"member_error": evaluations("predict", n_members)[0].member_error()}
     for measure in measures:
+        parts = evaluations(response_for(measure), sizes.get(measure.name, n_members))
         with suppress(NeedsWholeRows):
-            values[measure.name] = asked[response_for(measure)].score(measure)
+            values[measure.name] = float(np.mean([p.score(measure) for p in parts]))
     return values
 
 
@@ -109,7 +148,7 @@ def _shared_edges(
 ) -> dict[str, Any]:
     """The bin edges that would otherwise move with each model and run."""
     shared, inputs = dict(params), {measure.input for measure in measures}
-    effective = [(table, Evaluation.trusted(table, params).params) for table in tables]
+    effective = [(table, Evaluation.of_model(table, params).params) for table in tables]
     unbounded = any("max_error" not in defaults for _, defaults in effective)
     if "binned_errors" in inputs and unbounded and np.isscalar(params.get("delta")):
         top = max(map(greatest_error, tables))
@@ -124,23 +163,12 @@ def _shared_edges(
     return shared
 
 
-def _size_notes(
-    runs: list[_Run],
-    values: list[dict[str, float]],
-    measures: list[Measure],
-    params: Mapping[str, Any],
-) -> Iterator[str]:
-    sums = [m.name for m in measures if "normalize" in m.parameters()]
-    sizes = {
-        len(run.tables["predict"].names)
-        for run, measured in zip(runs, values)
-        if measured.keys() & sums
-    }
-    if len(sizes) > 1 and params.get("normalize") is None:
+def _size_notes(sizes: Mapping[str, int]) -> Iterator[str]:
+    for size in sorted(set(sizes.values())):
+        names = [name for name in sizes if sizes[name] == size]
         yield (
-            f"The ensembles have {min(sizes)} to {max(sizes)} members, and more "
-            f"members raise {', '.join(sums)}. To allow for that, pass "
-            "normalize='entropy'."
+            f"The ensembles differ in size, so each is measured on random sets of "
+            f"{size} of its members for {', '.join(names)}."
         )
 
 
@@ -223,9 +251,10 @@ def compare_models(
         By default ``I_E``, ``I_SE`` and ``correlation`` for classifiers. For
         regressors ``residual_correlation``, and with a ``delta`` the other three too.
         Those that need every member's answer to every sample are NaN for a
-        one-vs-one model or a code with zeros.
+        one-vs-one model or a code with zeros. Those that change with the number of
+        members, such as I_E, are taken on as many members as the smallest ensemble has.
     scoring : str, callable, list or dict, default=None
-        By default ``"accuracy"`` or ``"r2"``.
+        By default ``"accuracy"`` or ``"r2"``. The first decides the printed verdict.
     cv : int, splitter or iterable of splits, default=10
         A number of folds is stratified for classifiers, and keeps `groups` together.
     groups : array-like of shape (n_samples,), default=None
@@ -313,8 +342,9 @@ def compare_models(
     runs: list[_Run] = [fold.result for fold in folds]
     label_tables = [run.tables["predict"] for run in runs if run.tables]
     params = _shared_edges(label_tables, chosen, params)
+    sizes = _common_sizes(label_tables, chosen)
     values = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(_measure)(run.tables, chosen, params) for run in runs
+        delayed(_measure)(run.tables, chosen, params, sizes) for run in runs
     )
     values = list(tqdm(values, desc="Measuring", total=len(runs), disable=not verbose))
     blank = dict.fromkeys(["member_error", *(m.name for m in chosen)], np.nan)
@@ -337,7 +367,7 @@ def compare_models(
         runs="restarts" if restarts else "folds",
         test_train_ratio=float(np.mean([len(b) / len(a) for a, b in splits])),
         notes=[
-            *_size_notes(runs, values, chosen, params),
+            *_size_notes(sizes),
             *_model_notes(models, values, chosen, restarts),
         ],
     )

@@ -1,13 +1,25 @@
 """The result of comparing models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from .._utils.rendering import Block, Heading, Rendered, Table, number, one_line
-from .._utils.validation import Array, check_choice
+from .._losses.estimate import LEVEL
+from .._utils.persistence import Versioned
+from .._utils.rendering import (
+    Block,
+    Heading,
+    Lead,
+    Rendered,
+    Table,
+    number,
+    one_line,
+    quoted,
+)
+from .._utils.validation import Array, abbreviate, check_choice
+from ..metrics._registry import MEASURES
 from ._ttest import TTestResult, holm, paired_ttest, unpaired_ttest
 
 TIMES = ("fit_time", "predict_time")
@@ -18,7 +30,7 @@ _TEST_NAMES = {
 }
 
 
-class Comparison(Rendered):
+class Comparison(Versioned, Rendered):
     """Scores of several models on the same runs; :func:`compare_models` returns one.
 
     Print it, show it in a notebook, or save it with :meth:`to_html`.
@@ -120,6 +132,33 @@ class Comparison(Rendered):
         ]
         return Table(["model", *keys], rows)
 
+    def _verdict(self) -> Iterator[Lead]:
+        """The best model by the first score, its lead, and which are as good."""
+        key = self.measures[0]
+        means = {model: mean_and_spread(s[key])[0] for model, s in self.scores.items()}
+        scored = [model for model in means if not np.isnan(means[model])]
+        if len(scored) < 2 or key in (*MEASURES, "member_error"):
+            return
+        best, *others = sorted(scored, key=lambda model: -means[model])
+        name = {model: quoted(str(model)) for model in scored}
+        pvalues = {model: self.pvalue(best, model, key) for model in others}
+        text = f"{name[best]} has the best {one_line(key, 40)}, {number(means[best])}"
+        lead = self._test(best, others[0], key)
+        if not np.isnan(lead.pvalue):
+            # Widened as Holm's correction raised the p-value, so that the two agree.
+            level = LEVEL * (lead.pvalue / pvalues[others[0]] if lead.pvalue else 1)
+            low, high = (number(end, 2) for end in lead.confidence_interval(1 - level))
+            text += (
+                f", and leads {name[others[0]]} by {number(lead.difference, 2)} "
+                f"(95% interval {low} to {high})"
+            )
+        if close := [name[model] for model in others if not pvalues[model] < LEVEL]:
+            yield Lead(f"{text}. These runs cannot tell it from {abbreviate(close)}.")
+        elif len(others) > 1:
+            yield Lead(f"{text}. It is significantly better than all the others.")
+        else:
+            yield Lead(f"{text}. That lead is significant.")
+
     def _content(self) -> tuple[str, list[Block]]:
         measures = defined_measures(self)
         pairs = list(combinations(self.scores, 2))
@@ -141,6 +180,7 @@ class Comparison(Rendered):
             note += " Restarts only test whether the models differ on this split."
         n_runs = len(next(iter(self.scores.values()))[self.measures[0]])
         return f"Comparison over {n_runs} {self.runs}", [
+            *self._verdict(),
             Heading("Mean (standard deviation)"),
             self._means(measures),
             *times,

@@ -1,4 +1,4 @@
-"""Measure a fitted model, with the defaults that can be trusted on a test set."""
+"""What the scorers and compare_models share to measure a fitted model."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -22,7 +22,7 @@ def check_measures(
     if not chosen or len({m.name for m in chosen}) < len(chosen):
         raise ValueError(f"{name} must name one or more different measures.")
     check_parameters(chosen, params)
-    check_choice("method", params.get("method", "heldout"), METHODS)
+    check_choice("method", params.get("method", "auto"), METHODS)
     check_choice("normalize", params.get("normalize"), NORMALIZATIONS)
     # A missing delta is judged later, since some models have a default for it.
     delta, n_bins = params.get("delta"), params.get("n_bins")
@@ -52,4 +52,4 @@ def evaluations(
     tables: Mapping[str, Predictions], params: Mapping[str, Any]
 ) -> dict[str, Evaluation]:
     """One for each response, so that its measures share their counts."""
-    return {key: Evaluation.trusted(table, params) for key, table in tables.items()}
+    return {key: Evaluation.of_model(table, params) for key, table in tables.items()}

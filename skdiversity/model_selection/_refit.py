@@ -6,6 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from .._utils.validation import Array
+
+# The parameters that set an ensemble's size, for results without "n_members".
+_SIZES = (
+    "n_estimators", "n_members", "max_members", "estimators", "population_size",
+    "n_clusters", "n_bits", "code", "code_size",
+)  # fmt: skip
+
+
+def _has_size_of(best: int, results: Mapping[str, Any]) -> Array:
+    """A mask of the candidates that have as many members as the `best` one."""
+    if "mean_test_n_members" in results:
+        sizes = np.rint(results["mean_test_n_members"])
+        return sizes == sizes[best]
+    settings = [
+        repr([(k, v) for k, v in sorted(params.items()) if k.split("__")[-1] in _SIZES])
+        for params in results["params"]
+    ]
+    return np.array([setting == settings[best] for setting in settings])
+
 
 def _most_diverse(score: str, diversity: str, results: Mapping[str, Any]) -> int:
     keys = [k.removeprefix("mean_test_") for k in results if k.startswith("mean_test_")]
@@ -21,11 +41,13 @@ def _most_diverse(score: str, diversity: str, results: Mapping[str, Any]) -> int
     scores = np.where(rounds == rounds.max(), scores, np.nan)
     if np.isnan(scores).all():
         raise ValueError(f"{score!r} is NaN for every candidate; see the warnings.")
-    best = np.nanargmax(scores)
+    best = int(np.nanargmax(scores))
     n_splits = sum(f"split{i}_test_{score}" in results for i in range(len(results)))
     # The stored deviation divides by n, so this is the usual s / sqrt(n).
     error = results[f"std_test_{score}"][best] / np.sqrt(max(n_splits - 1, 1))
-    close = np.flatnonzero(scores >= scores[best] - error)
+    close = np.flatnonzero(
+        (scores >= scores[best] - error) & _has_size_of(best, results)
+    )
     ranked = np.lexsort((-scores[close], -diversities[close]))
     return int(close[ranked[0]])
 
@@ -36,7 +58,9 @@ def refit_most_diverse(
     """Choose the most diverse candidate within one standard error of the best score.
 
     Independence alone favours members that guess at random, so this is a tie-break.
-    It promises no gain in accuracy.
+    It promises no gain in accuracy. Most measures change with the number of members, so
+    only candidates of the best one's size take part. The size is the scorer's
+    ``n_members``, or without that key, what parameters such as ``n_estimators`` say.
 
     Parameters
     ----------

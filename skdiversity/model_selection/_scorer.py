@@ -9,11 +9,14 @@ from sklearn import get_config
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
+from .._data.predictions import Predictions
 from .._utils.arrays import n_rows
+from .._utils.persistence import Versioned
 from .._utils.validation import check_weights
 from ..members import member_outputs
 from ..metrics import Measure
 from ..metrics._binning import require_fixed_edges
+from ..metrics._registry import MEASURES
 from ._all_classes import score_on_all_classes
 from ._measuring import check_measures, evaluations, response_for
 
@@ -62,18 +65,28 @@ def apply_scorers(
     return values
 
 
-class DiversityScorer:
+def _default_measure(table: Predictions, params: Mapping[str, Any]) -> Measure:
+    """What ``measure="auto"`` stands for: I_E, wherever these members have one."""
+    if table.task == "regression" and params.get("delta") is None:
+        return MEASURES["residual_correlation"]
+    return MEASURES["I_E" if table.asked is None else "correlation"]
+
+
+class DiversityScorer(Versioned):
     """What :func:`make_diversity_scorer` returns."""
 
     def __init__(self, measure: Any, scoring: Any, params: dict[str, Any]) -> None:
-        self._measures = check_measures(measure, params, "measure")
+        self._is_auto = isinstance(measure, str) and measure == "auto"
+        named = "I_E" if self._is_auto else measure
+        self._measures = check_measures(named, params, "measure")
         self._scorers = named_scorers(scoring)
         self._params = params
         self._returns_dict = scoring is not None or not isinstance(
             measure, str | Measure
         )
         self._weight_request: bool | str | None = None
-        if clash := set(self._scorers) & set(map(_key, self._measures)):
+        self._gives_size = scoring is not None
+        if clash := set(self._scorers) & {"n_members", *map(_key, self._measures)}:
             raise ValueError(f"scoring repeats the key {clash.pop()!r}; rename it.")
         # A delta below 1 may meet outputs in [0, 1], which bring their own max_error.
         if np.isscalar(params.get("delta")) and params["delta"] >= 1:
@@ -101,14 +114,19 @@ class DiversityScorer:
         asked = evaluations(tables, self._params)
         if "predict" in asked:
             self._require_fixed_edges(asked["predict"].params)
-        values = {m.name: asked[response_for(m)].score(m) for m in self._measures}
-        signed = {
-            _key(m): values[m.name] if m.greater_is_diverse else -values[m.name]
-            for m in self._measures
+        measures = self._measures
+        if self._is_auto:
+            measures = [_default_measure(tables["predict"], self._params)]
+        values = {
+            _key(m): asked[response_for(m)].score(m)
+            * (1 if m.greater_is_diverse else -1)
+            for m in measures
         }
         if not self._returns_dict:
-            return signed.popitem()[1]
-        return apply_scorers(self._scorers, estimator, X, y, sample_weight) | signed
+            return values.popitem()[1]
+        if self._gives_size:
+            values["n_members"] = len(tables.popitem()[1].names)
+        return apply_scorers(self._scorers, estimator, X, y, sample_weight) | values
 
     def set_score_request(
         self, *, sample_weight: bool | str | None
@@ -133,7 +151,7 @@ class DiversityScorer:
         return True
 
     def __repr__(self) -> str:
-        names = [m.name for m in self._measures]
+        names = ["auto"] if self._is_auto else [m.name for m in self._measures]
         parts = [repr(names if len(names) > 1 else names[0])]
         parts += [f"scoring={list(self._scorers)}"] if self._scorers else []
         parts += [f"{key}={value!r}" for key, value in self._params.items()]
@@ -151,7 +169,7 @@ def _request(alias: bool | str | None) -> MetadataRequest:
 
 
 def make_diversity_scorer(
-    measure: str | Measure | Sequence[str | Measure] = "I_E",
+    measure: str | Measure | Sequence[str | Measure] = "auto",
     *,
     scoring: Any = None,
     **params: Any,
@@ -162,16 +180,19 @@ def make_diversity_scorer(
 
     Parameters
     ----------
-    measure : str, Measure, or list of them, default="I_E"
+    measure : str, Measure, or list of them, default="auto"
+        "auto" is I_E. For regressors without a ``delta`` it is
+        ``"residual_correlation"``, and where members skip samples, as in a one-vs-one
+        model, ``"correlation"``.
+
         With one measure the scorer returns a number, and may stand in a dict beside
         ``"accuracy"``. With a list it is the whole ``scoring`` argument: it asks the
         members once and returns a dict, where a negated key says so (``neg_I_E``).
     scoring : str, callable, list or dict, default=None
-        Ordinary scores to return in the same dict.
+        Ordinary scores to return in the same dict, which then also has ``n_members``.
     **params : dict
-        The measures' parameters. The defaults here are ``method="heldout"``,
-        ``random_state=0`` and ``diagonal=False``; for outputs in [0, 1] with 0/1
-        targets, also ``delta=0.5`` and ``max_error=1``. Other outputs need a
+        The measures' parameters, as in :func:`.diversity_score`. Outputs in [0, 1] with
+        0/1 targets get ``delta=0.5`` and ``max_error=1``. Other outputs need a
         ``max_error`` with over two bins, so that all folds share their edges.
 
     Returns
@@ -191,6 +212,6 @@ def make_diversity_scorer(
     >>> forest = RandomForestClassifier(10, random_state=0)
     >>> results = cross_validate(forest, *load_digits(return_X_y=True), scoring=scorer)
     >>> [key for key in results if key.startswith("test")]
-    ['test_accuracy', 'test_neg_I_E', 'test_disagreement']
+    ['test_accuracy', 'test_neg_I_E', 'test_disagreement', 'test_n_members']
     """
     return DiversityScorer(measure, scoring, params)

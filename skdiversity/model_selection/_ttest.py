@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from .._utils.arrays import as_array, family
+from .._utils.persistence import Versioned
 from .._utils.validation import Array, check_real
 
 
@@ -17,7 +18,7 @@ class ConfidenceInterval(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TTestResult:
+class TTestResult(Versioned):
     """The result of :func:`paired_ttest`.
 
     Attributes

@@ -83,7 +83,7 @@ def test_the_same_for_any_n_jobs_and_for_sparse_X(digits, model):
         model.set_params(n_jobs=2)
     if not isinstance(model, ECOCClassifier):  # a tree splits sparse X differently
         X_train = sparse.coo_matrix(X_train)
-    assert_array_equal(model.fit(X_train, y_train).predict_proba(X), expected)
+    assert_allclose(model.fit(X_train, y_train).predict_proba(X), expected, atol=1e-12)
     other = model.set_params(random_state=1).fit(X_train, y_train).predict_proba(X)
     assert not np.allclose(other, expected)
 

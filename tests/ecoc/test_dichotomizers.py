@@ -85,10 +85,27 @@ def test_class_weights_inside_another_estimator(wrap):
     model = ECOCClassifier(wrap({"b": 9}), code="ovo").fit(X, Y)
     assert held(model.estimators_[0]) == {0: 1, 1: 9}  # a against b
     assert held(model.estimators_[3]) == {0: 9, 1: 1}  # b against c
-    with pytest.warns(UserWarning, match="mean weight.*sample_weight"):
-        model.set_params(code="ova").fit(X, Y)
-    mean = np.where(Y == "b", 9, 1)[Y != "a"].mean()
-    assert held(model.estimators_[0]) == pytest.approx({0: mean, 1: 1})
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: BaggingClassifier(model, 2, random_state=0),
+        lambda model: GridSearchCV(model, {"C": [1.0]}, cv=2),
+        lambda model: make_pipeline(StandardScaler(), GridSearchCV(model, {}, cv=2)),
+    ],
+)
+def test_a_search_or_bagging_gets_the_weights_of_the_classes(wrap):
+    found = ECOCClassifier(wrap(logistic({"b": 9})), random_state=0).fit(X, Y)
+    expected = ECOCClassifier(wrap(logistic()), random_state=0)
+    expected.fit(X, Y, sample_weight=compute_sample_weight({"b": 9}, Y))
+    assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=0.06)
+
+
+def test_class_weights_that_cannot_reach_the_classes_are_refused():
+    search = GridSearchCV(logistic(), {"class_weight": [None, "balanced"]}, cv=2)
+    with pytest.raises(ValueError, match="sample_weight=compute_sample_weight"):
+        ECOCClassifier(search).fit(X, Y)
 
 
 @pytest.mark.parametrize(

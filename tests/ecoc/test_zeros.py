@@ -139,6 +139,7 @@ def test_fewer_members_decode_as_the_shorter_code(digits):
     X_train, X, y_train, y = digits
     model = ECOCClassifier(GaussianNB(var_smoothing=0.1), code="sparse", random_state=0)
     outputs = member_outputs(model.fit(X_train, y_train), X, y)
+    model.set_params(decoder="likelihood")
     model.set_params(code=model.code_book_[:, :35]).fit(X_train, y_train)
     assert_array_equal(outputs.combine(range(35)), model.predict(X))
 

@@ -150,6 +150,7 @@ def test_spelling_and_the_scale_of_weights_change_no_draw():
         table["y_pred"],
         measure="phi_R",
         sample_weight=table["sample_weight"],
+        groups=table["groups"],
     )
 
 

@@ -23,6 +23,7 @@ from skdiversity.metrics import (
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::skdiversity.metrics.SaturationWarning")
+PLUGIN = {"method": "plugin"}
 
 
 def naive(codes, least_errors=0):
@@ -62,13 +63,13 @@ def test_error_measures_equal_their_equations(seed, n_members, n_bins):
     bins = {"delta": 0.7, "n_bins": n_bins}
     for name, index, least in (("I_E", "phi_R", 0), ("I_SE", "phi_S", 2)):
         matrix = naive_matrix(codes, least)
-        joint = diversity_score(y, y_pred, measure=name, **bins)
+        joint = diversity_score(y, y_pred, measure=name, **bins, **PLUGIN)
         assert joint == pytest.approx(naive(codes, least), abs=1e-9)
         ours = pairwise_diversity(y, y_pred, measure=name, **bins)
         assert_allclose(ours, matrix, atol=1e-9)
-        phi = diversity_score(y, y_pred, measure=index, **bins)
+        phi = diversity_score(y, y_pred, measure=index, diagonal=True, **bins, **PLUGIN)
         assert phi == pytest.approx(matrix.sum(), abs=1e-9)
-        phi = diversity_score(y, y_pred, measure=index, diagonal=False, **bins)
+        phi = diversity_score(y, y_pred, measure=index, **bins, **PLUGIN)
         assert phi == pytest.approx(matrix.sum() - matrix.trace(), abs=1e-9)
 
 
@@ -78,9 +79,11 @@ def test_output_measures_equal_their_equations(seed, n_bins):
     scaled = (y_pred - y_pred.min()) / np.ptp(y_pred)
     codes = np.minimum(scaled * n_bins, n_bins - 1).astype(int)
     for values, params in ((y_pred, {"n_bins": n_bins}), (codes.astype(str), {})):
-        joint = mutual_information_outputs(values, **params)
+        joint = mutual_information_outputs(values, **params, **PLUGIN)
         assert joint == pytest.approx(naive(codes), abs=1e-9)
-        phi = diversity_score(None, values, measure="phi_M", **params)
+        phi = diversity_score(
+            None, values, measure="phi_M", diagonal=True, **params, **PLUGIN
+        )
         assert phi == pytest.approx(naive_matrix(codes).sum(), abs=1e-9)
 
 
@@ -92,9 +95,9 @@ def test_rows_that_differ_only_past_64_bits(n_members, n_bins):
     for column in (-1, n_members // 2):
         codes[:, column] = rng.integers(n_bins, size=400)
     y, edges = np.zeros(400), np.arange(1, n_bins)
-    joint = mutual_information_error(y, codes, delta=edges)
+    joint = mutual_information_error(y, codes, delta=edges, **PLUGIN)
     assert joint == pytest.approx(naive(codes), abs=1e-9)
-    specific = mutual_information_specific_error(y, codes, delta=edges)
+    specific = mutual_information_specific_error(y, codes, delta=edges, **PLUGIN)
     assert specific == pytest.approx(naive(codes, 2), abs=1e-9)
 
 
@@ -135,15 +138,17 @@ def test_normalising():
     y, y_pred = regression(0, 200, 4)
     bins = {"delta": [1, 2]}
     codes = np.digitize(abs(y_pred - y[:, None]), [1, 2])
-    by_size = mutual_information_error(y, y_pred, normalize="size", **bins)
+    by_size = mutual_information_error(y, y_pred, normalize="size", **bins, **PLUGIN)
     assert by_size == pytest.approx(naive(codes) / (3 * log(3)))
-    index = diversity_score(y, y_pred, measure="phi_R", normalize="size", **bins)
+    index = diversity_score(
+        y, y_pred, measure="phi_R", normalize="size", diagonal=True, **bins, **PLUGIN
+    )
     assert index == pytest.approx(naive_matrix(codes).sum() / (16 * log(3)))
     R = pairwise_diversity(y, y_pred, normalize="entropy", **bins)
     expected = normalized_mutual_info_score(*codes.T[:2], average_method="geometric")
     assert R[0, 1] == pytest.approx(expected)
     index = diversity_score(
-        y, y_pred, measure="phi_R", normalize="entropy", diagonal=False, **bins
+        y, y_pred, measure="phi_R", normalize="entropy", **bins, **PLUGIN
     )
     assert index == pytest.approx((R.sum() - 4) / 12)
 
@@ -161,8 +166,8 @@ def test_saturation_warns_past_a_tenth():
             [np.eye(20)[:n_alone], np.zeros((100 - n_alone, 20))]
         )
 
-    with pytest.warns(SaturationWarning, match="heldout"):
-        mutual_information_error(*with_alone(11))
+    with pytest.warns(SaturationWarning, match="auto"):
+        mutual_information_error(*with_alone(11), **PLUGIN)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        mutual_information_error(*with_alone(10))
+        mutual_information_error(*with_alone(10), **PLUGIN)

@@ -116,10 +116,11 @@ def test_whole_weights_equal_repeated_rows_in_any_order(measure, seed):
     weight = rng.integers(4, size=60)
     rows = rng.permutation(np.repeat(np.arange(60), weight))
     repeated = None if y is None else y[rows], y_pred[rows][:, rng.permutation(4)]
-    weighted = diversity_score(y, y_pred, measure=measure, sample_weight=weight)
-    assert weighted == pytest.approx(
-        diversity_score(*repeated, measure=measure), abs=1e-9
-    )
+    params = {"measure": measure}
+    if "method" in INFO[measure].parameters:
+        params["method"] = "plugin"
+    weighted = diversity_score(y, y_pred, sample_weight=weight, **params)
+    assert weighted == pytest.approx(diversity_score(*repeated, **params), abs=1e-9)
 
 
 @pytest.mark.parametrize("measure", INFO)

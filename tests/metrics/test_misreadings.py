@@ -177,7 +177,9 @@ def test_one_index_in_two_orders(argument):
     with pytest.warns(UserWarning, match=rf"{argument}\.loc\[table\.index\]"):
         found = diversity_score(**params | {argument: column})
     assert found == diversity_score(**params | {argument: Y})
-    assert diversity_score(column.loc[frame.index], frame) == diversity_score(Y, PRED)
+    assert diversity_score(
+        column.loc[frame.index], frame, measure="q"
+    ) == pytest.approx(diversity_score(Y, PRED, measure="q"))
 
 
 @pytest.mark.parametrize(

@@ -184,9 +184,9 @@ def test_an_index_sums_the_pairs_that_are_defined():
     gaps[:60, 0] = gaps[60:, 1] = True
     masked = np.ma.masked_array(y_pred, gaps)
     with pytest.warns(UndefinedMetricWarning):
-        assert diversity_score(y, masked, measure="phi_R") == pytest.approx(
-            np.nansum(pairwise_diversity(y, masked))
-        )
+        assert diversity_score(
+            y, masked, measure="phi_R", method="plugin", diagonal=True
+        ) == pytest.approx(np.nansum(pairwise_diversity(y, masked)))
     with pytest.warns(UndefinedMetricWarning):
         assert np.isnan(diversity_score(y, masked[:, :2], measure="phi_R"))
 

@@ -136,7 +136,7 @@ def test_one_fit_for_each_model_and_split(wine):
     measures = ["disagreement", "phi_R", "symmetric_kl"]
     result = compare_models(models, wine[0], wine[2], cv=2, measures=measures)
     assert len(fits) == 4
-    assert "3 to 4 members" in str(result)
+    assert "sets of 3 of its members" in str(result)
 
 
 def test_restarts(digits):

@@ -5,6 +5,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, make_scorer
@@ -32,20 +33,13 @@ def fitted(digits):
 
 
 @pytest.mark.parametrize(
-    ("measure", "sign", "defaults"),
-    [
-        ("I_E", -1, {"method": "heldout", "random_state": 0}),
-        ("phi_R", -1, {"diagonal": False}),
-        ("disagreement", 1, {}),
-        ("symmetric_kl", 1, {}),
-    ],
+    ("measure", "sign"),
+    [("I_E", -1), ("phi_R", -1), ("disagreement", 1), ("symmetric_kl", 1)],
 )
-def test_sign_and_defaults(fitted, measure, sign, defaults):
+def test_sign_and_defaults(fitted, measure, sign):
     response = "predict_proba" if measure == "symmetric_kl" else "predict"
     outputs = member_outputs(*fitted, response=response)
-    expected = diversity_score(
-        outputs.y_true, outputs.y_pred, measure=measure, **defaults
-    )
+    expected = diversity_score(outputs.y_true, outputs.y_pred, measure=measure)
     scorer = pickle.loads(pickle.dumps(make_diversity_scorer(measure)))
     assert scorer(*fitted) == sign * expected
 
@@ -145,6 +139,7 @@ def test_each_scorer_may_decline_the_weights(digits, fitted, outer, inner):
     expected = {
         "accuracy": fitted[0].score(X[a], y[a]),
         "neg_q": make_diversity_scorer("q")(fitted[0], X[b], y[b]),
+        "n_members": 6,
     }
     assert {key: found[f"test_{key}"][0] for key in expected} == pytest.approx(expected)
     assert scorer(*fitted, weight[400:]) == pytest.approx(expected)
@@ -169,8 +164,11 @@ def test_members_that_skip_samples(wine):
         )
         found = make_diversity_scorer([measure])(model, X, y, weight)
         assert found == {key: pytest.approx(sign * expected)}
+    assert make_diversity_scorer()(model, X, y) == make_diversity_scorer("correlation")(
+        model, X, y
+    )
     with pytest.raises(ValueError, match="effective_members"):
-        make_diversity_scorer()(model, X, y)
+        make_diversity_scorer("I_E")(model, X, y)
 
 
 def test_outputs_in_the_unit_interval_have_default_bins(digits):
@@ -187,11 +185,13 @@ def test_regressors_need_delta(diabetes):
     X_train, X, y_train, y = diabetes
     model = RandomForestRegressor(4, random_state=0).fit(X_train, y_train)
     with pytest.raises(ValueError, match="I_E needs delta"):
-        make_diversity_scorer()(model, X, y)
+        make_diversity_scorer("I_E")(model, X, y)
     with pytest.raises(ValueError, match="needs max_error"):
         make_diversity_scorer(delta=0.5, n_bins=3)(model, X, y)
     assert make_diversity_scorer(delta=50)(model, X, y) < 0
-    assert -1 < make_diversity_scorer("residual_correlation")(model, X, y) < 0
+    residuals = np.array([tree.predict(X) - y for tree in model])
+    expected = np.corrcoef(residuals)[np.triu_indices(4, 1)].mean()
+    assert make_diversity_scorer()(model, X, y) == pytest.approx(-expected)
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,50 @@ def test_refit_breaks_ties_within_one_standard_error():
         "mean_test_s": splits.mean(axis=1),
         "std_test_s": splits.std(axis=1),  # the best one's standard error is 0.1
         "mean_test_d": [1, 2, 3, np.nan, 9],
+        "params": [{}] * 5,
     }
     assert refit_most_diverse("s", "d")(results) == 1
     with pytest.raises(ValueError, match=r"diversity must be one of.*\['s', 'd'\]"):
         refit_most_diverse("s", "I_E")(results)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        make_diversity_scorer(scoring="accuracy"),
+        {"accuracy": "accuracy", "neg_I_E": make_diversity_scorer()},
+    ],
+)
+def test_size_plays_no_part_in_the_tie_break(scoring):
+    search = GridSearchCV(
+        FOREST,
+        {"n_estimators": [3, 12], "max_features": [1, 4]},
+        scoring=scoring,
+        refit=refit_most_diverse("accuracy", "neg_I_E"),
+        cv=3,
+    ).fit(*load_iris(return_X_y=True))
+    results = search.cv_results_ | {"std_test_accuracy": np.ones(4)}  # all are tied
+    sizes, diversity = results["param_n_estimators"], results["mean_test_neg_I_E"]
+    assert sizes[diversity.argmax()] == 3
+    results["mean_test_accuracy"] = 0.9 + (sizes == 12) / 100
+    assert search.refit(results) == np.where(sizes == 12, diversity, -np.inf).argmax()
+
+
+def test_the_mean_over_tiny_folds_is_near_the_pooled_value():
+    X, y = load_iris(return_X_y=True)
+    forest = RandomForestClassifier(30, random_state=0)
+    found = cross_validate(
+        forest,
+        X,
+        y,
+        scoring=make_diversity_scorer(),
+        return_estimator=True,
+        return_indices=True,
+    )
+    wrong = [
+        member_outputs(model, X[rows]).y_pred != y[rows, None]
+        for model, rows in zip(found["estimator"], found["indices"]["test"])
+    ]
+    pooled = diversity_score(np.zeros(150, bool), np.vstack(wrong))
+    assert (found["test_score"] <= 0).all()
+    assert -found["test_score"].mean() == pytest.approx(pooled, rel=0.2)

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from ..._data.label_checks import check_new_labels
 from ..._data.predictions import Predictions
 from ..._utils.arrays import count_votes, distinct_labels, encode, family, row_blocks
+from ..._utils.cells import pack_rows
 from ..._utils.fitting import all_or_nothing
 from ..._utils.validation import Array, check_real
 from ...members import MemberOutputs
-from ...metrics._counts import pack_rows
 from .._combiner import TableCombiner
 from .smoother import Smoother
 

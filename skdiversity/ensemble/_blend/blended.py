@@ -75,9 +75,7 @@ class _Blended(NamedMembers):
     budget: float | None
     random_state: Any
     n_jobs: int | None
-    #: The defaults are for pickles of format 2.
-    missing: str = "raise"
-    threshold: float | None = None
+    missing: str
 
     def _separate(self) -> list[tuple[str, Any]] | None:
         """The members, if each can be fitted without the others."""

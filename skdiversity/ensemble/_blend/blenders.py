@@ -246,8 +246,6 @@ class ProbabilityBlender(ClassifierMixin, Blender):
     [1, 0]
     """
 
-    threshold: float | None = None  # for pickles of format 2
-
     def __init__(
         self,
         *,

@@ -23,6 +23,7 @@ from ..._data.truth import read_groups
 from ..._losses.scorers import margins_of
 from ..._losses.scoring import Scoring
 from ..._utils.fitting import all_or_nothing, find_classes, inherit_tags, read_target
+from ..._utils.persistence import Versioned
 from ..._utils.splitting import make_splits, tested_rows
 from ..._utils.validation import (
     Array,
@@ -81,7 +82,7 @@ def _has_margins(search: "BlendedSearchCV") -> bool:
     return _classifies(search) and hasattr(model, "decision_function")
 
 
-class BlendedSearchCV(HasPool, MetaEstimatorMixin, BaseEstimator):
+class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
     """Search over parameters, and predict with a blend of the candidates.
 
     It stands in for ``GridSearchCV`` or ``RandomizedSearchCV``, and gives the same

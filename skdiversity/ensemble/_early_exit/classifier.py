@@ -26,6 +26,7 @@ from ..._utils.fitting import (
     read_target,
     seeded,
 )
+from ..._utils.persistence import Versioned
 from ..._utils.splitting import make_splits, take_rows, tested_rows
 from ..._utils.validation import Array, check_choice, check_weights, prefix_errors, warn
 from ...members._libraries.quirks import classifies
@@ -44,7 +45,9 @@ from .support import check_size
 _FEWEST_FOR_A_JOB = 1000
 
 
-class EarlyExitClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class EarlyExitClassifier(
+    ClassifierMixin, MetaEstimatorMixin, Versioned, BaseEstimator
+):
     """Ask an ensemble's members in turn, and stop once its label is all but certain.
 
     A member is called only on the samples that are still open. On new samples like

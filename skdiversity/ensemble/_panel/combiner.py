@@ -135,9 +135,6 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     """
 
     missing = "skip"
-    #: The defaults are for pickles of format 2.
-    _is_open, _has_evidence = False, True
-    threshold: float | None = None
     _model: Any
 
     def __init__(

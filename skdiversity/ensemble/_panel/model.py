@@ -37,7 +37,7 @@ class PanelModel:
     class. Without `em` the correction starts from the shares alone.
     """
 
-    #: None without labels, and in a pickle of format 2.
+    #: None without labels.
     fewer: FewerAnswers | None = None
 
     def __init__(

@@ -78,11 +78,6 @@ class DiversitySelector(SelectorMixin, TableCombiner):
     array([0, 2])
     """
 
-    #: Where the members were asked, and where they answered, in `_seen`.
-    _gaps: tuple[Array | None, Array | None] = None, None
-    #: The answers and classes that fit saw. Pickles of formats 1 and 2 lack them.
-    _labels: Array | None = None
-
     def __init__(
         self,
         n_members: int | str = "auto",
@@ -110,7 +105,8 @@ class DiversitySelector(SelectorMixin, TableCombiner):
         truth, codes = (encode(a, known) for a in (table.targets(), table.y_pred))
         self._seen = truth, codes, table.weight
         self._gaps = table.asked, table.answered
-        self._labels = known
+        self._labels: Array | None = known
+        self._method = "auto"
         self.__dict__.pop("_joint", None)
         self.selected_ = select(
             self, replace(self._table(), labels=np.arange(len(known)))
@@ -140,12 +136,11 @@ class DiversitySelector(SelectorMixin, TableCombiner):
     def _table(self) -> Predictions:
         truth, codes, weight = self._seen
         names = column_names(None, codes.shape[1])
-        truth = truth.reshape(-1, 1)  # it is flat in a pickle of format 1
         return Predictions(truth, codes, weight, names, None, "labels", *self._gaps)
 
     def _evaluation(self) -> Evaluation:
         check_is_fitted(self)
-        return Evaluation.trusted(self._table(), {})
+        return Evaluation(self._table(), {"method": self._method})
 
     @cached_property
     def _joint(self) -> list[float]:

@@ -9,8 +9,8 @@ import numpy as np
 from ..._data.predictions import Predictions
 from ..._losses.ties import even_guess, top_classes
 from ..._utils.arrays import encode, row_blocks
+from ..._utils.cells import cell_ids
 from ..._utils.validation import Array, check_choice, check_integer
-from ...metrics._counts import cell_ids
 from ...metrics._evaluation import Evaluation
 from ...metrics._registry import Measure, get_measure
 from .._linkage import Linkage

@@ -13,6 +13,7 @@ from tqdm.auto import trange
 
 from ..._network import Settings, Stack, train
 from ..._utils.fitting import MAX_SEED, all_or_nothing, find_classes, read_target
+from ..._utils.persistence import Versioned
 from ..._utils.splitting import hold_out, take_rows
 from ..._utils.validation import (
     Array,
@@ -37,7 +38,7 @@ from .sharing import auto_radius, check_distance, distance_matrix, share
 _COMBINERS = {"bks": "predict", "vote": "predict", "average": "predict_proba"}
 
 
-class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, BaseEstimator):
+class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, Versioned, BaseEstimator):
     """Evolve a population of networks into species, and combine the best of each.
 
     Connections evolve with the weights. Networks whose outputs are close share their

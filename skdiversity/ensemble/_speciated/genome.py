@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from ..._network import Stack
+from ..._utils.persistence import Versioned
 from ..._utils.validation import Array, check_limit
 
 
@@ -44,7 +45,7 @@ def mutate(stack: Stack, rate: float, rng: np.random.RandomState) -> None:
         stack.weights[place] = stack.mask[place] * rng.uniform(-0.5, 0.5)
 
 
-class EvolvedNetwork:
+class EvolvedNetwork(Versioned):
     """One fitted network of :class:`SpeciatedEnsembleClassifier`'s population.
 
     Attributes

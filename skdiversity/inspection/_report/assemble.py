@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from ..._data.task import TASKS
 from ..._losses.loss import Loss
+from ..._losses.row_order import ordered_blocks
 from ..._losses.scoring import Scoring
 from ..._utils.fitting import MAX_SEED
 from ..._utils.validation import Array
@@ -28,7 +29,6 @@ from .findings.gains import does_it_help
 from .findings.limit import with_more_members
 from .findings.member_losses import MemberLosses
 from .findings.notes import notes_on
-from .findings.row_order import ordered_blocks
 from .findings.standouts import are_identical, closest_pair, who_matters
 from .findings.suspects import no_better_than_chance, suspected_leaks
 from .findings.types import (
@@ -90,13 +90,14 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     stages = _progress(options.verbose)
     next(stages)
     check_matrix_size(len(outputs.names))
-    groups, blocks = outputs.table.groups, ordered_blocks(outputs)
+    # The measures get the table as it came, and so equal those of the functions.
+    evaluation = Evaluation.of_model(outputs.table, options.params)
+    groups, blocks = outputs.table.groups, ordered_blocks(outputs.table)
     if blocks is not None:
         outputs = with_answers(outputs, replace(outputs.table, groups=blocks))
     table, names, is_regression = outputs.table, outputs.names, outputs.classes is None
-    evaluation = Evaluation.trusted(table, options.params)
     # Each part draws from its own stream, so that leaving one out changes no other.
-    seeds = check_random_state(evaluation.params["random_state"]).randint(
+    seeds = check_random_state(evaluation.params.get("random_state", 0)).randint(
         MAX_SEED, size=5
     )
     for_curve, for_limit, for_test, for_remedies = map(np.random.RandomState, seeds[1:])

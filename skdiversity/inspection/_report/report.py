@@ -14,6 +14,7 @@ from ..._data.reader import read_table
 from ..._data.task import TASKS
 from ..._losses.recognition import expected_task
 from ..._utils.arrays import n_rows, read_with_gaps
+from ..._utils.persistence import Versioned
 from ..._utils.rendering import Block, Folded, Picture, Rendered, to_text
 from ..._utils.splitting import make_splits
 from ..._utils.validation import (
@@ -43,7 +44,7 @@ from .short import answer, short_form, title_of
 _BLIND_TO_SPELLING = None, "accuracy", "balanced_accuracy", "f1_macro"
 
 
-class DiversityReport(Rendered):
+class DiversityReport(Versioned, Rendered):
     """Whether an ensemble helps, how dependent its errors are, and what to do.
 
     Make one with :func:`diversity_report` or :meth:`from_predictions`. Printed, it fits
@@ -72,9 +73,6 @@ class DiversityReport(Rendered):
         self.pair_correlation = (
             correlation if pair_correlation is None else pair_correlation
         )
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"pair_correlation": state["correlation"]} | state)
 
     @classmethod
     def from_predictions(

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
 from ..._utils.validation import Array
@@ -63,3 +64,43 @@ def needs_indices(model: Any) -> bool:
         return is_classifier(model)
     inner = list(model.get_params(deep=False).values())
     return "skdiversity" not in library_of(model) and needs_indices(inner)
+
+
+# The parameters that move a classifier's labels toward some classes, and the values at
+# which they do not.
+_CLASS_SETTINGS: dict[str, Any] = {
+    "class_weight": None, "class_weights": None, "auto_class_weights": None,
+    "scale_pos_weight": 1, "is_unbalance": False, "priors": None, "class_prior": None,
+    "fit_prior": True, "sampling_strategy": None,
+}  # fmt: skip
+
+
+def favours_classes(model: Any) -> bool:
+    """Whether any part sets class weights, priors or a threshold, or resamples.
+
+    Its labels are then not the most probable classes, on purpose.
+    """
+    if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        return True
+    if isinstance(model, list | tuple):
+        return any(map(favours_classes, model))
+    if hasattr(model, "fit_resample") and not isinstance(model, Pipeline):
+        return True
+    if isinstance(model, type) or not hasattr(model, "get_params"):
+        return False
+    params = model.get_params(deep=False)
+    grids = [params.get(name) for name in ("param_grid", "param_distributions")]
+    grids = [g for grid in grids for g in (grid if isinstance(grid, list) else [grid])]
+    settings = [
+        *params.items(),
+        *(pair for grid in grids if grid for pair in grid.items()),
+    ]
+    for name, value in settings:
+        neutral = _CLASS_SETTINGS.get(name.rpartition("__")[2], value)
+        if (
+            value is not None
+            and value is not neutral
+            and not np.array_equal(value, neutral)
+        ):
+            return True
+    return favours_classes(list(params.values()))

@@ -1,5 +1,6 @@
-"""The held-out estimate of the mutual information among errors."""
+"""The held-out estimates of the mutual information among errors or outputs."""
 
+from ._best_model import best_log_ratios
 from ._estimate import MAX_NODES, has_enough_errors, heldout_log_ratios
 
-__all__ = ["MAX_NODES", "has_enough_errors", "heldout_log_ratios"]
+__all__ = ["MAX_NODES", "best_log_ratios", "has_enough_errors", "heldout_log_ratios"]

@@ -1,13 +1,11 @@
 """Cross-validate a model of the joint errors against the independent model."""
 
-import warnings
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from ..._utils.validation import Array, check_limit
-from .._counts import Binned, cell_ids
+from ..._utils.validation import Array, check_limit, warn
+from .._counts import Binned
 from .._warnings import FewErrorsWarning, UndefinedError
 from ._chain import ChainModel
 from ._nodes import Nodes
@@ -28,48 +26,61 @@ def has_enough_errors(data: Binned) -> bool:
     return bool(errors.mean() >= MIN_ERRORS and np.count_nonzero(errors) >= 2)
 
 
-def heldout_log_ratios(data: Binned, random_state: Any) -> Array:
-    """For each sample, log p(cell) / prod p(bin), both fitted on the other folds.
-
-    A group lies in one fold.
-    """
+def check_estimable(data: Binned) -> None:
+    """Refuse a table that is too large; one with too few groups is undefined."""
     n_samples, n_members = data.codes.shape
     check_limit(
         "Members x (bins - 1) in the held-out estimate",
         n_members * (data.n_bins - 1),
         MAX_NODES,
-        "Use fewer bins, a random subset of the members, or 'phi_R'.",
+        "Use fewer bins, a random subset of the members, or an index such as 'phi_R'.",
     )
-    rng = check_random_state(random_state)
-    units = np.arange(n_samples) if data.groups is None else data.groups
-    n_units = units.max() + 1
+    n_units = n_samples if data.groups is None else data.groups.max() + 1
     if n_units < min(N_FOLDS, n_samples):
         raise UndefinedError(
             f"as the held-out estimate needs {N_FOLDS} groups and has {n_units}"
         )
-    if not has_enough_errors(data):
-        warnings.warn(
-            f"There are too few errors to estimate from: {data.n_wrong.sum()} among "
-            f"{n_members} members, where {MIN_ERRORS} for each are needed. Measure on "
-            "more samples, and on samples that the members were not trained on.",
-            FewErrorsWarning,
-            stacklevel=2,
-        )
-    nodes = Nodes.of(data)
-    if len(set(nodes.member)) < 2 or n_samples < N_FOLDS:
-        return np.zeros(n_samples)
 
-    # Equal rows of one fold become one weighted row. Weights are scaled to the
-    # effective number of samples, which is what the priors are measured against.
-    weight = np.ones(n_samples) if data.weight is None else data.weight / data.total
-    weight = weight * weight.sum() / (weight @ weight)
-    if n_units < n_samples:
-        weight /= _design_effect(data.codes, weight, units)
-    keys = cell_ids(data.codes, data.n_bins) * N_FOLDS
-    keys += rng.permutation(n_units)[units] % N_FOLDS
+
+def effective_weights(data: Binned) -> Array:
+    """Weights that sum to the effective number of samples, as the priors need."""
+    weight = (
+        np.ones(len(data.codes)) if data.weight is None else data.weight / data.total
+    )
+    return weight * weight.sum() / (weight @ weight) / data.design_effect
+
+
+def draw_folds(data: Binned, rng: np.random.RandomState) -> Array:
+    """A random fold for each sample. A group lies in one fold."""
+    units = np.arange(len(data.codes)) if data.groups is None else data.groups
+    return rng.permutation(units.max() + 1)[units] % N_FOLDS
+
+
+def heldout_log_ratios(data: Binned, rng: np.random.RandomState) -> Array:
+    """Each sample's term of ``method="heldout"``, which is the chain model alone."""
+    check_estimable(data)
+    if not has_enough_errors(data):
+        warn(
+            f"There are too few errors to estimate from: {data.n_wrong.sum()} among "
+            f"{len(data.names)} members, where {MIN_ERRORS} for each are needed. Use "
+            'method="auto", or more samples that the members were not trained on.',
+            FewErrorsWarning,
+        )
+    data = replace(data, source=None)
+    return chain_log_ratios(data, draw_folds(data, rng), rng)
+
+
+def chain_log_ratios(data: Binned, fold: Array, rng: np.random.RandomState) -> Array:
+    """For each sample, log p(cell) / prod p(bin), both fitted on the other folds."""
+    nodes = Nodes.of(data)
+    if len(set(nodes.member)) < 2 or len(fold) < N_FOLDS:
+        return np.zeros(len(fold))
+
+    # Equal rows of one fold become one weighted row.
+    keys = data.cells * N_FOLDS + fold
     keys, first, row_of = np.unique(keys, return_index=True, return_inverse=True)
     cell, fold = np.divmod(keys, N_FOLDS)
-    codes, weight = data.codes[first], np.bincount(row_of, weight).astype(float)
+    codes, weight = data.codes[first], np.bincount(row_of, effective_weights(data))
 
     most_rows = max(_MIN_TRAINING_ROWS, _MAX_TRAINING_CELLS // len(nodes.member))
     ratios = np.empty((len(_TABLE_PRIORS), len(codes)))
@@ -88,16 +99,6 @@ def heldout_log_ratios(data: Binned, random_state: Any) -> Array:
         ratios[:, test] = smoothed - independent
     # Each family gives a lower bound, so the greatest is the best.
     return ratios[np.argmax(ratios @ weight)][row_of]
-
-
-def _design_effect(codes: Array, weight: Array, groups: Array) -> float:
-    """How many samples are worth one, since a member's errors are alike in a group."""
-    together = apart = 0.0
-    for wrong in (member > 0 for member in codes.T):
-        deviations = weight * (wrong - np.average(wrong, weights=weight))
-        together += np.sum(np.bincount(groups, deviations) ** 2)
-        apart += deviations @ deviations
-    return max(1.0, together / apart) if apart else 1.0
 
 
 def _thin(

@@ -10,16 +10,18 @@ Each suits one way in which errors depend on each other:
 - the table of the closest earlier member, where one member copies another.
 """
 
-from itertools import pairwise
-
 import numpy as np
+from scipy.linalg.lapack import dtrtri
 
 from ..._utils.validation import Array
 from ._mixture import Mixture
 from ._nodes import Nodes, Replies, logit
 
 _MAX_FACTORS = 8
-_KNOTS = (-0.2, 0.0, 0.2, 0.4, 0.6, 0.8)
+# The ends of five ramps, and each ramp's value at 0.
+_KNOTS = np.array([-0.2, 0.0, 0.2, 0.4, 0.6, 0.8], np.float32)[:, None, None]
+_LOW, _HIGH = _KNOTS[:-1], _KNOTS[1:]
+_AT_ZERO = np.zeros_like(_LOW).clip(_LOW, _HIGH)
 
 
 def correlations(values: Array, weight: Array) -> tuple[Array, Array]:
@@ -39,9 +41,9 @@ def _regress_on_earlier(correlation: Array) -> Array:
 
 
 def _triangular_inverse(lower: Array) -> Array:
-    """By halves. scipy has one, but its BLAS threads would compete with numpy's."""
+    """By halves: on a large matrix, scipy's threads would compete with numpy's."""
     if len(lower) <= 64:
-        return np.linalg.inv(lower)
+        return dtrtri(lower, lower=True)[0]
     half, inverse = len(lower) // 2, np.zeros_like(lower)
     first = inverse[:half, :half] = _triangular_inverse(lower[:half, :half])
     second = inverse[half:, half:] = _triangular_inverse(lower[half:, half:])
@@ -146,10 +148,7 @@ class Experts:
         # Ramps let a regression bend the scores into a step, or any other curve.
         steps = [np.tanh(2 * scores[0] - 0.8) + np.tanh(np.float32(0.8))]
         common = (scores[1] + scores[2]) / 2
-        steps += [
-            5 * (np.clip(common, a, b) - np.clip(np.float32(0), a, b))
-            for a, b in pairwise(_KNOTS)
-        ]
+        steps.extend(5 * (common.clip(_LOW, _HIGH) - _AT_ZERO))
         table = self.table[self._table_keys(answers)]
         mixture = logit(self.mixture.predict(answers)) - logit(rate)
         return np.stack([*shifts, *scores, *steps, table, mixture], axis=1)

@@ -20,15 +20,16 @@ class Mixture:
         scores /= np.sqrt(scores**2 @ weight / (weight.sum() + 1) + 1e-6)[:, None]
         start = np.vstack([scores, -scores, np.ones_like(weight)]).argmax(axis=0)
         belief = np.eye(2 * len(scores) + 1, dtype=np.float32)[:, start]
-        for _ in range(_N_STEPS if len(scores) else 1):
+        for steps_left in reversed(range(_N_STEPS if len(scores) else 1)):
             mass = (belief * weight).T
             yes, asked = answers.yes @ mass, answers.asked @ mass
             self.rates = (yes + _PRIOR * rate) / (asked + _PRIOR)
-            self.rates = np.clip(self.rates, 1e-6, 1 - 1e-6)
+            self.rates = np.minimum(np.maximum(self.rates, 1e-6), 1 - 1e-6)
             self.log_share = np.log(mass.sum(axis=0) + 1e-3)[:, None]
             self.if_yes, self.if_asked = logit(self.rates), np.log1p(-self.rates)
-            fit = self.if_yes.T @ answers.yes + self.if_asked.T @ answers.asked
-            belief = _softmax(fit + self.log_share)
+            if steps_left:
+                fit = self.if_yes.T @ answers.yes + self.if_asked.T @ answers.asked
+                belief = _softmax(fit + self.log_share)
 
     def predict(self, answers: Replies) -> Array:
         """Each node's probability of yes, given the nodes before it."""

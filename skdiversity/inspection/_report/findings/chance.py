@@ -1,6 +1,7 @@
 """Are the errors more dependent than chance makes them?"""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from ...._losses.estimate import LEVEL
 from ...._utils.arrays import encode_by_appearance
 from ...._utils.fitting import MAX_SEED
 from ...._utils.splitting import take_rows
-from ....metrics._counts import cell_ids
 from ....metrics._evaluation import Evaluation
 from ....metrics._independence import permutation_test
 from ....metrics._registry import MEASURES
@@ -35,14 +35,13 @@ def beyond_chance(
     errors = ensemble.errors[cells]
     params: dict[str, Any] = {"measure": "residual_correlation"}
     if ensemble.outputs.classes is not None:
-        params = {"measure": "phi_R", "diagonal": False}
+        params = {"measure": "phi_R"}
         if ensemble.asked is not None:  # phi_R is mostly noise where pairs share little
             params = {"measure": "correlation"}
-        columns = ensemble.loss.y[rows].reshape(len(rows), -1).T
-        codes = np.column_stack(list(map(encode_by_appearance, columns)))
-        strata = encode_by_appearance(cell_ids(codes, int(codes.max()) + 1))
-        if ensemble.answer_kind == "classes" and strata.max() < len(rows) / 2:
-            params["strata"] = strata
+        if (
+            classes := replace(table, scores=None).take(rows).true_classes()
+        ) is not None:
+            params["strata"] = classes
     chance: Chance = {
         "n_samples": len(rows),
         "n_members": errors.shape[1],

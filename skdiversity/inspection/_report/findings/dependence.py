@@ -1,6 +1,5 @@
 """How dependent are the errors, and is that more than chance?"""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +8,10 @@ import numpy as np
 from ...._losses.estimate import Interval, Units, interval
 from ...._utils.arrays import encode_by_appearance
 from ...._utils.validation import Array
-from ....metrics import SaturationWarning
 from ....metrics._decomposition import LOSSES
 from ....metrics._evaluation import Evaluation
 from ....metrics._heldout import MAX_NODES, has_enough_errors
-from ....metrics._information import heldout_terms
+from ....metrics._information import information_terms, is_saturated
 from ....metrics._registry import MEASURES
 from .correlation import MIN_EVENTS, effective_members, mean_correlation, n_events
 from .member_losses import MemberLosses
@@ -21,8 +19,8 @@ from .types import Dependence, Errors
 from .worth import Likeness, how_much_worth
 
 _MIN_SAMPLES = 80
-# I_E is estimated on a random sample of so many rows x members, or of so many rows, or
-# of as many as give each member so many errors. Its interval is that of the sample.
+# A class's I_E is from a random sample of so many rows x members, or of so many rows,
+# or of as many as give each member so many errors. Its interval is that of the sample.
 _INFORMATION_CELLS, _FEWEST_INFORMATION_ROWS, _ENOUGH_ERRORS = 150_000, 1_000, 200
 # Classes get an I_E of their own, up to so many members x classes, and members.
 _CLASS_BUDGET, _MOST_MEMBERS_BY_CLASS = 1_000, 200
@@ -44,6 +42,10 @@ def errors_of(evaluation: Evaluation, is_regression: bool) -> Array:
     return residuals if table.asked is None else residuals * table.asked
 
 
+def _method(evaluation: Evaluation) -> str:
+    return evaluation.params.get("method", "auto")
+
+
 def _why_no_information(evaluation: Evaluation, units: Units) -> str | None:
     table = evaluation.predictions
     if table.task == "regression" and "delta" not in evaluation.params:
@@ -56,16 +58,18 @@ def _why_no_information(evaluation: Evaluation, units: Units) -> str | None:
     if units.count < 10:
         return "there are under 10 groups or blocks of rows"
     too_large = len(data.names) * (data.n_bins - 1) > MAX_NODES
-    if too_large and evaluation.params["method"] != "plugin":
+    if too_large and _method(evaluation) != "plugin":
         return f"members x (bins - 1) is past {MAX_NODES:,}"
     return None
 
 
-def _heldout(evaluation: Evaluation, units: Units, specific: bool) -> Interval:
+def _with_interval(evaluation: Evaluation, units: Units, specific: bool) -> Interval:
     data = evaluation.data("binned_errors")
-    estimate = units.mean(
-        heldout_terms(data, specific, evaluation.params["random_state"])
-    )
+    seed = evaluation.params.get("random_state")
+    estimate = units.mean(information_terms(data, specific, _method(evaluation), seed))
+    value = evaluation.score(MEASURES["I_SE" if specific else "I_E"])
+    lowest = -np.inf if specific else min(value, 0)
+    estimate = replace(estimate, value=value, bounds=(lowest, np.inf))
     events = n_events(data.codes > 0, units)
     # What the models could not learn is not counted: about a parameter for each node.
     n_nodes = len(data.names) * (data.n_bins - 1)
@@ -80,19 +84,15 @@ def _information(evaluation: Evaluation, units: Units) -> tuple[Any, Any, str | 
     """I_E and I_SE, or the reason why they are not shown."""
     if why_not := _why_no_information(evaluation, units):
         return None, None, why_not
-    if evaluation.params["method"] != "plugin":
-        return (
-            _heldout(evaluation, units, False),
-            _heldout(evaluation, units, True),
-            None,
+    if _method(evaluation) != "plugin":
+        whole, specific = (_with_interval(evaluation, units, s) for s in (False, True))
+    elif is_saturated(evaluation.data("binned_errors")):
+        return None, None, "the plug-in is saturated; use method='auto'"
+    else:
+        whole, specific = (
+            interval(evaluation.score(MEASURES[name])) for name in ("I_E", "I_SE")
         )
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", SaturationWarning)
-        try:
-            values = [evaluation.score(MEASURES[name]) for name in ("I_E", "I_SE")]
-        except SaturationWarning:
-            return None, None, "the plug-in is saturated; use method='heldout'"
-    return interval(values[0]), interval(values[1]), None
+    return whole, specific, None
 
 
 def _information_rows(n_members: int) -> int:
@@ -118,7 +118,7 @@ def _describe(
     correlation = mean_correlation(errors, asked, units, are_errors)
 
     whole = specific = why_not = None
-    if evaluation.params["method"] != "plugin" and len(rows) > most > 0:
+    if _method(evaluation) != "plugin" and len(rows) > most > 0:
         # Rare errors need more rows.
         most = max(
             most,
@@ -190,9 +190,7 @@ def how_dependent(
     """The worth is that of the `counted` members."""
     units, kind = ensemble.loss.units, ensemble.outputs.kind
     everything = np.arange(len(ensemble.errors))
-    overall = _describe(
-        ensemble, everything, evaluation, _information_rows(ensemble.size)
-    )
+    overall = _describe(ensemble, everything, evaluation, len(everything))
     size, decomposition = float(ensemble.asked_share.sum()), None
     if kind == "regressor" and ensemble.asked is None:
         keys = "ensemble_loss", "member_loss", "diversity"

@@ -9,11 +9,12 @@ import numpy as np
 from ...._losses.estimate import MIN_UNITS, Estimate
 from ...._losses.formulas import FORMULAS
 from ...._losses.loss import Loss
+from ...._losses.ranks import ranks_within
 from ...._utils.arrays import encode, spread_rows
 from ...._utils.validation import Array
 from .correlation import correlation_matrix
 from .member_losses import MemberLosses
-from .ranks import best_scores, ranks_within
+from .ranks import best_scores
 
 _MOST_ROWS = 4_000
 #: In standard errors: an association that is none, and one that is clear.

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...._losses.ranks import ranks_within
 from ...._utils.validation import Array
 from .correlation import correlation_matrix, effective_members, mean_correlation
 from .member_losses import MemberLosses
-from .ranks import ranks_within, true_class_scores
+from .ranks import true_class_scores
 from .types import Basis, Errors, Worth
 
 

@@ -4,16 +4,15 @@ If so, they are not independent samples. Blocks of consecutive rows, long enough
 likeness to fade, then serve as the groups of every interval and test.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
-from ...._losses.estimate import MIN_UNITS
-from ...._utils.arrays import encode, encode_by_appearance
-from ...._utils.validation import Array
-from ....members._outputs import MemberOutputs
+from .._data.predictions import Predictions
+from .._utils.arrays import encode
+from .._utils.validation import Array
+from .estimate import MIN_UNITS
 from .ranks import ranks_within
 
 _FEWEST_ROWS, _MOST_LAG = 40, 5_000
@@ -21,39 +20,43 @@ _FEWEST_ROWS, _MOST_LAG = 40, 5_000
 _THRESHOLD = 3.2
 
 
-def ordered_blocks(outputs: MemberOutputs) -> Array | None:
-    """Each row's block, if the rows are in order; else None. A group stays whole."""
-    table = outputs.table
+def ordered_blocks(
+    table: Predictions, series: Iterable[Array] | None = None, fewest: int = 2
+) -> Array | None:
+    """Each row's block, if the rows are in order; else None. A group stays whole.
+
+    Each of the `series` has a value for each row, and by default they say how far the
+    members are off. They are compared within the true classes, so that rows which are
+    only sorted by class do not count as ordered. There are at least `fewest` blocks.
+    """
     units = np.arange(len(table.y_pred)) if table.groups is None else table.groups
     n_units = int(units.max()) + 1
     if n_units < _FEWEST_ROWS:
         return None
-    strata = np.zeros(len(units), np.intp)
-    if outputs.kind == "classifier":
-        strata = encode_by_appearance(table.targets()[:, 0])
+    classes = table.true_classes()
+    strata = np.zeros(len(units), np.intp) if classes is None else classes
     lengths = []
-    for series in _series(outputs):
+    for values in _series(table) if series is None else series:
         # Groups are numbered as they appear, so their means are in the rows' order.
-        means = np.bincount(units, ranks_within(series, strata)) / np.bincount(units)
+        means = np.bincount(units, ranks_within(values, strata)) / np.bincount(units)
         if length := _block_length(means):
             lengths.append(length)
     if not lengths:
         return None
-    n_blocks = max(2, n_units // max(lengths))
+    n_blocks = max(fewest, n_units // max(lengths))
     return units * n_blocks // n_units
 
 
-def _series(outputs: MemberOutputs) -> Iterator[Array]:
+def _series(table: Predictions) -> Iterator[Array]:
     """For each row, how far the members are off: with its sign, and in size."""
-    table = outputs.table
     there: Any = True if table.answered is None else table.answered
     count = len(table.names) if table.answered is None else there.sum(axis=1).clip(1)
     if table.task in ("regression", "bits"):
-        residuals = np.subtract(table.y_pred, table.targets(), dtype=float)
+        residuals = np.subtract(table.answers(), table.targets(), dtype=float)
         yield residuals.sum(axis=1, where=there) / count
         yield np.abs(residuals, out=residuals).sum(axis=1, where=there) / count
         return
-    yield np.sum(table.y_pred != table.targets(), axis=1, where=there) / count
+    yield np.sum(table.answers() != table.targets(), axis=1, where=there) / count
     if (
         proba := table.scores_of_all("predict_proba")
     ) is not None and table.labels is not None:
@@ -83,12 +86,11 @@ def _block_length(series: Array) -> int | None:
         centred @ centred
     )
     # Long stretches that differ a little show only in the sum over many lags.
+    skewness = np.mean(centred**3) / np.mean(centred**2) ** 1.5
     for count in (1, max(2, min(20, size // 25))):
         total = autocorrelation[:count].sum() * np.sqrt(size / count)
         # That sum is skewed upward, the more so the rarer the series' large values.
-        skew = np.sqrt(count / size) * 4 + stats.skew(centred) ** 2 / np.sqrt(
-            size * count
-        )
+        skew = np.sqrt(count / size) * 4 + skewness**2 / np.sqrt(size * count)
         if total > _THRESHOLD + 1.5 * skew:
             break
     else:

@@ -1,0 +1,181 @@
+"""All that exists to open old pickles. No other file knows an old name.
+
+A pickle finds a class by its module and name, so each module that has gone is
+registered as a stub that holds its classes. `Versioned` then calls one step for each
+later format.
+
+Formats 1 to 3 stored no number, so their steps tell by the state what is left to do.
+"""
+
+import sys
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ._data.layout import Layout
+from ._data.task import TASKS
+from ._utils.arrays import column_names
+from ._utils.persistence import UPGRADES
+from .ecoc import ECOCMonolithicClassifier, ECOCParallelClassifier
+from .ecoc._base import BaseECOC
+from .ensemble import (
+    BlendedClassifier,
+    BlendedRegressor,
+    DiversitySelector,
+    PanelCombiner,
+    ProbabilityBlender,
+)
+from .ensemble._combiner import TableCombiner
+from .inspection import DiversityReport
+from .members import MemberOutputs
+from .members._rules import ModelRule
+from .metrics import Measure, PairwiseCounts
+from .metrics._counts import Binned
+from .metrics._registry import MEASURES
+from .model_selection._scorer import DiversityScorer
+
+#: From an old path to today's, both below ``skdiversity``.
+MOVED = {
+    "ensemble._bks_classifier.BKSClassifier": "ensemble.BKSClassifier",
+    "ensemble._blend_input.Layout": "_data.layout.Layout",
+    "ensemble._blend_linear.Linear": "ensemble._blend.regression.LinearBlend",
+    "ensemble._blend_members.Columns": "ensemble._blend.members.SomeMembers",
+    "ensemble._blend_pools.Average": "ensemble._blend.probabilities.Average",
+    "ensemble._blend_pools.Pools": "ensemble._blend.probabilities.ProbabilityBlend",
+    "ensemble._blended.BlendedClassifier": "ensemble.BlendedClassifier",
+    "ensemble._blended.BlendedRegressor": "ensemble.BlendedRegressor",
+    "ensemble._blender.ProbabilityBlender": "ensemble.ProbabilityBlender",
+    "ensemble._blender.RegressionBlender": "ensemble.RegressionBlender",
+    "ensemble._genome.EvolvedNetwork": "ensemble.EvolvedNetwork",
+    "ensemble._panel_model.PanelModel": "ensemble._panel.model.PanelModel",
+    "ensemble._pruned.PrunedEnsembleClassifier": "ensemble.PrunedEnsembleClassifier",
+    "ensemble._selector.DiversitySelector": "ensemble.DiversitySelector",
+    "ensemble._smoother.Smoother": "ensemble._bks.smoother.Smoother",
+    "members._ensembles.InputCheck": "members._libraries.ensembles.InputCheck",
+    "members._ensembles._CalibratedCopy": "members._libraries.ensembles.CalibratedCopy",
+    "members._read._inverse": "members._member_outputs._inverse",
+    "members._wrappers.HandedOn": "members._libraries.wrappers.HandedOn",
+    "metrics._predictions.Predictions": "_data.predictions.Predictions",
+}
+
+
+def install() -> None:
+    """Make every old path importable, and hand the steps to `Versioned`."""
+    for old_path, new_path in MOVED.items():
+        old_module, _, old_name = f"skdiversity.{old_path}".rpartition(".")
+        new_module, _, new_name = f"skdiversity.{new_path}".rpartition(".")
+        stub = sys.modules.setdefault(old_module, ModuleType(old_module))
+        setattr(stub, old_name, getattr(import_module(new_module), new_name))
+    UPGRADES.update({1: _to_format_2, 2: _to_format_3, 3: _to_format_4})
+
+
+def _add(item: Any, **defaults: Any) -> None:
+    """Give an object the attributes that it lacks."""
+    vars(item).update(defaults | vars(item))
+
+
+def _to_format_2(item: Any) -> None:
+    state = vars(item)
+    if isinstance(item, DiversitySelector) and "_seen" in state:
+        truth, *rest = state["_seen"]
+        state["_seen"] = truth.reshape(-1, 1), *rest
+        _add(item, _gaps=(None, None))
+    if isinstance(item, PairwiseCounts):
+        _add(item, missing="raise")
+
+
+def _to_format_3(item: Any) -> None:
+    state = vars(item)
+    if isinstance(item, TableCombiner) and "n_features_in_" in state:
+        _add_layout(item)
+    if isinstance(item, BlendedClassifier | BlendedRegressor):
+        _add(item, missing="raise")
+    if isinstance(item, BlendedClassifier | ProbabilityBlender | PanelCombiner):
+        _add(item, threshold=None)
+    if isinstance(item, PanelCombiner) and "_model" in state:
+        _add(item, _is_open=False, _has_evidence=True)
+    if isinstance(item, DiversitySelector) and "_seen" in state:
+        _add(item, _labels=None)
+    if isinstance(item, DiversityReport):
+        _add(item, pair_correlation=item.correlation)
+    if isinstance(item, MemberOutputs) and "_model_rule" not in state:
+        _join_rule(item)
+
+
+def _add_layout(combiner: Any) -> None:
+    """Formats 1 and 2 kept no layout for labels, and another one for numbers."""
+    state, task = vars(combiner), combiner._task
+    stored = vars(state["_layout"]) if "_layout" in state else {}
+    if "task" in stored:
+        return
+    size, names = state["n_features_in_"], state.get("feature_names_in_")
+    keys = None if names is None else tuple(names)
+    labels = combiner.classes_ if task in TASKS.values() else None
+    if labels is not None and stored["order"] is not None:
+        labels = labels[np.argsort(stored["order"])]
+    state["_layout"] = Layout(
+        task,
+        stored.get("names", list(keys or column_names(None, size))),
+        stored.get("shape", (size,)),
+        stored.get("columns", np.arange(size)),
+        labels,
+        keys,
+    )
+
+
+def _join_rule(outputs: Any) -> None:
+    """Formats 1 and 2 kept the parts of the rule and of the table apart."""
+    state = vars(outputs)
+    stored = state.pop
+    rule = ModelRule(
+        stored("_rule"),
+        stored("_rule_is_own"),
+        stored("origin", "table"),
+        stored("_whole", None),
+    )
+    predict = stored("_predict", None)
+    state["_model_rule"] = rule if predict is None else rule.learned(predict())
+    task, failed = stored("_task", None), stored("_failed", None)
+    if task is not None or failed is not None:
+        answers = outputs._answers
+        asked = answers.asked if failed is None else answers.asked | failed
+        state["_answers"] = replace(answers, task=task or answers.task, asked=asked)
+
+
+def _to_format_4(item: Any) -> None:
+    state = vars(item)
+    if isinstance(item, DiversitySelector) and "_seen" in state:
+        _add(item, _method="heldout")
+    if isinstance(item, DiversityScorer):
+        state["_measures"] = list(map(_with_old_defaults, state["_measures"]))
+        _add(item, _is_auto=False, _gives_size=False)
+    if isinstance(item, BaseECOC) and "code_book_" in state:
+        _add(item, _auto=None)
+    if isinstance(item, ECOCMonolithicClassifier | ECOCParallelClassifier):
+        _add(item, scale=False, **({"_scaler": None} if "_stack" in state else {}))
+
+
+def _with_old_defaults(measure: Measure) -> Measure:
+    """A scorer's I_E and I_SE were held out by default, and the others plug-ins."""
+    if (
+        MEASURES.get(measure.name) is not measure
+        or "method" not in measure.parameters()
+    ):
+        return measure
+    assert measure.whole is not None
+    if measure.name in ("I_E", "I_SE"):
+        return replace(measure, whole=partial(measure.whole, method="heldout"))
+    return replace(measure, whole=partial(_plugin, measure.name))
+
+
+def _plugin(
+    name: str, data: Binned, *, diagonal: bool = False, normalize: str | None = None
+) -> float:
+    """I_O or an index as a stored scorer took it, whatever its `method` says."""
+    options = {} if name == "I_O" else {"diagonal": diagonal}
+    function = MEASURES[name].function(pairwise=False)
+    return function(data, method="plugin", normalize=normalize, **options)

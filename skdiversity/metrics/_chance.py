@@ -1,0 +1,63 @@
+"""The information that two independent members show by chance.
+
+With both members' counts fixed, the count in a cell of their table is hypergeometric.
+The mean of each cell's term follows, as in the adjusted mutual information (Vinh, Epps
+and Bailey, 2010).
+"""
+
+import numpy as np
+from scipy.special import gammaln
+
+from .._utils.arrays import row_blocks
+from .._utils.validation import Array
+
+# A cell that expects more than so many samples takes a series in the moments. In any
+# other, a count past the second number is too unlikely to matter.
+_FEW, _MOST = 10, 40
+
+
+def information_by_chance(table: Array, n_samples: Array) -> Array:
+    """Each cell's mean term under independence, in the shape of `table`.
+
+    `table` holds frequencies of shape (bins, bins, pairs), and `n_samples` the number
+    of samples behind each pair.
+    """
+    n = np.maximum(np.rint(np.nan_to_num(n_samples)), 1)
+    table = np.nan_to_num(table)
+    rows, columns = (np.rint(table.sum(axis) * n) for axis in (1, 0))
+    a, b, n = np.broadcast_arrays(rows[:, None], columns[None], n)
+    expected = a * b / n
+    means = np.zeros(table.shape)
+    large = expected > _FEW
+    means[large] = _from_moments(a[large], b[large], n[large])
+    small = ~large & (expected > 0)
+    # Many pairs have the same three counts, and each is computed once.
+    a, b, n = np.minimum(a, b)[small], np.maximum(a, b)[small], n[small]
+    pair = np.unique(a * (b.max(initial=0) + 1) + b, return_inverse=True)[1]
+    keys = pair * (n.max(initial=0) + 1) + n
+    _, first, position = np.unique(keys, return_index=True, return_inverse=True)
+    exact = np.empty(len(first))
+    for part in row_blocks(len(first), _MOST):
+        exact[part] = _exactly(a[first[part]], b[first[part]], n[first[part]])
+    means[small] = exact[position]
+    return means
+
+
+def _from_moments(a: Array, b: Array, n: Array) -> Array:
+    """The mean of ``count / n * log(count / expected)``, by its Taylor series."""
+    p, q, mean = a / n, b / n, a * b / n
+    variance = mean * (1 - p) * (1 - q) * n / (n - 1)
+    third = variance * (1 - 2 * p) * (1 - 2 * q) * n / (n - 2)
+    return (
+        variance / (2 * mean) - third / (6 * mean**2) + variance**2 / (4 * mean**3)
+    ) / n
+
+
+def _exactly(a: Array, b: Array, n: Array) -> Array:
+    """The same mean, as a sum over the possible counts."""
+    count = np.arange(1, _MOST + 1)[:, None]
+    # gammaln is infinite where a count is impossible, which gives it no probability.
+    log_p = sum(gammaln(each + 1) for each in (a, b, n - a, n - b)) - gammaln(n + 1)
+    for each in (count, a - count, b - count, n - a - b + count):
+        log_p = log_p - gammaln(each + 1)
+    return np.sum(np.exp(log_p) * count * np.log(count * n / (a * b)), axis=0) / n
