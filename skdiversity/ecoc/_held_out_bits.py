@@ -12,7 +12,7 @@ from .._utils.validation import Array
 _FEWEST_ROWS, _FEWEST_PER_CLASS = 50, 3
 # Two folds hold out every row at the least cost. From so many rows there are three, of
 # which only as many are fitted as it takes to hold out `_ENOUGH_ROWS`.
-_MANY_ROWS, _ENOUGH_ROWS, _MOST_ROWS = 3_000, 4_000, 20_000
+_MANY_ROWS, _ENOUGH_ROWS, _MOST_ROWS = 6_000, 4_000, 20_000
 
 
 def independent_units(X: Any, groups: Array | None, n_classes: int) -> Array:
