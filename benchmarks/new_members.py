@@ -24,7 +24,7 @@ from skdiversity.inspection._report.findings.new_members import (
     members_to_blend,
     try_new_members,
 )
-from skdiversity.members._read_model import read_model
+from skdiversity.members._unseen_outputs import read_model
 
 REGRESSIONS = {"ames", "compile", "concrete", "cps", "diamonds", "saratoga", "visits"}
 

@@ -23,16 +23,20 @@ from ._utils.persistence import UPGRADES
 from .ecoc import ECOCMonolithicClassifier, ECOCParallelClassifier
 from .ecoc._base import BaseECOC
 from .ensemble import (
+    BKSClassifier,
     BlendedClassifier,
     BlendedRegressor,
+    BlendedSearchCV,
     DiversitySelector,
     PanelCombiner,
     ProbabilityBlender,
 )
+from .ensemble._blend.base import Blender
 from .ensemble._combiner import TableCombiner
 from .inspection import DiversityReport
 from .members import MemberOutputs
-from .members._rules import ModelRule
+from .members._combining_rules import ModelRule
+from .members._fit_cache import FitsMembers
 from .metrics import Measure, PairwiseCounts
 from .metrics._counts import Binned
 from .metrics._registry import MEASURES
@@ -50,6 +54,14 @@ MOVED = {
     "ensemble._blended.BlendedRegressor": "ensemble.BlendedRegressor",
     "ensemble._blender.ProbabilityBlender": "ensemble.ProbabilityBlender",
     "ensemble._blender.RegressionBlender": "ensemble.RegressionBlender",
+    "ensemble._candidates.BoundedClassifier": (
+        "ensemble._candidates.bounded.BoundedClassifier"
+    ),
+    "ensemble._candidates.BoundedRegressor": (
+        "ensemble._candidates.bounded.BoundedRegressor"
+    ),
+    "ensemble._candidates.RBFFeatures": ("ensemble._candidates.encoding.RBFFeatures"),
+    "ensemble._candidates.TableEncoder": ("ensemble._candidates.encoding.TableEncoder"),
     "ensemble._genome.EvolvedNetwork": "ensemble.EvolvedNetwork",
     "ensemble._panel_model.PanelModel": "ensemble._panel.model.PanelModel",
     "ensemble._pruned.PrunedEnsembleClassifier": "ensemble.PrunedEnsembleClassifier",
@@ -57,14 +69,27 @@ MOVED = {
     "ensemble._smoother.Smoother": "ensemble._bks.smoother.Smoother",
     "members._ensembles.InputCheck": "members._libraries.ensembles.InputCheck",
     "members._ensembles._CalibratedCopy": "members._libraries.ensembles.CalibratedCopy",
-    "members._read._inverse": "members._member_outputs._inverse",
+    "members._read._inverse": "members._discovery._inverse",
     "members._wrappers.HandedOn": "members._libraries.wrappers.HandedOn",
     "metrics._predictions.Predictions": "_data.predictions.Predictions",
 }
 
 
+#: Modules that moved whole, in the same form.
+MOVED_MODULES = {
+    "ensemble._blend.search": "ensemble._search.search",
+    "ensemble._blend.search_scorers": "ensemble._search.scorers",
+    "members._member_outputs": "members._discovery",
+    "members._rules": "members._combining_rules",
+}
+
+
 def install() -> None:
     """Make every old path importable, and hand the steps to `Versioned`."""
+    for old_path, new_path in MOVED_MODULES.items():
+        sys.modules[f"skdiversity.{old_path}"] = import_module(
+            f"skdiversity.{new_path}"
+        )
     for old_path, new_path in MOVED.items():
         old_module, _, old_name = f"skdiversity.{old_path}".rpartition(".")
         new_module, _, new_name = f"skdiversity.{new_path}".rpartition(".")
@@ -102,8 +127,61 @@ def _to_format_3(item: Any) -> None:
         _add(item, _labels=None)
     if isinstance(item, DiversityReport):
         _add(item, pair_correlation=item.correlation)
+        if "is_regression" in state["_findings"]:
+            state["_findings"] = _completed(state["_findings"])
     if isinstance(item, MemberOutputs) and "_model_rule" not in state:
         _join_rule(item)
+
+
+def _completed(stored: Any) -> dict[str, Any]:
+    """The findings of formats 1 and 2, with a default for each key that they lack."""
+    old = stored["dependence"]
+    size = old.get("answers_per_sample", stored["n_members"])
+    defaults: dict[str, Any] = {
+        "summary": "",
+        "scoring": None,
+        "source": "table",
+        "answer_kind": "classes",
+        "failed_candidates": {},
+        "failures": {
+            "share": None,
+            "rows": [],
+            "slices": [],
+            "index": None,
+            "loss": "",
+        },
+        "early_exit": None,
+        "early_exit_code": None,
+        "n_left_out": 0,
+        "n_groups": None,
+        "n_blocks": None,
+        "all_identical": False,
+        "no_better_than_chance": [],
+        "suspected_leaks": [],
+        "notes": [],
+        "remedies": [],
+        "outcome": "not asked",
+        "blend_curve": [],
+        "code": None,
+        "ensemble": dict.fromkeys(
+            ["limit", "enough_members", "constant_loss", "gain_over_constant"]
+        ),
+        "chance": {"within_classes": not stored["is_regression"]},
+        "dependence": {
+            "effective_members": None,
+            "answers_per_sample": size,
+            "score_correlation": None,
+            "n_samples_of_I_E": old["n_samples"],
+            "worth": old.get("effective_members"),
+            "worth_basis": "residuals" if stored["is_regression"] else "errors",
+            "worth_correlation": old["correlation"],
+            "worth_of": size,
+        },
+    }
+    parts = "ensemble", "chance", "dependence"
+    findings = defaults | stored | {key: defaults[key] | stored[key] for key in parts}
+    of_a_remedy = dict.fromkeys(["gain_over_threshold", "threshold", "added"])
+    return findings | {"remedies": [of_a_remedy | r for r in findings["remedies"]]}
 
 
 def _add_layout(combiner: Any) -> None:
@@ -152,7 +230,15 @@ def _to_format_4(item: Any) -> None:
         _add(item, _method="heldout")
     if isinstance(item, DiversityScorer):
         state["_measures"] = list(map(_with_old_defaults, state["_measures"]))
-        _add(item, _is_auto=False, _gives_size=False)
+        _add(item, _is_auto=False, _group_request=False, _gives_size=False)
+    if isinstance(item, FitsMembers | BlendedSearchCV):
+        _add(item, memory=None)
+    if isinstance(item, BlendedClassifier | BlendedRegressor):
+        _add(item, verbose=False)
+    if isinstance(item, Blender | PanelCombiner):
+        state.pop("random_state", None)
+    if isinstance(item, BKSClassifier) and "_members" in state:
+        state["_pool"] = state.pop("_members")._pool
     if isinstance(item, BaseECOC) and "code_book_" in state:
         _add(item, _auto=None)
     if isinstance(item, ECOCMonolithicClassifier | ECOCParallelClassifier):

@@ -5,6 +5,7 @@ import importlib
 import inspect
 import re
 from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,22 @@ def test_imports_go_one_way_and_use_public_scikit_learn(path):
             assert name[1] == top or not {top, name[1]} <= SIBLINGS, name
         if name[0] == "sklearn":
             assert not any(part.startswith("_") for part in name), name
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {
+        ("skdiversity", *path.relative_to(ROOT).with_suffix("").parts): path
+        for path in ROOT.rglob("*.py")
+    }
+    graph = {
+        module: {
+            next(filter(paths.get, [name, name[:-1], (*name[:-1], "__init__")]))
+            for name in map(tuple, imports(path))
+            if name[0] == "skdiversity" and len(name) > 1
+        }
+        for module, path in paths.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(paths)
 
 
 def private_attributes(node):

@@ -37,7 +37,7 @@ ensemble._blend.blenders.RegressionBlender
 ensemble._blend.probabilities.Average
 ensemble._blend.probabilities.ProbabilityBlend
 ensemble._blend.regression.LinearBlend
-ensemble._blend.search.BlendedSearchCV
+ensemble._search.search.BlendedSearchCV
 ensemble._early_exit.asking.CascadeRunner
 ensemble._early_exit.asking.VoteRunner
 ensemble._early_exit.cascade.Cascade

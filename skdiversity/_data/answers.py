@@ -86,7 +86,7 @@ class Answers:
         return replace(self, rows=rows, members=members, codes=codes)
 
     def positions(self, rows: Array) -> Array:
-        """Of the answers in these rows, one row after another."""
+        """The positions of the answers in these rows, one row after another."""
         sizes = self.sizes[rows]
         shifts = self.starts[rows] - (np.cumsum(sizes) - sizes)
         return np.repeat(shifts, sizes) + np.arange(sizes.sum())
@@ -152,7 +152,7 @@ class LongTable:
             table.y_true,
             table.has_truth,
             table.weight,
-            table.layout or Layout.of(table),
+            table.layout_or_default(),
             table.misread,
         )
 
@@ -165,7 +165,7 @@ class LongTable:
 
     @property
     def truths(self) -> Array | None:
-        """Those of the `known` rows; None if there are none."""
+        """The true labels of the `known` rows; None if there are none."""
         if self.y_true is None or not self.known.any():
             return None
         return self.y_true[self.known, 0]

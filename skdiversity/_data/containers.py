@@ -56,7 +56,7 @@ class Cells:
         )
 
     def grouped(self, columns: Array) -> "Cells":
-        """With these columns, of shape (members,) or (members, classes)."""
+        """The cells by member. `columns` has the shape (members[, classes])."""
         flat = columns.ravel()
 
         def group(array: Any) -> Any:

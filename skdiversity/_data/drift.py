@@ -46,7 +46,7 @@ class Profile:
 
     @classmethod
     def of(cls, table: Predictions) -> "Profile | None":
-        """None for labels, and for too few rows to tell anything."""
+        """The profile of a table; None for labels, and for too few rows."""
         if table.task == "labels" or len(table.y_pred) < _FEWEST_ROWS:
             return None
         values = _sample(table)

@@ -47,7 +47,7 @@ class FeatureTable:
 
     @classmethod
     def of(cls, X: Any) -> "FeatureTable | None":
-        """None for what is no table, such as texts or images."""
+        """Read X as a table; None if it is none, as texts and images are not."""
         if is_dict(X):
             shapes = {
                 (len(c),) if isinstance(c, list) else np.shape(c) for c in X.values()

@@ -87,7 +87,7 @@ def _has_gaps_for_zeros(X: Any, y: Array | None, labels: Array | None) -> bool:
 def _read_sparse(
     X: Any, y: Any, sample_weight: Any, labels: Array | None
 ) -> LongTable | None:
-    """None unless the empty cells are known to be gaps."""
+    """A sparse X in long form; None unless its empty cells are known to be gaps."""
     truth, no_truth = read_truth(y, "y", "skip", True)
     known = truth if truth is None or no_truth is None else truth[~no_truth][:, None]
     is_aligned = truth is None or len(truth) == X.shape[0]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.arrays import (
     NoSamplesError,
+    as_array,
     distinct_labels,
     encode,
     encode_by_appearance,
@@ -16,11 +17,8 @@ from .._utils.arrays import (
 )
 from .._utils.cells import cell_ids
 from .._utils.validation import Array, check_weights
+from .layout import Layout
 from .probabilities import check_probabilities
-
-if TYPE_CHECKING:
-    from .layout import Layout
-
 
 #: Ways in which the input was probably not read as it was meant.
 Misreading = Literal[
@@ -86,13 +84,21 @@ class Predictions:
     #: Where `y_pred` holds labels, the scores behind them, by the name of the method.
     scores: Mapping[str, MemberScores] | None = None
     #: Where the members were in the caller's table; None if there was no such table.
-    layout: "Layout | None" = None
+    layout: Layout | None = None
     #: What labels are: "classes" that all rows share; "open" answers, which differ by
     #: row and are only compared for equality; or "correct", marks of right (1) and
     #: wrong (0) beside a `y_true` of ones.
     answer_kind: AnswerKind = "classes"
     #: If not None, `y_true`, `y_pred` and `labels` are positions in these labels.
     vocabulary: Array | None = None
+
+    def layout_or_default(self) -> Layout:
+        """`layout`, or else that of a dict with an array for each member."""
+        if self.layout is not None:
+            return self.layout
+        labels = self.labels if self.task in ("probabilities", "margins") else None
+        shape, columns = self.y_pred.shape[1:], np.arange(len(self.names))
+        return Layout(self.task, self.names, shape, columns, labels, tuple(self.names))
 
     def decode(self, labels: Any) -> Any:
         """Values of `y_true` or `y_pred`, as the user wrote them."""
@@ -124,6 +130,17 @@ class Predictions:
             return self
         weight = weight if self.rows is None else weight[self.rows]
         return replace(self, weight=weight).usable_rows()
+
+    def grouped(self, groups: Any) -> "Predictions":
+        """A table that was read without groups, with one for each row of its input."""
+        if groups is None:
+            return self
+        size = len(self.y_pred) if self.rows is None else None
+        groups = as_array(groups, "groups").ravel()
+        if size not in (None, len(groups)):
+            raise ValueError(f"groups has {len(groups)} labels for {size} samples.")
+        kept = groups if self.rows is None else groups[self.rows]
+        return replace(self, groups=encode_by_appearance(kept))
 
     def take(self, rows: Array) -> "Predictions":
         """The table of some samples, chosen by positions or by a boolean mask."""
@@ -202,7 +219,7 @@ class Predictions:
         return scores.values if scores and scores.available.all() else None
 
     def with_both_classes(self) -> "Predictions":
-        """With a last axis for the classes, where each member gave one probability."""
+        """The table with a column for each class, if it has only the second's."""
         if self.task != "probabilities" or self.y_pred.ndim == 3:
             return self
         return replace(self, y_pred=np.stack([1 - self.y_pred, self.y_pred], axis=2))
@@ -277,7 +294,7 @@ class Predictions:
         return check_probabilities(proba, self.answered, self.names, "y_pred")
 
     def with_labels(self) -> "Predictions":
-        """The same, with the classes of probabilities inferred from `y_true`."""
+        """The table with its `labels`, which are inferred from `y_true` if absent."""
         if self.labels is not None or self.y_pred.ndim == 2:
             return self
         seen, n_classes = distinct_labels(self.targets()), self.y_pred.shape[2]

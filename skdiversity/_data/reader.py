@@ -40,7 +40,7 @@ from .answer_log import AnswerLog, by_item
 from .answers import LongTable
 from .containers import MISSING, Cells, read_sparse
 from .label_checks import check_answers
-from .layout import LAYOUTS, Layout, columns_of_scores, detect_class_columns
+from .layout import Layout
 from .log_reader import check_log, holds_labels, numbers_of_log, read_log, widen_log
 from .long_frames import check_column_names, check_column_values
 from .misreadings import (
@@ -50,6 +50,7 @@ from .misreadings import (
 from .names import Keys, align_classes, are_default, find_names
 from .predictions import AnswerKind, Predictions
 from .probabilities import are_unit_outputs, check_probabilities
+from .score_columns import LAYOUTS, columns_of_scores, detect_class_columns
 from .task import TASKS, infer_task, two_classes
 from .truth import ABOUT_NO_TRUTH as ABOUT_NO_TRUTH
 from .truth import read_groups, read_truth

@@ -5,8 +5,8 @@ outputs, the log-probabilities or the votes. A mean on that scale is a centroid.
 """
 
 import numpy as np
-from scipy.special import softmax
 
+from .._utils.logistic import softmax
 from .._utils.validation import Array
 from .formulas import ErrorRate, LogLoss, SquaredError
 from .loss import Loss

@@ -102,7 +102,7 @@ class Units:
         return Units(self.share[rows] / self.share[rows].sum(), unit)
 
     def sums(self, values: Array) -> Array:
-        """Of each unit's rows."""
+        """The sum of the values over each unit's rows."""
         return values if self.unit is None else np.bincount(self.unit, values)
 
     @cached_property
@@ -193,7 +193,7 @@ class Estimate:
     def within(
         self, low: float, high: float, unseen: tuple[float, float]
     ) -> "Estimate":
-        """With bounds, and with what an unseen unit could do if its rows were alike."""
+        """A copy with limits on its value, and room for one unit of an unseen kind."""
         down, up = (step / self.rows_per_unit for step in unseen)
         return replace(self, bounds=(low, high), unseen=(down, up))
 
@@ -238,7 +238,7 @@ class Estimate:
         return self.units.unit_share * self.value + self.deviations
 
     def as_least_of(self, count: int) -> "Estimate":
-        """With a higher upper end, since it was picked as the lowest of `count`."""
+        """A copy with a higher upper end, as it was picked as the lowest of `count`."""
         if count < 2 or self._withheld():
             return self
         further = self.ends(LEVEL / count)[1] - self.ends()[1]
@@ -281,7 +281,7 @@ class Estimate:
 
     @cached_property
     def _upper_tail(self) -> float:
-        """For a loss without an upper bound, what unseen large terms would add."""
+        """What unseen large terms would add to a loss that has no upper bound."""
         is_unbounded = self.has_tails and self.bounds[0] == 0
         return _beyond_the_greatest(self.contributions()) if is_unbounded else 0.0
 

@@ -7,7 +7,7 @@ pass where a jackknife of its scorer takes 21.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,51 +15,49 @@ from .._utils.arrays import encode
 from .._utils.validation import Array
 from .estimate import Estimate
 from .scorers import Responses
+from .targets import Targets
 from .ties import even_guess
-
-if TYPE_CHECKING:
-    from .loss import Loss
 
 
 class Formula:
-    """A loss of the responses on the samples that a `Loss` holds."""
+    """A loss of the responses on the samples that `Targets` holds."""
 
     #: The response that it is computed from.
     response = "predict"
 
-    def value(self, responses: Responses, loss: "Loss") -> float:
-        return self.estimate(responses, loss).value
+    def value(self, responses: Responses, targets: Targets) -> float:
+        return self.estimate(responses, targets).value
 
-    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
         raise NotImplementedError
 
 
 class MeanLoss(Formula):
     """The mean of a term for each sample."""
 
-    def terms(self, responses: Responses, loss: "Loss") -> Array:
+    def terms(self, responses: Responses, targets: Targets) -> Array:
         raise NotImplementedError
 
-    def value(self, responses: Responses, loss: "Loss") -> float:
-        return float(loss.units.share @ self.terms(responses, loss))
+    def value(self, responses: Responses, targets: Targets) -> float:
+        return float(targets.units.share @ self.terms(responses, targets))
 
-    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
-        return loss.units.unbounded(self.terms(responses, loss))
+    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+        return targets.units.unbounded(self.terms(responses, targets))
 
 
 class SquaredError(MeanLoss):
-    def terms(self, responses: Responses, loss: "Loss") -> Array:
-        return np.subtract(responses["predict"], loss.y, dtype=float) ** 2
+    def terms(self, responses: Responses, targets: Targets) -> Array:
+        return np.subtract(responses["predict"], targets.y, dtype=float) ** 2
 
 
 class AbsoluteError(MeanLoss):
-    def terms(self, responses: Responses, loss: "Loss") -> Array:
-        return np.abs(np.subtract(responses["predict"], loss.y, dtype=float))
+    def terms(self, responses: Responses, targets: Targets) -> Array:
+        return np.abs(np.subtract(responses["predict"], targets.y, dtype=float))
 
 
 class RootSquaredError(Formula):
-    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
-        squared = SquaredError().estimate(responses, loss)
+    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+        squared = SquaredError().estimate(responses, targets)
         root = np.sqrt(squared.value)
         return replace(
             squared, value=root, deviations=squared.deviations / (2 * root or 1)
@@ -69,9 +67,11 @@ class RootSquaredError(Formula):
 class UnexplainedVariance(Formula):
     """1 - R^2: the squared error over that of the mean."""
 
-    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
-        squared = SquaredError().estimate(responses, loss)
-        spread = SquaredError().estimate({"predict": loss.units.share @ loss.y}, loss)
+    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+        squared = SquaredError().estimate(responses, targets)
+        spread = SquaredError().estimate(
+            {"predict": targets.units.share @ targets.y}, targets
+        )
         scale = spread.value or np.nan
         ratio = squared.value / scale
         deviations = (squared.deviations - ratio * spread.deviations) / scale
@@ -79,13 +79,13 @@ class UnexplainedVariance(Formula):
 
 
 class ErrorRate(MeanLoss):
-    def terms(self, responses: Responses, loss: "Loss") -> Array:
+    def terms(self, responses: Responses, targets: Targets) -> Array:
         if "tied" in responses:
-            return 1 - loss.of_true_class(even_guess(responses["tied"]))
-        return (responses["predict"] != loss.y).astype(float)
+            return 1 - targets.of_true_class(even_guess(responses["tied"]))
+        return (responses["predict"] != targets.y).astype(float)
 
-    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
-        return loss.units.rate(self.terms(responses, loss))
+    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+        return targets.units.rate(self.terms(responses, targets))
 
 
 def eps_of(values: Array) -> float:
@@ -99,20 +99,22 @@ class LogLoss(MeanLoss):
     def __init__(self, clips: bool = True) -> None:
         self.clips = clips
 
-    def _eps(self, proba: Array, loss: "Loss") -> float:
-        return max(loss.eps, eps_of(proba)) if self.clips else 0.0
+    def _eps(self, proba: Array, targets: Targets) -> float:
+        return max(targets.eps, eps_of(proba)) if self.clips else 0.0
 
-    def terms(self, responses: Responses, loss: "Loss") -> Array:
+    def terms(self, responses: Responses, targets: Targets) -> Array:
         proba = responses["predict_proba"]
-        eps = self._eps(proba, loss)
-        return -np.log(np.clip(loss.of_true_class(proba).astype(float), eps, 1 - eps))
+        eps = self._eps(proba, targets)
+        return -np.log(
+            np.clip(targets.of_true_class(proba).astype(float), eps, 1 - eps)
+        )
 
-    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
+    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
         proba = responses["predict_proba"]
-        eps = self._eps(proba, loss)
+        eps = self._eps(proba, targets)
         # A model that rules a class out may be wrong on the next sample, at great cost.
-        risk = -np.log(eps) / max(loss.units.count, 1) * (proba.min() <= eps)
-        mean = loss.units.mean(self.terms(responses, loss))
+        risk = -np.log(eps) / max(targets.units.count, 1) * (proba.min() <= eps)
+        mean = targets.units.mean(self.terms(responses, targets))
         return mean.within(0, np.inf, unseen=(0, risk))
 
 
@@ -121,17 +123,17 @@ class BrierScore(MeanLoss):
 
     response = "predict_proba"
 
-    def terms(self, responses: Responses, loss: "Loss") -> Array:
+    def terms(self, responses: Responses, targets: Targets) -> Array:
         proba = responses["predict_proba"].astype(float, copy=False)
         squares = (
-            np.einsum("sk,sk->s", proba, proba) - 2 * loss.of_true_class(proba) + 1
+            np.einsum("sk,sk->s", proba, proba) - 2 * targets.of_true_class(proba) + 1
         )
-        return np.maximum(squares, 0) / (2 if loss.n_classes == 2 else 1)
+        return np.maximum(squares, 0) / (2 if targets.n_classes == 2 else 1)
 
-    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
-        mean = loss.units.mean(self.terms(responses, loss))
-        top = 1 if loss.n_classes == 2 else 2
-        return mean.within(0, top, unseen=(0, 0.5 / max(loss.units.count, 1)))
+    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+        mean = targets.units.mean(self.terms(responses, targets))
+        top = 1 if targets.n_classes == 2 else 2
+        return mean.within(0, top, unseen=(0, 0.5 / max(targets.units.count, 1)))
 
 
 def _levels(scores: Array) -> Array:
@@ -143,7 +145,7 @@ def _levels(scores: Array) -> Array:
 
 
 def average_precision(scores: Array, positive: Array) -> Callable[[Array], float]:
-    """As a function of the rows' weights, so that a jackknife sorts only once."""
+    """A function from row weights to the score, so that a jackknife sorts only once."""
     level = _levels(-scores.astype(float))
 
     def with_weights(weight: Array) -> float:
@@ -179,29 +181,32 @@ class RankLoss(Formula):
         self.each_class = each_class
 
     def _by_class(
-        self, responses: Responses, loss: "Loss"
+        self, responses: Responses, targets: Targets
     ) -> list[tuple[float, Array]]:
         if self.each_class:
-            present = np.flatnonzero(loss.class_share[:-1]).tolist()
+            present = np.flatnonzero(targets.class_share[:-1]).tolist()
             columns = {k: responses["predict_proba"][:, k] for k in present}
         elif "decision_function" in responses:
             columns = {1: responses["decision_function"]}
         else:
             columns = {1: responses["predict_proba"][:, 1]}
-        share = loss.units.share
+        share = targets.units.share
         return [
-            _misranked(scores, loss.codes == k, share) for k, scores in columns.items()
+            _misranked(scores, targets.codes == k, share)
+            for k, scores in columns.items()
         ]
 
-    def value(self, responses: Responses, loss: "Loss") -> float:
-        return float(np.mean([value for value, _ in self._by_class(responses, loss)]))
+    def value(self, responses: Responses, targets: Targets) -> float:
+        return float(
+            np.mean([value for value, _ in self._by_class(responses, targets)])
+        )
 
-    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
-        values, influences = zip(*self._by_class(responses, loss))
-        mean = loss.units.linear(np.mean(values), np.mean(influences, axis=0))
+    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+        values, influences = zip(*self._by_class(responses, targets))
+        mean = targets.units.linear(np.mean(values), np.mean(influences, axis=0))
         # Near 0, the next sample of the rarest class may be the first to rank badly.
         risk = (
-            0.25 / (len(values) * loss.rarest)
+            0.25 / (len(values) * targets.rarest)
             - mean.deviations.max() * mean.rows_per_unit
         )
         return mean.within(0, 1, unseen=(0, max(float(risk), 0)))
@@ -219,7 +224,7 @@ class ConfusionLoss(Formula):
     def gradient(self, hits: Array, predicted: Array, true: Array) -> list[Array]:
         raise NotImplementedError
 
-    def unseen(self, by_hits: Array, loss: "Loss") -> float:
+    def unseen(self, by_hits: Array, targets: Targets) -> float:
         """How far one more sample could move the loss."""
         raise NotImplementedError
 
@@ -229,32 +234,34 @@ class ConfusionLoss(Formula):
         shares[:, :-1] = confusion.diagonal(), confusion.sum(0), confusion.sum(1)
         return self.of_shares(*shares / confusion.sum())
 
-    def _shares(self, responses: Responses, loss: "Loss") -> tuple[Any, Array, Array]:
+    def _shares(
+        self, responses: Responses, targets: Targets
+    ) -> tuple[Any, Array, Array]:
         """Each row's guess (chances, or a code), its chance of a hit, the shares."""
-        share, size = loss.units.share, loss.n_classes + 1
+        share, size = targets.units.share, targets.n_classes + 1
         if "tied" in responses:
             guess = even_guess(responses["tied"])
-            hit, predicted = loss.of_true_class(guess), np.append(share @ guess, 0)
+            hit, predicted = targets.of_true_class(guess), np.append(share @ guess, 0)
         else:
-            assert loss.classes is not None
-            guess = encode(responses["predict"], loss.classes)
-            hit = (guess == loss.codes) & (guess < loss.n_classes)
+            assert targets.classes is not None
+            guess = encode(responses["predict"], targets.classes)
+            hit = (guess == targets.codes) & (guess < targets.n_classes)
             predicted = np.append(np.bincount(guess, share, size)[:-1], 0)
-        hits = np.bincount(loss.codes, share * hit, size)
-        return guess, hit, np.array([hits, predicted, loss.class_share])
+        hits = np.bincount(targets.codes, share * hit, size)
+        return guess, hit, np.array([hits, predicted, targets.class_share])
 
-    def value(self, responses: Responses, loss: "Loss") -> float:
-        return self.of_shares(*self._shares(responses, loss)[2])
+    def value(self, responses: Responses, targets: Targets) -> float:
+        return self.of_shares(*self._shares(responses, targets)[2])
 
-    def estimate(self, responses: Responses, loss: "Loss") -> Estimate:
-        guess, hit, shares = self._shares(responses, loss)
+    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+        guess, hit, shares = self._shares(responses, targets)
         by_hits, by_predicted, by_true = self.gradient(*shares)
-        influence = hit * by_hits[loss.codes] + by_true[loss.codes]
+        influence = hit * by_hits[targets.codes] + by_true[targets.codes]
         influence += (
             by_predicted[guess] if guess.ndim == 1 else guess @ by_predicted[:-1]
         )
-        step = self.unseen(by_hits, loss)
-        mean = loss.units.linear(self.of_shares(*shares), influence)
+        step = self.unseen(by_hits, targets)
+        mean = targets.units.linear(self.of_shares(*shares), influence)
         return mean.within(0, 1, unseen=(step, step))
 
 
@@ -270,8 +277,8 @@ class BalancedError(ConfusionLoss):
         slope = _ratio(np.ones(len(true)), true * np.count_nonzero(true))
         return [-slope, 0 * slope, slope * _ratio(hits, true)]
 
-    def unseen(self, by_hits: Array, loss: "Loss") -> float:
-        return 1 / (np.count_nonzero(by_hits) * loss.rarest)
+    def unseen(self, by_hits: Array, targets: Targets) -> float:
+        return 1 / (np.count_nonzero(by_hits) * targets.rarest)
 
 
 class F1Loss(ConfusionLoss):
@@ -294,8 +301,8 @@ class F1Loss(ConfusionLoss):
         by_total = slope * _ratio(2 * hits, predicted + true)
         return [-2 * slope, by_total, by_total]
 
-    def unseen(self, by_hits: Array, loss: "Loss") -> float:
-        return float(-by_hits.min()) / 2 / loss.units.count
+    def unseen(self, by_hits: Array, targets: Targets) -> float:
+        return float(-by_hits.min()) / 2 / targets.units.count
 
 
 class WeightedF1Loss(F1Loss):

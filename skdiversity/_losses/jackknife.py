@@ -1,32 +1,30 @@
 """An interval for a score that has no formula here, from calls to its scorer."""
 
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._utils.validation import Array
 from .estimate import Estimate, Units
 from .formulas import average_precision
-from .scorers import RESPONSES, Responses, score
+from .replay import RESPONSES
+from .scorers import Responses, score, takes_weights
+from .targets import Targets
 from .ties import even_guess
-
-if TYPE_CHECKING:
-    from .loss import Loss
 
 # A jackknife cannot tell how these vary.
 _NOT_SMOOTH = "neg_max_error", "neg_median_absolute_error"
 
 
-def jackknife(responses: Responses, loss: "Loss", units: Units) -> Estimate:
+def jackknife(responses: Responses, targets: Targets, units: Units) -> Estimate:
     """Leave out each block of rows in turn. `units` has the weights to use."""
-    scoring = loss.scoring
-    source, responses, part = _untied(responses, loss)
-    y, block = loss.y[source], loss.row_block[source]
+    scoring = targets.scoring
+    source, responses, part = _untied(responses, targets)
+    y, block = targets.y[source], targets.row_block[source]
     weight = units.share[source] * part / units.share.max()
 
     precision = None
-    if scoring.key == "average_precision" and np.array_equal(loss.codes, y == 1):
+    if scoring.key == "average_precision" and np.array_equal(targets.codes, y == 1):
         scores = next(responses[r] for r in scoring.responses if r in responses)
         precision = average_precision(scores.reshape(len(y), -1)[:, -1], y == 1)
 
@@ -36,10 +34,10 @@ def jackknife(responses: Responses, loss: "Loss", units: Units) -> Estimate:
         some = {name: values[rows] for name, values in responses.items()}
         weights = None if (weight[rows] == 1).all() else weight[rows]
         return scoring.best_score - score(
-            scoring.scorer, some, loss.classes, y[rows], weights
+            scoring.scorer, some, targets.classes, y[rows], weights
         )
 
-    blocks = Units(np.bincount(loss.row_block, units.share))
+    blocks = Units(np.bincount(targets.row_block, units.share))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -58,8 +56,8 @@ def jackknife(responses: Responses, loss: "Loss", units: Units) -> Estimate:
     is_stable = np.isfinite(deviations).all() and scoring.key not in _NOT_SMOOTH
     # A score on labels may stay put until one more sample of a rare class errs.
     step = 0.0
-    if loss.classes is not None and scoring.best_score and not scoring.is_on_scores:
-        step = 0.5 / (loss.rarest * max(1, loss.n_classes / 2))
+    if targets.classes is not None and scoring.best_score and not scoring.is_on_scores:
+        step = 0.5 / (targets.rarest * max(1, targets.n_classes / 2))
     return Estimate(
         value,
         np.nan_to_num(deviations),
@@ -70,35 +68,25 @@ def jackknife(responses: Responses, loss: "Loss", units: Units) -> Estimate:
     )
 
 
-def _untied(responses: Responses, loss: "Loss") -> tuple[Array, Responses, Array]:
+def _untied(responses: Responses, targets: Targets) -> tuple[Array, Responses, Array]:
     """A row for each tied class: the row that it is from, its responses, its share."""
-    rows, tied, classes = np.arange(len(loss.y)), responses.get("tied"), loss.classes
+    rows, tied, classes = (
+        np.arange(len(targets.y)),
+        responses.get("tied"),
+        targets.classes,
+    )
     responses = {name: responses[name] for name in responses.keys() & RESPONSES}
-    if tied is None or classes is None or "predict" not in loss.scoring.responses:
+    if tied is None or classes is None or "predict" not in targets.scoring.responses:
         return rows, responses, np.ones(len(rows))
-    if _takes_weights(loss):
+    if takes_weights(targets.scoring.scorer):
         rows, guess = np.nonzero(tied)
         part = even_guess(tied)[rows, guess]
     else:
         # Classes draw in the order in which they occur, however they are spelt.
         first = np.full(len(classes) + 1, len(rows))
-        np.minimum.at(first, loss.codes, rows)
-        draws = np.random.RandomState(loss.seed).rand(*tied.shape) + 1
+        np.minimum.at(first, targets.codes, rows)
+        draws = np.random.RandomState(targets.seed).rand(*tied.shape) + 1
         rank = np.argsort(np.argsort(first[:-1], kind="stable"))
         guess, part = (draws[:, rank] * tied).argmax(axis=1), np.ones(len(rows))
     responses = {name: values[rows] for name, values in responses.items()}
     return rows, responses | {"predict": classes[guess]}, part
-
-
-def _takes_weights(loss: "Loss") -> bool:
-    try:
-        score(
-            loss.scoring.scorer,
-            {"predict": loss.y},
-            loss.classes,
-            loss.y,
-            np.ones(len(loss.y)),
-        )
-    except (TypeError, AttributeError):
-        return False
-    return True

@@ -2,15 +2,15 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any, NoReturn
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._utils.validation import Array
-
-RESPONSES = ("predict", "predict_proba", "decision_function")
+from .replay import RESPONSES, Replay
 
 #: What a model says about some samples, by the name of the method that says it.
 #: Scores have a column for each class, except that a two-class margin is flat. The
@@ -41,36 +41,6 @@ class _Samples:
     __array__ = __getitem__ = __getattr__ = _refuse
 
 
-class _Replay(BaseEstimator):
-    """Has just the methods whose results it holds, and notes which were called."""
-
-    def __init__(self, responses: Responses, classes: Array | None) -> None:
-        self.responses, self.classes = responses, classes
-        self.called_: list[str] = []
-        if classes is not None:
-            self.classes_ = classes
-        for name in responses.keys() & RESPONSES:
-            setattr(self, name, self._method(name))
-
-    def _method(self, name: str) -> Callable[[Any], Array]:
-        responses, called = self.responses, self.called_
-
-        def method(X: Any) -> Array:
-            called.append(name)
-            return responses[name]
-
-        method.__name__ = name
-        return method
-
-
-class _ReplayClassifier(ClassifierMixin, _Replay):
-    pass
-
-
-class _ReplayRegressor(RegressorMixin, _Replay):
-    pass
-
-
 def check_scoring(scoring: Any) -> Callable[..., float]:
     """The scorer for a name or a callable."""
     if not (isinstance(scoring, str) or callable(scoring)):
@@ -78,9 +48,37 @@ def check_scoring(scoring: Any) -> Callable[..., float]:
     return get_scorer(scoring)
 
 
-def _replay(responses: Responses, classes: Array | None) -> _Replay:
-    kind = _ReplayRegressor if classes is None else _ReplayClassifier
-    return kind(responses, classes)
+def _replay(responses: Responses, classes: Array | None) -> Replay:
+    return Replay(responses, classes, is_regressor=classes is None)
+
+
+def takes_weights(scorer: Any) -> bool:
+    """Whether a scorer, or the function that it wraps, has a place for weights."""
+    if not type(scorer).__module__.startswith("sklearn."):
+        parameters = signature(scorer).parameters.values()
+        return any(
+            p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters
+        )
+    # scikit-learn's scorers hide their function, so it is called with and without them.
+    y = np.arange(2)
+    model = Replay(dict(zip(RESPONSES, (y, np.eye(2), y - 0.5))), y)
+
+    def is_refused(**weights: Array) -> bool:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                scorer(model, _Samples(2), y, **weights)
+            except Exception as error:
+                return isinstance(error, TypeError)
+        return False
+
+    return not is_refused(sample_weight=np.ones(2)) or is_refused()
+
+
+def declines_weights(scorer: Any) -> bool:
+    """Whether ``set_score_request`` told the scorer to do without weights."""
+    method = getattr(get_routing_for_object(scorer), "score", None)
+    return getattr(method, "requests", {}).get("sample_weight") is False
 
 
 def score(
@@ -97,7 +95,7 @@ def score(
             scorer(_replay(responses, classes), _Samples(len(y)), y, **weights)
         )
     except TypeError as error:
-        if isinstance(error, _ReadsX) or "sample_weight" not in str(error):
+        if weight is None or takes_weights(scorer):
             raise
         raise TypeError(
             "sample_weight was given, but scoring does not take it. Use a score that "
@@ -126,9 +124,9 @@ def responses_of(scorer: Callable[..., float], classes: Array | None) -> list[st
                 raise
             except Exception:  # on the real samples, the scorer speaks for itself
                 pass
-        if not model.called_:
+        if not model.calls:
             break
-        used += dict.fromkeys(model.called_)
+        used += dict.fromkeys(name for name, _ in model.calls)
         offered = {k: v for k, v in offered.items() if k not in used}
     return used
 

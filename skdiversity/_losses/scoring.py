@@ -86,7 +86,7 @@ class Scoring:
 
     @classmethod
     def of(cls, scoring: Any, classes: Array | None) -> "Scoring":
-        """None is the accuracy, or the mean squared error."""
+        """Read a `scoring`. None is the accuracy, or the mean squared error."""
         if scoring is None:
             scoring = "neg_mean_squared_error" if classes is None else "accuracy"
         scorer = check_scoring(scoring)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit
 
-from .._utils.arrays import row_blocks, sigmoid
+from .._utils.arrays import row_blocks
+from .._utils.logistic import log_softmax, sigmoid, softmax
 from .._utils.validation import Array, check_limit
 
 ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
@@ -126,7 +127,7 @@ class Stack:
         return hidden, logits
 
     def logits(self, X: Any) -> Array:
-        """Of shape (networks, outputs, samples), for X `with_bias`."""
+        """The logits for an X `with_bias`, of shape (networks, outputs, samples)."""
         layers = self.layers(self.weights.astype(X.dtype, copy=False))
         blocks = row_blocks(X.shape[0], min(len(self) * self.shapes[0][0], 2**12))
         parts = [self._forward(_batch(X[rows]), layers)[1] for rows in blocks]

@@ -325,14 +325,3 @@ def count_votes(codes: Array, n_classes: int, weights: Array | None = None) -> A
         counts = np.bincount(keys.ravel(), tiled, width * len(block))
         votes[rows] = counts.reshape(-1, width)[:, :n_classes]
     return votes
-
-
-def log_softmax(scores: Array, axis: int) -> Array:
-    """As scipy's, without its checks, which are slow beside small arrays."""
-    scores = scores - scores.max(axis=axis, keepdims=True)
-    return scores - np.log(np.exp(scores).sum(axis=axis, keepdims=True))
-
-
-def sigmoid(log_odds: Array) -> Array:
-    """Several times faster than scipy's expit on float32."""
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from .arrays import as_array, encode_by_appearance, has_fractions
+from .arrays import as_array, has_fractions
 from .validation import Array
 
 MAX_SEED = np.iinfo(np.int32).max
@@ -56,19 +56,6 @@ def read_target(X: Any, y: Any) -> Array:
     target = one_target(as_array(y, "y"))
     check_consistent_length(X, target)
     return target
-
-
-def read_groups(groups: Any, n_samples: int) -> Array | None:
-    """Each sample's group, numbered from 0 as they first appear."""
-    if groups is None:
-        return None
-    groups = as_array(groups, "groups")
-    if groups.shape not in ((n_samples,), (n_samples, 1)):
-        raise ValueError(
-            f"groups must have shape ({n_samples},), a label for each sample; got "
-            f"{groups.shape}."
-        )
-    return encode_by_appearance(groups.ravel())
 
 
 def require_target(y: Any) -> None:

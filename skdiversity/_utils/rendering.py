@@ -113,7 +113,7 @@ def quoted(name: str) -> str:
 
 
 def number(value: float, digits: int = 3) -> str:
-    """So many significant digits, with an exponent only for extreme values."""
+    """A number as text, with an exponent only for extreme values."""
     if not isfinite(value) or not 1e-4 <= abs(value) < 1e6:
         return f"{value:.{digits}g}"
     return f"{value:.{max(0, digits - 1 - floor(log10(abs(value))))}f}"

@@ -89,6 +89,8 @@ def make_splits(
 
     A split without test rows is left out.
     """
+    if isinstance(cv, str):
+        raise ValueError(f"cv must be a number or a splitter, got {cv!r}.")
     y = as_array(y, "y")
     check_consistent_length(X, y, groups)
     if cv is None or isinstance(cv, Integral):
@@ -100,15 +102,21 @@ def make_splits(
         n_folds = 5 if cv is None else check_integer("cv", cv, 2)
         cv = kind(n_folds, shuffle=shuffle is not None, random_state=shuffle)
     splits, rows = check_cv(cv).split(X, y, groups), np.arange(len(y))
-    return [(rows[train], rows[test]) for train, test in splits if len(rows[test])]
+    kept = [(rows[train], rows[test]) for train, test in splits if len(rows[test])]
+    if not kept:
+        raise ValueError(
+            "cv gave no test samples. Pass a splitter or a list of splits."
+        )
+    return kept
+
+
+def in_time_order(splits: Splits) -> bool:
+    """Whether every split trains only on rows before those that it tests."""
+    return all(train.max(initial=-1) < test.min() for train, test in splits)
 
 
 def tested_rows(splits: Sequence[tuple[Array, Array]]) -> Array:
     """The test parts, laid end to end. A row may be in several, or in none."""
-    if not any(len(test) for _, test in splits):
-        raise ValueError(
-            "cv gave no test samples. Pass a splitter or a list of splits."
-        )
     if any(np.isin(test, train).any() for train, test in splits):
         raise ValueError(
             "cv tests some samples that are also in that split's training set, so the "

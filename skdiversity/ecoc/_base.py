@@ -9,14 +9,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._losses.scorers import RESPONSES
+from .._losses.replay import RESPONSES
 from .._utils.fitting import MAX_SEED, check_input_features
 from .._utils.persistence import Versioned
 from .._utils.validation import Array, check_choice
 from ..members import MemberOutputs
+from ..members._combining_rules import Decoding
 from ..members._libraries.many_outputs import coded_outputs
 from ..members._outputs import with_prediction
-from ..members._rules import Decoding
 from ._codes import make_code
 from ._coupling import couple, has_every_pair
 from ._held_out_bits import held_out_bits, independent_units
@@ -72,7 +72,7 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
             decoder="likelihood",
             random_state=rng.randint(MAX_SEED),
         )
-        units = independent_units(X, groups, len(self.classes_))
+        units = independent_units(X, indices, groups)
         found = held_out_bits(model, X, self.classes_[indices], weight, units, rng)
         if found is None:
             return

@@ -67,7 +67,7 @@ def tells_sides_apart(estimator: Any) -> bool:
 
 
 def _distance_from_threshold(model: Any, final: Any, X: Any) -> Array:
-    """In log-odds, or in the units of the decision function."""
+    """How far each score is above the threshold, in log odds or as a margin."""
     is_tuned = isinstance(final, TunedThresholdClassifierCV)
     cut = final.best_threshold_ if is_tuned else final.threshold
     column = 0 if getattr(final, "pos_label", None) == 0 else 1

@@ -5,27 +5,32 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.cross_fit import cross_fit
-from .._utils.splitting import equal_rows
+from .._data.samples import Samples
+from .._utils.splitting import equal_rows, tested_rows
 from .._utils.validation import Array
+from ..members._cross_fit import CrossFit, Fold
+from ..members._member import Member, fit_whole
 
-_FEWEST_ROWS, _FEWEST_PER_CLASS = 50, 3
+_FEWEST_ROWS, _FEWEST_PER_CLASS, _FEWEST_UNITS = 50, 3, 20
 # Two folds hold out every row at the least cost. From so many rows there are three, of
 # which only as many are fitted as it takes to hold out `_ENOUGH_ROWS`.
 _MANY_ROWS, _ENOUGH_ROWS, _MOST_ROWS = 6_000, 4_000, 20_000
 
 
-def independent_units(X: Any, groups: Array | None, n_classes: int) -> Array:
+def independent_units(X: Any, y: Array, groups: Array | None) -> Array:
     """A number for each row, the same for those that must share a fold.
 
-    These are the `groups`, or else the copies of a row. If X has few distinct rows, new
-    samples repeat them too, so each row then counts on its own.
+    These are the `groups`, or else the copies of a row. Where rows recur many times and
+    often differ in their class y, they are no copies but a coarse X, which new samples
+    repeat too.
     """
     if groups is not None:
         return groups
     units = equal_rows(X)
-    is_varied = units.max() + 1 >= max(_FEWEST_ROWS, 10 * n_classes)
-    return units if is_varied else np.arange(len(units))
+    first = np.unique(units, return_index=True)[1]
+    differ, n_repeats = np.count_nonzero(y != y[first][units]), len(y) - len(first)
+    is_coarse = differ > 0.05 * n_repeats and len(y) >= 4 * len(first)
+    return np.arange(len(y)) if is_coarse else units
 
 
 def _test_rows(
@@ -64,8 +69,10 @@ def held_out_bits(
     tests = _test_rows(
         indices, np.ones(len(y)) if weight is None else weight, units, rng
     )
-    n_rows = sum(map(len, tests))
-    if n_rows < max(_FEWEST_ROWS, _FEWEST_PER_CLASS * len(classes)) or units.max() < 9:
+    n_units = len(np.unique(units[np.concatenate([indices[:0], *tests])]))
+    if n_units < _FEWEST_UNITS or sum(map(len, tests)) < max(
+        _FEWEST_ROWS, _FEWEST_PER_CLASS * len(classes)
+    ):
         return None
     splits = [
         (
@@ -77,11 +84,12 @@ def held_out_bits(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit on all rows has raised what applies
         try:
-            folds = cross_fit(model, X, y, splits, _read_bits, sample_weight=weight)
+            cross = CrossFit(Samples(X, y, weight), splits)
+            (fits,) = cross.run([("code", model)], _read_bits, fit=fit_whole)
         except ValueError:  # as from a learner with inner folds, or many neighbours
             return None
-    return np.concatenate([f.rows for f in folds]), np.vstack([f.result for f in folds])
+    return tested_rows(splits), np.vstack([fit.result for fit in fits])
 
 
-def _read_bits(model: Any, X: Any, y: Any, weight: Array | None) -> Array:
-    return np.asarray(model.transform(X))
+def _read_bits(fitted: Member, fold: Fold) -> Array:
+    return np.asarray(fitted.model.transform(fold.test.X))

@@ -17,8 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._losses.estimate import effective_count
-from .._utils.arrays import log_softmax
-from .._utils.optimize import minimize_lbfgs
+from .._utils.logistic import log_softmax, minimize_lbfgs, softmax
 from .._utils.validation import Array
 
 _RIDGES = (10.0, 1.0, 0.1)
@@ -55,7 +54,7 @@ class LearnedDecoder:
         if not self.changes_labels:
             chosen = np.arange(len(scores)), gaps.argmax(axis=1)
             scores[chosen] = scores.max(axis=1) + 1e-6
-        return np.exp(log_softmax(scores, axis=1))
+        return softmax(scores, axis=1)
 
 
 @dataclass
@@ -72,7 +71,7 @@ class _Samples:
         return _Samples(*(part.compress(rows, axis=-1) for part in parts))
 
     def log_proba(self, parameters: Array) -> Array:
-        """Of shape (classes, rows). `parameters` may hold just the temperatures."""
+        """Log probabilities by class and row. `parameters` may lack the linear map."""
         parameters = parameters.astype(np.float32)
         scores = parameters[0] * self.shared[0] + parameters[1] * self.shared[1]
         if len(parameters) > 2:

@@ -10,12 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from .._data.truth import read_groups
 from .._network import ACTIVATIONS, Settings, Stack, train
 from .._utils.fitting import (
     MAX_SEED,
     all_or_nothing,
     find_classes,
-    read_groups,
     read_target,
 )
 from .._utils.splitting import hold_out

@@ -11,12 +11,12 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
+from .._data.truth import read_groups
 from .._utils.fitting import (
     MAX_SEED,
     all_or_nothing,
     find_classes,
     inherit_tags,
-    read_groups,
     read_target,
     seeded,
 )

@@ -4,7 +4,6 @@ from ._bks import BKSClassifier, BKSCombiner
 from ._blend import (
     BlendedClassifier,
     BlendedRegressor,
-    BlendedSearchCV,
     ProbabilityBlender,
     RegressionBlender,
 )
@@ -12,6 +11,7 @@ from ._candidates import make_candidates
 from ._early_exit import EarlyExitClassifier, EarlyExitCombiner
 from ._panel import PanelCombiner
 from ._prune import DiversitySelector, PrunedEnsembleClassifier
+from ._search import BlendedSearchCV
 from ._speciated import EvolvedNetwork, SpeciatedEnsembleClassifier
 
 __all__ = [

@@ -61,8 +61,13 @@ class TableCombiner(Versioned, BaseEstimator):
                 for_estimator=True,
                 **options,
             )
-        self._keep_layout(table.layout or Layout.of(table), X)
+        self._keep_layout(table.layout_or_default(), X)
         return table
+
+    @property
+    def member_names_(self) -> list[str]:
+        """The names of all members, as `fit` saw them."""
+        return list(self._layout.names)
 
     def _keep_layout(self, layout: Layout, X: Any) -> None:
         self._layout, self.n_features_in_ = layout, layout.shape[0]

@@ -1,7 +1,7 @@
 """From any fitted ensemble to the arrays that the measures take."""
 
 from .._data.answer_log import AnswerLog
-from ._member_outputs import member_outputs
+from ._discovery import member_outputs
 from ._outputs import MemberOutputs
 from ._transformer import MemberTransformer
 

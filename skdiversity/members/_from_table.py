@@ -17,9 +17,9 @@ from .._data.task import TASKS
 from .._losses.ties import top_classes
 from .._utils.arrays import distinct_labels, encode
 from .._utils.validation import Array, check_limit
+from ._combining_rules import ModelRule, SideBySide, both_sides, vote_or_mean
 from ._outputs import MemberOutputs, check_member_weights, make_outputs
-from ._responses import OutOfFoldRule
-from ._rules import ModelRule, SideBySide, both_sides, vote_or_mean
+from ._subsets import OutOfFoldRule
 
 _MOST_VOTE_CELLS = 2 * 10**8
 

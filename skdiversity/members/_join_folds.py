@@ -9,10 +9,10 @@ from .._data.predictions import MemberScores, Predictions
 from .._utils.arrays import column_names, distinct_labels
 from .._utils.splitting import take_rows
 from .._utils.validation import Array
+from ._combining_rules import ModelRule
 from ._member import align
 from ._outputs import MemberOutputs, make_outputs
-from ._responses import OutOfFoldRule, end_to_end
-from ._rules import ModelRule
+from ._subsets import OutOfFoldRule, end_to_end
 
 
 def join_folds(

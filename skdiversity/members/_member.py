@@ -1,7 +1,7 @@
 """One fitted model, asked for its answers in the user's labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.samples import Samples
 from .._utils.arrays import check_same_family, encode, read_with_gaps
 from .._utils.fitting import clone_model
-from .._utils.metadata import fit_weighted
-from .._utils.validation import Array, prefix_errors
+from .._utils.validation import Array
+from ._combining_rules import both_sides
+from ._fit_cache import fit_model
 from ._libraries.quirks import needs_indices, pairs_to_classes, scores_pairs
-from ._rules import both_sides
 
 _ABOUT_GAPS = (
     "Have the member answer every sample. The report on a list of models also takes "
@@ -111,7 +112,7 @@ class Member:
             ) from error
 
     def predict(self, X: Any, missing: str = "raise") -> Array:
-        """Its labels or numbers, masked where it gave none and `missing` allows it."""
+        """The member's labels or numbers, masked where it gave none and may."""
         if (
             self.is_forest_tree
             and (classes := self.classes) is not None
@@ -142,7 +143,13 @@ class Member:
 
         The decision score of a class that it never saw is made up only with `fill`.
         """
-        scores = np.asarray(self._call(response, X))
+        return self.in_order(self._call(response, X), response, classes, fill=fill)
+
+    def in_order(
+        self, scores: Any, response: str, classes: Array, *, fill: bool = False
+    ) -> Array:
+        """Check scores that this member gave, and order their columns as `classes`."""
+        scores = np.asarray(scores)
         # The log loss clips probabilities at their own precision.
         if response != "predict_proba" or scores.dtype != np.float32:
             scores = scores.astype(np.float64, copy=False)
@@ -178,15 +185,24 @@ class Member:
         return align(scores, seen, classes, response)
 
 
+def fit_whole(
+    name: str, estimator: Any, samples: Samples, memory: Any = None
+) -> tuple[Member, float]:
+    """A fitted clone that got y as it is, and the seconds that the fit took."""
+    model, seconds = fit_model(clone_model(repr(name), estimator), samples, memory)
+    return Member(name, model), seconds
+
+
 def fit_member(
-    name: str, estimator: Any, X: Any, y: Any, weight: Array | None, groups: Any = None
-) -> Member:
-    """Fit a clone. A frozen estimator stays as it is."""
-    model, labels = clone_model(f"member {name!r}", estimator), None
-    if isinstance(model, FrozenEstimator):
-        check_fitted(name, model)
-    elif needs_indices(model):
+    name: str, estimator: Any, samples: Samples, memory: Any = None
+) -> tuple[Member, float]:
+    """As `fit_whole`, but XGBoost gets class indices. A frozen model stays as it is."""
+    labels = None
+    if isinstance(estimator, FrozenEstimator):
+        check_fitted(name, estimator)
+    elif needs_indices(estimator):
         # The others keep the labels, to which their class_weight may refer.
-        labels, y = np.unique(y, return_inverse=True)
-    with prefix_errors(f"Member {name!r} failed to fit"):
-        return Member(name, fit_weighted(model, X, y, weight, groups), labels=labels)
+        labels, indices = np.unique(samples.y, return_inverse=True)
+        samples = replace(samples, y=indices)
+    member, seconds = fit_whole(name, estimator, samples, memory)
+    return replace(member, labels=labels), seconds

@@ -7,9 +7,7 @@ answers that they already gave.
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, field, replace
-from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,13 +15,15 @@ from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 
-from .._losses.scorers import RESPONSES
+from .._data.samples import Samples
+from .._losses.replay import Replay
 from .._utils.arrays import encode
 from .._utils.fitting import clone_model, inherit_tags
 from .._utils.validation import Array
-from ._best_scores import BEST_FIRST
+from ._combining_rules import flat, same_numbers
+from ._fit_cache import FitsMembers
 from ._libraries.ensembles import (
     BAGGING,
     FORESTS,
@@ -31,7 +31,7 @@ from ._libraries.ensembles import (
     pool_of,
     refuse_gradient_boosting,
 )
-from ._libraries.quirks import library_of, scores_pairs
+from ._libraries.quirks import library_of
 from ._libraries.wrappers import (
     HandedOn,
     Inside,
@@ -43,7 +43,7 @@ from ._libraries.wrappers import (
 from ._member import Member, fit_member
 from ._outputs import NotAnEnsemble
 from ._pool import Pool, own_pool
-from ._rules import flat, same_numbers
+from ._table_to_blend import BEST_FIRST
 
 #: The way from an object to the members in it: for each attribute, key or position on
 #: that way, the rest of the way, or at its end the member's position.
@@ -100,37 +100,6 @@ def _substitute(item: Any, route: Any, stand_ins: Mapping[int, Any]) -> Any:
     twin = object.__new__(type(item))
     vars(twin).update({key: part(key, value) for key, value in vars(item).items()})
     return twin
-
-
-class _Repeater:
-    """A fitted model that repeats its known answers, and notes any other call."""
-
-    def __init__(self, model: Any, answers: dict[str, Any]) -> None:
-        self._model, self._answers = model, answers
-        self.calls: list[tuple[str, Any]] = []
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or "_model" not in vars(self):
-            raise AttributeError(name)
-        attribute = getattr(self._model, name)
-        if name not in RESPONSES:
-            return attribute
-
-        def respond(*args: Any, **kwargs: Any) -> Any:
-            if name in self._answers:
-                return self._answers[name]
-            answer = attribute(*args, **kwargs)
-            self.calls.append((name, copy(answer)))
-            return answer
-
-        respond.__name__ = name
-        return respond
-
-    def __sklearn_tags__(self) -> Tags:
-        return get_tags(self._model)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
 
 
 @dataclass(frozen=True)
@@ -205,7 +174,7 @@ class OneByOne:
         ]
 
     def traced(self, X: Any) -> "OneByOne":
-        """With the method for each member, found by predicting a few samples.
+        """A copy that knows each member's method, found by predicting a few samples.
 
         Someone's subclass may look at its members' types, or call them on other
         samples. It then gets no route and asks them anew: slower, but its own label.
@@ -219,7 +188,7 @@ class OneByOne:
             # Its members were made for us, as a calibrated model's folds are.
             decider, route = self.pool, _find_route(self.pool, positions, set())
         best = [next(r for r in BEST_FIRST if hasattr(m.model, r)) for m in members]
-        spies = {i: _Repeater(member.model, {}) for i, member in enumerate(members)}
+        spies = {i: Replay({}, model=member.model) for i, member in enumerate(members)}
         with suppress(AttributeError, TypeError, ValueError):
             _substitute(decider, route, spies).predict(X)
             calls = [spy.calls for spy in spies.values()]
@@ -250,17 +219,12 @@ class OneByOne:
             return encode(source.labels, classes)[answer.ravel().astype(np.intp)]
         if response == "predict":
             return encode(answer.ravel(), classes)
-        recording = SimpleNamespace(classes_=source.classes, **{response: _same})
-        if response == "decision_function" and scores_pairs(source.model):
-            recording.decision_function_shape = "ovo"
-        return Member(source.name, recording).scores(
-            answer, response, classes, fill=True
-        )
+        return source.in_order(answer, response, classes, fill=True)
 
     def combine(self, X: Any, answers: Mapping[int, Array]) -> Array:
         """The labels for X after `steps`. Members without an answer are asked now."""
         stand_ins = {
-            i: _Repeater(self.pool.members[i].model, {self.responses[i]: answer})
+            i: Replay({self.responses[i]: answer}, model=self.pool.members[i].model)
             for i, answer in answers.items()
         }
         return flat(_substitute(self.decider, self.route, stand_ins).predict(X))
@@ -318,43 +282,36 @@ def _are_alike(first: Any, second: Array) -> bool:
 
 
 def _has_ready_splits(model: Any) -> bool:
-    """Those that were made for all rows, as for groups, do not fit some of them."""
+    """Whether a model holds splits of all rows, which a fold's rows would not fit."""
     params = model.get_params().items()
     return any(k.split("__")[-1] == "cv" and isinstance(v, list) for k, v in params)
-
-
-def _same(answer: Array) -> Array:
-    return answer
 
 
 def _outermost(model: Any) -> Any:
     return model.estimator if isinstance(model, FrozenEstimator) else model
 
 
-class MembersAlone(BaseEstimator):
+class MembersAlone(FitsMembers, BaseEstimator):
     """Fits some members as their ensemble does, and nothing else of it."""
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 
-    def __init__(self, templates: list[Member]) -> None:
+    def __init__(self, templates: list[Member], memory: Any = None) -> None:
         self.templates = templates
+        self.memory = memory
 
     def fit(
         self, X: Any, y: Array, sample_weight: Array | None = None, groups: Any = None
     ) -> "MembersAlone":
-        self.members_ = [
-            fit_member(
-                member.name,
-                member.model,
-                X,
-                y
-                if member.labels is None
-                else encode(np.asarray(y), member.labels).astype(np.intp),
-                sample_weight,
-                groups,
+        self.members_ = []
+        for member in self.templates:
+            target = np.asarray(y)
+            if member.labels is not None:
+                target = encode(target, member.labels).astype(np.intp)
+            samples = Samples(X, target, sample_weight, groups)
+            self.members_.append(
+                fit_member(member.name, member.model, samples, self.memory)[0]
             )
-            for member in self.templates
-        ]
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,6 +1,6 @@
 """What the members of one model said about some samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -16,7 +16,7 @@ from .._data.task import TASKS
 from .._utils.arrays import as_array, check_same_family, column_names
 from .._utils.persistence import Versioned
 from .._utils.validation import Array, abbreviate
-from ._rules import ModelRule, SideBySide, vote_or_mean
+from ._combining_rules import ModelRule, SideBySide, vote_or_mean
 
 
 class NotAnEnsemble(TypeError):
@@ -69,9 +69,8 @@ class MemberOutputs(Versioned):
         The user's y. By default `y_true`.
     weights : array-like of shape (n_members,), default=None
         The members' weights in the vote or the mean.
-    predict : callable, default=None
-        Takes no argument and gives the model's prediction on these samples, where
-        that is not the vote or the mean. It is called once, here.
+    predict : array-like of shape (n_samples,), default=None
+        The model's prediction on these samples, where that is not the vote or the mean.
 
     Attributes
     ----------
@@ -101,7 +100,7 @@ class MemberOutputs(Versioned):
         target: ArrayLike | None = None,
         *,
         weights: ArrayLike | None = None,
-        predict: Callable[[], Array] | None = None,
+        predict: ArrayLike | None = None,
     ) -> None:
         self.y_true = None if y_true is None else np.asarray(y_true)
         values, answered = np.asarray(y_pred), None
@@ -122,7 +121,9 @@ class MemberOutputs(Versioned):
         if len(self.names) != size:
             raise ValueError(f"names must have {size} items, got {len(self.names)}.")
         rule = ModelRule(vote_or_mean(values, self.classes, weights, answered=answered))
-        self._model_rule = rule if predict is None else rule.learned(predict())
+        self._model_rule = (
+            rule if predict is None else rule.learned(as_array(predict, "predict"))
+        )
 
     @cached_property
     def _answers(self) -> Predictions:

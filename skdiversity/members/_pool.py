@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_regressor
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._data.label_checks import check_labels_match
 from .._data.predictions import MemberScores, Misreading, Predictions
@@ -22,10 +21,10 @@ from .._utils.arrays import (
     row_blocks,
 )
 from .._utils.validation import Array
+from ._combining_rules import Median, ModelRule, shares, vote_or_mean
 from ._libraries.wrappers import transform
-from ._member import Member, fit_member
+from ._member import Member
 from ._outputs import MemberOutputs, make_outputs, read_y
-from ._rules import Median, ModelRule, shares, vote_or_mean
 
 
 @dataclass(frozen=True)
@@ -213,7 +212,7 @@ class Pool:
         return self.classes[np.concatenate([p.argmax(axis=1) for p in self._blocks(X)])]
 
     def _says_labels(self, y_pred: Array) -> bool:
-        """For models from other libraries, the answers show what they are."""
+        """Whether the answers are labels, for models that do not say what they are."""
         if any(regresses(member.model) for member in self.members):
             return False
         return family(y_pred) != "numbers" or not has_fractions(y_pred)
@@ -230,6 +229,7 @@ class Pool:
 
 
 def regresses(model: Any) -> bool:
+    """Whether a model says that it is a regressor. Other libraries' may not say."""
     if hasattr(model, "__sklearn_tags__"):
         return is_regressor(model)
     return getattr(model, "is_regressor", False) is True
@@ -239,23 +239,6 @@ def check_one_family(named: list[tuple[str, Array]]) -> None:
     first, labels = named[0]
     for name, other in named[1:]:
         check_same_family(labels, repr(first), other, repr(name))
-
-
-def fit_pool(
-    pairs: Sequence[tuple[str, Any]],
-    X: Any,
-    y: Any,
-    weight: Array | None = None,
-    groups: Any = None,
-    *,
-    classes: Array | None = None,
-    n_jobs: int | None = None,
-) -> Pool:
-    """Fit a clone of each named estimator."""
-    members = Parallel(n_jobs=n_jobs)(
-        delayed(fit_member)(*pair, X, y, weight, groups) for pair in pairs
-    )
-    return Pool.of(members, classes)
 
 
 class HasPool:

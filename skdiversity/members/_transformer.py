@@ -1,8 +1,7 @@
 """From samples to their members' outputs, inside a pipeline."""
 
-from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,42 +10,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.predictions import Predictions
+from .._data.samples import Samples
 from .._data.task import TASKS
-from .._losses.scorers import RESPONSES
+from .._losses.replay import RESPONSES
 from .._utils.fitting import (
     all_or_nothing,
     check_input_features,
     find_classes,
-    read_target,
 )
-from .._utils.splitting import make_splits, tested_rows
-from .._utils.validation import Array, check_choice, check_weights, warn
-from ._best_scores import BEST_FIRST, ask_best
-from ._named import NamedMembers
-from ._out_of_fold import out_of_fold
+from .._utils.splitting import tested_rows
+from .._utils.validation import Array, check_choice
+from ._cross_fit import CrossFit, Named
+from ._named_estimators import NamedMembers
 from ._outputs import MemberOutputs
-from ._pool import Pool, fit_pool
-
-Pairs = Sequence[tuple[str, Any]]
-
-
-_Method = TypeVar("_Method", bound=Callable[..., Any])
-
-
-def _warns_of_order(method: _Method) -> _Method:
-    """These methods take `groups` first, unlike all others in this package."""
-
-    @wraps(method)
-    def checked(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if any(argument is not None for argument in args[2:]):
-            warn(
-                f"MemberTransformer.{method.__name__} takes groups before "
-                "sample_weight, unlike the other estimators of skdiversity. Pass them "
-                "by keyword."
-            )
-        return method(self, *args, **kwargs)
-
-    return cast(_Method, checked)
+from ._pool import Pool
+from ._table_to_blend import BEST_FIRST, ask_best
 
 
 class MemberTransformer(TransformerMixin, NamedMembers):
@@ -77,6 +55,8 @@ class MemberTransformer(TransformerMixin, NamedMembers):
     ----------
     named_estimators_ : dict
         The members, fitted on all samples.
+    member_names_ : list of str
+        Their names.
     classes_ : ndarray of shape (n_classes,) or None
         None for regressors.
 
@@ -107,8 +87,8 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         self.response = response
         self.n_jobs = n_jobs
 
-    def _check(self, X: Any, y: Any, weight: Any) -> tuple[Pairs, Array, Any, Any]:
-        """The members, y, the weights and the classes."""
+    def _check(self, samples: Samples) -> tuple[CrossFit, Named, Array | None]:
+        """What fits the members, the members, and the classes."""
         pairs = self._checked_pairs()
         check_choice("response", self.response, (*RESPONSES, "auto"))
         for name, estimator in pairs:
@@ -117,13 +97,12 @@ class MemberTransformer(TransformerMixin, NamedMembers):
                     f"Member {name!r} is a regressor: use response='predict'."
                 )
         classify = not all(is_regressor(estimator) for _, estimator in pairs)
-        y = read_target(X, y)
-        classes = find_classes(y)[0] if classify else None
-        validate_data(self, X, y, skip_check_array=True)
-        return pairs, y, check_weights(weight, len(y)), classes
+        classes = find_classes(samples.y)[0] if classify else None
+        validate_data(self, samples.X, samples.y, skip_check_array=True)
+        return CrossFit(samples, n_jobs=self.n_jobs), pairs, classes
 
     def _keep(self, pool: Pool) -> None:
-        self._pool, self.classes_ = pool, pool.classes
+        self._pool, self.classes_, self.member_names_ = pool, pool.classes, pool.names
         self.named_estimators_ = {member.name: member.model for member in pool.members}
 
     def _responses(self) -> dict[str, str]:
@@ -152,58 +131,42 @@ class MemberTransformer(TransformerMixin, NamedMembers):
                 columns.append(table.y_pred[:, member])
         return np.column_stack(columns)
 
-    @_warns_of_order
     @all_or_nothing
     def fit(
         self,
         X: Any,
         y: ArrayLike,
-        groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> "MemberTransformer":
         """Fit each member on all samples. The `groups` reach any folds of its own."""
-        pairs, y, weight, classes = self._check(X, y, sample_weight)
-        self._keep(
-            fit_pool(pairs, X, y, weight, groups, classes=classes, n_jobs=self.n_jobs)
-        )
+        cross, pairs, classes = self._check(Samples.read(X, y, sample_weight, groups))
+        self._keep(cross.pool(pairs, classes))
         return self
 
-    @_warns_of_order
     @all_or_nothing
     def fit_transform(
         self,
         X: Any,
         y: ArrayLike,
-        groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Array:
         """Fit, and give each sample's outputs from members that never saw it."""
-        pairs, y, weight, classes = self._check(X, y, sample_weight)
-        splits = make_splits(self.cv, X, y, groups, classes is not None)
-        rows = np.sort(tested_rows(splits))
-        if untested := len(y) - len(np.unique(rows)):
+        cross, pairs, classes = self._check(Samples.read(X, y, sample_weight, groups))
+        cross = cross.split(self.cv, classes is not None)
+        rows = np.sort(tested_rows(cross.splits))
+        if untested := len(cross.samples) - len(np.unique(rows)):
             raise ValueError(
                 f"cv must partition the samples, or at least test each, but it never "
                 f"tests {untested} of them, and fit_transform owes a row for each. Use "
                 "KFold or GroupKFold. BKSClassifier, BlendedClassifier and "
                 "BlendedRegressor take any splitter."
             )
-        self._keep(
-            fit_pool(pairs, X, y, weight, groups, classes=classes, n_jobs=self.n_jobs)
-        )
-        outputs = out_of_fold(
-            list(pairs),
-            X,
-            y,
-            splits,
-            self._preferred(),
-            sample_weight=weight,
-            groups=groups,
-            keep_weightless=True,
-            n_jobs=self.n_jobs,
-            classes=self.classes_,
-            first_only=True,
-            fill=False,
+        self._keep(cross.pool(pairs, classes))
+        options: Any = {"classes": self.classes_, "first_only": True, "fill": False}
+        outputs = cross.outputs(
+            list(pairs), self._preferred(), all_rows=True, **options
         )
         columns = self._columns(outputs.table)
         _, first, repeats = np.unique(rows, return_index=True, return_counts=True)

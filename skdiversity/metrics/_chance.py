@@ -8,15 +8,54 @@ and Bailey, 2010).
 import numpy as np
 from scipy.special import gammaln
 
+from .._losses.estimate import effective_count
 from .._utils.arrays import row_blocks
 from .._utils.validation import Array
+from ._counts import Binned, Formula
+from ._shuffling import Shuffler
+from ._tables import pair_information, pair_specific_information
 
 # A cell that expects more than so many samples takes a series in the moments. In any
 # other, a count past the second number is too unlikely to matter.
 _FEW, _MOST = 10, 40
+# Unequal weights act as fewer equal ones only from so many effective samples.
+_MANY_SAMPLES, _N_SHUFFLES = 1_000, 20
 
 
-def information_by_chance(table: Array, n_samples: Array) -> Array:
+def information_by_chance(data: Binned, specific: bool) -> Array:
+    """The mean of R, M or, if `specific`, S under independence; 0 on the diagonal."""
+    counted = slice(1, None) if specific else slice(None)
+
+    def mean(table: Array, n_samples: Array) -> Array:
+        return _cell_means(table, n_samples)[counted, counted].sum((0, 1))
+
+    weight = data.weight
+    if weight is None or not np.ptp(weight) or effective_count(weight) > _MANY_SAMPLES:
+        chance = data.pairwise_with_counts(mean, data.effective_samples)
+    else:
+        formula = pair_specific_information if specific else pair_information
+        chance = (
+            _by_shuffling(data, formula)
+            * effective_count(weight)
+            / data.effective_samples
+        )
+    np.fill_diagonal(chance, 0)
+    return chance
+
+
+def _by_shuffling(data: Binned, formula: Formula) -> Array:
+    """The mean matrix over shuffles of each member's answers, for unequal weights."""
+    shuffler = Shuffler(data, np.zeros(len(data.codes), np.intp), None)
+    rng, total = np.random.default_rng(0), np.zeros(())
+    for _ in range(_N_SHUFFLES):
+        shuffler.shuffle(rng)
+        table = shuffler.table()
+        assert isinstance(table, Binned)
+        total = total + table.pairwise(formula)
+    return total / _N_SHUFFLES
+
+
+def _cell_means(table: Array, n_samples: Array) -> Array:
     """Each cell's mean term under independence, in the shape of `table`.
 
     `table` holds frequencies of shape (bins, bins, pairs), and `n_samples` the number
@@ -54,7 +93,7 @@ def _from_moments(a: Array, b: Array, n: Array) -> Array:
 
 
 def _exactly(a: Array, b: Array, n: Array) -> Array:
-    """The same mean, as a sum over the possible counts."""
+    """The mean of `_from_moments`, as a sum over the possible counts."""
     count = np.arange(1, _MOST + 1)[:, None]
     # gammaln is infinite where a count is impossible, which gives it no probability.
     log_p = sum(gammaln(each + 1) for each in (a, b, n - a, n - b)) - gammaln(n + 1)

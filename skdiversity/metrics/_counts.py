@@ -96,7 +96,7 @@ class Cooccurrence:
         )
 
     def right_or_wrong(self) -> "Cooccurrence":
-        """With all the bins above 0 as one."""
+        """A copy in which all the bins above 0 are one."""
         beside = None if self.beside is None else self.beside.sum(0, keepdims=True)
         product = self.product.sum((0, 2), keepdims=True)
         return replace(self, product=product, beside=beside)
@@ -222,7 +222,7 @@ class Binned:
             return counts / counts.sum(axis=0)
 
     def with_gaps_in_a_bin(self) -> "Binned":
-        """The same with one more bin, which means not asked."""
+        """A copy with one more bin, which means not asked."""
         codes = self.codes.astype(np.min_scalar_type(self.n_bins))
         if self.asked is not None:
             codes += ~self.asked * codes.dtype.type(self.n_bins)

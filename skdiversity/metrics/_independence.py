@@ -17,7 +17,7 @@ from .._losses.row_order import ordered_blocks
 from .._utils.arrays import encode_by_appearance, n_rows, read_with_gaps
 from .._utils.fitting import MAX_SEED
 from .._utils.persistence import Versioned
-from .._utils.validation import Array, check_choice, check_integer
+from .._utils.validation import Array, check_choice, check_integer, warn
 from ._counts import Binned
 from ._evaluation import score_of
 from ._information import is_saturated
@@ -28,6 +28,8 @@ from ._shuffling import Shuffler
 
 # With a smaller share of the answers free to move, a high p-value says nothing.
 _LEAST_SHUFFLED = 0.1
+# Nor does it with fewer groups, or blocks of rows.
+_FEWEST_GROUPS = 5
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,17 @@ def _plugin_orders_alike(
     return not (measure.is_joint and is_saturated(data))
 
 
+def blocks_to_permute(blocks: Array) -> Array:
+    """Blocks of rows in order, joined in pairs where enough of them remain.
+
+    Permuting breaks what neighbours share at each border, which narrows the null
+    distribution. So the test needs longer blocks than an interval does.
+    """
+    number = np.unique(blocks, return_inverse=True)[1]
+    count = number.max() + 1
+    return number * min(count, max(count // 2, _FEWEST_GROUPS)) // count
+
+
 def permutation_test(
     measure: Measure,
     data: Binned | Real,
@@ -101,17 +114,26 @@ def permutation_test(
     if _plugin_orders_alike(measure, data, params):
         params = {**params, "method": "plugin"}
     shuffler = Shuffler(data, strata, groups)
+    n_groups = np.inf if groups is None else len(np.unique(groups))
     null, observed = np.full(n_permutations, np.nan), np.nan
     rng = np.random.default_rng(seed)
     with warnings.catch_warnings():
         # The statistic itself has raised whatever applies.
         warnings.simplefilter("ignore", UserWarning)
-        if shuffler.share >= _LEAST_SHUFFLED:
+        if shuffler.share >= _LEAST_SHUFFLED and n_groups >= _FEWEST_GROUPS:
             observed = score_of(measure, shuffler.table(), params)
             for i in range(n_permutations):
                 shuffler.shuffle(rng)
                 null[i] = score_of(measure, shuffler.table(), params)
     if np.isnan(statistic):
+        return IndependenceResult(statistic, np.nan, null)
+    if n_groups < _FEWEST_GROUPS:
+        warn(
+            "The test cannot run, and its p-value is NaN: the rows make only "
+            f"{n_groups} groups, or stretches of neighbours that are alike. Pass more "
+            "of them, or if the rows are independent but sorted, shuffle them.",
+            UndefinedMetricWarning,
+        )
         return IndependenceResult(statistic, np.nan, null)
     if np.isnan(observed):
         warnings.warn(
@@ -213,7 +235,7 @@ def independence_test(
         data,
         evaluation.params,
         _read_strata(strata, y_true, y_pred, table),
-        table.groups if blocks is None else blocks,
+        table.groups if blocks is None else blocks_to_permute(blocks),
         n_permutations,
         seed,
     )

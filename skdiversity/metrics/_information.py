@@ -1,6 +1,5 @@
 """Mutual information: the joint measures, the matrices and the indices."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from .._utils.validation import Array, check_choice, check_flag, warn
 from ._chance import information_by_chance
-from ._counts import Binned
+from ._counts import Binned, Formula
 from ._heldout import best_log_ratios, heldout_log_ratios
 from ._overlap import require_whole_rows
 from ._tables import pair_information, pair_specific_information
@@ -149,35 +148,31 @@ def _normalize_joint(value: float, data: Binned, normalize: str | None) -> float
     return float(value / scale) if scale > 0 else np.nan
 
 
-def _pair_values(
-    specific: bool, normalize: str | None, table: Array, n_samples: Array | None = None
+def _entropy_scale(table: Array) -> Array:
+    return np.sqrt(_entropies(table.sum(0)) * _entropies(table.sum(1)))
+
+
+def _matrix(
+    data: Binned, formula: Formula, normalize: str | None, chance: Any = 0
 ) -> Array:
-    """The information in pairs' tables; given their `n_samples`, that beyond chance."""
-    values = pair_specific_information(table) if specific else pair_information(table)
-    chance: Any = 0
-    if n_samples is not None:
-        counted = slice(1, None) if specific else slice(None)
-        chance = information_by_chance(table, n_samples)[counted, counted].sum((0, 1))
-        values -= chance
-    if normalize is None:
-        return values
-    if normalize == "size":
-        return values / np.log(len(table))
+    """A `formula` of each pair's table, less what it gives by `chance`, normalised."""
+    check_choice("normalize", normalize, NORMALIZATIONS)
+    values = data.pairwise(formula) - chance
+    if normalize != "entropy":
+        return values if normalize is None else values / np.log(data.n_bins)
     # As in the adjusted mutual information, clones still score 1.
-    scale = np.sqrt(_entropies(table.sum(0)) * _entropies(table.sum(1))) - chance
+    scale = data.pairwise(_entropy_scale) - chance
     return np.where(scale > 0, values / scale, np.nan)
 
 
 def information_matrix(data: Binned, *, normalize: str | None = None) -> Array:
     """R on binned errors, and M on binned outputs."""
-    check_choice("normalize", normalize, NORMALIZATIONS)
-    return data.pairwise(partial(_pair_values, False, normalize))
+    return _matrix(data, pair_information, normalize)
 
 
 def specific_information_matrix(data: Binned, *, normalize: str | None = None) -> Array:
     """S."""
-    check_choice("normalize", normalize, NORMALIZATIONS)
-    return data.pairwise(partial(_pair_values, True, normalize))
+    return _matrix(data, pair_specific_information, normalize)
 
 
 def index(
@@ -194,16 +189,10 @@ def index(
     """
     check_choice("method", method, METHODS)
     check_flag("diagonal", diagonal)
-    check_choice("normalize", normalize, NORMALIZATIONS)
     specific = name == "phi_S"
-    matrix = specific_information_matrix if specific else information_matrix
-    if method == "plugin":
-        values = matrix(data, normalize=normalize)
-    else:
-        beyond_chance = partial(_pair_values, specific, normalize)
-        values = data.pairwise_with_counts(beyond_chance, data.effective_samples)
-        if diagonal:
-            np.fill_diagonal(values, matrix(data, normalize=normalize).diagonal())
+    chance = 0 if method == "plugin" else information_by_chance(data, specific)
+    formula = pair_specific_information if specific else pair_information
+    values = _matrix(data, formula, normalize, chance)
     if data.overlap is not None:
         values[data.overlap.is_too_small] = np.nan
     pairs = ~np.eye(len(values), dtype=bool)

@@ -48,6 +48,7 @@ def diversity_score(
     *,
     measure: str | Measure = "I_E",
     missing: str = "raise",
+    random_state: Any = None,
     **params: Any,
 ) -> float:
     """One number for the diversity, or the dependence, of all members.
@@ -69,6 +70,8 @@ def diversity_score(
         What NaN, None or ``pd.NA`` in `y_pred` means: a mistake in the table; that the
         member was not asked; or that it failed to answer, which is an error. A masked
         answer was not asked. See :ref:`missing`.
+    random_state : int, RandomState instance or None, default=None
+        Draws the folds of I_E, I_SE and I_O. With None they are the same in every call.
     **params : dict
         The measure's parameters, which :ref:`measures` describes. All take
         ``sample_weight``, and ``labels``: the class of each column of probabilities,
@@ -90,9 +93,9 @@ def diversity_score(
     0.25
     """
     measure = get_measure(measure)
-    return evaluation_of(y_true, y_pred, measure, params, False, missing=missing).score(
-        measure
-    )
+    evaluation = evaluation_of(y_true, y_pred, measure, params, False, missing=missing)
+    evaluation.params = {**evaluation.params, "random_state": random_state}
+    return evaluation.score(measure)
 
 
 def pairwise_diversity(

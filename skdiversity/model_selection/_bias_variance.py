@@ -13,18 +13,19 @@ from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_consistent_length, check_random_state
 
+from .._data.samples import Samples
 from .._losses.centroids import ArithmeticMean, Centroid, GeometricMean, PluralityVote
 from .._utils.arrays import as_array, family
-from .._utils.cross_fit import cross_fit
 from .._utils.fitting import MAX_SEED, clone_model, find_classes, seeded
 from .._utils.persistence import Versioned
 from .._utils.splitting import hold_out
 from .._utils.validation import Array, check_choice, check_integer, check_real
 from ..members import MemberOutputs
+from ..members._cross_fit import CrossFit, Fold
 from ..members._libraries.ensembles import pool_of
 from ..members._libraries.quirks import classifies
 from ..members._libraries.wrappers import look_inside
-from ..members._member import check_fittable
+from ..members._member import Member, check_fittable, fit_whole
 from ._measuring import members_if_any
 
 
@@ -65,8 +66,8 @@ class _Reader:
     def _loss(self, y: Array, scaled: Array) -> float:
         return float(self.centroid.terms(scaled, self.centroid.loss_on(y)).mean())
 
-    def __call__(self, model: Any, X: Any, y: Array, weight: Any) -> _Round:
-        centroid = self.centroid
+    def __call__(self, fitted: Member, fold: Fold) -> _Round:
+        centroid, model, X, y = self.centroid, fitted.model, fold.test.X, fold.test.y
         outputs = members_if_any(model, X, y, centroid.response)
         prediction = np.asarray(getattr(model, centroid.response)(X))
         if outputs is None:
@@ -231,8 +232,9 @@ def bias_variance_diversity(
         seeded(clone_model("model", model), rng.randint(MAX_SEED), overwrite=True)
         for _ in splits
     ]
-    folds = cross_fit(models, X, y, splits, reader, n_jobs=n_jobs, verbose=verbose)
-    rounds = [fold.result for fold in folds]
+    cross = CrossFit(Samples(X, y), splits, n_jobs=n_jobs, verbose=verbose)
+    (fits,) = cross.run([("model", models)], reader, fit=fit_whole)
+    rounds = [fit.result for fit in fits]
 
     expected = float(np.mean([one.loss for one in rounds]))
     members = float(np.mean([one.member_loss for one in rounds]))

@@ -1,8 +1,8 @@
 """Fit several models on the same runs, and measure each fit once."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from time import perf_counter
 from typing import Any
@@ -10,24 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
+from sklearn.utils.parallel import delayed
 
 from .._data.predictions import Predictions
-from .._utils.arrays import n_rows
-from .._utils.cross_fit import cross_fit, fit_clone
+from .._data.samples import Samples
 from .._utils.fitting import MAX_SEED, clone_model, seed_names, seeded
+from .._utils.parallel import run_jobs
 from .._utils.rendering import quoted
-from .._utils.splitting import make_splits
 from .._utils.validation import (
-    Array,
     abbreviate,
     check_choice,
     check_integer,
-    check_weights,
+    prefix_errors,
 )
+from ..members._cross_fit import CrossFit, Fold
 from ..members._libraries.quirks import classifies
-from ..members._member import check_fittable
+from ..members._member import Member, check_fittable, fit_whole
 from ..metrics import Measure
 from ..metrics._binning import greatest_error
 from ..metrics._evaluation import Evaluation
@@ -40,8 +38,6 @@ from ._measuring import (
 )
 from ._scorer import apply_scorers, named_scorers
 
-#: What to say if it fails, and the model of one run.
-_Named = tuple[str, Any]
 _MOST_SUBSETS = 5
 
 
@@ -55,35 +51,17 @@ class _Run:
     tables: dict[str, Predictions]
 
 
-@contextmanager
-def _blaming(failure: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise ValueError(f"{failure}: {type(error).__name__}: {error}") from error
-
-
-def _fit(named: _Named, *training: Any) -> _Named:
-    failure, model = named
-    with _blaming(failure):
-        return failure, fit_clone(model, *training)
-
-
 def _read(
-    responses: set[str],
-    scorers: Mapping[str, Any],
-    named: _Named,
-    X: Any,
-    y: Any,
-    weight: Array | None,
+    responses: set[str], scorers: Mapping[str, Any], fitted: Member, fold: Fold
 ) -> _Run:
-    failure, model = named
-    with _blaming(failure):
+    """Time one fitted model on its test set, score it, and ask its members."""
+    model, X, y, weight = fitted.model, fold.test.X, fold.test.y, fold.test.weight
+    with prefix_errors(f"In fold {fold.number + 1}: Model {fitted.name!r} failed"):
         start = perf_counter()
         model.predict(X)
         predict_time = perf_counter() - start
         tables = {
-            response: outputs.table.weighted(weight)
+            response: outputs.table.grouped(fold.test.groups).weighted(weight)
             for response in sorted(responses)
             if (outputs := members_if_any(model, X, y, response)) is not None
         }
@@ -258,7 +236,7 @@ def compare_models(
     cv : int, splitter or iterable of splits, default=10
         A number of folds is stratified for classifiers, and keeps `groups` together.
     groups : array-like of shape (n_samples,), default=None
-        For the splitter, and for the models' own folds.
+        For the splitter, the models' own folds and the information measures.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights the fits, the scores and the measures.
     n_restarts : int, default=None
@@ -304,56 +282,46 @@ def compare_models(
     scorers = named_scorers(scoring) or named_scorers("accuracy" if classify else "r2")
     if clash := set(scorers) & {"member_error", *TIMES, *(m.name for m in chosen)}:
         raise ValueError(f"scoring repeats the key {clash.pop()!r}; rename it.")
-    weight = check_weights(sample_weight, n_rows(X))
-
+    samples = Samples.read(X, y, sample_weight, groups, many_targets=True)
     rng = check_random_state(random_state)
-    shuffle = None if random_state is None else rng
-    splits = make_splits(cv, X, y, groups, classify, shuffle)
+    cross = CrossFit(samples, n_jobs=n_jobs, verbose=verbose)
+    splits = cross.split(cv, classify, None if random_state is None else rng).splits
     if n_restarts is not None:
-        splits = splits[:1] * check_integer("n_restarts", n_restarts, 2)
+        splits = [splits[0]] * check_integer("n_restarts", n_restarts, 2)
     elif len(splits) < 2:
         raise ValueError("cv must give two splits or more; for one, pass n_restarts.")
     restarts = n_restarts is not None
+    # Each run has seeds of its own, so that the tests are about the methods.
+    seeds = rng.randint(MAX_SEED, size=(len(splits), len(models))).T
     named = [
         (
-            f"Model {name!r} failed on {'restart' if restarts else 'split'} {i}",
-            seeded(
-                clone_model(f"models[{name!r}]", model),
-                rng.randint(MAX_SEED),
-                overwrite=restarts,
-            ),
+            name,
+            [
+                seeded(
+                    clone_model(f"models[{name!r}]", model), seed, overwrite=restarts
+                )
+                for seed in own_seeds
+            ],
         )
-        for i in range(len(splits))
-        for name, model in models.items()
+        for (name, model), own_seeds in zip(models.items(), seeds)
     ]
-    folds = cross_fit(
-        named,
-        X,
-        y,
-        [split for split in splits for _ in models],
-        partial(_read, {"predict", *map(response_for, chosen)}, scorers),
-        sample_weight=weight,
-        groups=groups,
-        n_jobs=n_jobs,
-        verbose=verbose,
-        fit=_fit,
-    )
+    read = partial(_read, {"predict", *map(response_for, chosen)}, scorers)
+    by_model = replace(cross, splits=splits).run(named, read, fit=fit_whole)
+    fits = [fit for of_split in zip(*by_model) for fit in of_split]
 
-    runs: list[_Run] = [fold.result for fold in folds]
+    runs: list[_Run] = [fit.result for fit in fits]
     label_tables = [run.tables["predict"] for run in runs if run.tables]
     params = _shared_edges(label_tables, chosen, params)
     sizes = _common_sizes(label_tables, chosen)
-    values = Parallel(n_jobs=n_jobs, return_as="generator")(
-        delayed(_measure)(run.tables, chosen, params, sizes) for run in runs
-    )
-    values = list(tqdm(values, desc="Measuring", total=len(runs), disable=not verbose))
+    jobs = [delayed(_measure)(run.tables, chosen, params, sizes) for run in runs]
+    values = run_jobs(jobs, "Measuring", n_jobs=n_jobs, verbose=verbose)
     blank = dict.fromkeys(["member_error", *(m.name for m in chosen)], np.nan)
     rows = [
         run.scores
         | blank
         | measured
-        | dict(zip(TIMES, (fold.fit_time, run.predict_time)))
-        for fold, run, measured in zip(folds, runs, values)
+        | dict(zip(TIMES, (fit.seconds, run.predict_time)))
+        for fit, run, measured in zip(fits, runs, values)
     ]
     return Comparison(
         {

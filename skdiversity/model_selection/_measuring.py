@@ -21,7 +21,7 @@ def check_measures(
     chosen = [get_measure(m, name) for m in (measures if many else [measures])]
     if not chosen or len({m.name for m in chosen}) < len(chosen):
         raise ValueError(f"{name} must name one or more different measures.")
-    check_parameters(chosen, params)
+    check_parameters(chosen, {k: params[k] for k in params if k != "random_state"})
     check_choice("method", params.get("method", "auto"), METHODS)
     check_choice("normalize", params.get("normalize"), NORMALIZATIONS)
     # A missing delta is judged later, since some models have a default for it.

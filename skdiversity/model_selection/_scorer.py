@@ -7,9 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.metrics import get_scorer
-from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+from sklearn.utils.metadata_routing import (
+    UNCHANGED,
+    MetadataRequest,
+    get_routing_for_object,
+)
 
 from .._data.predictions import Predictions
+from .._losses.scorers import declines_weights
 from .._utils.arrays import n_rows
 from .._utils.persistence import Versioned
 from .._utils.validation import check_weights
@@ -55,7 +60,7 @@ def apply_scorers(
     """Each scorer's value, weighted unless it has declined the weights."""
     values = {}
     for key, scoring in scorers.items():
-        is_weighted = weight is not None and _wants_weights(scoring) is not False
+        is_weighted = weight is not None and not declines_weights(get_scorer(scoring))
         weights = check_weights(weight, n_rows(X)) if is_weighted else None
         value = score_on_all_classes(scoring, model, X, y, weights)
         if value is None:
@@ -85,6 +90,7 @@ class DiversityScorer(Versioned):
             measure, str | Measure
         )
         self._weight_request: bool | str | None = None
+        self._group_request: bool | str | None = False
         self._gives_size = scoring is not None
         if clash := set(self._scorers) & {"n_members", *map(_key, self._measures)}:
             raise ValueError(f"scoring repeats the key {clash.pop()!r}; rename it.")
@@ -103,12 +109,13 @@ class DiversityScorer(Versioned):
         X: Any,
         y: Any = None,
         sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> float | dict[str, float]:
         weight = None if self._weight_request is False else sample_weight
         tables = {
-            response: member_outputs(estimator, X, y, response=response).table.weighted(
-                weight
-            )
+            response: member_outputs(estimator, X, y, response=response)
+            .table.grouped(groups)
+            .weighted(weight)
             for response in dict.fromkeys(map(response_for, self._measures))
         }
         asked = evaluations(tables, self._params)
@@ -129,22 +136,27 @@ class DiversityScorer(Versioned):
         return apply_scorers(self._scorers, estimator, X, y, sample_weight) | values
 
     def set_score_request(
-        self, *, sample_weight: bool | str | None
+        self, *, sample_weight: Any = UNCHANGED, groups: Any = UNCHANGED
     ) -> "DiversityScorer":
-        """Say whether routed weights reach this scorer, or under which alias."""
+        """Say whether routed weights and groups reach the scorer, or by what alias."""
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError(
                 "set_score_request needs "
                 "sklearn.set_config(enable_metadata_routing=True)."
             )
-        _request(sample_weight)
-        self._weight_request = sample_weight
+        weights = self._weight_request if sample_weight == UNCHANGED else sample_weight
+        groups = self._group_request if groups == UNCHANGED else groups
+        _request(weights, groups)
+        self._weight_request, self._group_request = weights, groups
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Which metadata the scorer asks for."""
         inner = filter(None, map(_wants_weights, self._scorers.values()))
-        return _request(self._weight_request or next(inner, self._weight_request))
+        return _request(
+            self._weight_request or next(inner, self._weight_request),
+            self._group_request,
+        )
 
     def _accept_sample_weight(self) -> bool:
         # scikit-learn's searches call this on every scorer in a dict.
@@ -162,9 +174,10 @@ def _key(measure: Measure) -> str:
     return measure.name if measure.greater_is_diverse else f"neg_{measure.name}"
 
 
-def _request(alias: bool | str | None) -> MetadataRequest:
+def _request(weights: bool | str | None, groups: bool | str | None) -> MetadataRequest:
     request = MetadataRequest(owner="make_diversity_scorer")
-    request.score.add_request(param="sample_weight", alias=alias)
+    request.score.add_request(param="sample_weight", alias=weights)
+    request.score.add_request(param="groups", alias=groups)
     return request
 
 
@@ -172,6 +185,7 @@ def make_diversity_scorer(
     measure: str | Measure | Sequence[str | Measure] = "auto",
     *,
     scoring: Any = None,
+    random_state: Any = None,
     **params: Any,
 ) -> DiversityScorer:
     """A scorer that is greater where the ensemble is more diverse.
@@ -190,6 +204,8 @@ def make_diversity_scorer(
         members once and returns a dict, where a negated key says so (``neg_I_E``).
     scoring : str, callable, list or dict, default=None
         Ordinary scores to return in the same dict, which then also has ``n_members``.
+    random_state : int, RandomState instance or None, default=None
+        As in :func:`.diversity_score`.
     **params : dict
         The measures' parameters, as in :func:`.diversity_score`. Outputs in [0, 1] with
         0/1 targets get ``delta=0.5`` and ``max_error=1``. Other outputs need a
@@ -198,8 +214,8 @@ def make_diversity_scorer(
     Returns
     -------
     scorer : callable
-        ``scorer(estimator, X, y, sample_weight=None)``. It pickles. Under metadata
-        routing, ask for weights with ``scorer.set_score_request(sample_weight=True)``.
+        ``scorer(estimator, X, y, sample_weight=None, groups=None)``. It pickles.
+        Under metadata routing, ask for the last two with ``scorer.set_score_request``.
         A scorer in `scoring` that has declined them stays unweighted.
 
     Examples
@@ -214,4 +230,5 @@ def make_diversity_scorer(
     >>> [key for key in results if key.startswith("test")]
     ['test_accuracy', 'test_neg_I_E', 'test_disagreement', 'test_n_members']
     """
-    return DiversityScorer(measure, scoring, params)
+    seed = {} if random_state is None else {"random_state": random_state}
+    return DiversityScorer(measure, scoring, params | seed)

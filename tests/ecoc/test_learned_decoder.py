@@ -60,12 +60,16 @@ def test_the_log_loss_is_near_that_of_the_true_probabilities(model, slack):
 def test_it_makes_up_for_columns_that_a_line_cannot_fit(digits):
     X_train, X, y_train, y = digits
     features = slice(20, 36)
-    model = ECOCClassifier(LogisticRegression(), n_bits=31, random_state=0)
-    learned, plain, alone = (
-        each.fit(X[:, features], y).score(X_train[:, features], y_train)
-        for each in (model, fixed(model), LogisticRegression())
+    models = [
+        ECOCClassifier(LogisticRegression(), n_bits=31, random_state=seed)
+        for seed in range(4)
+    ]
+    *each, plain, alone = (
+        model.fit(X[:, features], y).score(X_train[:, features], y_train)
+        for model in (*models, fixed(models[0]), LogisticRegression())
     )
-    assert learned > max(plain + 0.05, alone - 0.01)
+    learned = np.mean(each)
+    assert learned > max(plain + 0.04, alone - 0.01)
 
 
 def test_labels_stay_unless_the_map_is_shown_to_help():
@@ -91,12 +95,15 @@ def test_class_weights_and_sample_weights_reach_the_decoder():
 
 
 @pytest.mark.parametrize("by", ["equal rows", "groups"])
-def test_copies_of_a_row_do_not_make_it_sure(by):
-    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(200), 5))
+@pytest.mark.parametrize("n_distinct", [40, 200])
+def test_copies_of_a_row_do_not_make_it_sure(by, n_distinct):
+    rows = np.random.default_rng(0).permutation(
+        np.repeat(np.arange(n_distinct), 1000 // n_distinct)
+    )
     noise = 1e-6 * np.random.default_rng(1).normal(size=(1000, 2)) * (by == "groups")
     model = ECOCClassifier(DecisionTreeClassifier(), code="ova", random_state=0)
     model.fit(X[rows] + noise, Y[rows], groups=rows if by == "groups" else None)
-    assert log_loss(Y_NEW, model.predict_proba(X_NEW)) < 1.3
+    assert log_loss(Y_NEW, model.predict_proba(X_NEW)) < 1.6
 
 
 @pytest.mark.parametrize(

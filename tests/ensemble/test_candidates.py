@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
 from skdiversity.ensemble import make_candidates
-from skdiversity.ensemble._candidates import (
+from skdiversity.ensemble._candidates.portfolio import (
     BoundedClassifier,
     BoundedRegressor,
     TableEncoder,

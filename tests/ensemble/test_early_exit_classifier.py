@@ -467,7 +467,7 @@ def expected_failures(model):
 @pytest.mark.filterwarnings("ignore:The least populated class")
 @parametrize_with_checks(
     [
-        EarlyExitClassifier(RandomForestClassifier(5)),
+        EarlyExitClassifier(ExtraTreesClassifier(5)),
         EarlyExitClassifier(
             VotingClassifier([("a", tree(2)), ("b", tree())], voting="soft"),
             tolerance=0.05,

@@ -214,9 +214,7 @@ def test_all_measures_and_drops_nothing():
     ):
         assert_allclose(matrix, pairwise_diversity(y, labels, measure=name))
     for name, value in (("I_E", selector.I_E_), ("I_SE", selector.I_SE_)):
-        assert value == diversity_score(
-            y, labels, measure=name, method="heldout", random_state=0
-        )
+        assert value == diversity_score(y, labels, measure=name)
 
 
 @given(st.integers(0, 999), st.integers(1, 8))

@@ -1,7 +1,10 @@
 """The finding foretells what the estimators do on new samples."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from helpers import read_model
 from sklearn.datasets import make_classification
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -15,14 +18,14 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from skdiversity import EarlyExitClassifier
+from skdiversity import EarlyExitClassifier, diversity_report
 from skdiversity._data.reader import read_table
 from skdiversity._losses.loss import Loss
 from skdiversity._losses.scoring import Scoring
+from skdiversity.inspection import DiversityReport
 from skdiversity.inspection._report.findings.early_exit import early_exit
 from skdiversity.members._from_table import outputs_of_table
-from skdiversity.members._read_model import read_model
-from skdiversity.members._responses import of_model
+from skdiversity.members._subsets import of_model
 
 X, y = make_classification(
     5000, 6, n_informative=4, n_classes=3, n_clusters_per_class=1, random_state=1
@@ -88,10 +91,14 @@ def test_copies_need_one_member_and_independent_guesses_a_majority():
 def test_where_it_does_not_apply():
     rng = np.random.default_rng(0)
     table, truth = rng.integers(2, size=(300, 3)), rng.integers(2, size=300)
-    assert finding_of(of_table(table, truth), "roc_auc") is None
+    report = partial(DiversityReport.from_predictions, remedies=False)
     gaps = np.ma.masked_array(table, rng.random(table.shape) < 0.2)
-    assert finding_of(of_table(gaps, truth)) is None
-    numbers = of_table(rng.random((300, 3)), rng.random(300))
-    assert finding_of(numbers, None) is None
     code = OutputCodeClassifier(GaussianNB(), code_size=3, random_state=0).fit(X, y)
-    assert finding_of(read_model(code, X, y)) is None
+    assert report(truth, table).to_dict()["early_exit"] is not None
+    for each in (
+        report(truth, table, scoring="roc_auc"),
+        report(truth, gaps),
+        report(rng.random(300), rng.random((300, 3))),
+        diversity_report(code, X[TEST], y[TEST], remedies=False),
+    ):
+        assert each.to_dict()["early_exit"] is None

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import cross_fit_of, read_model
 from numpy.testing import assert_allclose
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import (
@@ -19,16 +20,17 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from skdiversity import ProbabilityBlender, RegressionBlender
 from skdiversity._losses.loss import Loss
 from skdiversity._losses.scoring import Scoring
-from skdiversity.inspection._report.code import new_member_code
+from skdiversity.inspection._report.findings.member_losses import MemberLosses
 from skdiversity.inspection._report.findings.new_members import (
     check_candidates,
     fit_candidates,
     members_to_blend,
     try_new_members,
 )
+from skdiversity.inspection._report.findings.remedy_folds import RemedyFolds
 from skdiversity.inspection._report.findings.types import Candidates, Options
-from skdiversity.members._read_model import read_model
-from skdiversity.members._responses import of_model
+from skdiversity.inspection._report.render.code import new_member_code
+from skdiversity.members._subsets import of_model
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 6))
@@ -44,19 +46,15 @@ PAIRS = list(TREES.items())
 def measure(model, candidates, y, scoring, splits=SPLITS, today=None, **data):
     responses = "predict_proba", "decision_function"
     outputs = read_model(model, X, y, responses=responses, cv=splits, **data)
-    classify, table = outputs.classes is not None, outputs.table
-    tables, failed = fit_candidates(
-        candidates, X, y, splits, classify=classify, seed=0, **data
-    )
+    table, cross = outputs.table, cross_fit_of(model, X, y, splits, seed=0, **data)
+    tried = fit_candidates(candidates, cross, outputs.kind)
     scoring = Scoring.of(scoring, outputs.classes)
     loss = Loss.of(scoring, outputs.target, table.weight, table.groups)
-    folds = [
-        tuple(np.flatnonzero(np.isin(table.rows, part)) for part in split)
-        for split in SPLITS
-    ]
+    losses = MemberLosses(outputs, loss, np.zeros(table.y_pred.shape))
+    losses.today = today or of_model(outputs)
+    folds = RemedyFolds(losses, SPLITS, np.random.RandomState(0))
     members = members_to_blend(outputs, model)
-    result = try_new_members(members, tables, loss, folds, today or of_model(outputs))
-    return result, failed
+    return try_new_members(members, tried.tables, folds), tried.failed
 
 
 def test_the_losses_are_those_of_blends_fitted_by_hand():
@@ -191,9 +189,9 @@ def test_the_code_for_auto_builds_the_candidate_that_was_measured():
     scope = {"model": forest, "X": X[:90], "y": NUMBERS[:90]}
     exec(code, scope)
     splits = list(KFold(2).split(X[:90]))
-    tables, failed = fit_candidates(
-        "auto", X[:90], NUMBERS[:90], splits, classify=False, seed=7
-    )
+    cross = cross_fit_of(forest, X[:90], NUMBERS[:90], splits, seed=7)
+    tried = fit_candidates("auto", cross, "regressor")
+    tables, failed = tried.tables, tried.failed
     kernel = scope["better"].estimators["kernel"]
     assert not failed
     assert_allclose(

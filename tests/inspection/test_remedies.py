@@ -18,8 +18,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from skdiversity import ProbabilityBlender, RegressionBlender, diversity_report
 from skdiversity._losses.estimate import Units
 from skdiversity.inspection import DiversityReport
-from skdiversity.inspection._report.findings.cross_fitting import Tried
 from skdiversity.inspection._report.findings.remedies import recommend
+from skdiversity.inspection._report.findings.remedy_folds import Tried
 
 QUICK = {"method": "plugin", "n_permutations": 19}
 SKILL = np.array([1.2, 1.0, 0.1, 0.1, 0.1])

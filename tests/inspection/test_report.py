@@ -23,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 from skdiversity import BKSClassifier, ECOCClassifier, diversity_report
 from skdiversity.datasets import make_dependent_errors
 from skdiversity.inspection import DiversityReport
-from skdiversity.inspection._report.formatting import spans
+from skdiversity.inspection._report.render.formatting import spans
 
 QUICK = {"method": "plugin", "n_permutations": 19, "remedies": False}
 
@@ -405,7 +405,7 @@ def test_scores_from_one_to_five_are_said_to_be_read_as_labels():
     scores = np.clip(np.round(y[:, None] + rng.normal(size=(400, 4))), 1, 5)
     assert "pass delta" in read(DiversityReport.from_predictions(y, scores))[1]
     found, text = read(DiversityReport.from_predictions(y, scores, delta=2))
-    assert found["is_regression"] and "read as labels" not in text
+    assert found["kind"] == "regressor" and "read as labels" not in text
 
 
 def test_a_handful_of_answers_is_never_the_best():

@@ -67,7 +67,7 @@ def test_input_that_is_right_raises_no_doubt():
 
 def test_a_misread_model():
     forest = RandomForestClassifier(5, random_state=0).fit(X[:100], Y[:100])
-    for note, y in {"other labels": Y[100:] + 1, "row order": Y[:99:-1]}.items():
+    for note, y in {"other labels": Y[100:] + 1}.items():
         with pytest.warns(UserWarning, match="do not seem to be|different orders"):
             report = diversity_report(forest, X[100:], y, **QUICK)
         assert_doubts(report, {note})

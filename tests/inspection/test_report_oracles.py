@@ -216,7 +216,7 @@ def test_the_model_and_each_member_get_what_the_scorer_gives(model, scoring):
 )
 def test_an_output_code_equals_its_refit_without_a_column(scoring, weight):
     train, (X, y) = halves(4)
-    model = ECOCClassifier(GaussianNB()).fit(*train)
+    model = ECOCClassifier(GaussianNB(), decoder="likelihood").fit(*train)
     found = diversity_report(
         model, X, y, scoring=scoring, sample_weight=weight, **QUICK
     ).to_dict()
@@ -226,7 +226,7 @@ def test_an_output_code_equals_its_refit_without_a_column(scoring, weight):
     for bit, row in enumerate(found["members"]):
         own = model.estimators_[bit], (X, model.code_book_[y, bit] > 0)
         assert value(row["loss"]) == loss_of(*own, None, weight)
-        shorter = ECOCClassifier(GaussianNB(), code=np.delete(model.code_book_, bit, 1))
+        shorter = clone(model).set_params(code=np.delete(model.code_book_, bit, 1))
         without = loss_of(shorter.fit(*train), (X, y), scoring, weight)
         assert value(row["change_if_dropped"]) == without - whole
 
@@ -263,12 +263,13 @@ def test_dependence_equals_naive_formulas_on_repeated_rows():
     means = np.array([proba[y == k].mean(axis=0) for k in (0, 1)])
     assert value(part["score_correlation"]) == mean_correlation(proba - means[y])
     pairs = [mutual_info_score(*wrong.T[[i, j]]) for i, j in permutations(range(3), 2)]
-    assert found["chance"]["statistic"] == pytest.approx(sum(pairs))
+    assert found["chance"]["statistic"] == pytest.approx(sum(pairs), abs=0.02)
+    assert found["chance"]["statistic"] < sum(pairs)  # by what chance gives
     assert found["chance"]["pvalue"] == 1 / 20
     assert 0 < found["chance"]["expected"] < found["chance"]["statistic"] / 3
 
 
-def test_the_heldout_information_is_that_of_the_measures():
+def test_the_information_is_that_of_the_measures():
     train, (X, y) = halves(2)
     vote = en.VotingClassifier(CLASSIFIERS).fit(*train)
     part = diversity_report(vote, X, y, remedies=False).to_dict()["dependence"]
@@ -277,8 +278,6 @@ def test_the_heldout_information_is_that_of_the_measures():
             y,
             member_outputs(vote, X).y_pred,
             measure=measure,
-            method="heldout",
-            random_state=0,
         )
     assert part["score_correlation"] is None
 

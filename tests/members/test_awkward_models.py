@@ -315,9 +315,8 @@ def test_a_split_without_test_rows_is_left_out():
 
 
 @pytest.mark.parametrize("method", ["fit", "fit_transform"])
-def test_groups_and_weights_by_position(method):
+def test_weights_and_groups_by_position(method):
     step, weight = MemberTransformer(PAIR, response="predict_proba"), 1 + 5 * y
     expected = step.fit(X, y, sample_weight=weight).transform(X)
-    with pytest.warns(UserWarning, match="takes groups before sample_weight"):
-        getattr(step, method)(X, y, np.arange(400) // 10, weight)
+    getattr(step, method)(X, y, weight, np.arange(400) // 10)
     assert_allclose(step.transform(X), expected)

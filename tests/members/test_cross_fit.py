@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from helpers import cross_fit_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
@@ -22,15 +23,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from skdiversity import BKSClassifier, BKSCombiner, MemberTransformer
-from skdiversity._utils.cross_fit import cross_fit
 from skdiversity._utils.metadata import fit_weighted
 
 
 def out_of_fold(model, X, y, **params):
-    splits = list(KFold(3).split(y))
-    folds = cross_fit(model, X, y, splits, lambda m, X, y, w: m.predict(X), **params)
-    assert_array_equal(np.concatenate([fold.rows for fold in folds]), range(len(y)))
-    assert all(fold.fit_time > 0 for fold in folds)
+    cross = cross_fit_of(model, X, y, list(KFold(3).split(y)), **params)
+    (folds,) = cross.run([("m", model)], lambda m, fold: m.model.predict(fold.test.X))
+    assert all(fold.seconds > 0 for fold in folds)
     return np.concatenate([fold.result for fold in folds])
 
 

@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from helpers import read_model
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -27,8 +28,7 @@ from skdiversity import BKSClassifier, ECOCClassifier
 from skdiversity._data.reader import read_table
 from skdiversity.inspection._report.report import DiversityReport
 from skdiversity.members._from_table import outputs_of_table
-from skdiversity.members._read_model import read_model
-from skdiversity.members._responses import of_member, of_members, of_model, without_each
+from skdiversity.members._subsets import of_member, of_members, of_model, without_each
 
 SCORES = ["predict_proba", "decision_function"]
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)
@@ -58,7 +58,8 @@ def assert_same(ours, model, X):
         (en.BaggingClassifier(LogisticRegression(), 5, random_state=0), "exchangeable"),
         (en.AdaBoostClassifier(n_estimators=5, random_state=0), "boosted"),
         (en.VotingClassifier(SOFT, voting="soft", weights=[1, 2, 4]), "fixed"),
-        (ECOCClassifier(GaussianNB()), "fixed"),
+        (ECOCClassifier(GaussianNB(), decoder="likelihood"), "fixed"),
+        (ECOCClassifier(GaussianNB(), random_state=0), "learned"),
         (en.StackingClassifier(MIXED, RidgeClassifier()), "learned"),
         (BKSClassifier(MIXED), "learned"),
     ],
@@ -277,7 +278,7 @@ def test_refusals(wine):
     for params, message in [
         ({"cv": [(rows, rows[:9])]}, "also in that split's training set"),
         ({"cv": []}, "no test samples"),
-        ({"cv": "loo"}, "must be one of 'oob'"),
+        ({"cv": "loo"}, "must be a number or a splitter"),
     ]:
         with pytest.raises(ValueError, match=message):
             read_model(dict(SOFT), X, y, **params)

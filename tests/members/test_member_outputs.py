@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skdiversity import member_outputs
 from skdiversity.members import MemberOutputs
-from skdiversity.members._member_outputs import prunable_pool
+from skdiversity.members._discovery import prunable_pool
 from skdiversity.members._outputs import with_rule
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read_model
 from lightgbm import LGBMClassifier, LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -14,8 +15,7 @@ from skdiversity import (
     diversity_report,
     member_outputs,
 )
-from skdiversity.members._read_model import read_model
-from skdiversity.members._responses import of_members
+from skdiversity.members._subsets import of_members
 
 XGB = XGBClassifier(n_estimators=10, n_jobs=1)
 LGBM = LGBMClassifier(n_estimators=10, min_child_samples=5, verbose=-1, n_jobs=1)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read_model
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import ensemble as en
@@ -16,8 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
 from skdiversity import MemberTransformer, member_outputs
-from skdiversity.members._read_model import read_model
-from skdiversity.members._responses import of_model
+from skdiversity.members._subsets import of_model
 from skdiversity.metrics import diversity_score
 
 X, Y = make_classification(400, 6, n_informative=4, flip_y=0.1, random_state=0)

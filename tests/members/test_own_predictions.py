@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read_model
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble as en
 from sklearn.base import clone
@@ -26,9 +27,8 @@ from sklearn.svm import SVC
 
 from skdiversity import BKSClassifier, BKSCombiner, MemberTransformer, member_outputs
 from skdiversity.members import MemberOutputs
-from skdiversity.members._member_outputs import prunable_pool
-from skdiversity.members._read_model import read_model
-from skdiversity.members._responses import of_member, of_model
+from skdiversity.members._discovery import prunable_pool
+from skdiversity.members._subsets import of_member, of_model
 
 FOREST = en.RandomForestClassifier(10, random_state=0)
 PAIR = [("nb", GaussianNB()), ("lr", LogisticRegression())]
@@ -64,9 +64,7 @@ def test_outputs_hold_answers_and_not_the_samples(wine):
     outputs.combine()[:] = "w"
     assert_array_equal(outputs.combine(), expected)
     assert b"BKSClassifier" not in pickle.dumps(outputs)
-    calls = []
-    own = MemberOutputs(None, [[1, 2]], predict=lambda: calls.append(1) or [7])
-    assert (own.combine(), own.combine(), calls) == ([7], [7], [1])
+    assert MemberOutputs(None, [[1, 2]], predict=[7]).combine() == [7]
 
 
 @pytest.mark.filterwarnings("ignore:y contains no unlabeled samples")

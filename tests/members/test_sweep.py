@@ -291,7 +291,7 @@ def check_report(outputs, model, y_new):
     else:
         own = losses(y_new, table.y_pred)
     assert_allclose([m["loss"]["value"] for m in found["members"]], own, rtol=1e-5)
-    return found["rule_is_fixed"]
+    return "learned" not in found["notes"]
 
 
 def check_scores(model, y_new, is_fixed):
@@ -301,7 +301,9 @@ def check_scores(model, y_new, is_fixed):
         except (AttributeError, ValueError):
             continue
         found = report_on(model, X_NEW, y_new, scoring=scoring)
-        assert found["rule_is_fixed"] == is_fixed, "the rule gives the scores too"
+        assert ("learned" not in found["notes"]) == is_fixed, (
+            "the rule gives the scores too"
+        )
         loss = found["ensemble"]["loss"]
         assert loss["value"] == pytest.approx((scoring == "roc_auc") - expected, 1e-5)
 

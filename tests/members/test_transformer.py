@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read_model
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import StackingClassifier, VotingClassifier
@@ -21,7 +22,6 @@ from sklearn.svm import SVC, LinearSVC
 from sklearn.utils import get_tags
 
 from skdiversity import MemberTransformer
-from skdiversity.members._out_of_fold import out_of_fold
 
 MEMORISERS = [(name, KNeighborsClassifier(1)) for name in "ab"]
 
@@ -139,7 +139,7 @@ def test_repeated_folds_give_the_mean_or_the_first_labels(wine):
 def test_time_ordered_folds_never_train_on_the_future():
     X, y = np.arange(12.0)[:, None], np.arange(12.0)
     pairs = [(name, KNeighborsRegressor(1)) for name in "ab"]
-    table = out_of_fold(pairs, X, y, list(TimeSeriesSplit(3).split(X))).table
+    table = read_model(pairs, X, y, cv=TimeSeriesSplit(3)).table
     assert_array_equal(table.rows, range(3, 12))
     assert_array_equal(table.y_pred[:, 0], np.repeat([2, 5, 8], 3))
 

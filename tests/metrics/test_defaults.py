@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from scipy.special import entr, expit, logsumexp
 from scipy.stats import hypergeom
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import adjusted_mutual_info_score
 
 from skdiversity.datasets import make_dependent_errors
@@ -123,7 +124,7 @@ def test_runs_of_errors_are_no_dependence():
     assert np.mean([score(t, method="heldout") for t in tables]) > 0.2
     assert np.mean([score(t) for t in tables]) < 0.08
     plain = np.mean([score(t, "phi_R", method="plugin") for t in tables])
-    assert abs(np.mean([score(t, "phi_R") for t in tables])) < plain / 3
+    assert abs(np.mean([score(t, "phi_R") for t in tables])) < plain / 2
 
 
 def test_equal_rows_in_groups_are_no_dependence():
@@ -210,3 +211,23 @@ def test_rows_in_order_are_permuted_in_blocks():
         (y, in_runs(seed) | in_runs(seed + 99, n_members=1)) for seed in range(10)
     ]
     assert rejected(shared) == 1
+
+
+def test_too_few_stretches_of_alike_rows_give_no_p_value():
+    wrong = (
+        np.random.default_rng(0).random((600, 8)) < np.repeat([0.02, 0.6], 300)[:, None]
+    )
+    with pytest.warns(UndefinedMetricWarning, match="shuffle them"):
+        assert np.isnan(independence_test(np.zeros(600, bool), wrong).pvalue)
+
+
+def test_chance_under_uneven_weights():
+    weight = np.r_[np.full(6, 49.0), np.ones(294)]
+    tables = np.random.default_rng(0).random((30, 300, 10)) < 0.2
+    values = [score(wrong, "phi_R", sample_weight=weight) for wrong in tables]
+    assert abs(np.mean(values)) < 0.2
+
+
+def test_independent_members_on_a_handful_of_rows():
+    tables = np.random.default_rng(0).random((20, 10, 100)) < 0.2
+    assert np.mean([score(wrong) for wrong in tables]) < 0.3

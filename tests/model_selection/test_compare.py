@@ -210,7 +210,7 @@ def test_times_are_those_of_one_fit_and_one_predict(wine, monkeypatch):
             now[0] += 7
             return super().predict(X)
 
-    for module in ("_utils.cross_fit", "model_selection._compare"):
+    for module in ("members._fit_cache", "model_selection._compare"):
         monkeypatch.setattr(f"skdiversity.{module}.perf_counter", lambda: now[0])
     result = compare_models({"a": Slow(), "b": GaussianNB()}, wine[0], wine[2], cv=2)
     times = result.to_frame(times=True)[["fit_time", "predict_time"]]
@@ -340,7 +340,7 @@ def test_refusals(wine):
     for models, params, message in [
         ({"a": fixed}, {}, "two or more"),
         (MODELS | {"vote": fixed}, {"n_restarts": 3}, "'vote' has no random_state"),
-        (MODELS | {"bad": RandomForestClassifier(0)}, {}, "'bad' failed on split 0"),
+        (MODELS | {"bad": RandomForestClassifier(0)}, {}, "fold 1 .*'bad' failed"),
         (MODELS | {"r": RandomForestRegressor()}, {}, "one kind"),
         (MODELS, {"test": "wilcoxon"}, "test must be one of"),
         (MODELS, {"measures": ["I_X"]}, "measures must be one of"),

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn import config_context
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import cross_val_score
 
 from skdiversity import compare_models, diversity_report, make_diversity_scorer
 from skdiversity.inspection import DiversityReport
@@ -83,3 +85,23 @@ def test_one_value_everywhere(digits, order):
     found = [report.to_dict()["dependence"]["I_E"]["value"] for report in reports]
     found += [-make_diversity_scorer()(forest, X, y), *compared.scores["a"]["I_E"]]
     assert found == [value] * 5
+
+
+def test_groups_reach_the_measures(digits):
+    groups = np.random.default_rng(0).permutation(np.repeat(np.arange(200), 3))
+    X, y = digits[0][groups], digits[2][groups]
+    train, test = np.flatnonzero(groups < 100), np.flatnonzero(groups >= 100)
+    forest = RandomForestClassifier(8, random_state=0)
+    result = compare_models(
+        {"a": forest, "b": forest}, X, y, cv=[(train, test)] * 2, groups=groups
+    )
+    answers = member_outputs(forest.fit(X[train], y[train]), X[test]).y_pred
+    value = mutual_information_error(y[test], answers, groups=groups[test])
+    assert value < mutual_information_error(y[test], answers) - 0.1
+    assert result.scores["a"]["I_E"][0] == value
+    with config_context(enable_metadata_routing=True):
+        scorer = make_diversity_scorer().set_score_request(groups=True)
+        found = cross_val_score(
+            forest, X, y, cv=[(train, test)], scoring=scorer, params={"groups": groups}
+        )
+    assert found == [-value]

@@ -22,10 +22,11 @@ STORED = {
 
 
 def assert_same(now, then):
-    """A dict may have gained keys."""
+    """A dict may have gained keys, and an estimator attributes."""
     if isinstance(then, dict):
         for key in then:
-            assert_same(now[key], then[key])
+            if then[key] is not None or not key.endswith("_"):
+                assert_same(now[key], then[key])
     elif isinstance(then, list):
         for pair in zip(now, then, strict=True):
             assert_same(*pair)

@@ -119,7 +119,7 @@ def outputs():
         for name, model in models.items()
     }
     found["targets"] = sk.member_outputs(Ridge().fit(X, X**2), X_NEW, X_NEW**2)
-    found["own"] = MemberOutputs(Y_NEW, LABELS, classes=np.unique(Y), predict=Y.copy)
+    found["own"] = MemberOutputs(Y_NEW, LABELS, classes=np.unique(Y), predict=Y)
     return {f"outputs: {name}": value for name, value in found.items()}
 
 

@@ -7,14 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._utils.fitting import all_or_nothing, find_classes, read_target
-from ..._utils.splitting import make_splits
-from ..._utils.validation import Array, check_weights
-from ...members import MemberOutputs, MemberTransformer
-from ...members._named import NamedMembers
-from ...members._out_of_fold import out_of_fold
+from ..._data.samples import Samples
+from ..._utils.fitting import all_or_nothing, find_classes
+from ..._utils.validation import Array
+from ...members import MemberOutputs
+from ...members._cross_fit import CrossFit
+from ...members._named_estimators import NamedMembers
 from ...members._outputs import with_prediction
-from ...members._pool import Pool, own_pool
 from .combiner import BKSCombiner, check_table_parameters
 
 
@@ -44,6 +43,8 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         The classes.
     named_estimators_ : dict
         The fitted members.
+    member_names_ : list of str
+        Their names.
     combiner_ : BKSCombiner
         The table.
 
@@ -91,26 +92,14 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
                 raise ValueError(
                     f"Member {name!r} is a regressor; BKS needs classifiers."
                 )
-        y = read_target(X, y)
+        samples = Samples.read(X, y, sample_weight, groups)
+        y, weight = samples.y, samples.weight
         self.classes_ = find_classes(y)[0]
-        weight = check_weights(sample_weight, len(y))
         check_table_parameters(self, self.classes_)
         validate_data(self, X, y, skip_check_array=True)
-        self._members = MemberTransformer(pairs, cv=self.cv, n_jobs=self.n_jobs)
-        self._members.set_output(transform="default")
-        splits = make_splits(self.cv, X, y, groups, classify=True)
-        table = out_of_fold(
-            pairs,
-            X,
-            y,
-            splits,
-            sample_weight=weight,
-            groups=groups,
-            keep_weightless=True,
-            n_jobs=self.n_jobs,
-            classes=self.classes_,
-        ).table
-        self._members.fit(X, y, groups=groups, sample_weight=weight)
+        cross = CrossFit(samples, n_jobs=self.n_jobs).split(self.cv, classify=True)
+        table = cross.outputs(pairs, all_rows=True, classes=self.classes_).table
+        self._pool = cross.pool(pairs, self.classes_)
         rows, labels = cast(Array, table.rows), table.y_pred
         weight = (1 if weight is None else weight[rows]) / np.bincount(rows)[rows]
         # A class that no fold tests keeps its column, by a row without weight.
@@ -118,7 +107,8 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         labels = np.concatenate([labels, labels[[0] * len(untested)]])
         y = np.concatenate([y[rows], untested])
         weight = np.pad(weight, (0, len(untested)))
-        self.named_estimators_ = self._members.named_estimators_
+        self.named_estimators_ = {m.name: m.model for m in self._pool.members}
+        self.member_names_ = self._pool.names
         self.combiner_ = BKSCombiner(
             threshold=self.threshold,
             smoothing=self.smoothing,
@@ -126,13 +116,9 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         ).fit(labels, y, weight)
         return self
 
-    @property
-    def _pool(self) -> Pool | None:
-        return own_pool(self._members)
-
     def _labels(self, X: Any) -> Array:
         check_is_fitted(self)
-        return self._members.transform(X)
+        return self._pool.outputs(X, None, "predict").y_pred
 
     def predict(self, X: Any) -> Array:
         """The most probable class, or `reject_label`."""
@@ -154,5 +140,5 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
     ) -> MemberOutputs:
         """Each member's answers; see :func:`.member_outputs`."""
         check_is_fitted(self)
-        outputs = self._members.member_outputs(X, y, response)
+        outputs = self._pool.outputs(X, y, response)
         return with_prediction(outputs, self.predict(X))

@@ -2,9 +2,8 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
+from ..._utils.logistic import log_softmax, minimize_lbfgs, softmax
 from ..._utils.validation import Array
 
 _RIDGE = 3.0
@@ -35,23 +34,18 @@ class Smoother:
         center = np.r_[np.ones(n_members), np.zeros(n_classes + n_full)]
         ridge = np.r_[np.full(n_members + n_classes, 0.3), np.full(n_full, _RIDGE)]
         votes, one_hot = self._features(cells)
-        # Weights of like curvature let L-BFGS converge in few steps.
-        scale = 1 / np.sqrt(ridge + 0.02 * seen.sum() * (ridge < _RIDGE))
 
-        def objective(scaled: Array) -> tuple[float, Array]:
-            shift = scaled * scale
-            log_p = log_softmax(self._scores(center + shift, votes, one_hot), axis=1)
+        def objective(weights: Array) -> tuple[float, Array]:
+            shift = weights - center
+            log_p = log_softmax(self._scores(weights, votes, one_hot), axis=1)
             error = np.exp(log_p) * seen.sum(axis=1, keepdims=True) - seen
             parts = [votes.T @ error.ravel(), error.sum(axis=0)]
             parts += [(one_hot.T @ error).ravel()] if self.is_full else []
             loss = np.sum(ridge * shift**2) / 2 - np.sum(seen * log_p)
-            return loss, (np.concatenate(parts) + ridge * shift) * scale
+            return loss, np.concatenate(parts) + ridge * shift
 
-        start, options = np.zeros(len(center)), {"maxiter": 100, "ftol": 1e-7}
-        solution = minimize(
-            objective, start, method="L-BFGS-B", jac=True, options=options
-        )
-        self.weights = center + solution.x * scale
+        curvature = ridge + 0.02 * seen.sum() * (ridge < _RIDGE)
+        self.weights = minimize_lbfgs(objective, center, curvature, 1e-7)
 
     def _features(self, cells: Array) -> tuple[sparse.csr_array, sparse.csr_array]:
         n_cells, n_members = cells.shape

@@ -2,12 +2,10 @@
 
 from .blended import BlendedClassifier, BlendedRegressor
 from .blenders import ProbabilityBlender, RegressionBlender
-from .search import BlendedSearchCV
 
 __all__ = [
     "BlendedClassifier",
     "BlendedRegressor",
-    "BlendedSearchCV",
     "ProbabilityBlender",
     "RegressionBlender",
 ]

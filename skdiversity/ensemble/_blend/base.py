@@ -109,7 +109,6 @@ class Blender(TableCombiner):
     def _prepare(self, table: Predictions) -> tuple[BlockView, Loss]:
         """The rows that can teach the blend, and the loss on them."""
         check_distinct(self._layout.keys or (), "X has several columns")
-        self.member_names_ = table.names
         cure = "Pass fewer, such as the best ones, or means of similar ones."
         check_limit("The number of members", len(table.names), MAX_BLENDED, cure)
         if table.y_true is None:

@@ -1,6 +1,5 @@
 """Members and their blend, fitted together."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -13,48 +12,50 @@ from sklearn.base import (
     is_regressor,
 )
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._data.containers import MISSING
 from ..._data.names import check_distinct
 from ..._data.predictions import Predictions
+from ..._data.samples import Samples
 from ..._losses.recognition import scoring_to_fit
-from ..._losses.scorers import RESPONSES
-from ..._utils.arrays import read_with_gaps
-from ..._utils.cross_fit import fit_clone
+from ..._losses.replay import RESPONSES
 from ..._utils.fitting import (
-    MAX_SEED,
     all_or_nothing,
-    clone_model,
     find_classes,
     inherit_tags,
-    read_target,
-    seeded,
 )
 from ..._utils.splitting import take_rows
-from ..._utils.validation import Array, check_choice, check_weights
-from ...members._ask_model import pool_with
-from ...members._best_scores import BEST_FIRST, ask_best, best_response, table_to_blend
-from ...members._libraries.ensembles import STACKING, VOTING, named_models
-from ...members._member import check_fittable
-from ...members._member_outputs import member_outputs
-from ...members._named import NamedMembers
+from ..._utils.validation import Array, check_choice
+from ...members._cross_fit import CrossFit
+from ...members._discovery import member_outputs
+from ...members._fit_cache import FitsMembers
+from ...members._labels_and_scores import pool_with
+from ...members._libraries.ensembles import separate_members
+from ...members._member import check_fittable, fit_whole
+from ...members._named_estimators import NamedMembers
 from ...members._outputs import (
     MemberOutputs,
     all_answers,
     check_two_members,
     with_prediction,
 )
-from ...members._pool import fit_pool
+from ...members._table_to_blend import (
+    BEST_FIRST,
+    ask_best,
+    best_response,
+    table_to_blend,
+)
 from .._budget import check_budget
 from .._combiner import STRATEGIES
 from .._decision import check_threshold
 from .._panel import PanelCombiner
+from .blend_score import cross_fitted_score
 from .blenders import ProbabilityBlender, RegressionBlender, check_numbers
 from .members import (
     SomeMembers,
+    by_member,
     for_members,
     table_of_ensemble,
     table_of_models,
@@ -64,7 +65,7 @@ from .members import (
 _Self = TypeVar("_Self", bound="_Blended")
 
 
-class _Blended(NamedMembers):
+class _Blended(FitsMembers, NamedMembers):
     estimators: Any
     scoring: Any
     cv: Any
@@ -76,51 +77,30 @@ class _Blended(NamedMembers):
     random_state: Any
     n_jobs: int | None
     missing: str
-
-    def _separate(self) -> list[tuple[str, Any]] | None:
-        """The members, if each can be fitted without the others."""
-        estimators = self.estimators
-        if type(estimators) in VOTING + STACKING:
-            estimators = estimators.estimators
-        inner = (
-            estimators.estimator
-            if isinstance(estimators, FrozenEstimator)
-            else estimators
-        )
-        if not isinstance(inner, Mapping | list | tuple):
-            return None
-        pairs = [(name, m) for name, m in named_models(inner) if m != "drop"]
-        return (
-            pairs
-            if inner is estimators
-            else [(n, FrozenEstimator(m)) for n, m in pairs]
-        )
+    verbose: bool
+    threshold: float | None
 
     def _models(self) -> list[tuple[str, Any]]:
-        """The members or the one ensemble, checked and seeded."""
+        """The members or the one ensemble, checked."""
         if self._pairs():
             self._checked_pairs()
-        pairs, classify = self._separate(), is_classifier(self)
+        pairs, classify = separate_members(self.estimators), is_classifier(self)
         if pairs is None:
-            pairs = [("estimators", self.estimators)]
+            pairs = [("model", self.estimators)]
         else:
             check_two_members(len(pairs), "estimators")
             check_distinct(
                 [name for name, _ in pairs], "estimators has several members"
             )
-        rng, models = check_random_state(self.random_state), []
         for name, model in pairs:
-            check_fittable(repr(name), model)
+            check_fittable(repr(name) if len(pairs) > 1 else "estimators", model)
             is_other = is_regressor if classify else is_classifier
             if hasattr(model, "__sklearn_tags__") and is_other(model):
                 kind = "Regressor" if classify else "Classifier"
                 raise ValueError(
                     f"{name!r} is a {kind.lower()}. Blend those with Blended{kind}."
                 )
-            if self.random_state is not None and not isinstance(model, FrozenEstimator):
-                model = seeded(clone_model(repr(name), model), rng.randint(MAX_SEED))
-            models.append((name, model))
-        return models
+        return pairs
 
     @all_or_nothing
     def fit(
@@ -134,63 +114,41 @@ class _Blended(NamedMembers):
 
         The members and the blend get the weights; `cv` and the blend get the groups.
         """
-        check_choice("missing", self.missing, MISSING)
-        filled, has_truth = y, None
-        if self.missing != "raise" and y is not None:
-            filled, _, gaps = read_with_gaps(y, "y")
-            has_truth = None if gaps is None else ~gaps.ravel()
-        models, target = self._models(), read_target(X, filled)
+        models = self._models()
+        samples = Samples.read(X, y, sample_weight, groups, missing=self.missing)
         check_choice("strategy", self.strategy, STRATEGIES)
         check_choice("response", self.response, ("auto", *RESPONSES))
-        if isinstance(self.cv, str):
-            raise ValueError(f"cv must be a number or a splitter, got {self.cv!r}.")
-        classes = find_classes(target)[0] if is_classifier(self) else None
-        target = check_numbers(target) if classes is None else target
-        scoring_to_fit(self.scoring, classes, target)
+        classes = find_classes(samples.y)[0] if is_classifier(self) else None
+        scoring_to_fit(
+            self.scoring,
+            classes,
+            check_numbers(samples.y) if classes is None else samples.y,
+        )
         check_threshold(self.threshold, 0 if classes is None else len(classes))
-        weight = check_weights(sample_weight, len(target))
         validate_data(self, X, y, skip_check_array=True)
 
+        cross = CrossFit.of(
+            samples,
+            self.random_state,
+            self.memory,
+            n_jobs=self.n_jobs,
+            verbose=bool(self.verbose),
+            missing=self.missing,
+        )
+        if all(isinstance(model, FrozenEstimator) for _, model in models):
+            rows = np.arange(len(samples))
+            cross = replace(cross, splits=[(rows[:0], rows)])
+        else:
+            cross = cross.split(self.cv, classes is not None)
         responses = BEST_FIRST if self.response == "auto" else [self.response]
-        options: Any = {
-            "sample_weight": weight,
-            "groups": groups,
-            "n_jobs": self.n_jobs,
-            "missing": self.missing,
-        }
-        training = X, target, weight, groups
-        if has_truth is not None:
-            known = np.flatnonzero(has_truth)
-            training = tuple(  # type: ignore[assignment]
-                None if part is None else take_rows(part, known) for part in training
-            )
         names, ensemble = [name for name, _ in models], None
         if len(models) > 1:
             check_budget(self.max_members, self.costs, self.budget, names)
-            table = table_of_models(
-                models,
-                X,
-                target,
-                responses,
-                classes=classes,
-                cv=self.cv,
-                has_truth=has_truth,
-                **options,
-            )
+            table = table_of_models(cross, models, responses, classes)
         else:
-            ensemble = models[0][1]
-            table = table_of_ensemble(
-                ensemble,
-                X,
-                target if has_truth is None else y,
-                responses,
-                cv=self.cv,
-                **options,
-            )
-            names = table.names
-            if not isinstance(ensemble, FrozenEstimator):
-                ensemble = fit_clone(ensemble, *training)
-                names = member_outputs(ensemble, take_rows(X, np.arange(1))).names
+            table = table_of_ensemble(cross, models[0][1], responses)
+            ensemble = cross.fit_all(models, fit_whole)[0][0].model
+            names = member_outputs(ensemble, take_rows(X, np.arange(1))).names
         self._response = (
             best_response(table) if self.response == "auto" else self.response
         )
@@ -200,18 +158,17 @@ class _Blended(NamedMembers):
             table = with_all_classes(table, classes)
             self.classes_ = classes = table.labels
         self.blender_ = blender_for(table, **self._blend_params()).fit(table, None)
+        self.blend_score_ = cross_fitted_score(self.blender_, table, cross.splits)
+        self.oof_predictions_, self.oof_rows_ = by_member(table), table.rows
         self.member_names_, self.support_ = names, self.blender_.support_
         self.weights_ = getattr(self.blender_, "weights_", None)
 
         kept = np.flatnonzero(self.support_)
         if ensemble is None:
-            pairs = [models[member] for member in kept]
-            self._pool = fit_pool(pairs, *training, classes=classes, n_jobs=self.n_jobs)
+            self._pool = cross.pool([models[member] for member in kept], classes)
         else:
             pool = pool_with(ensemble, [names[member] for member in kept])
-            self._pool = pool and replace(pool, classes=classes)
-        if self._pool is not None and self.missing != "raise":
-            self._pool = replace(self._pool, missing=self.missing)
+            self._pool = pool and replace(pool, classes=classes, missing=self.missing)
         self._kept = self._pool or SomeMembers(
             ensemble, kept, [names[m] for m in kept], classes
         )
@@ -248,7 +205,7 @@ class _Blended(NamedMembers):
     def __sklearn_tags__(self) -> Tags:
         tags = super(NamedMembers, self).__sklearn_tags__()
         tags.target_tags.required = True
-        pairs = self._separate() or [("", self.estimators)]
+        pairs = separate_members(self.estimators) or [("", self.estimators)]
         return inherit_tags(tags, [model for _, model in pairs])
 
 
@@ -282,9 +239,14 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         For two classes, `predict` gives the second where its probability is at least
         this. By default `scoring` decides.
     random_state : int, RandomState or None, default=None
-        If given, seeds the members that have no seed of their own.
+        If given, seeds each member that has no seed of its own, by its name.
     n_jobs : int, default=None
         The number of fits at once.
+    memory : str, path or joblib.Memory, default=None
+        A folder that keeps every fit of a member, so that none is repeated; see
+        :ref:`memory`.
+    verbose : bool, default=False
+        Whether to show a progress bar over the fits.
 
     Attributes
     ----------
@@ -296,6 +258,12 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         A mask of the members kept.
     member_names_ : list of str
         The names of all members.
+    blend_score_ : float
+        The blend's mean score over the folds, each with weights that were learned
+        without it.
+    oof_predictions_, oof_rows_ : dict of arrays, and ndarray
+        Each member's out-of-fold predictions by name, and the rows of X that they are
+        for.
     named_estimators_ : dict
         The members kept, fitted on all samples. It is empty for an ensemble that does
         not hand out its members.
@@ -330,6 +298,8 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         threshold: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
+        memory: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.estimators = estimators
         self.scoring = scoring
@@ -343,6 +313,8 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.memory = memory
+        self.verbose = verbose
 
     def predict_proba(self, X: Any) -> Array:
         """The blended probabilities, in the order of `classes_`."""
@@ -379,9 +351,14 @@ class BlendedRegressor(RegressorMixin, _Blended):
         With either of the last two, rows with a NaN or None in y are left out, and a
         member whose prediction is such a gap casts no vote.
     random_state : int, RandomState or None, default=None
-        If given, seeds the members that have no seed of their own.
+        If given, seeds each member that has no seed of its own, by its name.
     n_jobs : int, default=None
         The number of fits at once.
+    memory : str, path or joblib.Memory, default=None
+        A folder that keeps every fit of a member, so that none is repeated; see
+        :ref:`memory`.
+    verbose : bool, default=False
+        Whether to show a progress bar over the fits.
 
     Attributes
     ----------
@@ -393,6 +370,12 @@ class BlendedRegressor(RegressorMixin, _Blended):
         A mask of the members kept.
     member_names_ : list of str
         The names of all members.
+    blend_score_ : float
+        The blend's mean score over the folds, each with weights that were learned
+        without it.
+    oof_predictions_, oof_rows_ : dict of arrays, and ndarray
+        Each member's out-of-fold predictions by name, and the rows of X that they are
+        for.
     named_estimators_ : dict
         The members kept, fitted on all samples. It is empty for an ensemble that does
         not hand out its members.
@@ -409,7 +392,7 @@ class BlendedRegressor(RegressorMixin, _Blended):
     ['line']
     """
 
-    response = "predict"
+    response, threshold = "predict", None
 
     def __init__(
         self,
@@ -424,6 +407,8 @@ class BlendedRegressor(RegressorMixin, _Blended):
         missing: str = "raise",
         random_state: Any = None,
         n_jobs: int | None = None,
+        memory: Any = None,
+        verbose: bool = False,
     ) -> None:
         self.estimators = estimators
         self.scoring = scoring
@@ -435,6 +420,8 @@ class BlendedRegressor(RegressorMixin, _Blended):
         self.missing = missing
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.memory = memory
+        self.verbose = verbose
 
 
 def blender_for(table: Predictions, **params: Any) -> Any:
@@ -442,6 +429,7 @@ def blender_for(table: Predictions, **params: Any) -> Any:
     if table.task == "regression":
         return RegressionBlender(**params)
     if table.task == "labels":
-        return PanelCombiner(labels=table.labels, **params)
+        labels = "open" if table.answer_kind == "open" else table.labels
+        return PanelCombiner(labels=labels, **params)
     response = "predict_proba" if table.task == "probabilities" else "decision_function"
     return ProbabilityBlender(labels=table.labels, response=response, **params)

@@ -60,8 +60,6 @@ class RegressionBlender(RegressorMixin, Blender):
         With either of the last two, a NaN in X casts no vote: its weight goes to the
         members kept that answered, and if there is none the answer is the mean of y.
         Rows with no y are left out. A masked value always counts as such a hole.
-    random_state : int, RandomState or None, default=None
-        Has no effect, since the fit draws nothing at random.
 
     Attributes
     ----------
@@ -116,7 +114,6 @@ class RegressionBlender(RegressorMixin, Blender):
         costs: Any = None,
         budget: float | None = None,
         missing: str = "raise",
-        random_state: Any = None,
     ) -> None:
         self.scoring = scoring
         self.strategy = strategy
@@ -124,7 +121,6 @@ class RegressionBlender(RegressorMixin, Blender):
         self.costs = costs
         self.budget = budget
         self.missing = missing
-        self.random_state = random_state
 
     def _targets(self, table: Predictions) -> tuple[Array, None]:
         return check_numbers(table.targets()[:, 0]), None
@@ -191,8 +187,6 @@ class ProbabilityBlender(ClassifierMixin, Blender):
     threshold : float, default=None
         For two classes, `predict` gives the second where its probability is at least
         this. By default `scoring` decides.
-    random_state : int, RandomState or None, default=None
-        Has no effect, since the fit draws nothing at random.
 
     Attributes
     ----------
@@ -259,7 +253,6 @@ class ProbabilityBlender(ClassifierMixin, Blender):
         budget: float | None = None,
         missing: str = "raise",
         threshold: float | None = None,
-        random_state: Any = None,
     ) -> None:
         self.scoring = scoring
         self.layout = layout
@@ -271,7 +264,6 @@ class ProbabilityBlender(ClassifierMixin, Blender):
         self.budget = budget
         self.missing = missing
         self.threshold = threshold
-        self.random_state = random_state
 
     @property
     def _task(self) -> str:  # type: ignore[override]

@@ -9,17 +9,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.predictions import Predictions
-from ..._data.truth import read_groups
-from ..._utils.splitting import make_splits
 from ..._utils.validation import Array, warn
-from ...members._best_scores import ask_best
+from ...members._cross_fit import CrossFit, Named
+from ...members._discovery import member_outputs
 from ...members._libraries.training_samples import was_trained_on
 from ...members._member import align
-from ...members._member_outputs import member_outputs
-from ...members._out_of_fold import out_of_fold
-from ...members._outputs import MemberOutputs, all_answers, with_answers
-from ...members._pool import fit_pool
-from ...members._read_model import read_model
+from ...members._outputs import MemberOutputs, all_answers, masked, with_answers
+from ...members._unseen_outputs import unseen_outputs
 
 
 @dataclass
@@ -48,20 +44,9 @@ class SomeMembers:
 
 
 def table_of_models(
-    pairs: list[tuple[str, Any]],
-    X: Any,
-    y: Array,
-    responses: Sequence[str],
-    *,
-    classes: Array | None,
-    cv: Any,
-    sample_weight: Array | None,
-    groups: Any,
-    n_jobs: int | None,
-    missing: str,
-    has_truth: Array | None,
+    cross: CrossFit, pairs: Named, responses: Sequence[str], classes: Array | None
 ) -> Predictions:
-    """Each member's first response, out of fold. If all are frozen, on every row."""
+    """Each member's first response on the rows that `cross` tests."""
     for name, model in pairs:
         # Some models, such as a stack, have a method only once they are fitted.
         if not any(hasattr(owner, responses[-1]) for owner in (model, type(model))):
@@ -69,45 +54,25 @@ def table_of_models(
                 f"Member {name!r} has no {responses[-1]}. Use response='auto'."
             )
     frozen = [pair for pair in pairs if isinstance(pair[1], FrozenEstimator)]
-    ready = fit_pool(frozen, X, y, classes=classes)
+    classes = replace(cross, n_jobs=None, verbose=False).pool(frozen, classes).classes
     for name, model in frozen:
-        if was_trained_on(model, X, y):
+        if was_trained_on(model, cross.samples.X, cross.samples.y):
             warn(
                 f"The frozen member {name!r} was trained on these samples, so it will "
                 "get more weight than it deserves. Fit the blend on other samples, or "
                 "pass that member unfrozen."
             )
-    if len(frozen) == len(pairs):
-        table = ask_best(ready, X, responses, missing=missing)
-        units = read_groups(groups, len(y))
-        table = replace(table, y_true=y[:, None], weight=sample_weight, groups=units)
-        return table if has_truth is None else table.take(np.flatnonzero(has_truth))
-    return out_of_fold(
-        pairs,
-        X,
-        y,
-        make_splits(cv, X, y, groups, classes is not None),
-        responses,
-        sample_weight=sample_weight,
-        groups=groups,
-        has_truth=has_truth,
-        missing=missing,
-        n_jobs=n_jobs,
-        classes=ready.classes,
-        first_only=True,
-    ).table
+    return cross.outputs(list(pairs), responses, classes=classes, first_only=True).table
 
 
 def table_of_ensemble(
-    model: Any, X: Any, y: Any, responses: Sequence[str], *, cv: Any, **options: Any
+    cross: CrossFit, model: Any, responses: Sequence[str]
 ) -> Predictions:
     """The answers of an ensemble's members; out of fold, unless it is frozen."""
     if isinstance(model, FrozenEstimator):
         check_is_fitted(model.estimator)
-        cv = None
-    elif cv is None:
-        cv = 5
-    outputs = read_model(model, X, y, responses=responses, cv=cv, **options)
+        cross = replace(cross, splits=())
+    outputs = unseen_outputs(model, cross, responses)
     if outputs.kind not in ("classifier", "regressor"):
         raise ValueError(
             "The members of estimators each have a target of their own, so they cannot "
@@ -117,7 +82,7 @@ def table_of_ensemble(
 
 
 def with_all_classes(table: Predictions, classes: Array) -> Predictions:
-    """With a column for each of these classes too, if a frozen ensemble lacks some."""
+    """The table with a column for each class, which a frozen ensemble may lack."""
     assert table.labels is not None
     labels, values = np.union1d(table.labels, classes), table.y_pred
     if table.task != "labels" and len(labels) > len(table.labels):
@@ -146,3 +111,8 @@ def for_members(table: Predictions, names: list[str]) -> Predictions:
     answered = answered if table.answered is None else answered & table.answered
     mask = None if answered.all() else answered
     return replace(table, names=names, asked=mask, answered=mask)
+
+
+def by_member(table: Predictions) -> dict[str, Array]:
+    """Each member's column by name, masked where it gave no answer."""
+    return dict(zip(table.names, masked(table.y_pred, table.answered).swapaxes(0, 1)))

@@ -37,7 +37,7 @@ class Prior:
         return rows.T @ rows
 
     def adapted(self, x: Array, gradient: Array, hessian: Array) -> "Prior":
-        """With the factors that best fit a loss that is in nats, and quadratic about x.
+        """A copy whose factors best fit a loss that is in nats and quadratic about x.
 
         Each is the posterior mean of its logarithm, from the marginal likelihood and a
         Laplace prior about the default. So the trees of a forest get equal weights,

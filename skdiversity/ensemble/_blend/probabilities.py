@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..._utils.arrays import row_blocks
+from ..._utils.logistic import log_softmax, softmax
 from ..._utils.validation import Array
 from .likelihoods import Features, logistic_loss, mixture_loss
 from .prior import Prior, Solution, differences, minimise
@@ -28,12 +29,6 @@ ON_SHARE = 40.0
 _MANY = 100
 
 
-def _softmax(logits: Array) -> Array:
-    """Over the first axis."""
-    odds = np.exp(logits - logits.max(axis=0))
-    return odds / odds.sum(axis=0)
-
-
 @dataclass(frozen=True)
 class Average:
     """The plain mean of the members' probabilities, or of their margins."""
@@ -43,7 +38,7 @@ class Average:
     def apply(self, view: BlockView) -> Array:
         mean = view.combine(self.weights)
         if view.task == "margins":
-            return _softmax(mean).T
+            return softmax(mean, axis=0).T
         return (mean / mean.sum(axis=0)).T
 
 
@@ -75,7 +70,7 @@ class ProbabilityBlend:
 
     def apply(self, view: BlockView) -> Array:
         blocks = _without_stand_in(view).blocks()
-        return np.vstack([_softmax(self.logits(b, view.task)).T for _, b in blocks])
+        return np.vstack([softmax(self.logits(b, view.task), 0).T for _, b in blocks])
 
 
 def _without_stand_in(view: BlockView) -> BlockView:
@@ -93,7 +88,7 @@ def _pool_logs(mixture: Array, block: Array) -> Array:
 
 
 def _is_large(view: BlockView) -> bool:
-    """If so, its features are made anew in each step, and in single precision."""
+    """Whether to make the features anew in each step, in single precision."""
     return len(view) * len(view.members) * view.n_outputs > 2**19
 
 
@@ -140,11 +135,11 @@ def _linear_pool_weight(
     for rows in row_blocks(len(view.y), 11 * len(linear)):
         toward = linear[:, rows] - logarithmic[:, rows]
         logits = logarithmic[:, rows] + shares[:, None, None] * toward
-        logits -= logits.max(axis=1, keepdims=True)
-        true = logits[:, view.y[rows], np.arange(logits.shape[2])]
-        losses += (np.log(np.exp(logits).sum(axis=1)) - true) @ view.weight[rows]
+        log_proba = log_softmax(logits, axis=1)
+        true = log_proba[:, view.y[rows], np.arange(logits.shape[2])]
+        losses -= true @ view.weight[rows]
     losses += freedom * (1 - shares) + ON_SHARE * (shares - 0.5) ** 2 / 2
-    return float(_softmax(-losses) @ shares)
+    return float(softmax(-losses, 0) @ shares)
 
 
 def _fit_temperature(logs: Array, view: BlockView) -> tuple[float, Array]:

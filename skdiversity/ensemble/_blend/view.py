@@ -36,7 +36,7 @@ class BlockView:
         return cls(table, np.arange(len(table.names)), neutral)
 
     def for_fitting(self, y: Array, groups: Array | None) -> "BlockView":
-        """With y, and with weights whose scale does not change the shrinkage."""
+        """A view with y, and with weights whose scale does not change the shrinkage."""
         weight = self.table.weight
         scaled = np.ones(len(y)) if weight is None else weight / weight.max()
         scaled = scaled * scaled.sum() / (scaled @ scaled)
@@ -140,5 +140,5 @@ class BlockView:
         return counts / counts.sum()
 
     def mean(self, values: Array) -> float:
-        """Over the rows, by their weights."""
+        """The weighted mean of a value for each row."""
         return float(self.weight @ values / self.weight.sum())

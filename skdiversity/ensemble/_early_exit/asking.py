@@ -51,7 +51,7 @@ def support_of_answer(
 
 @dataclass(frozen=True)
 class VoteRunner:
-    """For a forest or bagging."""
+    """Asks the members of a forest or of bagging, in a random order."""
 
     parts: OneByOne
     labels: Array
@@ -103,7 +103,7 @@ class VoteRunner:
 
 @dataclass(frozen=True)
 class CascadeRunner:
-    """For any other ensemble."""
+    """Asks the members of any other ensemble, in the order of a cascade."""
 
     parts: OneByOne
     labels: Array
@@ -115,7 +115,7 @@ class CascadeRunner:
 
     @property
     def block_size(self) -> int:
-        """So that the answers that are kept take a bounded amount of memory."""
+        """The rows to run at once, so that the answers kept take bounded memory."""
         return int(np.clip(2**22 // (len(self.labels) * len(self.order)), 256, 2**16))
 
     def run(self, X: Any) -> tuple[Array, Array]:

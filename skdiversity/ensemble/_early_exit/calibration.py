@@ -1,6 +1,6 @@
 """What an ensemble and its members say on samples that the members have not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..._utils.arrays import n_rows, row_blocks, spread_rows
-from ..._utils.cross_fit import cross_fit
 from ..._utils.splitting import take_rows
 from ..._utils.validation import Array
+from ...members._cross_fit import CrossFit, Fold
 from ...members._libraries.wrappers import transform
+from ...members._member import Member, fit_whole
 from ...members._one_by_one import OneByOne
 from .._bks import BKSClassifier
 from .asking import support_of_answer
@@ -62,10 +63,8 @@ class Calibration:
         """The support, of shape (columns, labels, samples), and the model's labels."""
         return self._read(self.parts, X)
 
-    def out_of_fold(
-        self, X: Any, y: Array, splits: list[tuple[Array, Array]], **options: Any
-    ) -> tuple[Array, Array]:
-        """The same for the tested rows, laid end to end.
+    def out_of_fold(self, cross: CrossFit) -> tuple[Array, Array]:
+        """The support and the labels of the tested rows, fold after fold.
 
         Where it can, it refits only the members, and the final ensemble combines their
         answers: its rule is the one to match, and a fold's could keep other members.
@@ -73,13 +72,19 @@ class Calibration:
         members = self.parts.members_alone(self.model)
         # BKS remembers the rows that filled its table.
         if members is None or isinstance(self.parts.ensemble, BKSClassifier):
-            folds = cross_fit(self.template, X, y, splits, self._read_fold, **options)
-            tables = [fold.result for fold in folds]
+            (fits,) = cross.run(
+                [("model", self.template)], self._read_fold, fit=fit_whole
+            )
+            tables = [fit.result for fit in fits]
         else:
             read = partial(_ask_refitted, self.parts)
+            # The members are clones of the final ones, and have their seeds already.
+            (fits,) = replace(cross, seed=None).run(
+                [("model", members)], read, fit=fit_whole
+            )
             tables = [
-                self._combine(take_rows(X, fold.rows), fold.result)
-                for fold in cross_fit(members, X, y, splits, read, **options)
+                self._combine(take_rows(cross.samples.X, test), fit.result)
+                for (_, test), fit in zip(cross.splits, fits)
             ]
         support, labels = zip(*tables)
         return np.concatenate(support, axis=2), np.concatenate(labels)
@@ -91,8 +96,9 @@ class Calibration:
         ]
         return np.stack(support), parts.combine(transform(parts.steps, X), answers)
 
-    def _read_fold(self, model: Any, X: Any, *_: Any) -> tuple[Array, Array]:
-        return self._read(OneByOne.of(model).traced(some_rows(X)), X)
+    def _read_fold(self, fitted: Member, fold: Fold) -> tuple[Array, Array]:
+        X = fold.test.X
+        return self._read(OneByOne.of(fitted.model).traced(some_rows(X)), X)
 
     def _read(self, parts: OneByOne, X: Any) -> tuple[Array, Array]:
         columns, size = self._columns_in(parts), len(parts.pool.members)
@@ -113,7 +119,7 @@ class Calibration:
         return support, np.concatenate(labels)
 
     def _columns_in(self, fold: OneByOne) -> list[Array]:
-        """The same members in a fold's ensemble, or as large a share of its members."""
+        """The members of a fold's ensemble that stand for each of `columns`."""
         names, theirs = self.parts.pool.names, fold.pool.names
         if self.parts.has_named_members:
             return [np.flatnonzero(np.array(theirs) == name) for name in names]
@@ -124,5 +130,5 @@ class Calibration:
         ]
 
 
-def _ask_refitted(parts: OneByOne, members: Any, X: Any, *_: Any) -> dict[int, Array]:
-    return parts.ask_refitted(members, X)
+def _ask_refitted(parts: OneByOne, fitted: Member, fold: Fold) -> dict[int, Array]:
+    return parts.ask_refitted(fitted.model, fold.test.X)

@@ -90,7 +90,7 @@ class Training:
 
     @cached_property
     def _weight(self) -> Array:
-        """For fitting. Of many rows only some have one, and all with a rare label."""
+        """Row weights for fitting. Large classes are subsampled; rare ones are not."""
         counts, weight = np.bincount(self.codes), self.units.share * len(self.codes)
         if len(weight) > _MOST_ROWS_TO_FIT:
             most = max(_MOST_ROWS_TO_FIT // int(np.count_nonzero(counts)), 10)

@@ -13,26 +13,23 @@ from sklearn.utils import Tags, check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..._data.truth import read_groups
+from ..._data.samples import Samples
 from ..._losses.estimate import Units
 from ..._utils.arrays import encode, encode_by_appearance, n_rows
-from ..._utils.cross_fit import fit_clone
 from ..._utils.fitting import (
-    MAX_SEED,
     all_or_nothing,
-    clone_model,
     find_classes,
     inherit_tags,
-    read_target,
-    seeded,
 )
 from ..._utils.persistence import Versioned
-from ..._utils.splitting import make_splits, take_rows, tested_rows
-from ..._utils.validation import Array, check_choice, check_weights, prefix_errors, warn
+from ..._utils.splitting import take_rows, tested_rows
+from ..._utils.validation import Array, check_choice, prefix_errors, warn
+from ...members._cross_fit import CrossFit
+from ...members._fit_cache import FitsMembers
 from ...members._libraries.quirks import classifies
 from ...members._libraries.training_samples import was_trained_on
 from ...members._libraries.wrappers import look_inside, transform
-from ...members._member import check_fittable
+from ...members._member import check_fittable, fit_whole
 from ...members._one_by_one import OneByOne, refuse_boosters
 from .asking import CascadeRunner, VoteRunner
 from .calibration import Calibration, some_rows, time_members
@@ -46,7 +43,7 @@ _FEWEST_FOR_A_JOB = 1000
 
 
 class EarlyExitClassifier(
-    ClassifierMixin, MetaEstimatorMixin, Versioned, BaseEstimator
+    ClassifierMixin, FitsMembers, MetaEstimatorMixin, Versioned, BaseEstimator
 ):
     """Ask an ensemble's members in turn, and stop once its label is all but certain.
 
@@ -89,6 +86,9 @@ class EarlyExitClassifier(
     random_state : int, RandomState or None, default=None
         Draws the order of a forest's trees, or the folds that set the threshold. If
         given, it also seeds the members that have no seed of their own.
+    memory : str, path or joblib.Memory, default=None
+        A folder that keeps every fit of a member, so that none is repeated; see
+        :ref:`memory`. By default that of a blend in `estimator`.
 
     Attributes
     ----------
@@ -99,6 +99,8 @@ class EarlyExitClassifier(
         are never asked.
     member_names_ : list of str
         The names of all members.
+    support_ : ndarray of shape (n_members,)
+        A mask of the members that may be asked.
     costs_ : ndarray of shape (n_members,)
         Their costs. With "time" those are seconds for a sample, and 0 for a member that
         is not kept.
@@ -152,6 +154,7 @@ class EarlyExitClassifier(
         cv: Any = 5,
         n_jobs: int | None = None,
         random_state: Any = None,
+        memory: Any = None,
     ) -> None:
         self.estimator = estimator
         self.tolerance = tolerance
@@ -160,6 +163,7 @@ class EarlyExitClassifier(
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.memory = memory
 
     @all_or_nothing
     def fit(
@@ -191,19 +195,20 @@ class EarlyExitClassifier(
         self._check_parameters()
         rng = check_random_state(self.random_state)
         is_frozen = isinstance(self.estimator, FrozenEstimator)
-        target = None if is_frozen and y is None else read_target(X, y)
-        weight = check_weights(sample_weight, n_rows(X))
-        units = read_groups(groups, n_rows(X))
-        model = template = clone_model("estimator", self.estimator)
+        # A frozen model needs no y, and zeros stand in for it.
+        target = np.zeros(n_rows(X)) if is_frozen and y is None else y
+        samples = Samples.read(indexable(X)[0], target, sample_weight, groups)
+        memory = self.memory
+        if memory is None and isinstance(self.estimator, FitsMembers):
+            memory = self.estimator.memory
+        cross = CrossFit.of(samples, self.random_state, memory, n_jobs=self.n_jobs)
         if is_frozen:
-            check_is_fitted(model.estimator)
+            check_is_fitted(self.estimator.estimator)
         else:
-            assert target is not None
-            find_classes(target)
-            if self.random_state is not None:
-                template = seeded(template, rng.randint(MAX_SEED))
+            find_classes(samples.y)
             validate_data(self, X, y, skip_check_array=True)
-            model = fit_clone(template, X, target, weight, groups)
+        whole = [("model", self.estimator)]
+        model = replace(cross, n_jobs=None).fit_all(whole, fit_whole)[0][0].model
         with prefix_errors("estimator cannot exit early"):
             parts = OneByOne.of(model)
         for name in ("n_features_in_", "feature_names_in_") if is_frozen else ():
@@ -212,7 +217,7 @@ class EarlyExitClassifier(
                 setattr(self, name, getattr(model, name))
         self.estimator_, self.classes_ = model, np.asarray(model.classes_)
 
-        X, size = indexable(X)[0], len(parts.pool.members)
+        X, size = samples.X, len(parts.pool.members)
         if parts.is_plain_vote:
             kept = self._read_costs(parts, None)
             vote = plan_vote(size, float(self.tolerance))
@@ -224,20 +229,20 @@ class EarlyExitClassifier(
             if (reject := getattr(parts.ensemble, "reject_label", None)) is not None:
                 labels = np.append(labels, reject)
             kept = self._read_costs(parts, X)
-            calibration = Calibration(model, template, parts, labels)
-            cascade = self._calibrate(
-                calibration, X, target, weight, groups, units, self.costs_[kept], rng
-            )
+            calibration = Calibration(model, self.estimator, parts, labels)
+            has_seen = self._has_seen(parts, X, None if y is None else samples.y)
+            cascade = Cascade(np.arange(len(kept)))
+            if not has_seen:
+                cascade = self._calibrate(calibration, cross, self.costs_[kept], rng)
             self._runner = CascadeRunner(parts, labels, cascade)
         self.order_ = kept[self._runner.order]
+        self.support_ = np.isin(np.arange(len(self.member_names_)), kept)
         return self
 
     def _check_parameters(self) -> None:
         check_promise(self.tolerance, self.class_weight)
         if isinstance(self.costs, str):
             check_choice("costs, if not numbers,", self.costs, ["time"])
-        if isinstance(self.cv, str):
-            raise ValueError(f"cv must be a number or a splitter, got {self.cv!r}.")
         check_fittable("estimator", self.estimator)
         if not classifies(self.estimator):
             raise TypeError(
@@ -268,11 +273,7 @@ class EarlyExitClassifier(
     def _calibrate(
         self,
         calibration: Calibration,
-        X: Any,
-        y: Array | None,
-        weight: Array | None,
-        groups: Any,
-        unit: Array | None,
+        cross: CrossFit,
         costs: Array,
         rng: np.random.RandomState,
     ) -> Cascade:
@@ -282,23 +283,19 @@ class EarlyExitClassifier(
             calibration.labels,
             calibration.columns,
         )
+        X, weight, unit = cross.samples.X, cross.samples.weight, cross.samples.units
         ask_all, rows = Cascade(np.arange(len(costs))), np.arange(n_rows(X))
         units = Units.of(len(rows), weight, unit)
         if len(costs) < 2 or not has_enough(units, self.tolerance):
-            return ask_all
-        if self._has_seen(parts, X, y):
             return ask_all
         if look_inside(self.estimator_).is_frozen:
             check_size(len(rows), len(columns), len(labels))
             support, predicted = calibration.read(X)
         else:
-            assert y is not None
-            splits = make_splits(self.cv, X, y, groups, classify=True)
-            rows = tested_rows(splits)
+            cross = cross.split(self.cv, classify=True)
+            rows = tested_rows(cross.splits)
             check_size(len(rows), len(columns), len(labels))
-            support, predicted = calibration.out_of_fold(
-                X, y, splits, sample_weight=weight, groups=groups, n_jobs=self.n_jobs
-            )
+            support, predicted = calibration.out_of_fold(cross)
         if weight is not None and not (counts := weight[rows] > 0).all():
             support, predicted, rows = (
                 support[..., counts],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, is_classifier
+from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -17,6 +17,7 @@ from ..._data.names import find_names
 from ..._data.predictions import Predictions
 from ..._data.truth import read_groups
 from ..._losses.estimate import Units
+from ..._losses.scorers import Responses
 from ..._utils.arrays import (
     NoSamplesError,
     column_keys,
@@ -28,12 +29,13 @@ from ..._utils.arrays import (
     n_rows,
     read_with_gaps,
 )
-from ..._utils.cross_fit import cross_fit, fit_clone
 from ..._utils.fitting import all_or_nothing
+from ..._utils.metadata import fit_weighted
 from ..._utils.splitting import make_splits
 from ..._utils.validation import Array, abbreviate, check_weights
 from .._bks import BKSCombiner
 from .._combiner import TableCombiner
+from .._table_folds import over_folds
 from .cascade import N_FOLDS, check_promise, fit_cascade, read_costs
 from .support import check_size, support_in_table
 
@@ -75,6 +77,8 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
         keep are never asked.
     member_names_ : list of str
         The names of all members.
+    support_ : ndarray of shape (n_members,)
+        A mask of the members that may be asked.
     classes_ : ndarray of shape (n_classes,)
         The classes.
 
@@ -154,7 +158,7 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
             check_is_fitted(self.combiner.estimator)
             self.combiner_ = self.combiner
         else:
-            self.combiner_ = fit_clone(self.combiner, X, y, weight, groups)
+            self.combiner_ = fit_weighted(clone(self.combiner), X, y, weight, groups)
         self._adopt_layout()
         costs = read_costs(self.costs, self.member_names_)[self._kept]
         self._answers: Array | None = None
@@ -221,9 +225,9 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(inner, "feature_names_in_"):
             self.feature_names_in_ = inner.feature_names_in_
-        self.member_names_ = list(self._layout.names)
         everyone = np.ones(len(self.member_names_), bool)
-        self._kept = np.flatnonzero(getattr(inner, "support_", everyone))
+        self.support_ = getattr(inner, "support_", everyone)
+        self._kept = np.flatnonzero(self.support_)
 
     def _known_answers(self) -> Array | None:
         """The labels that a member may give without a warning; None for scores."""
@@ -258,19 +262,16 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
         table = replace(table, y_true=truth.reshape(-1, 1), has_truth=has_truth)
         rows = np.arange(len(labels))
 
-        def fit(model: Any, train: Array, *_: Any) -> Any:
-            part = table.take(train)
-            return fit_clone(model, part, None, None, None) if _can_fit(part) else None
-
-        def read(model: Any, test: Array, *_: Any) -> Array:
-            return labels[test] if model is None else model.predict(table.take(test))
+        def ask(train: Array, test: Array) -> list[Responses]:
+            if not _can_fit(part := table.take(train)):
+                return [{"predict": labels[test]}]
+            fitted = clone(self.combiner).fit(part, None)
+            return [{"predict": fitted.predict(table.take(test))}]
 
         n_groups = len(rows) if table.groups is None else table.groups.max() + 1
         groups = table.groups if n_groups >= N_FOLDS else None
         splits = make_splits(N_FOLDS, rows, rows, groups, False, rng)
-        for fold in cross_fit(self.combiner, rows, None, splits, read, fit=fit):
-            labels[fold.rows] = fold.result
-        return labels
+        return over_folds(splits, ask)[1][0]["predict"]
 
     def _read_answers(self, X: Any, failed: Any) -> tuple[Predictions, Array]:
         """The kept members' answers so far, and a mask of those that were asked."""

@@ -68,7 +68,7 @@ class Paths:
 
     @classmethod
     def joined(cls, parts: Sequence["Paths"], rows: Sequence[Array]) -> "Paths":
-        """Those of the folds, which have these `rows`, in the order of the rows."""
+        """The paths of all folds, which have these `rows`, in the order of the rows."""
         order = np.argsort(np.concatenate(rows))
         columns = zip(*((p.confidence, p.is_wrong, p.spent) for p in parts))
         return cls(*(np.hstack(arrays)[:, order] for arrays in columns))

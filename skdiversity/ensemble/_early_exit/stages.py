@@ -17,6 +17,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..._utils.arrays import spread_rows
+from ..._utils.logistic import log_softmax, minimize_newton, softmax
 from ..._utils.validation import Array
 from .sequential import growing_sizes
 
@@ -41,13 +42,8 @@ def batches(n_members: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(ends)]
 
 
-def _log_softmax(logits: Array) -> Array:
-    logits = logits - logits.max(axis=0)
-    return logits - np.log(np.exp(logits).sum(axis=0))
-
-
 def _features(belief: Array, support: Array) -> tuple[Array, Array]:
-    """Those with one weight for all classes, and those with a weight for each."""
+    """The features with one weight for all classes, and those with one for each."""
     n_classes, n_rows = support.shape
     shared = np.stack([belief, support, np.log(support + _FLOOR)], dtype=float)
     separate = np.ones((int(n_classes <= _MOST_FOR_BIASES), n_rows))
@@ -106,32 +102,21 @@ def _fit_stage(
 
     def evaluate(theta: Array) -> tuple[float, Array]:
         logits = (theta[:3] @ flat).reshape(support.shape)
-        log_proba = _log_softmax(
-            logits + theta[3:].reshape(n_classes, width) @ separate
-        )
+        logits += theta[3:].reshape(n_classes, width) @ separate
+        log_proba = log_softmax(logits, axis=0)
         penalty = ridge @ (theta - centre) ** 2 / 2
         return float(penalty - np.vdot(target, log_proba)), np.exp(log_proba)
 
-    theta = centre
-    loss, proba = evaluate(theta)
-    at_first = loss
-    for _ in range(30):
+    def derivatives(theta: Array, proba: Array) -> tuple[Array, Array]:
         residual = proba * weight - target
         gradient = np.r_[flat @ residual.ravel(), (residual @ separate.T).ravel()]
-        gradient += ridge * (theta - centre)
-        hessian = _hessian(shared, separate, proba, weight) + np.diag(ridge)
-        step = np.linalg.solve(hessian, gradient)
-        if step @ gradient < 2e-3 * loss + 1e-3:
-            break
-        for _ in range(30):
-            new_loss, proba = evaluate(theta - step)
-            if new_loss < loss:
-                break
-            step /= 2
-        theta, loss = theta - step, new_loss
-    return Stage(
-        members, theta[:3], theta[3:].reshape(n_classes, width)
-    ), at_first - loss
+        hessian = _hessian(shared, separate, proba, weight)
+        return gradient + ridge * (theta - centre), hessian + np.diag(ridge)
+
+    theta, _, gain = minimize_newton(
+        evaluate, derivatives, centre, lambda loss: 2e-3 * loss + 1e-3
+    )
+    return Stage(members, theta[:3], theta[3:].reshape(n_classes, width)), gain
 
 
 def _hessian(shared: Array, separate: Array, proba: Array, weight: Array) -> Array:
@@ -157,7 +142,7 @@ def _expected_gains(
 ) -> Array:
     """How far each member would lower the loss, by a score test."""
     weight = weight.astype(np.float32)
-    proba = np.exp(_log_softmax(belief))
+    proba = softmax(belief, axis=0)
     target = codes == np.arange(len(proba))[:, None]
     flat, mass = support.reshape(len(support), -1), proba * weight
     slope = flat @ (target * weight - mass).ravel()
@@ -213,14 +198,13 @@ def fit_stages(
         stages.append(stage := fits[gains.argmax()][0])
         left = np.setdiff1d(left, stage.members)
         belief = stage.update(belief, mean_support(support, stage.members, rows))
-        is_open = _log_softmax(belief)[labels, np.arange(len(rows))] < -np.exp(
-            -_SETTLED
-        )
+        of_label = log_softmax(belief, axis=0)[labels, np.arange(len(rows))]
+        is_open = of_label < -np.exp(-_SETTLED)
         rows, belief = rows[is_open], belief[:, is_open]
     return stages
 
 
 def mean_support(support: Array, members: Array, rows: Array) -> Array:
-    """That of some members, on some rows of a table."""
+    """The mean support of some members on some rows, of shape (classes, rows)."""
     each = [support[member].take(rows, axis=1) for member in members]
     return np.sum(each, axis=0) / len(members)

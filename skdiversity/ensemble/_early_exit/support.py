@@ -42,7 +42,7 @@ def support_of(answers: Array, task: str, n_classes: int) -> Array:
 def support_in_table(
     table: Predictions, member: int, rows: Array | slice, classes: Array
 ) -> Array:
-    """That of one column. The `classes` include those of a table of scores."""
+    """One member's support for each of the `classes`, of shape (classes, rows)."""
     answers = table.y_pred[rows, member]
     if table.task == "labels":
         support = support_of(encode(answers, classes), "labels", len(classes))

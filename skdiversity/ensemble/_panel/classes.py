@@ -67,7 +67,7 @@ def find_panel_classes(table: LongTable, labels: Any) -> tuple[Array, Array, Arr
 
 
 def recoded(table: LongTable, labels: Array) -> Answers:
-    """With positions in `labels` for codes, and ``len(labels)`` for other answers."""
+    """The answers as positions in `labels`; any other gets ``len(labels)``."""
     if not len(table.answers.rows):
         return table.answers
     codes = encode(table.vocabulary, labels)[table.answers.codes]

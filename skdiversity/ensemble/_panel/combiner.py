@@ -74,8 +74,6 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     threshold : float, default=None
         For two classes, `predict` gives the second where its probability is at least
         this. By default `scoring` decides.
-    random_state : int, RandomState or None, default=None
-        Has no effect, since nothing is drawn. It is there as in the other combiners.
 
     Attributes
     ----------
@@ -147,7 +145,6 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         strategy: str = "blend",
         scoring: Any = None,
         threshold: float | None = None,
-        random_state: Any = None,
     ) -> None:
         self.labels = labels
         self.max_members = max_members
@@ -156,7 +153,6 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         self.strategy = strategy
         self.scoring = scoring
         self.threshold = threshold
-        self.random_state = random_state
 
     @all_or_nothing
     def fit(
@@ -255,7 +251,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         return PanelFit(recoded(table, labels), y, weight, len(labels), self.strategy)
 
     def _read_answers(self, X: Any) -> LongTable:
-        """Those of the members that are kept."""
+        """Read the answers of the members that are kept."""
         check_is_fitted(self)
         labels, owner = None if self._is_open else self._answers, type(self).__name__
         table = read_long_like(X, self._layout, self.support_, owner, labels)
@@ -267,7 +263,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         return table
 
     def _probabilities(self, table: LongTable) -> Array:
-        """In the order of `classes_`."""
+        """The probabilities, with their columns in the order of `classes_`."""
         answers, size = recoded(table, self._coded), int(self.support_.sum())
         proba = probabilities(self._model, answers, len(self._coded), size)
         order = encode(self.classes_, self._coded)

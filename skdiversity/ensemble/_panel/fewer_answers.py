@@ -13,7 +13,7 @@ import numpy as np
 
 from ..._data.answers import Answers
 from ..._utils.validation import Array
-from .logit import Slots, fit_few_features
+from .logit import Slots, fit_few_features, shrunk_accuracy
 from .votes import with_newcomers
 
 _N_SIZES = 4
@@ -116,11 +116,8 @@ class FewerAnswers:
             np.bincount(members, part, answers.n_members)
             for part in (cast * right, cast)
         )
-        pool = (hits.sum() + 1) / (total.sum() + 2)
-        hits, misses = (
-            hits + _PANEL_PRIOR * pool,
-            total - hits + _PANEL_PRIOR * (1 - pool),
-        )
+        accuracy = shrunk_accuracy(hits, total, _PANEL_PRIOR)
+        hits, misses = np.array([accuracy, 1 - accuracy]) * (total + _PANEL_PRIOR)
         evidence = np.log(hits / misses)
         ranks = np.argsort(np.argsort(evidence.round(9), kind="stable"))
         turn, by_ease = ranks * _GOLDEN_RATIO % 1, np.argsort(ease, kind="stable")

@@ -1,13 +1,22 @@
-"""A conditional logit: each row chooses among slots, which lie end to end."""
+"""What the panel's models for classes and for open answers share.
 
+Both are a conditional logit: each row chooses among its own "slots", one for each
+answer that may be true. The slots of all rows lie end to end in one array.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 
+from ..._utils.logistic import minimize_lbfgs, minimize_newton
 from ..._utils.validation import Array
+
+#: Where errors are dependent, EM drifts from the truth as it converges. So it stops.
+EM_STEPS = 10
+#: The strength, in answers, of the panel's accuracy as a prior for a member's.
+PANEL_PRIOR = 2.0
 
 
 @dataclass(frozen=True)
@@ -35,27 +44,30 @@ class Slots:
         return scores - self.spread(np.log(self.sums(np.exp(scores))))
 
 
-def minimize_with_prior(loss: Any, spread: Array, curvature: Array) -> Array:
-    """Minimise a `loss`, which gives its slope too, under a prior with heavy tails.
+def minimize_with_prior(
+    loss: Callable[[Array], tuple[float, Array]], spread: Array, curvature: Array
+) -> Array:
+    """Minimise a `loss`, which gives its gradient too, under a prior with heavy tails.
 
     A few labels then move the parameters little, unless they contradict the panel
-    outright. `spread` has the prior's scales.
+    outright. `spread` has the prior's scales, and `curvature` is the loss's, roughly.
     """
-    # Parameters of like curvature let L-BFGS converge in few steps.
-    scale = 1 / np.sqrt(spread**-2 + 0.1 * curvature)
 
-    def objective(scaled: Array) -> tuple[float, Array]:
-        theta = scaled * scale
+    def objective(theta: Array) -> tuple[float, Array]:
         value, slope = loss(theta)
         penalty = np.sqrt(1 + (theta / spread) ** 2)
-        slope += theta / (spread**2 * penalty)
-        return value + np.sum(penalty - 1), slope * scale
+        return value + np.sum(penalty - 1), slope + theta / (spread**2 * penalty)
 
-    options = {"maxiter": 100, "ftol": 1e-6}
-    solution = minimize(
-        objective, 0 * scale, method="L-BFGS-B", jac=True, options=options
-    )
-    return solution.x * scale
+    return minimize_lbfgs(objective, 0 * spread, spread**-2 + 0.1 * curvature, 1e-6)
+
+
+def shrunk_accuracy(right: Array, total: Array, strength: float) -> Array:
+    """Each member's share of right answers, drawn toward that of the whole panel.
+
+    The panel's share counts as `strength` more answers.
+    """
+    panel = (right.sum() + 1) / (total.sum() + 2)
+    return (right + strength * panel) / (total + strength)
 
 
 def fit_few_features(
@@ -67,22 +79,19 @@ def fit_few_features(
     tenth of the steps of L-BFGS here, since the features are much alike.
     """
     weight = slots.sums(truth)
-    slot_weight, theta = slots.spread(weight), np.zeros(features.shape[1])
+    slot_weight, identity = slots.spread(weight), np.eye(features.shape[1])
 
     def evaluate(theta: Array) -> tuple[float, Array]:
         log_p = slots.log_softmax(start + features @ theta)
         return theta @ theta / 2 - truth @ log_p, np.exp(log_p)
 
-    value, proba = evaluate(theta)
-    for _ in range(30):
-        slope = (proba * slot_weight - truth) @ features + theta
+    def derivatives(theta: Array, proba: Array) -> tuple[Array, Array]:
         weighted = features * proba[:, None]
         means = slots.sums(weighted)
         curvature = (weighted.T * slot_weight) @ features - (means.T * weight) @ means
-        step = np.linalg.solve(curvature + np.eye(len(theta)), slope)
-        if step @ slope < 1e-4 * weight.sum():
-            return theta - step
-        while (attempt := evaluate(theta - step))[0] > value:
-            step /= 2
-        theta, (value, proba) = theta - step, attempt
-    return theta
+        return (proba * slot_weight - truth) @ features + theta, curvature + identity
+
+    theta, last_step, _ = minimize_newton(
+        evaluate, derivatives, 0 * identity[0], lambda _: 1e-4 * weight.sum()
+    )
+    return theta + last_step

@@ -3,16 +3,14 @@
 import numpy as np
 
 from ..._data.answers import Answers
+from ..._utils.logistic import log_softmax
 from ..._utils.validation import Array
 from .fewer_answers import FewerAnswers, usual_size, vote_features
-from .logit import Slots, minimize_with_prior
+from .logit import EM_STEPS, PANEL_PRIOR, Slots, minimize_with_prior, shrunk_accuracy
 from .votes import Votes, with_newcomers
 
-# Where errors are dependent, EM drifts from the truth as it converges.
-_EM_STEPS = 10
-# Prior strengths, in answers: of the panel's accuracy for a member's accuracy, and of
-# that for its confusion matrix.
-_PANEL_PRIOR, _ACCURACY_PRIOR = 2.0, 4.0
+# The strength, in answers, of a member's accuracy as a prior for its confusion matrix.
+_ACCURACY_PRIOR = 4.0
 # The weight of the EM's posterior beside the vote's shares.
 _POSTERIOR = 0.5
 # The prior scales of the temperature, the class bias, the members'
@@ -23,11 +21,8 @@ _MAX_CONFUSIONS, _MAX_CONFUSIONS_IN_A_ROW = 200_000, 1000
 
 
 def _log_softmax(scores: Array) -> Array:
-    # numpy reduces a short last axis slowly.
-    by_class = np.ascontiguousarray(scores.T)
-    by_class = by_class - by_class.max(axis=0)
-    by_class -= np.log(np.exp(by_class).sum(axis=0))
-    return by_class.T
+    """The log softmax of each row. numpy reduces a short last axis slowly."""
+    return log_softmax(np.ascontiguousarray(scores.T), axis=0).T
 
 
 class PanelModel:
@@ -134,11 +129,9 @@ class PanelModel:
         k, weight = votes.n_classes, weight[:, None]
         cast = votes.collect(np.repeat(weight, k, axis=1))
         belief = votes.counts / votes.counts.sum(axis=1, keepdims=True).clip(1)
-        for _ in range(_EM_STEPS):
+        for _ in range(EM_STEPS):
             mass = belief * weight
-            right = votes.collect(mass)
-            pool = (right.sum() + 1) / (cast.sum() + 2)
-            accuracy = (right + _PANEL_PRIOR * pool) / (cast + _PANEL_PRIOR)
+            accuracy = shrunk_accuracy(votes.collect(mass), cast, PANEL_PRIOR)
             if self.has_confusions:
                 seen = votes.tabulate(mass) + _ACCURACY_PRIOR * self._typical(accuracy)
                 evidence = np.log(seen / seen.sum(axis=1, keepdims=True))

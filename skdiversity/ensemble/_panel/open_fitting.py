@@ -29,7 +29,7 @@ class OpenFit(SharedFit):
 
     @cached_property
     def _right(self) -> Array:
-        """For each answer: by the labels, and elsewhere by the whole panel's belief."""
+        """The chance that each answer is right: by its label, or the panel's belief."""
         if self._known.all():
             return self._is_right
         proposals = self._proposals

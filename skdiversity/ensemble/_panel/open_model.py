@@ -7,12 +7,9 @@ import numpy as np
 from ..._data.answers import Answers
 from ..._utils.validation import Array
 from .fewer_answers import FewerAnswers, usual_size, vote_features
-from .logit import Slots, minimize_with_prior
+from .logit import EM_STEPS, PANEL_PRIOR, Slots, minimize_with_prior, shrunk_accuracy
 from .votes import with_newcomers
 
-_EM_STEPS = 10
-# The strength, in answers, of the panel's accuracy as a prior for a member's.
-_PANEL_PRIOR = 2.0
 # The prior chance that two wrong answers are equal, and its strength in pairs.
 _COLLISION, _COLLISION_PRIOR = 0.05, 10.0
 # Without labels, an answer is never evidence against itself.
@@ -39,7 +36,7 @@ class Proposals:
         self.is_answer = self.codes >= 0
 
     def sums(self, by_answer: Array | None) -> Array:
-        """Over the answers in each slot."""
+        """The sum of a value for each answer within each slot; with None, the count."""
         return np.bincount(self.slot, by_answer, len(self.codes)).astype(float)
 
     @cached_property
@@ -63,7 +60,7 @@ class Proposals:
         return chance
 
     def shares(self) -> Array:
-        """Of the votes."""
+        """Each slot's share of its row's votes."""
         return self.counts / self.slots.spread(np.maximum(self.answers.sizes, 1))
 
 
@@ -132,11 +129,10 @@ class OpenModel:
         agreeing, wrong = (weight * n * (n - 1) / 2 for n in (counts, others))
         self.collision = _COLLISION
         self.weights = np.full(answers.n_members, -np.log(_COLLISION))
-        for _ in range(_EM_STEPS):
+        for _ in range(EM_STEPS):
             belief = np.exp(slots.log_softmax(self._start(proposals)))
             right = proposals.collect(belief * weight)
-            pool = (right.sum() + 1) / (cast.sum() + 2)
-            accuracy = (right + _PANEL_PRIOR * pool) / (cast + _PANEL_PRIOR)
+            accuracy = shrunk_accuracy(right, cast, PANEL_PRIOR)
             self.collision = (
                 agreeing @ (1 - belief) + _COLLISION * _COLLISION_PRIOR
             ) / (wrong @ belief + _COLLISION_PRIOR)

@@ -19,7 +19,7 @@ _SHORTLIST = 15
 
 
 def first_best(values: Array, allowed: Array) -> int:
-    """Of values that are equal but for rounding, the first wins."""
+    """The position of the greatest allowed value. The first wins a near tie."""
     top = values[allowed].max()
     return int(np.argmax(allowed & (values >= top - 1e-9 * abs(top))))
 
@@ -80,7 +80,7 @@ class LeastSquares(NamedTuple):
 
 
 def least_squares(votes: Votes, truth: Array) -> LeastSquares:
-    """For votes for classes, apart from a class bias."""
+    """The regression of the truth on votes for classes, with a bias for each."""
     k, weight = votes.n_classes, truth.sum(axis=1, keepdims=True)
 
     def covariances(values: Array) -> Array:

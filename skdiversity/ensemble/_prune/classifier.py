@@ -13,23 +13,23 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..._data.predictions import Predictions
-from ..._data.truth import read_groups
+from ..._data.samples import Samples
 from ..._utils.fitting import (
     MAX_SEED,
     all_or_nothing,
     clone_model,
     find_classes,
-    read_target,
     seeded,
 )
 from ..._utils.splitting import hold_out, take_rows, take_samples, takes_kernel
-from ..._utils.validation import Array, check_real, check_weights
+from ..._utils.validation import Array, check_real
 from ...members import MemberOutputs
+from ...members._cross_fit import CrossFit
+from ...members._discovery import prunable_pool
 from ...members._libraries.ensembles import named_models
 from ...members._libraries.quirks import classifies
-from ...members._member import Member, check_fittable, fit_member
-from ...members._member_outputs import prunable_pool
-from ...members._named import NamedMembers
+from ...members._member import Member, check_fittable
+from ...members._named_estimators import NamedMembers
 from ...members._outputs import check_two_members
 from ...members._pool import Pool
 from ...metrics import Measure
@@ -91,6 +91,8 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         The classes.
     selected_ : ndarray of shape (n_selected,)
         The positions of the chosen members in the whole ensemble.
+    member_names_, support_ : list of str, and ndarray of shape (n_members,)
+        The names of all its members, and a mask of the chosen ones.
     named_estimators_ : dict
         The chosen members by name. ``estimators_`` lists them.
     combined_response_ : str
@@ -155,10 +157,9 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         parts = self._parts()
         measure = check_selection(self, len(parts) if len(parts) > 1 else None)
         check_real("validation_fraction", self.validation_fraction, 0, 1, ends="()")
-        y = read_target(X, y)
+        samples = Samples.read(X, y, sample_weight, groups)
+        y, weight, units = samples.y, samples.weight, samples.units
         classes, indices = find_classes(y)
-        weight = check_weights(sample_weight, len(y))
-        units = read_groups(groups, len(y))
         validate_data(self, X, y, skip_check_array=True)
 
         rng = check_random_state(self.random_state)
@@ -171,16 +172,12 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
             else:
                 sides = _hold_out_groups(indices[rows], units[rows], fraction, rng)
             train, held = (rows[side] for side in sides)
-        training = [take_samples(parts, X, train, train)]
-        training += [take_rows(column, train) for column in (y, weight, units)]
-        fitted = [
-            fit_member(
-                name,
-                seeded(clone_model(repr(name), part), rng.randint(MAX_SEED)),
-                *training,
-            )
+        seeded_parts = [
+            (name, seeded(clone_model(repr(name), part), rng.randint(MAX_SEED)))
             for name, part in parts
         ]
+        fits = CrossFit(samples.take(train, parts)).fit_all(seeded_parts)
+        fitted = [member for member, _ in fits]
         pool = self._pool_of(fitted, classes)
 
         def table(response: str) -> Predictions:
@@ -194,6 +191,8 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         if takes_kernel(parts):
             pool = replace(pool, steps=[_keep_columns(X, train), *pool.steps])
         self._pool = pool.subset(self.selected_)
+        self.member_names_ = pool.names
+        self.support_ = np.isin(np.arange(len(pool.names)), self.selected_)
         self.classes_, self.combined_response_ = pool.classes, pool.combines
         self.named_estimators_ = {m.name: m.model for m in self._pool.members}
         self.estimators_ = list(self.named_estimators_.values())

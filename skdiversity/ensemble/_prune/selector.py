@@ -167,6 +167,11 @@ class DiversitySelector(SelectorMixin, TableCombiner):
     def M_(self) -> Array:
         return self._evaluation().matrix(MEASURES["I_O"])
 
+    @property
+    def support_(self) -> Array:
+        """A mask of the members kept."""
+        return self._get_support_mask()
+
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
         return np.isin(np.arange(self.n_features_in_), self.selected_)

@@ -6,14 +6,14 @@ import numpy as np
 
 from ..._losses.estimate import Estimate
 from ...ensemble import BKSClassifier
-from ...members._responses import of_model
-from .code import code_for, early_exit_code, new_member_code
-from .findings.cross_fitting import CrossFitter
+from ...members._subsets import of_model
 from .findings.early_exit import EarlyExit, early_exit
 from .findings.member_losses import MemberLosses
 from .findings.new_members import members_to_blend, try_new_members, with_new_members
 from .findings.remedies import nothing_tried, try_remedies, why_too_little
+from .findings.remedy_folds import RemedyFolds
 from .findings.types import Ensemble, Options, Outcome, Remedies
+from .render.code import code_for, early_exit_code, new_member_code
 
 
 def _why_no_remedies(
@@ -51,7 +51,7 @@ def what_would_help(
     """The remedies and any candidates, with the lines for the one that is advised."""
     if outcome := _why_no_remedies(losses, options, leaks):
         return nothing_tried(outcome)
-    fitter, outputs = CrossFitter(losses, options.splits, rng), losses.outputs
+    fitter, outputs = RemedyFolds(losses, options.splits, rng), losses.outputs
     if outcome := why_too_little(losses, fitter, has_blocks):
         return nothing_tried(outcome)
     remedies, advice = try_remedies(fitter, part, gain_over_best, are_identical)
@@ -60,9 +60,7 @@ def what_would_help(
     if options.candidates is None or not options.candidates.tables:
         return remedies
     members = members_to_blend(outputs, options.model)
-    tried = try_new_members(
-        members, options.candidates.tables, losses.loss, fitter.splits, losses.today
-    )
+    tried = try_new_members(members, options.candidates.tables, fitter)
     if losses.has_few_rows_for(len(members.names) + 1):
         tried = replace(tried, advised=None)
     remedies, added = with_new_members(remedies, tried, members.names)

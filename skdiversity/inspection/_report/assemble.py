@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
+from ..._data.predictions import Predictions
 from ..._data.task import TASKS
 from ..._losses.loss import Loss
 from ..._losses.row_order import ordered_blocks
@@ -17,11 +18,12 @@ from ..._utils.fitting import MAX_SEED
 from ..._utils.validation import Array
 from ...members import MemberOutputs
 from ...members._outputs import with_answers
-from ...members._responses import precision_of
+from ...members._subsets import precision_of
 from ...metrics._counts import check_matrix_size
 from ...metrics._evaluation import Evaluation
 from ...metrics._registry import MEASURES
 from .advice import what_would_help, what_would_save
+from .findings.agreement import how_much_agreement
 from .findings.chance import beyond_chance
 from .findings.dependence import errors_of, how_dependent
 from .findings.failures import row_losses, shared_failures
@@ -41,9 +43,12 @@ from .findings.types import (
     take_doubts,
 )
 from .findings.worth import likeness
-from .summary import advise, summarize
+from .render.no_truth import NEEDS_LABELS, about_alpha
+from .render.summary import advise, summarize
 
 N_PERMUTATIONS = 199
+#: The "kind" of a report on a table without any truth.
+NO_TRUTH = "no truth"
 _STAGES = (
     "Losses",
     "Dependence",
@@ -140,7 +145,9 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
 
     next(stages)
     n_permutations = options.params.get("n_permutations", N_PERMUTATIONS)
-    chance = beyond_chance(losses, n_permutations, for_test)
+    chance = beyond_chance(
+        losses, n_permutations, for_test, has_blocks=blocks is not None
+    )
     next(stages)
     standouts = who_matters(losses)
 
@@ -167,7 +174,6 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     findings: Findings = {
         "summary": "",
         "kind": cast(Kind, outputs.kind),
-        "is_regression": is_regression,
         "n_samples": len(losses.errors),
         "n_left_out": table.n_left_out,
         "n_groups": None if groups is None else int(groups.max()) + 1,
@@ -179,7 +185,6 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
         "source": _source(outputs, options),
         "answer_kind": table.answer_kind,
         "rule": outputs.rule,
-        "rule_is_fixed": outputs.origin != "learned",
         "ensemble": ensemble,
         "dependence": dependence,
         "chance": chance,
@@ -204,3 +209,26 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     findings["summary"], findings["advice"] = summarize(findings), advise(findings)
     next(stages, None)
     return findings, correlation, heat_map
+
+
+def assemble_agreement(table: Predictions) -> tuple[dict[str, Any], Array, Array]:
+    """The findings, the errors' unknown correlations, and the pairs' kappas."""
+    check_matrix_size(len(table.names))
+    agreement, kappa = how_much_agreement(table)
+    notes = [*sorted(table.misread), *sorted(take_doubts(agreement))]
+    findings = {
+        "summary": f"{about_alpha(agreement, len(table.names))} {NEEDS_LABELS}",
+        "kind": NO_TRUTH,
+        "n_samples": len(table.y_pred),
+        "n_groups": None if table.groups is None else int(table.groups.max()) + 1,
+        "n_members": len(table.names),
+        "member_word": "member",
+        "members": [{"name": name, "loss": None} for name in table.names],
+        "ensemble": {"loss": None, "verdict": None},
+        "dependence": {**agreement, "worth": None, "effective_members": None},
+        "remedies": [],
+        "code": None,
+        "notes": notes,
+        "advice": [NEEDS_LABELS],
+    }
+    return findings, np.full(kappa.shape, np.nan), kappa

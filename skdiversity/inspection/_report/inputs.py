@@ -2,34 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_random_state
 
 from ..._data.answer_log import AnswerLog
 from ..._data.predictions import Predictions
-from ..._losses.scorers import RESPONSES
+from ..._losses.replay import RESPONSES
 from ..._losses.scoring import Scoring
-from ..._utils.arrays import read_with_gaps
-from ..._utils.fitting import MAX_SEED
-from ..._utils.splitting import make_splits, takes_kernel
+from ..._utils.splitting import takes_kernel
 from ..._utils.validation import (
     check_flag,
     check_integer,
     check_parameter_names,
-    check_weights,
 )
-from ...members import MemberOutputs
 from ...members._libraries.ensembles import named_models
 from ...model_selection._measuring import check_measures
 from .assemble import N_PERMUTATIONS
-from .findings.new_members import fit_candidates
-from .findings.types import Candidates
 
-_MEASURE_PARAMETERS = ("delta", "n_bins", "max_error", "method", "random_state")
+_MEASURE_PARAMETERS = ("delta", "n_bins", "max_error", "method")
 
 
 def check_arguments(
@@ -51,7 +43,7 @@ def check_arguments(
 
 
 def by_member(table: Predictions) -> Predictions:
-    """With each member's scores together in memory, as most findings read them."""
+    """The table with each member's scores together in memory, as findings read them."""
     if table.task != "probabilities" or table.y_pred.ndim == 3:
         return table
     both = np.empty((*table.y_pred.shape[::-1], 2), table.y_pred.dtype)
@@ -80,43 +72,3 @@ def features_of(model: Any, X: Any) -> Any:
     is_list = isinstance(inner, Mapping | list | tuple)
     models = [member for _, member in named_models(inner)] if is_list else [inner]
     return None if any(map(takes_kernel, models)) else X
-
-
-def read_candidates(
-    candidates: Any,
-    outputs: MemberOutputs,
-    X: Any,
-    y: Any,
-    folds: Any,
-    *,
-    random_state: Any,
-    sample_weight: Any,
-    groups: Any,
-    n_jobs: int | None,
-) -> Candidates:
-    """Fit them on the `folds` on which the members gave these `outputs`."""
-    if outputs.kind not in ("classifier", "regressor"):
-        raise ValueError(
-            "candidates are tried in a blend, but this model's members each have a "
-            "target of their own. Leave candidates out."
-        )
-    target, _, gaps = read_with_gaps(y, "y")
-    classify = outputs.kind == "classifier"
-    seed = random_state
-    if not isinstance(seed, Integral):
-        seed = 0 if seed is None else check_random_state(seed).randint(MAX_SEED)
-    tables, failed = fit_candidates(
-        candidates,
-        X,
-        y if gaps is None else target,
-        make_splits(folds, X, target, groups, classify),
-        classify=classify,
-        seed=int(seed),
-        sample_weight=check_weights(sample_weight, len(target)),
-        groups=groups,
-        has_truth=None if gaps is None else ~gaps.ravel(),
-        n_jobs=n_jobs,
-    )
-    return Candidates(
-        tables, failed, int(seed) if isinstance(candidates, str) else None
-    )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -11,34 +10,35 @@ from numpy.typing import ArrayLike
 from ..._data.answer_log import AnswerLog
 from ..._data.misreadings import check_row_order
 from ..._data.reader import read_table
+from ..._data.samples import Samples
 from ..._data.task import TASKS
 from ..._losses.recognition import expected_task
-from ..._utils.arrays import n_rows, read_with_gaps
+from ..._utils.arrays import n_rows
 from ..._utils.persistence import Versioned
 from ..._utils.rendering import Block, Folded, Picture, Rendered, to_text
-from ..._utils.splitting import make_splits
+from ..._utils.splitting import in_time_order, make_splits
 from ..._utils.validation import (
     Array,
     check_choice,
 )
+from ...members._cross_fit import CrossFit
 from ...members._from_table import outputs_of_table
-from ...members._read_model import read_model
+from ...members._unseen_outputs import unseen_outputs, with_folds
 from .._matplotlib import pyplot
-from .assemble import assemble
-from .details import details
-from .findings.new_members import check_candidates
-from .findings.types import Options, completed
+from .assemble import NO_TRUTH, assemble, assemble_agreement
+from .findings.new_members import check_candidates, fit_candidates
+from .findings.types import Options
 from .inputs import (
     by_member,
     check_arguments,
     features_of,
     index_of,
     passed_among,
-    read_candidates,
 )
-from .no_truth import KIND, agreement_blocks, assemble_agreement, plot_agreement
-from .plot import as_png, plot_report
-from .short import answer, short_form, title_of
+from .render.details import details
+from .render.no_truth import agreement_blocks, plot_agreement
+from .render.plot import as_png, plot_report
+from .render.short import answer, short_form, title_of
 
 #: These scores do not look at a label's spelling, so a log may be read as codes.
 _BLIND_TO_SPELLING = None, "accuracy", "balanced_accuracy", "f1_macro"
@@ -68,7 +68,7 @@ class DiversityReport(Versioned, Rendered):
         correlation: Array,
         pair_correlation: Array | None = None,
     ) -> None:
-        self._findings = findings
+        self._findings: Any = findings
         self.correlation = correlation
         self.pair_correlation = (
             correlation if pair_correlation is None else pair_correlation
@@ -93,6 +93,7 @@ class DiversityReport(Versioned, Rendered):
         response: str | None = None,
         layout: str = "auto",
         verbose: bool = False,
+        random_state: Any = None,
         **params: Any,
     ) -> "DiversityReport":
         """The report on bare predictions, from any library.
@@ -126,7 +127,7 @@ class DiversityReport(Versioned, Rendered):
             What `y_pred` holds. By default the values show it.
         layout : {"auto", "member_class", "member"}, default="auto"
             As in :class:`.ProbabilityBlender`.
-        scoring, groups, sample_weight, remedies, verbose, **params
+        scoring, groups, sample_weight, remedies, verbose, random_state, **params
             As in :func:`diversity_report`.
 
         Returns
@@ -186,7 +187,7 @@ class DiversityReport(Versioned, Rendered):
             remedies,
             missing,
             passed,
-            params,
+            params | {"random_state": random_state},
             splits=splits,
             verbose=bool(verbose),
             X=X,
@@ -200,29 +201,25 @@ class DiversityReport(Versioned, Rendered):
         An estimate is ``{"value", "low", "high"}``, or None where the samples cannot
         give it. :ref:`report-keys` lists the keys.
         """
-        if self._has_no_truth:
-            return deepcopy(dict(self._findings))
-        return deepcopy(dict(completed(self._findings)))
+        return deepcopy(dict(self._findings))
 
     @property
     def _has_no_truth(self) -> bool:
-        return self._findings["kind"] == KIND
+        return self._findings["kind"] == NO_TRUTH
 
     def details(self) -> str:
         """Every table of the report, as text to print."""
         if self._has_no_truth:
             blocks = list(agreement_blocks(self._findings, in_full=True))
         else:
-            findings = completed(self._findings)
+            findings = self._findings
             blocks = [*answer(findings), *details(findings)]
         return to_text(title_of(self._findings), blocks)
 
     def _plot(self, make_figure: Any) -> Any:
         if self._has_no_truth:
             return plot_agreement(self._findings, self.pair_correlation, make_figure)
-        return plot_report(
-            completed(self._findings), self.pair_correlation, make_figure
-        )
+        return plot_report(self._findings, self.pair_correlation, make_figure)
 
     def plot(self) -> Any:
         """Draw the loss curve, correlations, members and remedies; give the figure."""
@@ -233,7 +230,7 @@ class DiversityReport(Versioned, Rendered):
         if self._has_no_truth:
             blocks = agreement_blocks(self._findings, in_full=False)
             return title_of(self._findings), [*blocks, picture]
-        findings = completed(self._findings)
+        findings = self._findings
         rest = Folded("Plots and every table", [picture, *details(findings)])
         return title_of(findings), [*short_form(findings), rest]
 
@@ -252,6 +249,8 @@ def diversity_report(
     n_jobs: int | None = None,
     candidates: Any = None,
     verbose: bool = False,
+    random_state: Any = None,
+    memory: Any = None,
     **params: Any,
 ) -> DiversityReport:
     """Say whether an ensemble helps, how dependent its errors are, and what to do.
@@ -287,10 +286,15 @@ def diversity_report(
         "auto" takes those of :func:`.make_candidates`. It needs `cv`.
     verbose : bool, default=False
         Whether to show progress bars, over the folds and over the report's stages.
+    random_state : int, RandomState or None, default=None
+        Draws the report's own folds and permutations, which with None are the same in
+        every call. With `cv` it also seeds each member that has no seed of its own.
+    memory : str, path or joblib.Memory, default=None
+        With `cv`, a folder that keeps every fit of a member, so that the printed lines
+        and later reports repeat none; see :ref:`memory`.
     **params : dict
-        ``delta``, ``n_bins``, ``max_error``, ``method`` and ``random_state``, as in
-        :func:`.make_diversity_scorer`, and ``n_permutations``, by default 199. With
-        `cv`, a ``random_state`` also seeds the members that have no seed of their own.
+        ``delta``, ``n_bins``, ``max_error`` and ``method``, as in
+        :func:`.make_diversity_scorer`, and ``n_permutations``, by default 199.
 
     Returns
     -------
@@ -315,53 +319,40 @@ def diversity_report(
                 "candidates are tried as remedies; leave out remedies=False."
             )
         responses = list(TASKS)
-    folds, in_time, n_spent_folds = cv, None, None
-    if y is not None and not (cv is None or isinstance(cv, str | Integral)):
-        # A splitter may stratify, for which a gap in y needs some value.
-        folds = make_splits(cv, X, read_with_gaps(y, "y")[0], groups, classify=False)
-        n_spent_folds = len(folds) if isinstance(cv, Iterator) else None
-        # Where the model may not see the future, the remedies may not either.
-        if all(train.max(initial=-1) < test.min() for train, test in folds):
-            in_time = folds
-    outputs = read_model(
-        model,
-        X,
-        y,
-        responses=responses,
-        cv=folds,
-        groups=groups,
-        sample_weight=sample_weight,
-        missing=missing,
-        n_jobs=n_jobs,
-        random_state=params.get("random_state"),
-        verbose=bool(verbose),
+    if y is None:
+        raise ValueError("y cannot be None: the report is about errors.")
+    samples = Samples.read(
+        X, y, sample_weight, groups, missing=missing, many_targets=True
     )
-    if candidates is not None:
-        candidates = read_candidates(
-            candidates,
-            outputs,
-            X,
-            y,
-            folds,
-            random_state=params.get("random_state"),
-            sample_weight=sample_weight,
-            groups=groups,
-            n_jobs=n_jobs,
-        )
-    passed = passed_among(sample_weight=sample_weight, groups=groups)
+    cross = CrossFit.of(
+        samples,
+        random_state,
+        memory,
+        n_jobs=n_jobs,
+        verbose=bool(verbose),
+        missing=missing,
+    )
+    if isinstance(cv, str):
+        check_choice("cv, if not a number or a splitter,", cv, ["oob"])
+    elif cv is not None:
+        cross = with_folds(cross, model, cv)
+    outputs = unseen_outputs(model, cross, responses, oob=isinstance(cv, str))
     options = Options(
         scoring,
         remedies,
         missing,
-        passed,
-        params,
+        passed_among(sample_weight=sample_weight, groups=groups),
+        params | {"random_state": random_state},
         model,
         cv,
-        n_spent_folds,
-        in_time,
-        bool(verbose),
-        features_of(model, X),
-        index_of(X, y),
-        candidates,
+        n_spent_folds=len(cross.splits) if isinstance(cv, Iterator) else None,
+        # Where the model may not see the future, the remedies may not either.
+        splits=cross.splits if cross.splits and in_time_order(cross.splits) else None,
+        verbose=bool(verbose),
+        X=features_of(model, X),
+        index=index_of(X, y),
+        candidates=candidates and fit_candidates(candidates, cross, outputs.kind),
+        seed=cross.seed,
+        memory=memory,
     )
     return DiversityReport(*assemble(outputs, options))

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import expit
 
 from ..._utils.validation import Array
+from .._combining_rules import MeanLogOdds, both_sides, from_log_odds
 from .._member import Member
 from .._outputs import NotAnEnsemble
 from .._pool import Pool
-from .._rules import MeanLogOdds, both_sides, from_log_odds
 from .quirks import library_of
 
 #: From an XGBoost regressor's margins to its predictions, for each objective.

@@ -9,15 +9,16 @@ import numpy as np
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from ..._utils.validation import Array
+from .._combining_rules import Samme
 from .._member import Member, check_fitted
-from .._named import is_pair
+from .._named_estimators import is_pair
 from .._outputs import NotAnEnsemble
 from .._pool import Pool, own_pool
-from .._rules import Samme
 from .booster_forests import forest_pool, is_forest
 from .quirks import library_of
 from .wrappers import look_inside
@@ -41,7 +42,7 @@ _GRADIENT_BOOSTING = (
 
 
 def refuse_gradient_boosting(model: Any) -> None:
-    """Its stages predict corrections, so they have no errors to compare."""
+    """Refuse gradient boosting, whose stages predict corrections and not y."""
     others = library_of(model) & {"xgboost", "lightgbm", "catboost"}
     if isinstance(model, _GRADIENT_BOOSTING) or (others and not is_forest(model)):
         raise NotAnEnsemble(
@@ -95,6 +96,19 @@ def named_models(models: Any) -> list[tuple[str, Any]]:
     ]
 
 
+def separate_members(model: Any) -> list[tuple[str, Any]] | None:
+    """The named members of a list, a dict, a vote or a stack; None for any other model.
+
+    These can be fitted one by one. In a frozen list each member is frozen.
+    """
+    models = model.estimators if type(model) in VOTING + STACKING else model
+    inner = models.estimator if isinstance(models, FrozenEstimator) else models
+    if not isinstance(inner, Mapping | list | tuple):
+        return None
+    pairs = [(name, m) for name, m in named_models(inner) if m != "drop"]
+    return pairs if inner is models else [(n, FrozenEstimator(m)) for n, m in pairs]
+
+
 def pool_of(model: Any) -> Pool | None:
     """The members of a list, or of an ensemble with one target; else None."""
     if (pool := own_pool(model)) is not None:
@@ -134,7 +148,8 @@ def _in_labels(members: list[Member], classes: Array | None, prefit: bool) -> Po
     return replace(pool, classes=classes) if pool.classes is None else pool
 
 
-def _with_vote(pool: Pool, model: Any, kept: Any) -> Pool:
+def with_vote(pool: Pool, model: Any, kept: Any) -> Pool:
+    """The pool under the rule of a voting model, whose members at `kept` it holds."""
     if model.weights is not None:
         pool = replace(pool, weights=np.asarray(model.weights, float)[kept])
     soft = getattr(model, "voting", None) == "soft"
@@ -147,7 +162,7 @@ def _named_pool(model: Any, classes: Array | None) -> Pool:
         Member(model.estimators[i][0], m) for i, m in zip(kept, model.estimators_)
     ]
     pool = _in_labels(members, classes, getattr(model, "cv", None) == "prefit")
-    return pool if isinstance(model, STACKING) else _with_vote(pool, model, kept)
+    return pool if isinstance(model, STACKING) else with_vote(pool, model, kept)
 
 
 def _generated_pool(model: Any, classes: Array | None) -> Pool:
@@ -221,4 +236,4 @@ def _mlxtend_pool(model: Any) -> Pool | None:
     if not hasattr(model, "voting"):
         return Pool.of(members)
     pool = _in_labels(members, model.classes_, not model.fit_base_estimators)
-    return _with_vote(pool, model, slice(None))
+    return with_vote(pool, model, slice(None))

@@ -16,6 +16,7 @@ from ..._data.predictions import Predictions
 from ..._data.task import TASKS
 from ..._utils.arrays import as_array, column_names, encode
 from ..._utils.validation import Array
+from .._combining_rules import Decoding, Greatest, ModelRule, Rule, SideBySide, flat
 from .._outputs import (
     MemberOutputs,
     TooFewMembers,
@@ -23,7 +24,6 @@ from .._outputs import (
     read_y,
     with_prediction,
 )
-from .._rules import Decoding, Greatest, ModelRule, Rule, SideBySide, flat
 from .quirks import classifies
 
 #: Enough to stay on one side of 0.5 in single precision.
@@ -31,7 +31,7 @@ _NUDGE = 1e-6
 
 
 def check_dichotomies(n_classes: int, model: Any) -> None:
-    """With two classes there is one output, and nothing to compare it with."""
+    """Refuse two classes, which make one output and so nothing to compare."""
     if n_classes < 3:
         raise TooFewMembers(
             f"With two classes, {type(model).__name__} has a single dichotomy, and "

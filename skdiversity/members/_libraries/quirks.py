@@ -14,7 +14,7 @@ from .wrappers import look_inside
 
 
 def classifies(model: Any) -> bool:
-    """Also for mlxtend's classifiers, whose order of bases hides their tags."""
+    """Whether a model is a classifier; also mlxtend's, whose tags are hidden."""
     if isinstance(model, ClassifierMixin) or is_classifier(model):
         return True
     inner = (
@@ -104,3 +104,20 @@ def favours_classes(model: Any) -> bool:
         ):
             return True
     return favours_classes(list(params.values()))
+
+
+def refers_to_labels(vote: Any, y: Array) -> bool:
+    """Whether a vote's members would learn otherwise from y than from class indices.
+
+    A voting classifier gives them the indices, which a parameter may name.
+    """
+    if not is_classifier(vote):
+        return False
+    if y.dtype.kind in "iu" and np.array_equal(np.unique(y), np.arange(y.max() + 1)):
+        return False
+    names = "pos_label", "constant", "scoring", "param_grid", "param_distributions"
+    return any(
+        isinstance(value, dict | FrozenEstimator)
+        or (key.rpartition("__")[2] in names and value is not None)
+        for key, value in vote.get_params().items()
+    )

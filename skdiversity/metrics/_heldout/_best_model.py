@@ -23,6 +23,9 @@ from ._estimate import (
 # Where most rows are equal, as with rare errors, they get up to 20 times as many.
 _MOST_CELLS, _FEWEST_ROWS, _MOST_EXTRA = 300_000, 1_000, 20
 _CHAIN_SHARES = (0.1, 0.5, 0.9)
+# In nats for each node, over the number of samples. The whole overfit is about 0.6.
+_OVERFIT = 0.15
+_FEWEST_FOR_THE_CHAIN = 20
 
 
 def best_log_ratios(data: Binned, rng: np.random.RandomState) -> Array:
@@ -51,6 +54,8 @@ def _best_of_the_models(data: Binned, rng: np.random.RandomState) -> Array:
     common, bias = difficulty_log_ratios(data)
     if data.n_bins > 2:
         common = max(common, agreement_log_ratios(data), key=mean)
+    if len(data.codes) < _FEWEST_FOR_THE_CHAIN:
+        return common + bias
     fold = draw_folds(data, rng)
     chain = chain_log_ratios(data, fold, rng)
     chain += _shift_to_overall_rate(data, fold) * chain.any()
@@ -59,7 +64,12 @@ def _best_of_the_models(data: Binned, rng: np.random.RandomState) -> Array:
         np.logaddexp(chain + np.log(share), common + np.log1p(-share))
         for share in _CHAIN_SHARES
     )
-    return max(common, chain, *mixtures, key=mean) + bias
+    best = max(chain, *mixtures, key=mean)
+    # The chain also gains a little by undoing its baseline's overfit, with no
+    # dependence.
+    n_nodes = len(data.names) * (data.n_bins - 1)
+    margin = _OVERFIT * n_nodes / effective_weights(data).sum()
+    return (best if mean(best) > mean(common) + margin else common) + bias
 
 
 def _shift_to_overall_rate(data: Binned, fold: Array) -> Array:

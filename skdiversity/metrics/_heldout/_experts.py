@@ -41,7 +41,7 @@ def _regress_on_earlier(correlation: Array) -> Array:
 
 
 def _triangular_inverse(lower: Array) -> Array:
-    """By halves: on a large matrix, scipy's threads would compete with numpy's."""
+    """Invert by halves: on a large matrix, scipy's threads compete with numpy's."""
     if len(lower) <= 64:
         return dtrtri(lower, lower=True)[0]
     half, inverse = len(lower) // 2, np.zeros_like(lower)

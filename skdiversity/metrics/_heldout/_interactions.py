@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._utils.arrays import sigmoid
+from ..._utils.logistic import sigmoid
 from ..._utils.validation import Array
 from ._nodes import Replies
 

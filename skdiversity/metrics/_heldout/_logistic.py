@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..._utils.arrays import row_blocks, sigmoid
+from ..._utils.arrays import row_blocks
+from ..._utils.logistic import sigmoid
 from ..._utils.validation import Array
 from ._nodes import Replies
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..._utils.arrays import row_blocks
+from ..._utils.logistic import softmax
 from ..._utils.validation import Array
 from ._nodes import Replies, logit
 
@@ -29,7 +30,7 @@ class Mixture:
             self.if_yes, self.if_asked = logit(self.rates), np.log1p(-self.rates)
             if steps_left:
                 fit = self.if_yes.T @ answers.yes + self.if_asked.T @ answers.asked
-                belief = _softmax(fit + self.log_share)
+                belief = softmax(fit + self.log_share, axis=0, floor=-30)
 
     def predict(self, answers: Replies) -> Array:
         """Each node's probability of yes, given the nodes before it."""
@@ -41,13 +42,6 @@ class Mixture:
             evidence = steps[some] @ replies[some]
             for node in evidence:
                 node[:], fit = fit, fit + node
-            result[some] = (self.rates[some, None] @ _softmax(evidence))[:, 0]
+            belief = softmax(evidence, axis=1, floor=-30)
+            result[some] = (self.rates[some, None] @ belief)[:, 0]
         return result
-
-
-def _softmax(scores: Array) -> Array:
-    """Over the kinds, in place. The floor keeps float32 from going subnormal."""
-    scores -= scores.max(axis=-2, keepdims=True)
-    np.exp(np.maximum(scores, -30, out=scores), out=scores)
-    scores /= scores.sum(axis=-2, keepdims=True)
-    return scores

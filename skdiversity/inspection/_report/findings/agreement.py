@@ -112,7 +112,7 @@ def _concordance(evaluation: Evaluation) -> Array:
 
 
 def _alpha(answers: Answers, units: Units, level: str) -> Interval:
-    """With the interval of the delta method, over the samples with two answers."""
+    """Alpha on the samples with two answers, with the delta method's interval."""
     parts = Disagreement.of(answers, units.share, level)
     units = units.weighted(parts.sizes > 1)
     size, observed, expected = (

@@ -12,7 +12,7 @@ from ...._utils.arrays import encode_by_appearance
 from ...._utils.fitting import MAX_SEED
 from ...._utils.splitting import take_rows
 from ....metrics._evaluation import Evaluation
-from ....metrics._independence import permutation_test
+from ....metrics._independence import blocks_to_permute, permutation_test
 from ....metrics._registry import MEASURES
 from .dependence import some_rows
 from .member_losses import MemberLosses
@@ -23,7 +23,11 @@ _TEST_SAMPLES, _TEST_MEMBERS, _TEST_CELLS = 5_000, 100, 100_000
 
 
 def beyond_chance(
-    ensemble: MemberLosses, n_permutations: int, rng: np.random.RandomState
+    ensemble: MemberLosses,
+    n_permutations: int,
+    rng: np.random.RandomState,
+    *,
+    has_blocks: bool,
 ) -> Chance:
     """A permutation test, within the true classes where they have samples to swap."""
     most = _TEST_SAMPLES
@@ -76,7 +80,9 @@ def beyond_chance(
             Evaluation(some, {}).input_of(measure),
             params,
             strata,
-            some.groups,
+            blocks_to_permute(some.groups)
+            if has_blocks and some.groups is not None
+            else some.groups,
             n_permutations,
             int(rng.randint(MAX_SEED)),
         )

@@ -70,7 +70,7 @@ def _standardised(
 
 
 def _unit_variance(members: Array, weight: Array, centre: bool) -> Array:
-    """Those rows of `members` that vary, scaled, and 0 where there is no weight."""
+    """The rows of `members` that vary, scaled, and 0 where there is no weight."""
     if not weight.any():
         return np.zeros((0, len(weight)))
     members, weight = members.astype(float), weight / weight.sum()
@@ -98,7 +98,7 @@ def mean_correlation(
     *,
     centre: bool = True,
 ) -> Estimate | None:
-    """Over the pairs that vary, which count by the samples that they share.
+    """The mean over the pairs that vary, weighted by the samples they share.
 
     Unless the values are centred, a bias that two members share counts too. Where pairs
     share only a sample or two, their products are pooled.

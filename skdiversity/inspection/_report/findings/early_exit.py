@@ -17,6 +17,7 @@ from ....ensemble._early_exit.sequential import plan_vote
 from ....ensemble._early_exit.stages import batches
 from ....ensemble._early_exit.support import support_in_table
 from ....members import MemberOutputs
+from ....members._subsets import combined_response
 
 #: The default of both estimators, which the printed line of code leaves as it is.
 TOLERANCE = 0.01
@@ -45,18 +46,16 @@ def early_exit(
     *,
     response: str | None = None,
 ) -> EarlyExit | None:
-    """Simulate early exit on the table; None where it does not apply.
+    """Simulate early exit on a classifier's table; None where it does not apply.
 
     `labels` are the ensemble's own, for the rows of ``outputs.table``. `response` is
     what the ensemble takes from its members: "predict", or by default their best scores
     unless it is a plain vote.
     """
     table, classes = outputs.table, outputs.classes
-    is_about_labels = loss.scoring.responses == ("predict",)
-    if outputs.kind != "classifier" or classes is None or not is_about_labels:
-        return None
+    assert classes is not None
     is_vote = outputs.origin == "exchangeable"
-    if is_vote and "decision scores" in outputs.rule:
+    if is_vote and combined_response(outputs) == "decision_function":
         return None  # the forests of XGBoost and LightGBM run all trees in one call
     if not is_vote and table.asked is not None:
         return None  # nobody knows what the members that were not asked would say
@@ -71,7 +70,7 @@ def early_exit(
         rows = np.sort(np.random.default_rng(seed).choice(len(rows), most, False))
     if len(rows) * len(table.names) * len(classes) > _MOST_CELLS:
         return None
-    if outputs.origin != "learned" and "vote" in outputs.rule.split(",")[0]:
+    if outputs.origin != "learned" and combined_response(outputs) == "predict":
         response = "predict"
     support = _support(table.take(rows), classes, response)
     codes, units = encode(np.asarray(labels)[rows], classes), _units_of(loss, rows)
@@ -104,7 +103,7 @@ def _units_of(loss: Loss, rows: Array) -> Units:
 
 
 def _support(table: Predictions, classes: Array, response: str | None) -> Array:
-    """Of shape (members, classes, samples), from each member's best kind of answer."""
+    """Each member's support from its best kind of answer, by class and sample."""
     table, scores = replace(table, labels=classes), table.scores or {}
     sources = [replace(table, y_pred=table.answers(), task="labels")] * len(table.names)
     for name in ("decision_function", "predict_proba"):
@@ -144,7 +143,7 @@ def _run_vote(support: Array, codes: Array) -> tuple[Array, Array]:
 def _run_stages(
     support: Array, codes: Array, units: Units, fold: Array, origin: str
 ) -> tuple[Array, Array]:
-    """The same, where each fold gets its stages and threshold from the others."""
+    """As `_run_vote`, for stages that each fold gets from the other folds."""
     n_members, keeps_order = len(support), origin == "boosted"
     if allowed_share(units, TOLERANCE) < 0:
         return np.full(len(codes), n_members), np.zeros(len(codes), bool)

@@ -79,7 +79,7 @@ def _wrong(table: Predictions, delta: float | None) -> Array | None:
 
 
 def _true_class_probability(table: Predictions) -> Array | None:
-    """Its mean over the members that were asked; None if none has probabilities."""
+    """The members' mean probability of the true class; None if they have none."""
     scores = (table.scores or {}).get("predict_proba")
     if scores is None or table.labels is None or table.targets().shape[1] > 1:
         return None
@@ -96,7 +96,7 @@ def _true_class_probability(table: Predictions) -> Array | None:
 def _worst_rows(
     table: Predictions, wrong: Array | None, losses: Array | None
 ) -> list[int]:
-    """By the first key, with the others for ties. The repeats of a row are averaged."""
+    """The worst rows by the first key; the others break ties. Repeats are averaged."""
     if table.task == "regression":
         least = _distances(table).min(axis=1)
         keys, has_error = [least], least > 0

@@ -8,8 +8,9 @@ from math import comb
 import numpy as np
 
 from ...._losses.estimate import Estimate, Interval, interval
-from ...._losses.loss import N_FOLDS, Loss, confusion_loss
+from ...._losses.loss import Loss, confusion_loss
 from ...._losses.scorers import responses_of_proba
+from ...._losses.targets import N_FOLDS
 from ...._utils.validation import Array
 from .member_losses import MemberLosses
 from .types import Ensemble, Point, Verdict
@@ -92,7 +93,7 @@ def mean_of_subsets(
 
 
 def _curve(ensemble: MemberLosses, rng: np.random.RandomState) -> list[Point]:
-    """With skipped answers, a subset has another size on each sample."""
+    """The loss against the number of members; empty where answers are skipped."""
     if not ensemble.holds_for_fewer or ensemble.asked is not None:
         return []
     counts = sorted(set(np.geomspace(1, ensemble.size, 6).round().astype(int).tolist()))

@@ -8,7 +8,7 @@ import numpy as np
 from ...._losses.estimate import Estimate, Interval
 from ...._utils.arrays import row_blocks
 from ...._utils.validation import Array
-from ....members._responses import of_members
+from ....members._subsets import of_members
 from .member_losses import MemberLosses
 
 _FEWEST_FOR_SQUARES, _FEWEST_FOR_ERRORS = 5, 10

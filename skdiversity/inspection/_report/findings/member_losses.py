@@ -8,10 +8,11 @@ import numpy as np
 
 from ...._losses.estimate import Estimate, effective_count
 from ...._losses.loss import Loss
-from ...._losses.scorers import RESPONSES, Responses
+from ...._losses.replay import RESPONSES
+from ...._losses.scorers import Responses
 from ...._utils.validation import Array, prefix_errors
 from ....members import MemberOutputs
-from ....members._responses import of_member, of_members, of_model, without_each
+from ....members._subsets import of_member, of_members, of_model, without_each
 
 #: Two rows for each member are enough to choose among them, and so are this many.
 _ENOUGH_ROWS = 100

@@ -1,6 +1,5 @@
 """Would another kind of model help? Each candidate as one more member of the blend."""
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,21 +11,15 @@ from sklearn.frozen import FrozenEstimator
 from ...._data.predictions import MemberScores, Predictions
 from ...._data.task import TASKS
 from ...._losses.estimate import Estimate
-from ...._losses.loss import Loss
-from ...._losses.scorers import Responses
-from ...._utils.fitting import clone_model, seeded
-from ...._utils.splitting import Splits
-from ...._utils.validation import Array
 from ....ensemble import make_candidates
-from ....ensemble._blend.blended import blender_for
-from ....ensemble._blend.held_out import cross_fit_blend
 from ....members import MemberOutputs
-from ....members._best_scores import BEST_FIRST, best_response, table_to_blend
-from ....members._libraries.ensembles import STACKING, VOTING
+from ....members._cross_fit import CrossFit
+from ....members._libraries.ensembles import separate_members
 from ....members._member import align, check_fittable
-from ....members._out_of_fold import out_of_fold
-from ....members._responses import of_model
-from .types import Remedies
+from ....members._subsets import of_model
+from ....members._table_to_blend import BEST_FIRST, best_response, table_to_blend
+from .remedy_folds import RemedyFolds
+from .types import Candidates, Remedies
 
 #: A smaller share of the loss is not worth one more model. A near copy of a good member
 #: can gain that much, only by drawing more of the weight.
@@ -41,8 +34,8 @@ class NewMember:
     loss: Estimate
     #: How far its loss is below that of the blend without the candidate.
     gain: Estimate
-    #: The same against the ensemble as it is, if that was given.
-    gain_over_today: Estimate | None
+    #: The same against the ensemble as it is.
+    gain_over_today: Estimate
     #: The member that gives the very same answers, if any.
     copy_of: str | None
 
@@ -75,43 +68,32 @@ def check_candidates(candidates: Any, cv: Any) -> None:
         )
 
 
-def fit_candidates(
-    candidates: Any,
-    X: Any,
-    y: Any,
-    splits: Splits,
-    *,
-    classify: bool,
-    seed: int,
-    sample_weight: Array | None = None,
-    groups: Any = None,
-    has_truth: Array | None = None,
-    n_jobs: int | None = None,
-) -> tuple[dict[str, Predictions], dict[str, str]]:
-    """Each candidate's out-of-fold table, and for each one that failed, the reason."""
+def fit_candidates(candidates: Any, cross: CrossFit, kind: str) -> Candidates:
+    """Each candidate's table on the members' folds, or the reason why it failed.
+
+    `kind` is that of the members' outputs.
+    """
+    if kind not in ("classifier", "regressor"):
+        raise ValueError(
+            "candidates are tried in a blend, but this model's members each have a "
+            "target of their own. Leave candidates out."
+        )
+    classify, seed = kind == "classifier", None
     if isinstance(candidates, str):
-        task = "classification" if classify else "regression"
-        candidates = make_candidates(X, task, random_state=seed)
+        task, seed = "classification" if classify else "regression", cross.seed or 0
+        candidates = make_candidates(cross.samples.X, task, random_state=seed)
     tables, failed = {}, {}
     for name, model in candidates.items():
         try:
             _check_kind(model, classify)
-            outputs = out_of_fold(
-                [(name, seeded(clone_model(repr(name), model), seed))],
-                X,
-                y,
-                splits,
-                BEST_FIRST if classify else (),
-                sample_weight=sample_weight,
-                groups=groups,
-                has_truth=has_truth,
-                n_jobs=n_jobs,
-                first_only=classify,
+            responses = BEST_FIRST if classify else ()
+            outputs = replace(cross, missing="raise").outputs(
+                [(name, model)], responses, first_only=classify
             )
             tables[name] = outputs.table
         except Exception as error:
-            failed[name] = _reason(error)
-    return tables, failed
+            failed[name] = f"{type(error).__name__}: {error}".splitlines()[0]
+    return Candidates(tables, failed, seed)
 
 
 def _check_kind(model: Any, classify: bool) -> None:
@@ -122,22 +104,13 @@ def _check_kind(model: Any, classify: bool) -> None:
         raise ValueError(f"it is a {'regressor' if classify else 'classifier'}")
 
 
-def _reason(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".splitlines()[0]
-
-
-def is_separable(model: Any) -> bool:
-    """Whether each member can be fitted without the others."""
-    return isinstance(model, Mapping | list | tuple) or type(model) in VOTING + STACKING
-
-
 def members_to_blend(outputs: MemberOutputs, model: Any) -> Predictions:
     """The table that a candidate joins, as the printed lines build the blend.
 
     A model that makes its own members, as a forest does, counts as one member.
     """
     table = outputs.table
-    if is_separable(model):
+    if separate_members(model) is not None:
         return replace(table, asked=table.answered)
     responses = of_model(outputs)
     assert outputs.target is not None
@@ -167,7 +140,7 @@ def free_name(name: str, taken: Collection[str]) -> str:
 
 
 def _on_rows_of(candidate: Predictions, members: Predictions) -> Predictions:
-    """Without the rows that the members' table leaves out, in all their repeats."""
+    """The candidate's table, without the rows that the members' table leaves out."""
     if len(candidate.y_pred) == len(members.y_pred):
         return candidate
     assert candidate.rows is not None and members.rows is not None
@@ -230,40 +203,17 @@ def _copy_of(table: Predictions) -> str | None:
 
 
 def try_new_members(
-    members: Predictions,
-    candidates: Mapping[str, Predictions],
-    loss: Loss,
-    splits: Splits,
-    today: Responses | None = None,
+    members: Predictions, candidates: Mapping[str, Predictions], folds: RemedyFolds
 ) -> NewMembers:
-    """Measure each candidate, and choose the one to advise.
-
-    `members` is from `members_to_blend`. `loss`, `splits` and the ensemble's responses
-    `today` are over its rows.
-    """
-    rows = np.sort(np.concatenate([test for _, test in splits]))
-    on_tested = loss.on(rows)
-
-    def cross_fitted(table: Predictions) -> Estimate:
-        blend = blender_for(table, scoring=loss.scoring.argument)
-        if table.task == "labels":
-            blend.set_params(labels=None)
-        with warnings.catch_warnings():
-            # Whatever the table calls for was warned of when it was read.
-            warnings.simplefilter("ignore")
-            _, responses = cross_fit_blend(blend, table, splits, loss.scoring.responses)
-        return on_tested.estimate(responses)
-
-    baseline, present = cross_fitted(_to_blend(members)), None
-    if today is not None:
-        present = on_tested.estimate({k: values[rows] for k, values in today.items()})
+    """Measure each candidate beside the `members_to_blend`, and choose the best."""
+    loss, baseline = folds.loss, folds.blend_loss(_to_blend(members))
     tried = []
     for name, candidate in candidates.items():
         table = _to_blend(_joined(members, _on_rows_of(candidate, members), name))
         # A copy brings nothing that other weights could not.
         copy_of = _copy_of(table)
-        with_it = cross_fitted(table) if copy_of is None else baseline
-        over_today = None if present is None else -(with_it - present)
+        with_it = folds.blend_loss(table) if copy_of is None else baseline
+        over_today = -(with_it - folds.today)
         tried.append(
             NewMember(name, with_it, -(with_it - baseline), over_today, copy_of)
         )
@@ -278,7 +228,7 @@ def try_new_members(
         for member in tried
         if member.gain.exceeds_zero(n_tests)
         and member.gain.value > least
-        and (member.gain_over_today is None or member.gain_over_today.value > 0)
+        and member.gain_over_today.value > 0
     )
     return NewMembers(baseline, tried, next(helpful, None))
 

@@ -16,8 +16,8 @@ from ...._losses.estimate import (
     interval,
 )
 from ....ensemble._blend.base import MAX_BLENDED
-from .cross_fitting import CrossFitter, Tried
 from .member_losses import MemberLosses
+from .remedy_folds import RemedyFolds, Tried
 from .types import Ensemble, Outcome, Remedies, Remedy, RemedyName
 
 _FEWEST_UNITS = 20
@@ -45,7 +45,7 @@ def _near_the_best(tried: list[Tried]) -> list[Tried]:
 
 
 def _smallest_good_blend(blends: list[Tried]) -> list[Tried]:
-    """Of the blends before the whole one, the smallest that is about as good."""
+    """The smallest blend that is about as good as the best, the whole one aside."""
     small = [t for t in _near_the_best(blends) if t is not blends[-1]]
     return small[:1] or blends[-2:-1]
 
@@ -68,7 +68,7 @@ def recommend(tried: list[Tried]) -> Tried | None:
 def _outcome(
     today: Estimate, remedies: list[Remedy], tried: list[Tried], alike: bool
 ) -> Outcome:
-    """Where nothing is recommended.
+    """The outcome, where no remedy is recommended.
 
     An average that changes nothing is today's rule. A blend that changes nothing on
     these rows may still gain on others, as its interval says.
@@ -85,7 +85,7 @@ def _outcome(
 
 
 def _best_member(
-    part: Ensemble, gain_over_best: Estimate, fitter: CrossFitter
+    part: Ensemble, gain_over_best: Estimate, fitter: RemedyFolds
 ) -> Tried:
     """The comparison with the best member as a remedy, so that it is made only once."""
     loss, over_best = part["best_member_loss"], part["gain_over_best"]
@@ -98,7 +98,7 @@ def _best_member(
 
 
 def why_too_little(
-    ensemble: MemberLosses, fitter: CrossFitter, has_blocks: bool
+    ensemble: MemberLosses, fitter: RemedyFolds, has_blocks: bool
 ) -> Outcome | None:
     """Why no remedy can be tried. Blocks of rows may be fewer than groups."""
     if ensemble.size > MAX_BLENDED:
@@ -111,7 +111,7 @@ def why_too_little(
 
 
 def try_remedies(
-    fitter: CrossFitter, part: Ensemble, gain_over_best: Estimate | None, alike: bool
+    fitter: RemedyFolds, part: Ensemble, gain_over_best: Estimate | None, alike: bool
 ) -> tuple[Remedies, Advice | None]:
     """The findings, and what to build. `alike` members say the same on every sample."""
     ensemble = fitter.ensemble

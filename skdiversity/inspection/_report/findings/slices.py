@@ -213,7 +213,7 @@ def _best(plans: list[_Plan]) -> list[_Plan]:
 
 
 def _plain(value: Any) -> Any:
-    """As a type that JSON takes."""
+    """A value as a type that JSON takes."""
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, str | int | float) else str(value)
 
@@ -238,7 +238,7 @@ def _round_threshold(end: Any, values: Array) -> float | int:
 def _condition(
     cut: _Cut, others: Array, binned: _Binned, table: FeatureTable, rows: Array
 ) -> tuple[int, Condition]:
-    """In X's own values. `others` masks the `rows` that meet the other condition."""
+    """A condition in X's own values. `others` masks the rows that meet the other."""
     position, ends, op = binned.positions[cut.column], binned.values[cut.column], cut.op
     value: Any = None
     if op == "in":

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 
 from ...._data.predictions import Misreading, Predictions
 from ...._losses.estimate import Doubt, Interval
-from ...._utils.validation import Array
+from ...._utils.splitting import Splits
 from .early_exit import EarlyExit
 from .failures import Failures
 
@@ -86,12 +86,15 @@ class Options:
     cv: Any = None
     n_spent_folds: int | None = None
     #: Folds over the caller's rows that the remedies must keep to.
-    splits: list[tuple[Array, Array]] | None = None
+    splits: Splits | None = None
     verbose: bool = False
     #: The features, to find slices in, and the name of each of the caller's rows.
     X: Any = None
     index: Any = None
     candidates: Candidates | None = None
+    #: What seeded the members, and the caller's `memory`.
+    seed: int | None = None
+    memory: Any = None
 
     @property
     def is_oob(self) -> bool:
@@ -219,7 +222,6 @@ class SharedFailures(Failures):
 class Findings(Standouts, Remedies):
     summary: str
     kind: Kind
-    is_regression: bool
     n_samples: int
     n_left_out: int
     n_groups: int | None
@@ -234,7 +236,6 @@ class Findings(Standouts, Remedies):
     #: "classes", or what `labels` says: "open" or "correct".
     answer_kind: str
     rule: str
-    rule_is_fixed: bool
     ensemble: Ensemble
     dependence: Dependence
     chance: Chance
@@ -251,55 +252,9 @@ class Findings(Standouts, Remedies):
     advice: list[str]
 
 
-def completed(stored: Any) -> Findings:
-    """The findings of any release, with a default for each key that they lack."""
-    old = stored["dependence"]
-    size = old.get("answers_per_sample", stored["n_members"])
-    defaults: dict[str, Any] = {
-        "summary": "",
-        "scoring": None,
-        "source": "table",
-        "answer_kind": "classes",
-        "failed_candidates": {},
-        "failures": {
-            "share": None,
-            "rows": [],
-            "slices": [],
-            "index": None,
-            "loss": "",
-        },
-        "early_exit": None,
-        "early_exit_code": None,
-        "n_left_out": 0,
-        "n_groups": None,
-        "n_blocks": None,
-        "all_identical": False,
-        "no_better_than_chance": [],
-        "suspected_leaks": [],
-        "notes": [],
-        "remedies": [],
-        "outcome": "not asked",
-        "blend_curve": [],
-        "code": None,
-        "ensemble": dict.fromkeys(
-            ["limit", "enough_members", "constant_loss", "gain_over_constant"]
-        ),
-        "chance": {"within_classes": not stored["is_regression"]},
-        "dependence": {
-            "effective_members": None,
-            "answers_per_sample": size,
-            "score_correlation": None,
-            "n_samples_of_I_E": old["n_samples"],
-            "worth": old.get("effective_members"),
-            "worth_basis": "residuals" if stored["is_regression"] else "errors",
-            "worth_correlation": old["correlation"],
-            "worth_of": size,
-        },
-    }
-    parts = "ensemble", "chance", "dependence"
-    findings = defaults | stored | {key: defaults[key] | stored[key] for key in parts}
-    of_a_remedy = dict.fromkeys(["gain_over_threshold", "threshold", "added"])
-    return findings | {"remedies": [of_a_remedy | r for r in findings["remedies"]]}
+def is_regression(findings: Findings) -> bool:
+    """Whether the members give numbers, for one target or for several."""
+    return findings["dependence"]["worth_basis"] == "residuals"
 
 
 def take_doubts(part: Any) -> set[Doubt]:

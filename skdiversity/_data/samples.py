@@ -1,0 +1,106 @@
+"""A model's samples, read once at a public entry point and then passed on together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._utils.arrays import as_array, n_rows, read_with_gaps
+from .._utils.fitting import one_target, require_target
+from .._utils.splitting import take_rows, take_samples
+from .._utils.validation import Array, check_choice, check_weights
+from .containers import MISSING
+from .truth import ABOUT_NO_TRUTH, read_groups
+
+
+@dataclass(frozen=True)
+class Samples:
+    """X as the user gave it, with its checked targets, weights and groups."""
+
+    X: Any
+    #: Where a target is missing it holds a filler.
+    y: Any
+    weight: Array | None = None
+    #: The user's own labels, which some splitters sort by; `units` numbers them.
+    groups: Array | None = None
+    #: False where the target is missing; None if that is nowhere.
+    has_truth: Array | None = None
+    #: More arguments for a model's ``fit``.
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        missing: str | None = None,
+        many_targets: bool = False,
+    ) -> "Samples":
+        """Check the arguments of a ``fit``. Rows are matched by position.
+
+        `missing` is the caller's argument of that name, if it has one. Unless it is
+        "raise", y may have gaps.
+        """
+        require_target(y)
+        gaps = None
+        if missing is None:
+            target = as_array(y, "y")
+        else:
+            check_choice("missing", missing, MISSING)
+            refusal = ABOUT_NO_TRUTH if missing == "raise" else None
+            target, _, gaps = read_with_gaps(y, "y", refusal)
+        size = len(target)
+        if (hasattr(X, "shape") or isinstance(X, list | tuple)) and n_rows(X) != size:
+            raise ValueError(
+                f"X has {n_rows(X)} samples but y has {size}; pass the same samples."
+            )
+        read_groups(groups, size)
+        return cls(
+            X,
+            target if many_targets else one_target(target),
+            check_weights(sample_weight, size),
+            None if groups is None else as_array(groups, "groups").ravel(),
+            None if gaps is None else np.asarray(~gaps.reshape(size, -1).any(axis=1)),
+        )
+
+    def __len__(self) -> int:
+        return n_rows(self.X if self.y is None else self.y)
+
+    @cached_property
+    def units(self) -> Array | None:
+        """Each row's group, numbered from 0 in order of first appearance."""
+        return read_groups(self.groups, len(self))
+
+    def take(
+        self, rows: Array, model: Any = None, train: Array | None = None
+    ) -> "Samples":
+        """Some rows. For a `model` of a kernel, X keeps the columns of `train`."""
+        size = len(self)
+        if np.array_equal(rows, np.arange(size)) and (
+            train is None or len(train) == size
+        ):
+            return self
+
+        def divided(value: Any) -> Any:
+            """A fit parameter with an item for each sample is divided as X is."""
+            is_sized = isinstance(value, list | tuple) or len(
+                getattr(value, "shape", ())
+            )
+            return (
+                take_rows(value, rows) if is_sized and n_rows(value) == size else value
+            )
+
+        columns = self.y, self.weight, self.groups, self.has_truth
+        y, weight, groups, has_truth = (take_rows(column, rows) for column in columns)
+        X = take_samples(model, self.X, rows, rows if train is None else train)
+        params = {name: divided(value) for name, value in self.fit_params.items()}
+        return Samples(X, y, weight, groups, has_truth, params)
+
+    def with_truth(self, rows: Array) -> Array:
+        """The `rows` that have a target, and so can train a model."""
+        return rows if self.has_truth is None else rows[self.has_truth[rows]]

@@ -1,0 +1,77 @@
+"""The score of a blend of models, on rows that neither its members nor it have seen."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from ..._data.predictions import Predictions
+from ..._losses.loss import Loss
+from ..._losses.scorers import Responses, score
+from ..._losses.scoring import Scoring
+from ..._losses.targets import N_FOLDS
+from ..._utils.splitting import Splits, in_time_order
+from ..._utils.validation import Array
+from .._table_folds import combiner_responses, over_folds
+
+#: With more splits, a blend is not fitted for each.
+_MOST_FITS = 10
+
+
+def _blend_splits(
+    table: Predictions, splits: Splits, fold: Array, loss: Loss
+) -> Splits:
+    """Splits of the table's rows. `fold` has the split of X that tested each."""
+    assert table.rows is not None
+    if len(splits) > 1 and (in_time_order(splits) or len(splits) <= _MOST_FITS):
+        runs = np.array_split(np.arange(len(splits)), min(len(splits), _MOST_FITS))
+        masks = [
+            (np.isin(table.rows, splits[run[0]][0]), np.isin(fold, run)) for run in runs
+        ]
+    else:
+        masks = [(loss.row_fold != f, loss.row_fold == f) for f in range(N_FOLDS)]
+    counts = loss.units.share > 0
+    return [
+        (np.flatnonzero(train), np.flatnonzero(test))
+        for train, test in masks
+        if test.any() and len(np.unique(loss.y[train & counts])) > 1
+    ]
+
+
+def cross_fitted_score(blend: Any, table: Predictions, splits: Splits) -> float:
+    """The mean over the splits, as for a candidate; NaN if no blend can be fitted.
+
+    A split is left out if no tested row may teach its blend, as the first one in time.
+    """
+    assert table.rows is not None
+    tests = [test for _, test in splits]
+    fold = np.repeat(np.arange(len(tests)), list(map(len, tests)))
+    tested = np.concatenate(tests)
+    order = np.argsort(tested, kind="stable")
+    fold = fold[order][np.isin(tested[order], table.rows)]
+    scoring, y = Scoring.of(blend.scoring, table.labels), table.targets()[:, 0]
+    loss = Loss.of(scoring, y, table.weight, table.groups)
+    if not (blend_splits := _blend_splits(table, splits, fold, loss)):
+        return np.nan
+
+    def ask(train: Array, test: Array) -> list[Responses]:
+        fitted = clone(blend).fit(table.take(train), None)
+        return [combiner_responses(fitted, table.take(test), table.labels)]
+
+    rows, (responses,) = over_folds(blend_splits, ask)
+    scores = []
+    with warnings.catch_warnings():
+        # The candidates' own scores on these folds have given the same warnings.
+        warnings.simplefilter("ignore")
+        for split in np.unique(fold[rows]):
+            part = np.flatnonzero(fold[rows] == split)
+            some = {name: values[part] for name, values in responses.items()}
+            weight = None if table.weight is None else table.weight[rows[part]]
+            try:
+                scores.append(
+                    score(scoring.scorer, some, table.labels, y[rows[part]], weight)
+                )
+            except (ValueError, ZeroDivisionError):  # as where a fold lacks a class
+                return np.nan
+    return float(np.mean(scores))

@@ -1,0 +1,182 @@
+"""What a search keeps of one candidate on one fold: its scores and its answers."""
+
+import traceback
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import isclose
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import accuracy_score, r2_score
+
+from ..._losses.scorers import Responses, score
+from ..._utils.fitting import clone_model
+from ..._utils.validation import Array, warn
+from ...members._cross_fit import Fit, Fold
+from ...members._member import Member
+from ...members._recorded_member import record
+from ...members._table_to_blend import BEST_FIRST
+from .scorers import Scores, apply_scorer
+
+
+def with_params(estimator: Any, params: Mapping[str, Any]) -> Any:
+    """An unfitted copy. A value may itself be an estimator, so it is copied too."""
+    return clone_model("estimator", estimator).set_params(**clone(params, safe=False))
+
+
+@dataclass
+class FoldFit:
+    """One candidate on one fold. A score that failed is absent, or None."""
+
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    test_scores: Scores | None = None
+    train_scores: Scores | None = None
+    #: Its recorded answers on the test rows.
+    member: Member | None = None
+    #: Whether the estimator's own score was found to be neither accuracy nor R^2.
+    has_other_score: bool = False
+    #: Tracebacks, by what failed: "fit", "score" or "predict".
+    errors: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FoldReader:
+    """Scores a fitted candidate, and records its answers."""
+
+    scorers: Any
+    classes: Array | None
+    raises: bool
+    scores_train: bool
+    #: For one score by name, the methods that it reads, the one that it prefers first.
+    responses: tuple[str, ...]
+    #: Whether the scorer is the estimator's own, which may not be the usual one.
+    uses_own_score: bool
+
+    def _attempt(self, fold: FoldFit, step: str, work: Any, *args: Any) -> Any:
+        try:
+            return work(*args)
+        except Exception:
+            if self.raises:
+                raise
+            fold.errors[step] = traceback.format_exc()
+            return None
+
+    def _scores(self, fold: FoldFit, *args: Any) -> Scores | None:
+        if not isinstance(self.scorers, dict):
+            return self._attempt(fold, "score", apply_scorer, self.scorers, *args)
+        scores = {
+            key: self._attempt(fold, "score", apply_scorer, scorer, *args)
+            for key, scorer in self.scorers.items()
+        }
+        return {key: value for key, value in scores.items() if value is not None}
+
+    def _record(self, member: Member, X: Any) -> Member:
+        if self.classes is None:
+            return record(member, X, ())
+        answers = record(member, X, BEST_FIRST, classes=self.classes, first_only=True)
+        if (
+            hasattr(answers.model, "decision_function")
+            and not np.isfinite(answers.model.decision_function(X)).all()
+        ):
+            raise ValueError(f"{member.name} gives infinite margins.")
+        return answers
+
+    def _reusable(self, member: Member, answers: Member | None) -> Responses | None:
+        """The recorded answers, if the scorer would ask the model for just those."""
+        response = next((r for r in self.responses if hasattr(member.model, r)), None)
+        if answers is None or response is None or not hasattr(answers.model, response):
+            return None
+        # Recorded labels follow from the scores, which have a column for every class.
+        if self.classes is not None and (
+            response == "predict"
+            or member.classes is None
+            or not np.array_equal(member.classes, self.classes)
+            or (response == "decision_function" and len(self.classes) > 2)
+        ):
+            return None
+        return {response: getattr(answers.model, response)(None)}
+
+    def __call__(self, member: Member, split: Fold) -> FoldFit:
+        model, fold, start = member.model, FoldFit(), perf_counter()
+        train, test = (
+            (part.X, part.y, part.weight) for part in (split.train, split.test)
+        )
+        fold.member = self._attempt(fold, "predict", self._record, member, test[0])
+        if (responses := self._reusable(member, fold.member)) is None:
+            fold.test_scores = self._scores(fold, model, *test)
+        else:
+            fold.test_scores = self._attempt(
+                fold, "score", score, self.scorers, responses, self.classes, *test[1:]
+            )
+        fold.score_time = perf_counter() - start
+        if self.scores_train:
+            fold.train_scores = self._scores(fold, model, *train)
+        checks_score = self.uses_own_score and split.number == 0
+        if checks_score and not fold.errors and isinstance(fold.test_scores, float):
+            usual = r2_score if self.classes is None else accuracy_score
+            value = usual(test[1], model.predict(test[0]), sample_weight=test[2])
+            fold.has_other_score = np.isfinite(value) and not isclose(
+                value, fold.test_scores, rel_tol=1e-5, abs_tol=1e-6
+            )
+        return fold
+
+
+class SearchFailed(ValueError, TypeError):
+    """No candidate could be fitted, for reasons that may be of either type."""
+
+
+def by_candidate(folds: Sequence[FoldFit], n_splits: int) -> list[list[Member]]:
+    """The recorded answers of each candidate that gave them on every fold."""
+    members: list[Any] = [fold.member for fold in folds]
+    runs = (members[i : i + n_splits] for i in range(0, len(folds), n_splits))
+    return [run for run in runs if all(member is not None for member in run)]
+
+
+def report_errors(folds: Sequence[FoldFit], error_score: Any, is_fatal: bool) -> None:
+    """Warn of each kind of failure once, or raise if the search cannot go on."""
+
+    def failures(step: str) -> tuple[int, str]:
+        counts = Counter(fold.errors[step] for fold in folds if step in fold.errors)
+        details = (f"{n} with this error:\n{text}" for text, n in counts.most_common(5))
+        return counts.total(), "\n".join(details)
+
+    cure = "Pass error_score='raise' to stop at the first."
+    count, details = failures("fit")
+    if count == len(folds):
+        raise SearchFailed(f"All the {count} fits failed. {cure}\n{details}")
+    if is_fatal:
+        raise SearchFailed(
+            "Every candidate failed on some fold, so there is nothing to blend. "
+            f"{cure}\n{details or failures('predict')[1]}"
+        )
+    if count:
+        warn(
+            f"{count} fits failed out of a total of {len(folds)}. Their score is "
+            f"{error_score}, and those candidates stay out of the blend. {cure}\n"
+            f"{details}",
+            FitFailedWarning,
+        )
+    count, details = failures("score")
+    if count:
+        warn(
+            f"Scoring failed on {count} of {len(folds)} fits, whose score is "
+            f"{error_score}. {cure}\n{details}"
+        )
+    count, details = failures("predict")
+    if count:
+        warn(
+            f"{count} of {len(folds)} fits gave no usable predictions, so those "
+            f"candidates stay out of the blend. {cure}\n{details}"
+        )
+
+
+def fold_fit(fit: Fit) -> FoldFit:
+    """What was read of a fit with its time, or else its failure."""
+    if fit.error is not None:
+        return FoldFit(errors={"fit": fit.error})
+    return replace(fit.result, fit_time=fit.seconds)

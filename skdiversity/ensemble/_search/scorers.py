@@ -1,0 +1,119 @@
+"""A search's `scoring`: one scorer or several, and the one that the blend is for."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import check_scoring, get_scorer_names
+
+from ..._losses.loss import Loss
+from ..._losses.recognition import scoring_to_fit
+from ..._losses.scorers import declines_weights, takes_weights
+from ..._utils.validation import Array
+
+Scores = float | dict[str, float]
+
+
+def make_scorers(estimator: Any, scoring: Any) -> Any:
+    """A scorer, or a dict of them by name."""
+    if scoring is None or isinstance(scoring, str) or callable(scoring):
+        return check_scoring(estimator, scoring)
+    is_list = isinstance(scoring, list | tuple | set)
+    if not (
+        (is_list or isinstance(scoring, Mapping))
+        and all(isinstance(key, str) for key in scoring)
+        and 0 < len(scoring) == len(set(scoring))
+    ):
+        raise ValueError(
+            "scoring must be a name, a callable, a list of distinct names or a dict of "
+            f"scorers by name; got {scoring!r}."
+        )
+    return {k: check_scoring(estimator, k if is_list else scoring[k]) for k in scoring}
+
+
+def check_refit(refit: Any, keys: Any) -> None:
+    """`keys` are the names of several scores, or None for one."""
+    if not (isinstance(refit, bool | np.bool_ | str) or callable(refit)):
+        raise ValueError(
+            f"refit must be True, False, a score's name or a callable; got {refit!r}."
+        )
+    if keys is not None and refit and not callable(refit) and refit not in keys:
+        raise ValueError(
+            "With several scores, refit must name the one to blend for, among "
+            f"{list(keys)}, or be False for the tables alone; got {refit!r}."
+        )
+
+
+def apply_scorer(scorer: Any, model: Any, X: Any, y: Any, weight: Any) -> Scores:
+    """One number, or a dict of them if that is what the scorer gives."""
+    is_weighted = weight is not None and takes_weights(scorer)
+    if is_weighted and not declines_weights(scorer):
+        value = scorer(model, X, y, sample_weight=weight)
+    else:
+        value = scorer(model, X, y)
+    if isinstance(value, Mapping):
+        return {key: float(number) for key, number in value.items()}
+    return float(value)
+
+
+@dataclass
+class OneOf:
+    """One of the scores of a callable that gives a dict."""
+
+    scorer: Callable[..., Any]
+    key: str
+
+    def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        scores: Any = apply_scorer(self.scorer, model, X, y, sample_weight)
+        return scores[self.key]
+
+
+@dataclass
+class Unweighted:
+    """A scorer that is not to get weights, in a place where all are given them."""
+
+    scorer: Callable[..., float]
+
+    def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return self.scorer(model, X, y)
+
+
+def scoring_to_blend(
+    scoring: Any, key: str | None, classes: Array | None, y: Array
+) -> Any:
+    """The `scoring`, or its item `key`, as a blender takes it.
+
+    It is None for a scorer that needs more than predictions, such as X or the model.
+    """
+    if key is None:
+        choices = [scoring]
+    elif isinstance(scoring, Mapping):
+        choices = [scoring[key]]
+    elif callable(scoring):
+        choices = [OneOf(scoring, key), *({key} & set(get_scorer_names()))]
+    else:
+        choices = [key]
+    for choice in choices:
+        if choice is None:
+            return "r2" if classes is None else "accuracy"
+        if isinstance(choice, str):
+            scorer = scoring_to_fit(choice, classes, y).scorer
+        elif not _scores_predictions(scorer := choice, classes, y):
+            continue
+        is_weighted = takes_weights(scorer) and not declines_weights(scorer)
+        return choice if is_weighted else Unweighted(scorer)
+    return None
+
+
+def _scores_predictions(scorer: Any, classes: Array | None, y: Array) -> bool:
+    try:
+        loss = Loss.of(scoring_to_fit(scorer, classes, y), y)
+        if classes is None:
+            guess = np.full(len(y), y.mean())
+        else:
+            guess = np.full((len(y), len(classes)), 1 / len(classes))
+        loss.value(guess, strict=True)
+    except Exception:
+        return False
+    return bool(loss.scoring.responses)

@@ -1,0 +1,535 @@
+"""A grid or randomized search that blends its candidates."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from copy import copy, deepcopy
+from dataclasses import replace
+from math import prod
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ..._data.predictions import Predictions
+from ..._data.samples import Samples
+from ..._losses.scorers import margins_of, takes_weights
+from ..._losses.scoring import Scoring
+from ..._utils.fitting import all_or_nothing, find_classes, inherit_tags
+from ..._utils.persistence import Versioned
+from ..._utils.splitting import Splits, take_rows, tested_rows
+from ..._utils.validation import (
+    Array,
+    check_flag,
+    check_integer,
+    check_limit,
+    warn,
+)
+from ...members._cross_fit import CrossFit, Named
+from ...members._member import check_fittable, fit_whole
+from ...members._outputs import MemberOutputs, all_answers, with_prediction
+from ...members._pool import HasPool, Pool
+from ...members._table_to_blend import (
+    BEST_FIRST,
+    ask_best,
+    best_response,
+    table_to_blend,
+)
+from .._blend.base import MAX_BLENDED
+from .._blend.blend_score import cross_fitted_score
+from .._blend.blended import blender_for
+from .._blend.blenders import check_numbers
+from .._blend.members import by_member
+from .folds import (
+    FoldFit,
+    FoldReader,
+    by_candidate,
+    fold_fit,
+    report_errors,
+    with_params,
+)
+from .results import best_index, tabulate
+from .scorers import (
+    apply_scorer,
+    check_refit,
+    make_scorers,
+    scoring_to_blend,
+)
+
+#: The most out-of-fold predictions: 0.8 GB, of which joining the folds takes copies.
+MAX_CELLS = 100_000_000
+_FEWER = "Try fewer settings, for example with n_iter"
+
+
+def _blends(search: "BlendedSearchCV") -> bool:
+    if not search.refit:
+        raise AttributeError(
+            "With refit=False the search keeps only its tables. Fit it with "
+            "refit=True, or pass oof_predictions_ to a blender."
+        )
+    return True
+
+
+def _classifies(search: "BlendedSearchCV") -> bool:
+    return _blends(search) and is_classifier(search)
+
+
+def _has_margins(search: "BlendedSearchCV") -> bool:
+    model = getattr(search, "best_estimator_", search.estimator)
+    return _classifies(search) and hasattr(model, "decision_function")
+
+
+class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
+    """Search over parameters, and predict with a blend of the candidates.
+
+    It stands in for ``GridSearchCV`` or ``RandomizedSearchCV``, and gives the same
+    `cv_results_` for the same folds and seed. Each candidate is fitted once on each
+    fold, and the blend is learned from those predictions. Only its members and the best
+    candidate are refitted.
+
+    Parameters
+    ----------
+    estimator : classifier or regressor
+        A model or a pipeline that predicts one target.
+    param_grid : dict or list of dicts, default=None
+        The values to try for each parameter. All are tried, unless `n_iter` is given or
+        one is a distribution.
+    param_distributions : dict or list of dicts, default=None
+        Lists or distributions to sample from, in place of `param_grid`.
+    n_iter : int, default=None
+        The number of settings to sample; by default 10, if the search samples.
+    scoring : str, callable, list or dict, default=None
+        By default the estimator's own score. If the score to blend for needs more than
+        predictions, such as X or the model, the search warns, and blends for log loss
+        or squared error.
+    refit : bool, str or callable, default=True
+        With several scores, the name of the one to blend for. A callable picks
+        `best_index_` from `cv_results_`; the blend is then for the first score that
+        reads only predictions. False gives only the tables.
+    cv : int, splitter or iterable of splits, default=5
+        A number of folds is not shuffled, and keeps any ``groups`` together.
+    max_members : int or None, default=5
+        The most candidates to keep in the blend.
+    n_jobs : int, default=None
+        The number of fits at once.
+    pre_dispatch : int or str, default="2*n_jobs"
+        The number of fits that joblib queues.
+    random_state : int, RandomState or None, default=None
+        Seeds the sampling of settings. It does not seed the estimator.
+    error_score : "raise" or float, default=np.nan
+        The score of a fit that fails. That candidate stays out of the blend.
+    return_train_score : bool, default=False
+        Whether `cv_results_` also has the scores on the training rows.
+    verbose : int, default=0
+        If positive, shows a progress bar.
+    memory : str, path or joblib.Memory, default=None
+        A folder that keeps every fit of a candidate, so that none is repeated; see
+        :ref:`memory`.
+
+    Attributes
+    ----------
+    cv_results_ : dict
+        A row for each candidate, as in ``GridSearchCV``.
+    best_index_ : int
+        The row of the best single candidate.
+    best_params_ : dict
+        Its setting.
+    best_score_ : float
+        Its mean score over the folds. Being the best of many, it is optimistic.
+    best_estimator_ : estimator
+        That candidate, fitted on all samples. `predict` does not use it alone.
+    blend_score_ : float
+        The blend's mean score over the folds, each with members and weights that were
+        chosen without it. Folds in order of time leave out the first.
+    weights_ : ndarray of shape (n_candidates,)
+        Those of the blend, for each row of `cv_results_`. A blend of bare labels has no
+        weights, and its members get equal shares here.
+    support_ : ndarray of shape (n_candidates,)
+        A mask of the candidates in the blend.
+    member_names_ : list of str
+        ``"candidate_<row>"`` for each row of `cv_results_`.
+    oof_predictions_ : dict
+        The out-of-fold predictions of each candidate that did not fail, by its
+        name: probabilities if all have them, else margins, else labels
+        or numbers.
+    oof_rows_ : ndarray
+        The rows of X that those are for. With k folds, all rows in their order.
+    blender_ : ProbabilityBlender, RegressionBlender or PanelCombiner
+        The blend.
+    named_estimators_ : dict
+        Its members, fitted on all samples.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, for a classifier.
+    scorer_, multimetric_, n_splits_, refit_time_, n_features_in_, feature_names_in_
+        As in ``GridSearchCV``.
+
+    Notes
+    -----
+    The search refuses over 5,000 candidates, and over 100 million predictions (tested
+    rows times candidates times classes), before it fits anything.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> from skdiversity import BlendedSearchCV
+    >>> grid = {"max_depth": [2, 4, 6], "max_features": [3, 6, 10]}
+    >>> search = BlendedSearchCV(DecisionTreeRegressor(random_state=0), grid)
+    >>> search = search.fit(*load_diabetes(return_X_y=True))
+    >>> bool(search.blend_score_ > search.best_score_)
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = None,
+        *,
+        param_distributions: Any = None,
+        n_iter: int | None = None,
+        scoring: Any = None,
+        refit: Any = True,
+        cv: Any = 5,
+        max_members: int | None = 5,
+        n_jobs: int | None = None,
+        pre_dispatch: int | str = "2*n_jobs",
+        random_state: Any = None,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        verbose: int = 0,
+        memory: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.param_distributions = param_distributions
+        self.n_iter = n_iter
+        self.scoring = scoring
+        self.refit = refit
+        self.cv = cv
+        self.max_members = max_members
+        self.n_jobs = n_jobs
+        self.pre_dispatch = pre_dispatch
+        self.random_state = random_state
+        self.error_score = error_score
+        self.return_train_score = return_train_score
+        self.verbose = verbose
+        self.memory = memory
+
+    def _template(self) -> Any:
+        """The estimator, with a first value for a last step that the search sets."""
+        model = self.estimator
+        space = self.param_distributions if self.param_grid is None else self.param_grid
+        # Ignore invalid parameters here: fit reports them.
+        with suppress(AttributeError, LookupError, TypeError, ValueError):
+            name, last = model.steps[-1]
+            if not hasattr(last, "predict") and not hasattr(type(last), "predict"):
+                grid = space if isinstance(space, Mapping) else space[0]
+                return with_params(model, {name: grid[name][0]})
+        return model
+
+    def _check_arguments(self) -> None:
+        check_fittable("estimator", self._template())
+        if get_tags(self).estimator_type not in ("classifier", "regressor"):
+            raise ValueError(
+                "estimator must be a classifier or a regressor, or a pipeline that "
+                f"ends in one; got {type(self.estimator).__name__}. For other models "
+                "use GridSearchCV."
+            )
+        if self.max_members is not None:
+            check_integer("max_members", self.max_members, 1)
+        if not (isinstance(self.error_score, Real) or self.error_score == "raise"):
+            raise ValueError(
+                f"error_score must be 'raise' or a number, got {self.error_score!r}."
+            )
+        check_flag("return_train_score", self.return_train_score)
+
+    def _settings(self) -> list[dict[str, Any]]:
+        """The grid, or a sample of it."""
+        if (self.param_grid is None) == (self.param_distributions is None):
+            raise ValueError("Pass either param_grid or param_distributions.")
+        samples = self.param_grid is None or self.n_iter is not None
+        space = self.param_distributions if self.param_grid is None else self.param_grid
+        grids = [space] if isinstance(space, Mapping) else space
+        if not (
+            isinstance(grids, list | tuple)
+            and grids
+            and all(isinstance(grid, Mapping) for grid in grids)
+        ):
+            name = "param_distributions" if self.param_grid is None else "param_grid"
+            raise ValueError(
+                f"{name} must be a dict or a list of dicts, got {space!r}."
+            )
+        settings: Iterable[dict[str, Any]]
+        if samples or any(hasattr(v, "rvs") for grid in grids for v in grid.values()):
+            size = (
+                10 if self.n_iter is None else check_integer("n_iter", self.n_iter, 1)
+            )
+            settings = ParameterSampler(space, size, random_state=self.random_state)
+        else:
+            settings = ParameterGrid(space)
+            size = sum(prod(map(len, grid.values())) for grid in grids)
+        check_limit("The number of candidates", size, MAX_BLENDED, f"{_FEWER}.")
+        listed = list(settings)
+        for params in {tuple(params): params for params in listed}.values():
+            with_params(self.estimator, params)  # refuses a name that it does not know
+        return listed
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **fit_params: Any,
+    ) -> "BlendedSearchCV":
+        """Try the candidates, learn their blend, and refit its members.
+
+        Parameters
+        ----------
+        X, y : object and array-like of shape (n_samples,)
+            The samples, in any form that the estimator takes, and their targets.
+        groups : array-like of shape (n_samples,), default=None
+            For `cv` and the blend.
+        sample_weight : array-like of shape (n_samples,), default=None
+            For the fits, the scores and the blend. In a pipeline the last step gets it.
+        **fit_params : dict
+            For the estimator's ``fit`` alone. One with an item for each sample is
+            divided as X is.
+
+        Returns
+        -------
+        self : object
+            The fitted search.
+        """
+        self._check_arguments()
+        X, y = indexable(X, y)
+        settings, samples = self._settings(), Samples.read(X, y, sample_weight, groups)
+        scorers = make_scorers(self._template(), self.scoring)
+        keys = list(scorers) if isinstance(scorers, dict) else None
+        check_refit(self.refit, keys)
+        classes = find_classes(samples.y)[0] if is_classifier(self) else None
+        numbers = check_numbers(samples.y) if classes is None else samples.y
+        # A series keeps its index for the estimator, unless it had to be flattened.
+        target = y if np.shape(y) == samples.y.shape else samples.y
+        cross = CrossFit.of(
+            replace(samples, y=target, fit_params=fit_params),
+            memory=self.memory,
+            n_jobs=self.n_jobs,
+            verbose=bool(self.verbose),
+            pre_dispatch=self.pre_dispatch,
+        ).split(self.cv, classes is not None)
+        check_limit(
+            "The number of out-of-fold predictions (rows x candidates x classes)",
+            len(tested_rows(cross.splits))
+            * len(settings)
+            * (1 if classes is None else len(classes)),
+            MAX_CELLS,
+            f"{_FEWER}, or test fewer rows, with cv=ShuffleSplit(1, test_size=0.1).",
+        )
+        if self.refit and not callable(self.scoring):
+            self._blend_scoring(keys, classes, numbers)  # a wrong name is refused now
+        if samples.weight is not None:
+            _warn_of_unweighted(scorers)
+        for name in [
+            name for name in vars(self) if name.endswith("_") or name == "_pool"
+        ]:
+            delattr(self, name)
+
+        candidates = [
+            (f"candidate_{row}", with_params(self.estimator, params))
+            for row, params in enumerate(settings)
+        ]
+        is_named = isinstance(self.scoring, str) and takes_weights(scorers)
+        read = FoldReader(
+            scorers,
+            classes,
+            raises=self.error_score == "raise",
+            scores_train=self.return_train_score,
+            responses=Scoring.of(self.scoring, classes).responses if is_named else (),
+            uses_own_score=self.scoring is None,
+        )
+        fits = cross.run(candidates, read, fit=fit_whole, may_fail=not read.raises)
+        folds = [fold_fit(fit) for of_candidate in fits for fit in of_candidate]
+        complete = by_candidate(folds, len(cross.splits))
+        report_errors(folds, self.error_score, bool(self.refit) and not complete)
+        self.scorer_, self.n_splits_ = scorers, len(cross.splits)
+        self.member_names_ = [name for name, _ in candidates]
+        keys = keys or next(
+            (list(f.test_scores) for f in folds if isinstance(f.test_scores, dict)),
+            None,
+        )
+        self._set_results(settings, folds, keys)
+
+        if not complete:
+            self.oof_predictions_: dict[str, Array] = {}
+            return self
+        answers = replace(cross, samples=replace(samples, y=numbers))
+        table = answers.join(complete, BEST_FIRST, all_rows=True).table
+        self._response = best_response(table)
+        table = table_to_blend(table, self._response)
+        self.oof_predictions_, self.oof_rows_ = by_member(table), table.rows
+        if classes is not None:
+            self.classes_ = classes
+        if self.refit:
+            scoring = self._blend_scoring(keys, classes, numbers)
+            if any(fold.has_other_score for fold in folds):
+                scoring = None
+            assert table.rows is not None
+            table = replace(table, weight=take_rows(samples.weight, table.rows))
+            self._blend(table, cross.splits, scoring)
+            self._refit(cross, candidates, classes)
+        return self
+
+    def _set_results(
+        self,
+        settings: list[dict[str, Any]],
+        folds: list[FoldFit],
+        keys: list[str] | None,
+    ) -> None:
+        check_refit(self.refit, keys)
+        parts = ["test", "train"] if self.return_train_score else ["test"]
+        self.multimetric_ = keys is not None
+        self.cv_results_ = tabulate(settings, folds, keys, self.error_score, parts)
+        if self.refit or keys is None:
+            key = "score" if keys is None else self.refit
+            self.best_index_ = best_index(self.cv_results_, self.refit, key)
+            self.best_params_ = settings[self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = self.cv_results_[f"mean_test_{key}"][
+                    self.best_index_
+                ]
+
+    def _blend_scoring(
+        self, keys: list[str] | None, classes: Array | None, y: Array
+    ) -> Any:
+        """The score to blend for; None if it cannot be taken of stored predictions."""
+        choices: list[Any] = [None] if keys is None else [self.refit]
+        if keys is not None and callable(self.refit):
+            choices = keys
+        scorings = (scoring_to_blend(self.scoring, key, classes, y) for key in choices)
+        return next((scoring for scoring in scorings if scoring is not None), None)
+
+    def _blend(self, table: Predictions, splits: Splits, scoring: Any) -> None:
+        fallback = "neg_mean_squared_error" if table.labels is None else "neg_log_loss"
+        blend = blender_for(
+            table, scoring=scoring or fallback, max_members=self.max_members
+        )
+        if scoring is None:
+            what = "The estimator's own score" if self.scoring is None else "The score"
+            warn(
+                f"{what} cannot be computed from stored predictions, so the blend is "
+                f"fitted for {fallback!r}, and blend_score_ is NaN. To blend for "
+                "another score, pass its name or a scorer from make_scorer as scoring."
+            )
+        self.blend_score_ = (
+            np.nan if scoring is None else cross_fitted_score(blend, table, splits)
+        )
+        self.blender_ = blend.fit(table, None)
+        self._blend_for = scoring
+        names = self.member_names_
+        rows, kept = np.flatnonzero(np.isin(names, table.names)), blend.support_
+        self.support_, self.weights_ = np.zeros(len(names), bool), np.zeros(len(names))
+        self.support_[rows] = kept
+        self.weights_[rows] = getattr(blend, "weights_", kept / kept.sum())
+
+    def _refit(self, cross: CrossFit, candidates: Named, classes: Array | None) -> None:
+        """Fit the blend's members and the best candidate on all rows."""
+        kept = np.flatnonzero(self.support_).tolist()
+        rows = sorted({*kept, self.best_index_})
+        fits = dict(
+            zip(rows, cross.fit_all([candidates[row] for row in rows], fit_whole))
+        )
+        best, self.refit_time_ = fits[self.best_index_]
+        self.best_estimator_ = best.model
+        self._pool = Pool.of([fits[row][0] for row in kept], classes)
+        self.named_estimators_ = {m.name: m.model for m in self._pool.members}
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self.best_estimator_, name):
+                setattr(self, name, getattr(self.best_estimator_, name))
+
+    def _table(self, X: Any) -> Predictions:
+        """The answers of the blend's members."""
+        check_is_fitted(self, "blender_")
+        if self._response == "mixed":
+            return table_to_blend(ask_best(self._pool, X, BEST_FIRST), "mixed")
+        return all_answers(self._pool.outputs(X, None, self._response))
+
+    @available_if(_blends)
+    def predict(self, X: Any) -> Array:
+        """The blend's prediction."""
+        table = self._table(X)
+        return self.blender_.predict(table)
+
+    @available_if(_classifies)
+    def predict_proba(self, X: Any) -> Array:
+        """The blend's probabilities, in the order of `classes_`."""
+        table = self._table(X)
+        return self.blender_.predict_proba(table)
+
+    @available_if(_classifies)
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @available_if(_has_margins)
+    def decision_function(self, X: Any) -> Array:
+        """The blend's log probabilities, shifted as in `predict`; or the log odds."""
+        return margins_of(
+            self.predict_proba(X) * getattr(self.blender_, "_multipliers", 1)
+        )
+
+    @available_if(_blends)
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """The blend's score under `scoring`; of several, the one that it is for."""
+        check_is_fitted(self, "blender_")
+        # A scorer may call the model's `score`, by which it means the usual one.
+        blend = copy(self)
+        blend._blend_for = usual = "accuracy" if is_classifier(self) else "r2"
+        scoring = self._blend_for or (usual if self.scoring is None else None)
+        scorer = self.scorer_ if scoring is None else make_scorers(self, scoring)
+        key = self.refit if isinstance(self.refit, str) else None
+        if isinstance(scorer, dict):
+            scorer = scorer[key or next(iter(scorer))]
+        value = apply_scorer(scorer, blend, X, y, sample_weight)
+        return value[key or next(iter(value))] if isinstance(value, dict) else value
+
+    def member_outputs(
+        self, X: Any, y: Any = None, response: str = "predict"
+    ) -> MemberOutputs:
+        """The answers of the blend's members; see :func:`.member_outputs`."""
+        if not self.refit:
+            raise ValueError("The search kept no fitted model. Fit it with refit=True.")
+        prediction = self.predict(X)
+        return with_prediction(self._pool.outputs(X, y, response), prediction)
+
+    def __sklearn_tags__(self) -> Tags:
+        model = self._template()
+        tags = inherit_tags(super().__sklearn_tags__(), [model])
+        tags.target_tags.required = True
+        if hasattr(model, "__sklearn_tags__"):
+            inner = deepcopy(get_tags(model))
+            tags.estimator_type = inner.estimator_type
+            tags.classifier_tags = inner.classifier_tags
+            tags.regressor_tags = inner.regressor_tags
+            if tags.classifier_tags is not None:
+                tags.classifier_tags.multi_label = False
+        return tags
+
+
+def _warn_of_unweighted(scorers: Any) -> None:
+    for scorer in scorers.values() if isinstance(scorers, dict) else [scorers]:
+        if not takes_weights(scorer):
+            warn(
+                f"The scoring {scorer} does not take sample_weight, so the candidates "
+                "are fitted with weights and scored without. Use one that takes them."
+            )

@@ -1,0 +1,253 @@
+"""Remedies fitted on some rows of a table, and scored on the others."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from ...._data.predictions import Predictions
+from ...._data.task import TASKS
+from ...._losses.estimate import Estimate, Interval
+from ...._losses.loss import Loss
+from ...._losses.recognition import scoring_to_fit
+from ...._losses.scorers import Responses
+from ...._losses.targets import N_FOLDS
+from ...._utils.splitting import Splits
+from ...._utils.validation import Array
+from ....ensemble._blend.blended import blender_for
+from ....ensemble._table_folds import combiner_responses, over_folds
+from ....members._table_to_blend import best_response, table_to_blend
+from .member_losses import MemberLosses
+from .threshold import fit_threshold
+from .types import RemedyName
+
+# A blend gains little from more rows, and less data only understates its gain.
+_TRAINING_ROWS, _TRAINING_CELLS, _FEWEST_ROWS = 8_000, 1_000_000, 1_000
+#: A table with more numbers in a row is slow to blend, and gets three folds.
+_WIDE = 2_000
+_NAMES: dict[str, RemedyName] = {"best": "best member", "average": "average"}
+
+
+@dataclass
+class Tried:
+    """A remedy, with the arguments that make it and its cross-fitted figures."""
+
+    name: RemedyName
+    params: dict[str, Any]
+    loss: Estimate
+    gain: Estimate
+    #: A mask of the members that it keeps, in the last fold.
+    kept: Array
+    #: The loss and the gain as shown, where another finding has already given them.
+    shown: tuple[Interval, Interval] | None = None
+
+    def helps(self, n_tests: float) -> bool:
+        if self.shown is not None:  # that interval allows for the choice of a member
+            return (self.shown[1]["low"] or 0) > 0
+        return self.gain.exceeds_zero(n_tests)
+
+
+class RemedyFolds:
+    """Fits the remedies on some rows of the table, and scores them on the others."""
+
+    def __init__(
+        self, ensemble: MemberLosses, folds: Splits | None, rng: np.random.RandomState
+    ) -> None:
+        """Any given `folds` are over the caller's rows."""
+        self.ensemble, self.rng = ensemble, rng
+        table = ensemble.outputs.table
+        self.table = table_to_blend(
+            replace(table, asked=table.answered), best_response(table)
+        )
+        self.combiner = self.combiner_for(self.table)
+        self._is_open = table.answer_kind == "open"
+        self.splits = self._splits(folds)
+
+    def combiner_for(self, table: Predictions) -> Any:
+        """The unfitted blend of a table, as the printed lines would make it."""
+        combiner = blender_for(table, scoring=self.ensemble.loss.scoring.argument)
+        if table.task == "labels" and table.answer_kind == "classes":
+            combiner.set_params(labels=None)
+        return combiner
+
+    def _thinned(self, rows: Array) -> Array:
+        """A random sample of the rows, of as many as a blend gains from."""
+        cells = self.table.y_pred[0].size
+        if self.table.task == "labels":
+            cells = int(self.ensemble.asked_share.sum()) + 1
+        most = max(_TRAINING_CELLS // cells, _FEWEST_ROWS)
+        if self.table.answered is None:
+            most = min(most, _TRAINING_ROWS)
+        return np.sort(self.rng.permutation(rows)[:most])
+
+    def _splits(self, folds: Splits | None) -> Splits:
+        loss, rows = self.ensemble.loss, self.table.rows
+        if folds is None:
+            n_folds = N_FOLDS if self.table.y_pred[0].size <= _WIDE else 3
+            fold = loss.row_block % n_folds
+            masks = [(fold != f, fold == f) for f in range(n_folds)]
+        else:
+            rows = np.arange(len(loss.y)) if rows is None else rows
+            masks = [
+                (np.isin(rows, train), np.isin(rows, test)) for train, test in folds
+            ]
+        splits = []
+        for trains, tests in masks:
+            if (trains & tests).any():
+                raise ValueError("cv must not train on a sample that it tests.")
+            train = self._thinned(np.flatnonzero(trains))
+            n_targets = len(np.unique(loss.y[train]))
+            if tests.any() and n_targets > (not self._is_open):
+                splits.append((train, np.flatnonzero(tests)))
+        return splits
+
+    @cached_property
+    def tested(self) -> Array:
+        """The tested rows in order, with any repeats."""
+        return np.sort(np.concatenate([test for _, test in self.splits]))
+
+    @property
+    def tests_all_rows(self) -> bool:
+        return np.array_equal(self.tested, np.arange(len(self.table.y_pred)))
+
+    @cached_property
+    def loss(self) -> Loss:
+        return self.ensemble.loss.on(self.tested)
+
+    @cached_property
+    def today(self) -> Estimate:
+        """The present rule's loss on the tested rows."""
+        rows = self.tested
+        return self.loss.estimate({k: v[rows] for k, v in self.ensemble.today.items()})
+
+    def _score(
+        self,
+        name: RemedyName,
+        params: dict[str, Any],
+        responses: Responses,
+        kept: Array,
+    ) -> Tried:
+        """A remedy's figures, from its `responses` on the tested rows."""
+        loss = self.loss.estimate(responses)
+        change = loss - self.today
+        if self.loss.scoring.exact in ("auc", "auc of each class"):
+            slack = self._cost_of_pooling(loss, responses), 0
+            loss, change = replace(loss, slack=slack), replace(change, slack=slack)
+        elif self.loss.classes is not None:
+            # Of a handful of errors, one may be due to a fold's fit and not the last.
+            loss = replace(loss, slack=(loss.unseen[0], 0))
+        # A member that is lucky on all rows is chosen in every fold.
+        picks = self.ensemble.n_contenders if name == "best member" else 1
+        return Tried(
+            name,
+            params,
+            loss.as_least_of(picks),
+            -change.as_least_of(picks),
+            kept,
+        )
+
+    def _cost_of_pooling(self, pooled: Estimate, responses: Responses) -> float:
+        """How much AUC is lost as each fold's fit has its own scale of scores."""
+        tests, changes = [test for _, test in self.splits], []
+        places = np.argsort(np.argsort(np.concatenate(tests), kind="stable"))
+        for test, place in zip(
+            tests, np.split(places, np.cumsum(list(map(len, tests))))
+        ):
+            part = {name: values[place] for name, values in responses.items()}
+            loss = self.ensemble.loss.on(test)
+            today = {k: v[test] for k, v in self.ensemble.today.items()}
+            changes.append(loss.estimate(part).value - loss.estimate(today).value)
+        known = [change for change in changes if np.isfinite(change)]
+        within = float(np.mean(known)) if known else np.inf
+        return max(pooled.value - self.today.value - within, 0)
+
+    def blend_loss(self, table: Predictions) -> Estimate:
+        """The cross-fitted loss of the blend of another table of the same rows."""
+        combiner = self.combiner_for(table)
+
+        def ask(train: Array, test: Array) -> list[Responses]:
+            fitted = clone(combiner).fit(table.take(train), None)
+            return [combiner_responses(fitted, table.take(test), self.loss.classes)]
+
+        return self.loss.estimate(over_folds(self.splits, ask)[1][0])
+
+    def combiners(self, strategies: Sequence[str], sizes: Sequence[int]) -> list[Tried]:
+        """The plain strategies, the blends of these sizes, and the whole blend."""
+        models: list[Any] = []
+
+        def ask(train: Array, test: Array) -> list[Responses]:
+            table, tested = self.table.take(train), self.table.take(test)
+            plain = (clone(self.combiner).set_params(strategy=s) for s in strategies)
+            models[:] = [model.fit(table, None) for model in plain]
+            models.extend(self.combiner.fit_path(table, None, [*sizes, None]))
+            return [combiner_responses(m, tested, self.loss.classes) for m in models]
+
+        _, responses = over_folds(self.splits, ask)
+        plans: list[tuple[RemedyName, dict[str, Any]]] = [
+            *((_NAMES[strategy], {"strategy": strategy}) for strategy in strategies),
+            *(("smaller blend", {"max_members": size}) for size in sizes),
+            ("blend", {}),
+        ]
+        return [
+            self._score(*plan, said, model.support_)
+            for plan, said, model in zip(plans, responses, models)
+        ]
+
+    def members_kept(self, remedy: Tried) -> Array:
+        """The mask of the members that a remedy keeps when fitted without folds."""
+        if remedy.name in ("average", "threshold"):
+            return remedy.kept
+        table = self.table.take(self._thinned(np.arange(len(self.table.y_pred))))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return (
+                clone(self.combiner)
+                .set_params(**remedy.params)
+                .fit(table, None)
+                .support_
+            )
+
+    def threshold(self) -> Tried | None:
+        """Another cut of the model's own scores, or else of the members' average."""
+        ensemble, loss = self.ensemble, self.ensemble.loss
+        if (
+            loss.n_classes != 2
+            or self._is_open
+            or loss.scoring.responses != ("predict",)
+            or loss.class_share[-1]
+        ):
+            return None
+        assert loss.classes is not None
+        method = next(
+            (m for m in TASKS if m in ensemble.model_methods and m in ensemble.today),
+            None,
+        )
+        if method is None:
+            average = clone(self.combiner).set_params(strategy="average")
+            scores = average.fit(self.table, None).predict_proba(self.table)[:, 1]
+        else:
+            scores = ensemble.today[method].reshape(len(loss.y), -1)[:, -1]
+        scoring = scoring_to_fit(loss.scoring.argument, loss.classes, loss.y)
+
+        def fit(rows: Array) -> float:
+            part = replace(loss.on(rows), scoring=scoring)
+            return fit_threshold(
+                scores[rows].astype(float), method != "decision_function", part
+            )
+
+        classes = loss.classes
+        _, (responses,) = over_folds(
+            self.splits,
+            lambda train, test: [
+                {"predict": classes[1 * (scores[test] >= fit(train))]}
+            ],
+        )
+        params = {
+            "threshold": fit(self._thinned(np.arange(len(scores)))),
+            "method": method,
+        }
+        return self._score("threshold", params, responses, np.ones(ensemble.size, bool))

@@ -1,0 +1,1 @@
+"""From the findings to text, HTML, lines of code and the plot."""

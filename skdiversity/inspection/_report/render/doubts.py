@@ -1,0 +1,91 @@
+"""What a reader must know before trusting the figures, each with its cure."""
+
+from collections.abc import Iterator
+
+from ..findings.types import Findings
+from .summary import names_of
+
+MISREADINGS = {
+    "other labels": "Some members seem to answer in other labels than the truth has, "
+    "and those answers count as errors; give both in the same labels.",
+    "row order": "The inputs have the same index in different orders, and rows were "
+    "matched by position; put them in one order.",
+    "other class": "The probabilities seem to be those of the other class; pass labels "
+    "with their class last.",
+    "row numbers": "A column that seems to number the rows was read as a member; drop "
+    "it.",
+    "gap marker": "A value that seems to mean no answer, such as -1, was read as an "
+    "answer; replace it with NaN or None, and pass missing.",
+    "empty cells": "The empty cells of a sparse table were read as the answer 0; if "
+    "they mean not asked, pass labels.",
+    "open answers": "The answers seem to differ by item, but were read as classes or "
+    'as a regression; pass labels="open".',
+    "constant truth": "The truth is constant, and the answers are 0 or 1. If they mark "
+    'right and wrong, pass labels="correct": their vote is not that of the members.',
+    "two values": "The truth has two values, but the table was read as a regression; "
+    "pass response='decision_function' for margins, or a regression's scoring.",
+}
+NOTES = {
+    "training samples": "These seem to be the model's training samples, on which it "
+    "looks more accurate and its members more independent than they are.",
+    "out of bag": "Out of bag, each sample is judged by about a third of the members, "
+    "so the loss is that of a smaller ensemble.",
+    "skipped": "Each member, and the gain over it, is judged on the samples that it "
+    "was asked.",
+    "ordered scores": "The whole numbers were read as labels, so a near miss is as "
+    "wrong as any; to read them as scores, pass delta.",
+    "unscored": "Members that do not give what the scoring needs have no loss of "
+    "their own.",
+    "few units": "Figures on under 10 samples, groups or blocks have no interval.",
+    "few rows for a fit": "With under two samples for each member, the best member "
+    "and the remedies have no interval.",
+    "few errors": "Correlations and I_E on under 10 errors for each member have no "
+    "interval.",
+    "rare class": "The rarest class is too small for intervals under this loss.",
+    "outlier": "Where one sample makes half of a loss, it has no interval.",
+    "heavy tails": "The losses have a heavy tail, so their intervals reach far upward.",
+    "unstable score": "This score changes too abruptly between samples for intervals.",
+}
+
+
+def doubts(findings: Findings) -> Iterator[str]:
+    """The sentences that open the report."""
+    notes = findings["notes"]
+    yield from (MISREADINGS[note] for note in notes if note in MISREADINGS)
+    if names := findings["suspected_leaks"]:
+        verb = "errs" if len(names) == 1 else "err"
+        yield (
+            f"{names_of(names)} {verb} far less than all others, which suggests a "
+            "leak: the target, or predictions on training rows. Use only out-of-fold "
+            "predictions."
+        )
+    if names := findings["no_better_than_chance"]:
+        verb = "is" if len(names) == 1 else "are"
+        yield (
+            f"{names_of(names)} {verb} no better than chance. Check that the rows are "
+            "in the order of y and the scores for the right class, or leave it out."
+        )
+    if "ordered rows" in notes:
+        sentence = (
+            "The rows are ordered: neighbours have like errors, so the intervals "
+        )
+        sentence += f"are from {findings['n_blocks']:,} blocks of rows."
+        if "later rows" not in notes:
+            sentence += (
+                " Unshuffled folds measure how well a model carries over to other "
+                "stretches. If new rows will be like these, shuffle the rows first; "
+                "else pass groups, or for time cv=TimeSeriesSplit()."
+            )
+        yield sentence
+
+
+def opening(findings: Findings) -> str:
+    """The doubts as one paragraph; empty if there are none."""
+    sentences = list(doubts(findings))
+    # With folds in order of time, the order of the rows is no mistake.
+    is_meant = len(sentences) == 1 and {"ordered rows", "later rows"} <= {
+        *findings["notes"]
+    }
+    if sentences and not is_meant:
+        sentences.insert(0, "The figures and the advice here may be wrong.")
+    return " ".join(sentences)

@@ -1,0 +1,161 @@
+"""The report on one screen."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...._utils.rendering import Block, Code, Lead, Table, Topic, one_line, to_text
+from ..findings.types import Findings, Remedy
+from .doubts import NOTES, opening
+from .formatting import spans, value_of
+from .scores import Score
+from .sentences import about_early_exit, about_members, about_rows, about_slices
+from .summary import recommended, remedy_named
+
+MOST_LINES = 25
+#: Where the ensemble's loss has an interval, these notes are about the details.
+_ABOUT_OTHER_FIGURES = {"few units", "few errors", "rare class", "outlier"}
+_FOOTER = "report.details() has every table."
+
+
+def _remedy_label(remedy: Remedy) -> str:
+    if remedy["added"] is not None:
+        return f"blend with {one_line(remedy['added'])}"
+    if remedy["name"] == "average":
+        return "average"
+    return f"blend of {len(remedy['members']):,}"
+
+
+def _score_table(findings: Findings) -> Iterator[Table]:
+    part, score = findings["ensemble"], Score.of(findings)
+    rule = findings["rule"]
+    rows = {f"ensemble, by {rule}" if len(rule) < 25 else "ensemble": part["loss"]}
+    if part["verdict"] is not None or findings["answer_kind"] == "correct":
+        rows[f"best member, {one_line(part['best_member'] or '')}"] = part[
+            "best_member_loss"
+        ]
+    # On other rows than the ensemble's, a remedy's figure does not belong beside it.
+    if "later rows" not in findings["notes"]:
+        threshold, advised = remedy_named(findings, "threshold"), recommended(findings)
+        if threshold and (
+            threshold is advised or (threshold["gain"]["value"] or 0) > 0
+        ):
+            rows[f"threshold at {threshold['threshold']:.3g}"] = threshold["loss"]
+        blends = [r for r in findings["remedies"] if r["name"].endswith("blend")]
+        if advised and advised["name"] not in ("threshold", "best member"):
+            blends = [advised]
+        if blends:
+            best = min(blends, key=lambda remedy: remedy["loss"]["value"] or 0)
+            rows[_remedy_label(best)] = best["loss"]
+    rows["constant guess"] = part["constant_loss"]
+    shown = {name: score(loss) for name, loss in rows.items() if loss is not None}
+    if shown:
+        yield Table(
+            ["", score.name],
+            list(zip(shown, spans(list(shown.values())))),
+            is_left=True,
+        )
+
+
+def _dependence(findings: Findings) -> str:
+    part, chance = findings["dependence"], findings["chance"]
+    sentences = []
+    if (value := value_of(part["worth_correlation"])) is not None:
+        subject = part["worth_basis"].capitalize()
+        sentence = f"{subject} correlate at {round(value, 2) + 0.0:.2f}"
+        if part["worth_basis"] == "scores":
+            sentence += " within a class"
+        if (
+            part["worth_basis"] == "residuals"
+            and value - (value_of(part["correlation"]) or 0) > 0.05
+        ):
+            sentence += ", counting the bias that they share"
+        if part["worth_basis"] == "scores":  # the test is of the labels' errors
+            if (
+                part["worth_correlation"]
+                and (part["worth_correlation"]["low"] or 0) > 0
+            ):
+                sentence += ", more than by chance"
+        elif chance["dependent"]:
+            sentence += ", more than by chance"
+        elif chance["dependent"] is not None and value > 0.05:
+            sentence += (
+                ", which may be chance or a hard class"
+                if chance["within_classes"]
+                else ", which may be chance"
+            )
+        sentences.append(f"{sentence}.")
+    if part["I_E"] is not None:
+        whole, specific = (
+            f"{round(value_of(part[k]) or 0, 2) + 0.0:.2f}" for k in ("I_E", "I_SE")
+        )
+        sentences.append(f"I_E {whole} nats, I_SE {specific}.")
+    elif part["why_not"] != "they need a delta":
+        sentences.append(f"I_E and I_SE cannot be estimated: {part['why_not']}.")
+    return " ".join(sentences)
+
+
+def _notes(findings: Findings) -> list[str]:
+    shown = set(findings["notes"])
+    if (loss := findings["ensemble"]["loss"]) is not None and loss["low"] is not None:
+        shown -= _ABOUT_OTHER_FIGURES
+    notes = [text for note, text in NOTES.items() if note in shown]
+    if count := findings["n_left_out"]:
+        notes.insert(
+            0, f"{count:,} samples have no truth or no answer, and are left out."
+        )
+    return notes
+
+
+def _topics(findings: Findings) -> list[tuple[int, list[Block]]]:
+    """The topics in the order of the text. The highest rank is dropped first."""
+    failures = [(4, about_rows(findings, 3)), (1, next(about_slices(findings), ""))]
+    topics = [
+        (0, "Dependence", _dependence(findings)),
+        (2, "Members", about_members(findings)),
+        *((rank, "Failures", text) for rank, text in failures),
+        *((3, "Note", note) for note in _notes(findings)),
+    ]
+    ranked: list[tuple[int, list[Block]]] = [
+        (rank, [Topic(label, text)]) for rank, label, text in topics if text
+    ]
+    saving, code = findings["early_exit"], findings["early_exit_code"]
+    if saving and saving["members"] <= findings["n_members"] / 2:
+        topic = Topic("Early exit", about_early_exit(findings))
+        ranked.append((1, [topic, Code(code)] if code else [topic]))
+    return ranked
+
+
+def title_of(findings: Mapping[str, Any]) -> str:
+    groups = (
+        ""
+        if findings.get("n_groups") is None
+        else f" in {findings['n_groups']:,} groups"
+    )
+    return (
+        f"Diversity report: {findings['n_members']:,} {findings['member_word']}s, "
+        f"{findings['n_samples']:,} samples{groups}, 95% intervals"
+    )
+
+
+def answer(findings: Findings) -> Iterator[Block]:
+    """The doubts, and then the summary."""
+    if doubts := opening(findings):
+        yield Lead(doubts)
+    if findings["summary"]:
+        yield Lead(findings["summary"])
+
+
+def short_form(findings: Findings) -> list[Block]:
+    """Some topics give way where the screen is full; the details have them all."""
+    head: list[Block] = list(answer(findings))
+    if findings["code"]:
+        head.append(Code(findings["code"]))
+    head += _score_table(findings)
+    topics = _topics(findings)
+    while True:
+        rest = [block for _, blocks in topics for block in blocks]
+        blocks = [*head, *rest, Lead(_FOOTER, is_quiet=True)]
+        n_lines = len(to_text(title_of(findings), blocks).splitlines())
+        if len(topics) <= 1 or n_lines <= MOST_LINES:
+            return blocks
+        topics.remove(max(reversed(topics), key=lambda topic: topic[0]))

@@ -1,0 +1,266 @@
+"""The report's answer: what the members are worth, and what would help."""
+
+from collections.abc import Sequence
+
+from ...._utils.rendering import number, quoted
+from ...._utils.validation import abbreviate
+from ..findings.remedies import NEGLIGIBLE
+from ..findings.types import Findings, Outcome, Remedy
+from .formatting import span, told_apart, value_of
+from .scores import Score
+
+_NOT_MEASURED: dict[Outcome, str] = {
+    "own targets": "Each member has its own target, so they cannot be recombined.",
+    "only marks": "Marks of right and wrong cannot tell what a vote would do; for "
+    "that, pass the answers.",
+    "out of bag": "Out of bag, other ways to combine them cannot be tested; cv=5 can.",
+    "training samples": "These seem to be training samples, which cannot tell what "
+    "would help; pass others, or cv=5.",
+    "too few samples": "There are too few independent samples to tell what would help.",
+    "too many members": "They are too many to try a blend of; pass some of them.",
+    "suspected leak": "Nothing is advised while a member seems to leak the answers.",
+    "will not help": "Recombining them will not help.",
+}
+#: After these outcomes, the number of members is beside the point.
+_SETTLED = "helps", "no error", "training samples", "suspected leak"
+_SUGGESTIONS = {
+    "folds": 'To test other kinds of model, pass candidates="auto".',
+    "fitted model": "To test other kinds of model, pass the training samples with cv=5 "
+    'and candidates="auto".',
+    "table": "To test other kinds of model, pass the models to diversity_report with "
+    'candidates="auto".',
+}
+
+
+def names_of(names: Sequence[str], most: int = 3) -> str:
+    """Users' names inside a sentence."""
+    if 1 < len(names) <= most:
+        return f"{', '.join(map(quoted, names[:-1]))} and {quoted(names[-1])}"
+    return abbreviate(map(quoted, names), most)
+
+
+def remedy_named(findings: Findings, name: str) -> Remedy | None:
+    return next((r for r in findings["remedies"] if r["name"] == name), None)
+
+
+def recommended(findings: Findings) -> Remedy | None:
+    return next((r for r in findings["remedies"] if r["recommended"]), None)
+
+
+def _recombinations(findings: Findings) -> list[Remedy]:
+    return [remedy for remedy in findings["remedies"] if remedy["added"] is None]
+
+
+def _worth(findings: Findings) -> str:
+    """A sentence without its full stop."""
+    part, word = findings["dependence"], findings["member_word"]
+    count = findings["n_members"] - len(findings["no_better_than_chance"])
+    who = f"these {count:,} {word}s"
+    if count < findings["n_members"]:
+        who = f"the other {count:,} {word}s"
+    if findings["all_identical"]:
+        return f"{who.capitalize()} are identical, and worth one"
+    if count < 2:
+        return f"Only one {word} is better than chance"
+    if part["worth_correlation"] is None:
+        return f"Too few errors vary to tell what {who} are worth"
+    size, worth = part["worth_of"], part["worth"]
+    k, subject = f"{size:,.0f}", f"{who.capitalize()} are"
+    if size < count - 0.05:
+        k = f"{size:,.1f}"
+        subject = f"Of {who}, the {k} that answer a sample are"
+    if worth is None or (worth["value"] or 0) > size:
+        return f"{subject} worth at least {k} independent ones"
+    verb = "worth roughly" if worth["low"] is None else "worth"
+    return f"{subject} {verb} {worth['value']:,.1f} independent ones"
+
+
+def _against_constant(findings: Findings) -> str:
+    """A clause, unless the ensemble beats a constant prediction."""
+    gain = findings["ensemble"]["gain_over_constant"]
+    if gain is None or (gain["value" if gain["low"] is None else "low"] or 0) > 0:
+        return ""
+    if (gain["high"] or 0) < 0:
+        return ", and together they do worse than a constant guess"
+    return ", and together they are not shown to beat a constant guess"
+
+
+def _action(remedy: Remedy, findings: Findings) -> str:
+    kept = remedy["members"]
+    if remedy["name"] == "threshold":
+        return f"Moving the threshold to {remedy['threshold']:.3g}"
+    if remedy["name"] == "best member":
+        return f"Using only the best one, {quoted(kept[0])},"
+    if remedy["added"] is not None:
+        return f"Adding {quoted(remedy['added'])} to a blend"
+    if remedy["name"] == "average":
+        return "A plain, unweighted average"
+    if findings["all_identical"]:
+        action = "Recalibrating them"
+    elif len(kept) == 1:
+        action = f"Recalibrating {quoted(kept[0])} alone"
+    elif len(kept) == findings["n_members"]:
+        action = "Blending them"
+    else:
+        action = f"Blending {len(kept):,} of them"
+    if "shifted decision" in findings["notes"]:
+        action += ", with the decision shifted to suit this score,"
+    return action
+
+
+def _remedy(remedy: Remedy, findings: Findings) -> str:
+    score, after = Score.of(findings), remedy["loss"]["value"] or 0
+    before, now = told_apart(
+        score.value(after + (remedy["gain"]["value"] or 0)), score.value(after)
+    )
+    where = " on the samples that cv tests" if "later rows" in findings["notes"] else ""
+    action = _action(remedy, findings)
+    threshold = remedy_named(findings, "threshold")
+    if (
+        threshold
+        and threshold is not remedy
+        and (threshold["gain"]["value"] or 0) > 0
+        and remedy["name"].endswith("blend")
+    ):
+        # A blend moves the threshold too, and is credited only with the rest.
+        cut = told_apart(score.value(threshold["loss"]["value"]), score.value(after))[0]
+        return (
+            f"Another threshold alone {score.improves} from {before} to {cut}{where}, "
+            f"and {action[0].lower()}{action[1:]} takes it to {now}."
+        )
+    return f"{action} {score.improves} from {before} to {now}{where}."
+
+
+def most_promising(findings: Findings) -> Remedy:
+    """The remedy whose gain has the highest upper end."""
+    remedies = [
+        r
+        for r in _recombinations(findings)
+        if r["name"] != "average" or r["gain"]["value"]
+    ]
+    return max(remedies, key=lambda r: (r["gain"]["high"] or 0, r["name"]))
+
+
+def _more_members(findings: Findings) -> str | None:
+    part, word, score = (
+        findings["ensemble"],
+        findings["member_word"],
+        Score.of(findings),
+    )
+    if part["limit"] is None or part["loss"] is None:
+        return None
+    limit, enough, now = (
+        part["limit"]["value"] or 0,
+        part["enough_members"],
+        part["loss"]["value"] or 0,
+    )
+    if enough is not None and enough <= findings["n_members"]:
+        return (
+            f"{enough:,} {word if enough == 1 else word + 's'} would do, coming within "
+            f"1% of the loss of endlessly many, whose {score.name} is about "
+            f"{number(score.value(limit))}."
+        )
+    if limit >= now:
+        return f"These samples show no gain from more {word}s."
+    how_many = (
+        "" if enough is None else f", and {enough:,} would come within 1% of that"
+    )
+    return (
+        f"More {word}s would bring the {score.name} to about "
+        f"{told_apart(score.value(limit), score.value(now))[0]}{how_many}."
+    )
+
+
+def _what_would_help(findings: Findings) -> str | None:
+    """One sentence on the advised remedy, or on why there is none."""
+    outcome, score = findings["outcome"], Score.of(findings)
+    if remedy := recommended(findings):
+        return _remedy(remedy, findings)
+    if outcome == "no error":
+        if not findings["dependence"]["member_error"]["value"]:
+            return (
+                "There is no error to explain; check that these are not training "
+                "samples, or pass cv=5."
+            )
+        if findings["loss"] != "error rate":
+            return f"Together their {score.name} is already {score.value(0):g}."
+        return "The members make errors, and the ensemble corrects them all."
+    if outcome == "cannot tell":
+        sentence = "These samples cannot tell whether recombining them would help"
+        if any(r["gain"]["high"] is None for r in _recombinations(findings)):
+            return f"{sentence}."
+        most = number(most_promising(findings)["gain"]["high"] or 0, 2)
+        return (
+            f"{sentence}; it would {score.improve} the {score.name} by {most} at most."
+        )
+    return _NOT_MEASURED.get(outcome)
+
+
+def _other_models(findings: Findings) -> str | None:
+    """What the candidates came to unless one is advised, or how to try some."""
+    tried = [remedy for remedy in findings["remedies"] if remedy["added"] is not None]
+    sentences, score = [], Score.of(findings)
+    if tried and not any(remedy["recommended"] for remedy in tried):
+        names = names_of([remedy["added"] or "" for remedy in tried], 7)
+        sentence = f"Of the candidates tried ({names}), none is advised"
+        ends = [remedy["gain"]["high"] for remedy in tried]
+        if None not in ends:
+            most = number(max(0, *(end or 0 for end in ends)), 2)
+            sentence += (
+                f"; adding one would {score.improve} the blend's {score.name} by "
+                f"{most} at most"
+            )
+        sentences.append(f"{sentence}.")
+    if failed := list(findings["failed_candidates"]):
+        sentences.append(f"{names_of(failed)} could not be fitted.")
+    if not (tried or failed) and findings["outcome"] in (
+        "will not help",
+        "cannot tell",
+    ):
+        return _SUGGESTIONS.get(findings["source"])
+    return " ".join(sentences) or None
+
+
+def summarize(findings: Findings) -> str:
+    """The worth, what would help, and where that is nothing, what else to try."""
+    cure, is_open = _what_would_help(findings), findings["outcome"] not in _SETTLED
+    sentences = [
+        f"{_worth(findings)}{_against_constant(findings)}.",
+        (is_open and _more_members(findings)) or cure,
+        _other_models(findings),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _evidence(findings: Findings) -> str:
+    """What the remedies' figures say for that sentence."""
+    if remedy := recommended(findings):
+        sentence = f"The gain is {span(remedy['gain'])}"
+        if (
+            remedy["added"] is None
+            and 1 < len(remedy["members"]) < findings["n_members"]
+        ):
+            sentence += f", keeping {names_of(remedy['members'], 4)}"
+        return f"{sentence}. To apply it:"
+    if "few rows for a fit" in findings["notes"]:
+        return "There are too few samples for so many members."
+    remedy = most_promising(findings)
+    if findings["outcome"] == "cannot tell":
+        gain = f"The {remedy['name']} gains {span(remedy['gain'], signed=True)}"
+        if any((r["gain"]["low"] or 0) > 0 for r in _recombinations(findings)):
+            return f"{gain}, and with several tried, a gain as slight may be chance."
+        return f"{gain}; more samples would narrow that."
+    if findings["all_identical"]:
+        return "They say the same on every sample: only a different member can."
+    alike = (value_of(findings["dependence"]["worth_correlation"]) or 0) > 0.5
+    why = "They err on the same samples" if alike else "The present rule suits them"
+    return f"{why}: none of the remedies tried can gain {NEGLIGIBLE:.0%} of the loss."
+
+
+def advise(findings: Findings) -> list[str]:
+    """Only what was measured."""
+    answer = _what_would_help(findings)
+    if findings["remedies"]:
+        answer = f"{answer} {_evidence(findings)}"
+    lines = answer, findings["code"], _more_members(findings), _other_models(findings)
+    return [line for line in lines if line]

@@ -1,0 +1,257 @@
+"""Find the ensemble inside a model, and ask its members."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._losses.replay import RESPONSES
+from .._utils.arrays import n_rows
+from .._utils.splitting import take_rows
+from .._utils.validation import Array, check_choice, check_flag
+from ._combining_rules import ModelRule, Transformed, explains, flat
+from ._libraries.booster_forests import is_forest
+from ._libraries.ensembles import pool_of, refuse_gradient_boosting
+from ._libraries.many_outputs import check_dichotomies, many_targets, outputs_as_members
+from ._libraries.training_samples import check_training_repeats, out_of_bag
+from ._libraries.wrappers import Inside, look_inside, predicts_in_a_known_way, transform
+from ._member import ManyTargets
+from ._outputs import (
+    MemberOutputs,
+    NotAnEnsemble,
+    check_two_members,
+    make_outputs,
+    read_y,
+    with_answers,
+    with_prediction,
+    with_rule,
+)
+from ._pool import Pool, own_pool
+
+_CHECKED_ROWS = 32
+
+
+def member_outputs(
+    model: Any, X: Any, y: Any = None, *, response: str = "predict", oob: bool = False
+) -> MemberOutputs:
+    """Each member's own answer, in the user's labels.
+
+    Parameters
+    ----------
+    model : fitted ensemble, or list or dict of fitted models
+        A forest, bagging, AdaBoost, voting or stacking; a one-vs-rest, one-vs-one,
+        output-code or multi-output model; an estimator of this package; or any object
+        with a ``member_outputs(X, y, response)`` method. It may sit inside pipelines,
+        searches, calibration and other wrappers, at any depth; :doc:`/guide/models`
+        lists them. An ensemble that is one item of a list is one member.
+    X : object
+        Samples in any form that the model takes. Use samples it was not trained on.
+    y : array-like, default=None
+        Their targets.
+    response : {"predict", "predict_proba", "decision_function", "auto"}
+        What to ask for; ``"auto"`` is what the model itself combines. Where each
+        output has its own target, ``"predict"`` gives a two-class output's
+        probability if it has one, else 0 or 1; it is always on the side of 0.5 that
+        the output's own ``predict`` takes.
+    oob : bool, default=False
+        For a forest or bagging, with its own training samples as X, in their order:
+        mask each member's answers where it was trained on the sample.
+
+    Returns
+    -------
+    outputs : MemberOutputs
+        Its ``y_true`` and ``y_pred`` go to the functions of
+        :mod:`skdiversity.metrics`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from skdiversity import member_outputs
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = RandomForestClassifier(10, random_state=0).fit(X[::2], y[::2])
+    >>> member_outputs(forest, X[1::2], y[1::2]).y_pred.shape
+    (75, 10)
+    """
+    check_choice("response", response, (*RESPONSES, "auto"))
+    check_flag("oob", oob)
+    outputs = ask_members(model, X, y, response, oob)
+    check_enough_members(outputs, model)
+    return outputs
+
+
+def check_enough_members(outputs: MemberOutputs, model: Any) -> None:
+    if outputs.kind == "output code" and outputs.classes is not None:
+        check_dichotomies(len(outputs.classes), look_inside(model).model)
+    check_two_members(len(outputs.names), "model")
+
+
+def is_estimator(model: Any) -> bool:
+    return hasattr(model, "fit") and hasattr(model, "__sklearn_tags__")
+
+
+def ask_members(
+    model: Any, X: Any, y: Any, response: str, oob: bool = False
+) -> MemberOutputs:
+    """`member_outputs`, however few the members."""
+    inside = look_inside(model)
+    if isinstance(inside.model, type):
+        raise TypeError(f"model must be a fitted instance, got the class {model}.")
+    if is_estimator(inside.model):
+        check_is_fitted(inside.model)
+    try:
+        outputs = _ask_inside(inside, X, y, response, oob)
+    except NotAnEnsemble:
+        # Any model after a step that asks members is their combiner.
+        makers = [i for i, step in enumerate(inside.steps) if own_pool(step)]
+        if not (makers and hasattr(model, "predict")):
+            raise
+        *before, maker = inside.steps[: makers[-1] + 1]
+        inside = Inside(maker, before, decides=True)
+        outputs = _ask_inside(inside, X, y, response, oob)
+    try:
+        holds = oob or inside.decides or _rule_holds(outputs, model, X)
+    except (TypeError, ValueError):
+        # A hard vote of frozen members cannot predict, though its members can.
+        stand_in = replace(outputs._model_rule, is_own=False, origin="table")
+        return with_rule(outputs, stand_in)
+    if inside.decides or not holds:
+        return with_prediction(outputs, model.predict(X))
+    return outputs
+
+
+def _ask_inside(
+    inside: Inside, X: Any, y: Any, response: str, oob: bool
+) -> MemberOutputs:
+    model, X = inside.model, transform(inside.steps, X)
+    if isinstance(model, TransformedTargetRegressor):
+        return _on_target_scale(inside, X, y, response, oob)
+    asked = out_of_bag(inside, X, y) if oob else None
+    if hasattr(model, "member_outputs"):
+        return _ask_model_itself(inside, X, y, response)
+    if (pool := pool_of(model)) is not None:
+        if not pool.members:
+            check_two_members(0, "model")
+        try:
+            outputs = pool.outputs(X, y, response, asked)
+        except ManyTargets:
+            if oob or not is_estimator(model):
+                raise
+            return many_targets(model, X, y, response)
+        if pool.combines is None and is_estimator(model):
+            return with_prediction(outputs, model.predict(X))
+        return outputs
+    refuse_gradient_boosting(model)
+    if is_estimator(model) and (many := outputs_as_members(model, X, y, response)):
+        return many
+    what = "is not an ensemble"
+    if hasattr(model, "estimators_"):
+        what = "is not an ensemble of models that are known to predict y"
+    raise NotAnEnsemble(
+        f"model is a {type(model).__name__}, which {what}. Pass a forest, bagging, "
+        "voting or stacking, a model with many outputs, or a list of two or more "
+        "fitted models."
+    )
+
+
+def _rule_holds(outputs: MemberOutputs, model: Any, X: Any) -> bool:
+    """Whether the model predicts as the rule that is taken for its own."""
+    rule, responses = outputs._model_rule.rule, outputs._model_rule.responses
+    is_only_a_rule = isinstance(model, Pool) or not hasattr(model, "predict")
+    if not outputs._model_rule.is_own or is_only_a_rule:
+        return True
+    if responses is not None:
+        rows: Any = slice(None)
+        prediction = responses["predict"]
+    else:
+        # Someone's subclass may differ on a few samples only.
+        parts = model, look_inside(model).model
+        libraries = {type(part).__module__.partition(".")[0] for part in parts}
+        rows = slice(None)
+        if libraries <= {"sklearn", "skdiversity"} and hasattr(X, "shape"):
+            rows = np.arange(0, n_rows(X), n_rows(X) // _CHECKED_ROWS + 1)
+            X = take_rows(X, rows)
+        prediction = flat(model.predict(X))
+    total = rule.total(np.arange(len(outputs.names)))
+    return explains(rule, total, prediction, rows)
+
+
+def _ask_model_itself(inside: Inside, X: Any, y: Any, response: str) -> MemberOutputs:
+    model = inside.model
+    if response == "auto":
+        response = getattr(model, "combined_response_", "predict")
+    outputs = model.member_outputs(X, y, response)
+    if not isinstance(outputs, MemberOutputs):
+        raise TypeError(
+            f"{type(model).__name__}.member_outputs must return a "
+            f"skdiversity.members.MemberOutputs, got {type(outputs).__name__}."
+        )
+    if response == "decision_function" and outputs.y_pred.dtype.kind == "f":
+        outputs = with_answers(outputs, replace(outputs._answers, task="margins"))
+    if is_estimator(model) and inside.steps and get_tags(model).input_tags.categorical:
+        return _named_after_steps(outputs, inside.steps)
+    return outputs
+
+
+def _named_after_steps(outputs: MemberOutputs, steps: list[Any]) -> MemberOutputs:
+    """Columns of labels lose their names in an array; the steps still know them."""
+    makers = [i for i, step in enumerate(steps) if hasattr(step, "member_outputs")]
+    if makers and all(i in makers for i in range(makers[0], len(steps))):
+        names = None
+        for step in steps[makers[0] :]:
+            names = step.get_feature_names_out(names)
+        if names is not None and len(names) == len(outputs.names):
+            return with_answers(outputs, replace(outputs._answers, names=list(names)))
+    return outputs
+
+
+def _inverse(transformer: Any, values: Array) -> Array:
+    columns = values.reshape(-1, getattr(transformer, "n_features_in_", 1))
+    return np.asarray(transformer.inverse_transform(columns)).reshape(values.shape)
+
+
+def _on_target_scale(
+    inside: Inside, X: Any, y: Any, response: str, oob: bool
+) -> MemberOutputs:
+    model, transformer = inside.model, inside.model.transformer_
+    if getattr(transformer, "n_features_in_", 1) > 1 and not oob:
+        return many_targets(model, X, y, response)
+    if oob:
+        check_training_repeats(inside)
+    inner = ask_members(model.regressor_, X, None, response, oob)
+    inverse, inner_rule = partial(_inverse, transformer), inner._model_rule
+    y_pred = inverse(inner._answers.y_pred)
+    target = read_y(y, len(y_pred))
+    y_true = None if target is None else target.reshape(len(target), -1)
+    answers = replace(inner._answers, y_true=y_true, y_pred=y_pred, task="regression")
+    transformed = Transformed(inner_rule.rule, inverse, answers.answered)
+    rule = ModelRule(transformed, inner_rule.is_own, inner_rule.origin)
+    if inner.origin == "learned":
+        rule = rule.learned(model.predict(X))
+    return make_outputs(answers, None, rule)
+
+
+def prunable_pool(model: Any) -> Pool:
+    """The members of a fitted model, if its rule also holds for fewer of them."""
+    inside = look_inside(model)
+    refuse_gradient_boosting(inside.model)
+    pool, kind = pool_of(inside.model), type(inside.model)
+    if is_forest(inside.model):
+        raise TypeError(
+            f"The trees of {kind.__name__} cannot be stored apart, so pruning would "
+            "save nothing. Lower n_estimators, or prune a RandomForestClassifier."
+        )
+    known = predicts_in_a_known_way(inside.model)
+    if pool is None or pool.combines is None or inside.decides or not known:
+        raise TypeError(
+            "estimator must be a forest, bagging, AdaBoost, voting or a list, whose "
+            "rule also holds for fewer members; got "
+            f"{type(model if inside.decides else inside.model).__name__}. For stacking "
+            "or BKS, prune the list of its members. Calibrate or set a threshold after "
+            "pruning."
+        )
+    return replace(pool, steps=inside.steps + pool.steps)

@@ -1,0 +1,98 @@
+"""From a model, fitted or not, to its members' answers on samples they did not see."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from sklearn.exceptions import NotFittedError
+
+from .._data.task import TASKS
+from .._utils.arrays import distinct_labels
+from .._utils.validation import warn
+from ._cross_fit import CrossFit
+from ._discovery import check_enough_members
+from ._join_folds import join_folds
+from ._labels_and_scores import ask_model
+from ._libraries.ensembles import named_models
+from ._libraries.quirks import classifies
+from ._libraries.training_samples import was_trained_on
+from ._member import check_fittable
+from ._outputs import MemberOutputs, check_two_members
+
+
+def with_folds(cross: CrossFit, model: Any, cv: Any) -> CrossFit:
+    """The `cross` with the splits of `cv` for this model, which has to be fittable."""
+    is_list = isinstance(model, Mapping | list | tuple)
+    pairs = named_models(model) if is_list else [("model", model)]
+    if is_list:
+        check_two_members(len(pairs), "model")
+    for name, member in pairs:
+        check_fittable(
+            f"With cv, member {name!r}" if is_list else "With cv, model", member
+        )
+    return cross.split(cv, any(classifies(member) for _, member in pairs))
+
+
+def unseen_outputs(
+    model: Any, cross: CrossFit, responses: Collection[str] = (), *, oob: bool = False
+) -> MemberOutputs:
+    """The members' answers: over the splits of `cross`, out of bag, or as they are.
+
+    `responses` are the kinds of score to fetch, of the model and of its members.
+    """
+    samples, wanted = cross.samples, [r for r in TASKS if r in responses]
+    X, units = samples.X, samples.units
+    if cross.splits:
+        is_list = isinstance(model, Mapping | list | tuple)
+        outputs = cross.outputs(named_models(model) if is_list else model, wanted)
+    else:
+        if oob and units is not None and units.max() + 1 < len(samples):
+            raise ValueError(
+                "Out of bag, a member has still seen other rows of the same group, so "
+                "its loss would be too low. With groups, use cv=5."
+            )
+        try:
+            fold = ask_model(model, X, samples.y, wanted, cross.missing, oob)
+        except NotFittedError as error:
+            raise NotFittedError(
+                f"{error} Or pass cv=5, and the report fits the model itself."
+            ) from error
+        if oob:
+            _check_every_class_is_out(fold)
+        outputs = join_folds(
+            [fold],
+            np.arange(len(samples)),
+            samples.weight,
+            units,
+            samples.has_truth,
+            saw_samples=not oob and was_trained_on(model, X, fold.target),
+        )
+    check_enough_members(outputs, model)
+    if outputs.saw_samples:
+        warn(
+            "These are the samples that the model was trained on, so its errors here "
+            'say little about new ones. Pass other samples, or cv=5, or cv="oob" for a '
+            "forest or bagging."
+        )
+    return outputs
+
+
+def _check_every_class_is_out(outputs: MemberOutputs) -> None:
+    """Refuse a class whose samples are in every bag far more often than the others'."""
+    asked, y = outputs._answers.asked, outputs.target
+    if asked is None or y is None or outputs.classes is None:
+        return
+    is_lost: Any = ~asked.any(axis=1)
+    for label in distinct_labels(y[is_lost]).tolist() if is_lost.any() else ():
+        lost, others = is_lost[y == label], is_lost[y != label]
+        usual = (others.sum() + 1) / (len(others) + 2)
+        if (
+            lost.mean() > usual + 0.1
+            and stats.binom.sf(lost.sum() - 1, len(lost), usual) < 1e-3
+        ):
+            raise ValueError(
+                f"{lost.sum()} of the {len(lost)} samples of class {label!r} are in "
+                "every member's bag, as class or sample weights can make them, so out "
+                "of bag that class would go untested. Use cv=5, or a test set."
+            )
