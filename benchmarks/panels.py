@@ -9,7 +9,6 @@ The part on agreement needs the package krippendorff. All times are CPU times.
 import json
 import subprocess
 import time
-import warnings
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -403,7 +402,6 @@ if __name__ == "__main__":
     )
     arguments.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     args = arguments.parse_args()
-    warnings.filterwarnings("ignore", "Without true labels")
     every = {path.stem: read_panel(path) for path in sorted(args.panels.glob("*.csv"))}
     panels = {name: panel for name, panel in every.items() if name not in OPEN}
     if "real" in args.only:

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from ._data.answer_log import AnswerLog
 from ._data.layout import Layout
 from ._data.task import TASKS
 from ._utils.arrays import column_names
@@ -122,7 +123,7 @@ def _to_format_3(item: Any) -> None:
     if isinstance(item, BlendedClassifier | ProbabilityBlender | PanelCombiner):
         _add(item, threshold=None)
     if isinstance(item, PanelCombiner) and "_model" in state:
-        _add(item, _is_open=False, _has_evidence=True)
+        _add(item, _is_open=False)
     if isinstance(item, DiversitySelector) and "_seen" in state:
         _add(item, _labels=None)
     if isinstance(item, DiversityReport):
@@ -224,8 +225,31 @@ def _join_rule(outputs: Any) -> None:
         state["_answers"] = replace(answers, task=task or answers.task, asked=asked)
 
 
+#: Notes on misread input, which is now read rightly or refused.
+_OLD_DOUBTS = {
+    "other labels": "Some answers seem to be in other labels than the truth.",
+    "row order": "Two indexes differ in order, and rows were matched by position.",
+    "other class": "The probabilities seem to be those of the other class.",
+    "row numbers": "A column that seems to number the rows was read as a member.",
+    "gap marker": "A value that seems to mean no answer was read as an answer.",
+    "empty cells": "The empty cells of a sparse table were read as the answer 0.",
+    "open answers": "The answers seem to differ by item, but were not read as open.",
+    "constant truth": "The truth is constant, and the answers may be marks.",
+    "two values": "The truth has two values, but the table was read as a regression.",
+    "training samples": "These seem to be the model's training samples.",
+}
+
+
 def _to_format_4(item: Any) -> None:
     state = vars(item)
+    if isinstance(item, DiversityReport):
+        findings = state["_findings"]
+        doubts = [_OLD_DOUBTS[n] for n in findings["notes"] if n in _OLD_DOUBTS]
+        state["_findings"] = {**findings, "stored_doubts": doubts}
+    if isinstance(item, AnswerLog):
+        _add(item, _order=None)
+    if isinstance(item, PanelCombiner) and "_model" in state:
+        _add(item, _vote_weights=None, _keeps_to_answers=False)
     if isinstance(item, DiversitySelector) and "_seen" in state:
         _add(item, _method="heldout")
     if isinstance(item, DiversityScorer):

@@ -50,7 +50,6 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 # Some checks pass random whole numbers as the members' labels.
-@pytest.mark.filterwarnings("ignore:The labels in X do not seem")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -4,7 +4,6 @@ The functions and estimators are found in the public API, so a new one is tested
 """
 
 import inspect
-import warnings
 from functools import cache
 
 import numpy as np
@@ -51,6 +50,12 @@ def as_frames(table, order, frame, columns=CLASSES):
     }
 
 
+def untidy(table):
+    table = table.copy()
+    table[::4, 1], table[::5, 2] = table[::4, 1] + " ", [*map(str.upper, table[::5, 2])]
+    return table
+
+
 def as_lists(columns):
     return {name: list(column) for name, column in columns.items()}
 
@@ -78,6 +83,19 @@ NAMED_2D = {
     "nullable": lambda t, o: pd.DataFrame(as_dict(t, NAMES, o)).convert_dtypes(),
     "polars": lambda t, o: pl.DataFrame(as_lists(as_dict(t, NAMES, o))),
     "pyarrow": lambda t, o: pa.table(as_lists(as_dict(t, NAMES, o))),
+    "pandas on arrow": lambda t, o: pd.DataFrame(as_dict(t, NAMES, o)).convert_dtypes(
+        dtype_backend="pyarrow"
+    ),
+    "categorical": lambda t, o: pd.DataFrame(as_dict(t, NAMES, o)).astype("category"),
+    "arrow dictionary": lambda t, o: pa.table(
+        as_dict(t, NAMES, o, lambda column: pa.array(column).dictionary_encode())
+    ),
+}
+ONLY_TEXT = {
+    "polars categorical": lambda t, o: NAMED_2D["polars"](t, o).cast(pl.Categorical),
+    "polars enum": lambda t, o: NAMED_2D["polars"](t, o).cast(pl.Enum(list(CLASSES))),
+    "string dtype": lambda t, o: pd.DataFrame(as_dict(t, NAMES, o), dtype="string"),
+    "case and spaces": lambda t, o: as_dict(untidy(t), NAMES, o),
 }
 NAMED_3D = {
     **{f"dict, {k}": lambda t, o, n=n: as_dict(t, n, o) for k, n in IDS.items()},
@@ -105,6 +123,8 @@ FORMS = {
     kind: (NAMED_3D if kind == "probabilities" else NAMED_2D) | UNNAMED
     for kind in CLEAN
 }
+FORMS["labels"] |= ONLY_TEXT
+FORMS["probabilities"]["members first"] = lambda t, _: t.swapaxes(0, 1)
 MEASURE = {
     "labels": "q",
     "numbers": "residual_correlation",
@@ -236,6 +256,25 @@ def test_every_form_gives_the_clean_result(name, kind, form):
         assert_same(answer(model, shape(table, order)), clean_result(name, kind))
 
 
+def indexed(kind):
+    """A table whose columns have their rows in different orders, and y in another."""
+    ids = [f"id{i}" for i in range(150)]
+    table = {k: v.set_axis(ids) for k, v in by_member(kind).items()}
+    table["c"] = table["c"].sort_index()
+    return table, pd.Series(CLEAN[kind][1], ids)[::-1]
+
+
+@pytest.mark.parametrize(("name", "kind"), KINDS)
+def test_rows_are_matched_by_label(name, kind):
+    table, y = indexed(kind)
+    if name in FUNCTIONS:
+        return assert_same(call(name, kind, table, y), clean_result(name, kind))
+    model = make(ESTIMATORS[name]).fit(table, y)
+    assert_same(answer(model, table), clean_result(name, kind))
+    if hasattr(model, "score"):
+        assert model.score(table, y) == model.score(table, CLEAN[kind][1])
+
+
 def by_member(kind):
     """A dict with a pandas object for each member."""
     part = pd.DataFrame if kind == "probabilities" else pd.Series
@@ -254,28 +293,35 @@ def with_gap(kind):
     return table
 
 
+def with_header(kind):
+    table = CLEAN[kind][0].copy()
+    table[70] = NAMES
+    return pd.DataFrame(table, columns=NAMES)
+
+
 def respelt(spell):
     table = CLEAN["labels"][0].copy()
     table[:60] = np.vectorize(spell)(table[:60])
     return table
 
 
-# A fault, from the kind of table; and the words with which it is warned of or refused.
+# A fault, from the kind of table; and the words with which it is refused.
 FAULTS = {
     "shuffled index": (
         lambda kind: {
             k: v[::-1] if k == "d" else v for k, v in by_member(kind).items()
         },
-        "'d' and .* same index in different orders",
+        "same index in different orders",
     ),
     "gap": (with_gap, r"\[7, 0.* is (nan|None).*missing=.skip"),
     "row numbers": (lambda kind: with_column(kind, "id", np.arange(150) * 3), "'id'"),
     "folds": (lambda kind: with_column(kind, "fold", np.arange(150) % 5), "'fold'"),
     "brackets": (lambda _: respelt("({})".format), r"'\(ant\)'"),
-    "prefix": (lambda _: respelt("Answer: {}.".format), "'Answer: ant.'"),
     "marker": (lambda _: respelt(lambda _: "N/A"), "'N/A'.*NaN or None"),
+    "header": (with_header, "repeats the names"),
+    "title": (lambda kind: with_column(kind, "Unnamed: 4", None), "had no name"),
 }
-ONLY_LABELS = "brackets", "prefix", "marker"
+ONLY_LABELS = "brackets", "marker", "header"
 
 
 @pytest.mark.parametrize(
@@ -285,7 +331,9 @@ ONLY_LABELS = "brackets", "prefix", "marker"
         for name, kind in KINDS
         for fault in FAULTS
         if kind == "labels" or fault not in ONLY_LABELS
-        if (name, fault) != ("mutual_information_outputs", "marker")
+        # Without y no answer is strange, and a combiner learns what each one means.
+        if fault not in ("brackets", "marker")
+        or name not in (*ESTIMATORS, "mutual_information_outputs")
         if fault != "gap"
         or name not in ESTIMATORS
         or make(ESTIMATORS[name]).missing == "raise"
@@ -302,11 +350,7 @@ def test_every_fault_is_named_at_fit_and_at_predict(name, kind, fault):
             fitted_on = by_member(kind) if isinstance(table, dict) else clean
             calls.append(lambda: answer(model.fit(fitted_on, y), table))
     for each in calls:
-        with (
-            warnings.catch_warnings(),
-            pytest.raises((ValueError, UserWarning), match=words),
-        ):
-            warnings.simplefilter("error")
+        with pytest.raises(ValueError, match=words):
             each()
 
 

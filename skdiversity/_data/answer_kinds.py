@@ -5,17 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import distinct_labels, encode, family, spread_rows
-from .._utils.validation import Array, abbreviate, warn
+from .._utils.arrays import distinct_labels, encode
+from .._utils.validation import Array, abbreviate
 from .answers import Answers, LongTable
-from .label_checks import plain_spelling
-from .predictions import AnswerKind, Misreading, Predictions
+from .predictions import AnswerKind, Predictions
 from .probabilities import are_bits
-
-# Answers look open if there are so many distinct ones, and this share of all answers
-# occurs for one item only.
-MANY_LABELS, _SHARE_OF_ONE_ITEM = 50, 0.05
-_MOST_ROWS = 2000
 
 
 def read_kind(labels: Any) -> tuple[AnswerKind, Any]:
@@ -54,13 +48,24 @@ def truth_of_marks(marks: Array, y: Array | None, n_rows: int, name: str) -> Arr
     return np.ones((n_rows, 1), np.int8)
 
 
-def looks_like_marks(table: Predictions) -> bool:
-    """Whether a constant truth and answers of 0 and 1 call for ``labels="correct"``."""
+def refuse_unstated_marks(table: Predictions) -> None:
+    """Refuse a long constant truth beside answers of 0 and 1, which may be marks."""
     y = table.y_true
-    if table.answer_kind != "classes" or table.vocabulary is not None or y is None:
-        return False
-    is_constant = table.task == "labels" and are_bits(y) and y.min() == y.max()
-    return bool(is_constant and are_bits(table.y_pred))
+    if table.answer_kind != "classes" or table.task != "labels" or y is None:
+        return
+    y = y if table.has_truth is None else y[table.has_truth]
+    is_constant = len(y) > 50 and are_bits(y) and y.min() == y.max()
+    if (
+        is_constant
+        and table.labels is None
+        and table.vocabulary is None
+        and are_bits(table.y_pred)
+    ):
+        raise ValueError(
+            "y_true is constant, and the answers are 0 or 1. If they mark right and "
+            'wrong, pass labels="correct" and None as y_true; if they are classes, '
+            "labels=[0, 1]."
+        )
 
 
 def in_codes(table: LongTable, labels: Array | None) -> Predictions:
@@ -109,55 +114,3 @@ def numbered_within_rows(table: Predictions) -> tuple[Predictions, Array]:
         vocabulary=None,
     )
     return numbered, classes
-
-
-def check_classes_are_shared(table: LongTable, name: str) -> set[Misreading]:
-    """Warn where the answers differ by item, and were not declared open."""
-    answers, size = table.answers, len(table.vocabulary)
-    if size <= MANY_LABELS:
-        return set()
-    some_row = np.zeros(size, answers.rows.dtype)
-    some_row[answers.codes] = answers.rows
-    recurs = np.zeros(size, bool)
-    recurs[answers.codes[answers.rows != some_row[answers.codes]]] = True
-    if (share := 1 - recurs[answers.codes].mean()) < _SHARE_OF_ONE_ITEM:
-        return set()
-    warn(
-        f"{name} has {size:,} distinct answers, which are read as classes, and "
-        f"{share:.0%} of its answers occur for one item only. If the possible answers "
-        'differ by item, pass labels="open"; if they are classes, list them in labels.'
-    )
-    return {"open answers"}
-
-
-def check_open_answers(table: Predictions, name: str, y_name: str) -> set[Misreading]:
-    """Warn where open answers would agree much more often if they were tidied."""
-    most = min(max(50, 2**16 // len(table.names)), _MOST_ROWS)
-    some = LongTable.of(table.take(spread_rows(len(table.y_pred), most)))
-    row, texts = some.answers.rows, some.vocabulary[some.answers.codes]
-    if not len(row):
-        return set()
-    if some.y_true is not None and (labelled := some.known[row]).any():
-        truths = some.y_true[row[labelled], 0]
-        if len(set(row[labelled])) >= 10 and not (texts[labelled] == truths).any():
-            warn(
-                f"No answer in {name} equals its truth in {y_name}. One is "
-                f"{texts[labelled].item(0)!r}, where the truth is {truths.item(0)!r}. "
-                "Write both in the same way."
-            )
-            return {"other labels"}
-        row = np.concatenate([row, np.flatnonzero(some.known)])
-        texts = np.concatenate([texts, some.y_true[some.known, 0]])
-    if family(texts) != "strings":
-        return set()
-    spellings: dict[tuple[int, str], set[str]] = {}
-    for item, text in zip(row.tolist(), texts.tolist()):
-        spellings.setdefault((item, plain_spelling(text)), set()).add(text)
-    alike = [sorted(each) for each in spellings.values() if len(each) > 1]
-    if len(alike) < max(3, 0.02 * some.answers.n_rows):
-        return set()
-    warn(
-        "Open answers are compared for equality, and these differ only in spelling: "
-        f"{abbreviate(alike, 3)}. Mind case, spaces and how numbers are written."
-    )
-    return {"other labels"}

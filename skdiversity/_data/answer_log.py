@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
+from decimal import Decimal
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._utils.arrays import as_array, column_keys, gather, read_with_gaps
+from .._utils.arrays import as_array, encode, family, gather, read_with_gaps
+from .._utils.frames import category_order, column_keys, is_dict, row_index
 from .._utils.persistence import Versioned
-from .._utils.validation import Array, abbreviate, check_limit, warn
+from .._utils.validation import Array, abbreviate, check_limit
 from .answers import Answers, LongTable, factorize
 from .containers import ABOUT_MISSING
 from .layout import Layout
@@ -18,6 +21,16 @@ from .layout import Layout
 _MOST_ANSWERS = 2**31 - 1
 #: For a table of Python objects.
 _MOST_CELLS = 50_000_000
+
+
+def _read_ids(ids: Any, name: str) -> Array:
+    """Ids exactly as they are. Dates of every library become numpy's."""
+    given = gather(ids, name)
+    checked, first = as_array(given, name), given.flat[0]
+    if isinstance(first, date):
+        dates = [getattr(day, "asm8", day) for day in given.tolist()]
+        return np.array(dates, "M8")
+    return given if isinstance(first, Decimal) else checked
 
 
 class AnswerLog(Versioned):
@@ -62,7 +75,7 @@ class AnswerLog(Versioned):
     def __init__(
         self, items: ArrayLike, members: ArrayLike, answers: ArrayLike
     ) -> None:
-        item_ids, member_ids = as_array(items, "items"), as_array(members, "members")
+        item_ids, member_ids = _read_ids(items, "items"), _read_ids(members, "members")
         values, masked, gaps = read_with_gaps(answers, "answers")
         shapes = item_ids.shape, member_ids.shape, values.shape
         if values.ndim != 1 or len(set(shapes)) > 1:
@@ -75,6 +88,7 @@ class AnswerLog(Versioned):
         self.items, rows = factorize(item_ids)
         self.members, columns = factorize(member_ids)
         self._vocabulary, codes = factorize(values)
+        self._order = category_order(answers)
         if gaps is not None:
             codes[gaps] = len(self._vocabulary)
         if masked is not None:
@@ -108,12 +122,15 @@ class AnswerLog(Versioned):
         )
 
 
-def long_table(log: AnswerLog, name: str, missing: str) -> LongTable:
-    """The log's answers alone. Only ``missing="wrong"`` keeps the missing ones."""
+def long_table(
+    log: AnswerLog, name: str, missing: str, classes: Array | None = None
+) -> LongTable:
+    """The answers, spelt as any `classes`. Only ``missing="wrong"`` keeps gaps."""
     answers, keys = log._answers, tuple(log.members.tolist())
     names = list(map(str, keys))
     layout = Layout("labels", names, (len(keys),), np.arange(len(keys)), keys=keys)
-    table = LongTable(answers, log._vocabulary, names, layout=layout)
+    table = LongTable(answers, log._vocabulary, names, layout=layout).respelt(classes)
+    answers = table.answers
     if missing == "wrong":
         return table
     answered = table.without_failures()
@@ -126,12 +143,35 @@ def long_table(log: AnswerLog, name: str, missing: str) -> LongTable:
     return replace(table, answers=answered.answers)
 
 
+def _positions(wanted: Array, ids: Array) -> Array:
+    """Where each wanted id is among some unique `ids`; -1 where it is not."""
+    if family(wanted) != family(ids):
+        return np.full(len(wanted), -1)
+    dates = np.result_type(wanted, ids) if ids.dtype.kind == "M" else object
+    positions = encode(wanted.astype(dates), ids.astype(dates)).astype(np.intp)
+    return np.where(positions < len(ids), positions, -1)
+
+
+def rows_by_item(log: AnswerLog, X: Any) -> Any:
+    """Features in the order of the log's items, if their index holds item ids."""
+    if (index := row_index(X)) is None or is_dict(X):
+        return X
+    rows = _positions(log.items, _read_ids(index.tolist(), "The index of X"))
+    if not index.is_unique or (rows < 0).any():
+        raise ValueError(
+            "X is matched with the log by item id, so its index must hold each of "
+            f"log.items once, such as {abbreviate(log.items[np.argsort(rows)[:3]])}. "
+            "Use X.set_index('item'), or pass an array in the order of log.items."
+        )
+    return X.iloc[rows]
+
+
 def by_item(log: AnswerLog, column: Any, name: str, *, needs_all: bool = False) -> Any:
     """A column in the order of the log's items, masked for those that it lacks."""
     if column is None:
         return None
     n_items, is_mapping = len(log.items), isinstance(column, Mapping)
-    if not (is_mapping or hasattr(getattr(column, "index", None), "equals")):
+    if not (is_mapping or row_index(column) is not None):
         if (size := len(gather(column, name))) != n_items:
             raise ValueError(
                 f"{name} has {size:,} values, but the log has {n_items:,} items. Pass "
@@ -147,10 +187,9 @@ def by_item(log: AnswerLog, column: Any, name: str, *, needs_all: bool = False) 
     if values.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} must have one value for each item id.")
     values, _, gaps = read_with_gaps(values.ravel(), name, may_be_empty=True)
-    position = {item: row for row, item in enumerate(log.items.tolist())}
-    rows = np.array([position.get(item, -1) for item in ids])
+    rows = _positions(_read_ids(ids, f"The ids of {name}"), log.items)
     if (rows < 0).any():
-        _check_strangers(log, ids, rows < 0, name, may_have_more=needs_all)
+        _check_strangers(log, ids, rows < 0, name)
     usable = rows >= 0 if gaps is None else (rows >= 0) & ~gaps
     rows, ordered = rows[usable], np.full(n_items, values[0], values.dtype)
     ordered[rows] = values = values[usable]
@@ -169,7 +208,7 @@ def by_item(log: AnswerLog, column: Any, name: str, *, needs_all: bool = False) 
 
 
 def _check_strangers(
-    log: AnswerLog, ids: list[Any], is_strange: Array, name: str, may_have_more: bool
+    log: AnswerLog, ids: list[Any], is_strange: Array, name: str
 ) -> None:
     """Ids that the log lacks often mean that the index holds no ids at all."""
     strangers = abbreviate((repr(ids[i]) for i in np.flatnonzero(is_strange)), 4)
@@ -182,15 +221,17 @@ def _check_strangers(
     sizes = len(log.items), len(log._answers.rows)
     if is_strange.all() or (len(ids) in sizes and ids == list(range(len(ids)))):
         raise ValueError(message)
-    if not may_have_more:
-        warn(f"{message} The other ids are used.")
 
 
-def as_columns(log: AnswerLog, name: str) -> dict[Any, Array]:
-    """Each member's answers in the order of the items, with None for every gap."""
-    table = long_table(log, name, "skip")
+def as_columns(log: AnswerLog, name: str, members: Any = None) -> dict[Any, Array]:
+    """Each member's answers in the order of the items, with None for every gap.
+
+    Any of the `members` that the log lacks gets a column of gaps.
+    """
+    table = long_table(log, name, "wrong").without_failures()
     cure = "Pass a log of some of the items."
     check_limit("Items x members", len(log.items) * len(log.members), _MOST_CELLS, cure)
     answers = table.answers
     wide = answers.spread(table.vocabulary[answers.codes].astype(object), None, object)
-    return dict(zip(log.members.tolist(), wide.T))
+    absent = dict.fromkeys(members or (), np.full(len(log.items), None))
+    return absent | dict(zip(log.members.tolist(), wide.T))

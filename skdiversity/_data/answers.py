@@ -10,7 +10,8 @@ import numpy as np
 from .._utils.arrays import distinct_labels, encode, row_blocks, spread_rows
 from .._utils.validation import Array, check_limit
 from .layout import Layout
-from .predictions import Misreading, Predictions
+from .predictions import Predictions
+from .spelling import respell
 
 _MOST_BYTES = 500_000_000
 # The checks for misread input see at most this much of a long table.
@@ -139,7 +140,6 @@ class LongTable:
     has_truth: Array | None = None
     weight: Array | None = None
     layout: Layout | None = None
-    misread: frozenset[Misreading] = frozenset()
 
     @classmethod
     def of(cls, table: Predictions) -> "LongTable":
@@ -153,7 +153,6 @@ class LongTable:
             table.has_truth,
             table.weight,
             table.layout_or_default(),
-            table.misread,
         )
 
     @property
@@ -173,6 +172,19 @@ class LongTable:
     def without_failures(self) -> "LongTable":
         is_answer = self.answers.codes < len(self.vocabulary)
         return replace(self, answers=self.answers.where(is_answer))
+
+    def respelt(self, classes: Array | None) -> "LongTable":
+        """The table after `respell`. An answer that means none becomes a failure."""
+        if not len(self.vocabulary):
+            return self
+        values, gaps = respell(self.vocabulary, classes)
+        if values is self.vocabulary:
+            return self
+        vocabulary, codes = factorize(values)
+        codes = np.append(codes, len(vocabulary)).astype(self.answers.codes.dtype)
+        codes[:-1][False if gaps is None else gaps] = len(vocabulary)
+        answers = replace(self.answers, codes=codes[self.answers.codes])
+        return replace(self, answers=answers, vocabulary=vocabulary)
 
     def take(self, rows: Array) -> "LongTable":
         """The table of the rows at these positions."""

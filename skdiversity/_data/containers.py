@@ -11,11 +11,11 @@ from .._utils.arrays import (
     family,
     gather,
     has_fractions,
-    read_with_gaps,
+    read_values,
 )
-from .._utils.validation import Array, check_choice, check_limit, warn
+from .._utils.validation import Array, check_choice, check_limit
 from .names import Keys
-from .predictions import Misreading
+from .spelling import respell
 
 MISSING = ("raise", "skip", "wrong")
 ABOUT_MISSING = (
@@ -46,14 +46,20 @@ class Cells:
         columns: Keys | None = None,
         *,
         for_blend: bool = False,
+        classes: Array | None = None,
     ) -> "Cells":
-        """Read a table. Under ``missing="raise"``, only a mask may make a gap."""
+        """Read a table, with its text in the spelling of any `classes`.
+
+        Under ``missing="raise"``, only a mask may make a gap.
+        """
         check_choice("missing", missing, MISSING)
         cure = _ABOUT_MISSING_IN_BLEND if for_blend else ABOUT_MISSING
         refusal = cure if missing == "raise" else None
-        return cls(
-            *read_with_gaps(table, name, refusal, may_be_empty=True, columns=columns)
+        values, masked, gaps, distinct = read_values(
+            table, name, refusal, may_be_empty=True, columns=columns
         )
+        values, blanks = respell(values, classes, distinct)
+        return cls(values, masked, with_blanks(gaps, blanks, name, refusal))
 
     def grouped(self, columns: Array) -> "Cells":
         """The cells by member. `columns` has the shape (members[, classes])."""
@@ -85,8 +91,24 @@ class Cells:
         return values, None if masked is None else ~masked, answered
 
 
+def with_blanks(
+    gaps: Array | None, blanks: Array | None, name: str, refusal: str | None
+) -> Array | None:
+    """The gaps and the blanks together. Given the cure, a blank is refused."""
+    if blanks is None:
+        return gaps
+    if refusal and len(
+        where := np.argwhere(blanks if gaps is None else blanks & ~gaps)
+    ):
+        raise ValueError(
+            f"{name}[{', '.join(map(str, where[0]))}] is blank or 'nan', which is a "
+            f"missing value. {refusal}"
+        )
+    return blanks if gaps is None else blanks | gaps
+
+
 def empty_cells(table: Any, y: Array | None, labels: Array | None) -> str:
-    """What those of a sparse matrix are: "zeros", "gaps", or "suspect" zeros.
+    """What those of a sparse matrix are: "zeros", "gaps", or "ambiguous".
 
     `y` has the known truths, and `labels` all the answers that there can be.
     """
@@ -108,12 +130,10 @@ def empty_cells(table: Any, y: Array | None, labels: Array | None) -> str:
         return "gaps"
     else:
         is_suspect = len(np.unique(stored)) > 1
-    return "suspect" if is_suspect else "zeros"
+    return "ambiguous" if is_suspect else "zeros"
 
 
-def read_sparse(
-    table: Any, name: str, y: Array | None, labels: Array | None
-) -> tuple[Array, set[Misreading]]:
+def read_sparse(table: Any, name: str, y: Array | None, labels: Array | None) -> Array:
     """A sparse matrix as an array, masked where its `empty_cells` are gaps."""
     as_log = f"AnswerLog(coo.row, coo.col, coo.data), where coo is {name}.tocoo()"
     check_limit(
@@ -122,12 +142,11 @@ def read_sparse(
         _MOST_SPARSE_CELLS,
         f"If an empty cell means that the member was not asked, pass {as_log}.",
     )
-    values, meaning = gather(table, name), empty_cells(table, y, labels)
-    if meaning != "suspect":
-        return np.ma.masked_equal(values, 0) if meaning == "gaps" else values, set()
-    warn(
-        f"{name} is sparse, and its empty cells are read as the answer 0. If they mean "
-        "that the member was not asked, list the possible answers in labels, pass a "
-        f"table with NaN there, or pass {as_log}."
-    )
-    return values, {"empty cells"}
+    if (meaning := empty_cells(table, y, labels)) == "ambiguous":
+        raise ValueError(
+            f"{name} is sparse, and its empty cells may mean the answer 0 or no "
+            f"answer. For the first, pass {name}.toarray(). For the second, list the "
+            f"possible answers in labels, or pass {as_log}."
+        )
+    values = gather(table, name)
+    return np.ma.masked_equal(values, 0) if meaning == "gaps" else values

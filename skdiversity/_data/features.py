@@ -1,17 +1,25 @@
 """The columns of a user's X, each as numbers, dates or categories."""
 
-import sys
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
+from narwhals.dependencies import is_into_series
 from scipy import sparse
 
-from .._utils.arrays import column_keys, is_dict
+from .._utils.arrays import is_absent
+from .._utils.frames import (
+    column_keys,
+    columns_of,
+    is_categorical,
+    is_dict,
+    series_to_array,
+)
 from .._utils.validation import Array
 
 
@@ -68,6 +76,10 @@ class FeatureTable:
             return cls(sparse.csc_matrix(X), list(range(shape[1])), shape[0])
         return cls(X, list(column_keys(X) or range(shape[1])), shape[0])
 
+    @cached_property
+    def _columns(self) -> list[Any]:
+        return list(columns_of(self.source))
+
     def column(self, position: int, rows: Array | slice = slice(None)) -> Feature:
         """Some rows of one column."""
         source = self.source
@@ -75,19 +87,16 @@ class FeatureTable:
             column = source[:, position].toarray().ravel()
         elif isinstance(source, np.ndarray):
             column = source[:, position]
-        elif hasattr(source, "iloc"):
-            column = source.iloc[:, position]
         else:
-            column = source[self.keys[position]]
+            column = self._columns[position]
         if np.ma.isMaskedArray(column):
             column = np.where(np.ma.getmaskarray(column), None, column.data)  # type: ignore[call-overload]
-        is_category = str(getattr(column, "dtype", "")) == "category"
+        is_category = is_categorical(column)
         if isinstance(column, list):
             values = np.fromiter(column, dtype=object, count=len(column))
-        elif is_category or (hasattr(column, "iloc") and column.dtype.kind == "O"):
-            values = column.to_numpy(dtype=object, na_value=None)
         else:
-            values = np.asarray(column)
+            values = (series_to_array if is_into_series(column) else np.asarray)(column)
+        values = values.astype(object) if is_category else values
         return _feature(values[rows], is_category)
 
 
@@ -107,16 +116,14 @@ def _feature(values: Array, is_category: bool) -> Feature:
     if kind == "m":
         return Feature("number", values / np.timedelta64(1, "s"))
     items = values.tolist()
-    pandas = sys.modules.get("pandas")
-    absent = (type(None), *((type(pandas.NA), type(pandas.NaT)) if pandas else ()))
-    types = set(map(type, items))
-    if any(
-        not issubclass(t, (str, Real, np.bool_, Decimal, date, *absent)) for t in types
-    ):
+    if set(map(type, items)) != {str}:
         # Lists and the like may not be hashable, and JSON would not take them.
-        items = [v if isinstance(v, (Real, *absent)) else str(v) for v in items]
-    if types != {str}:
-        items = [None if isinstance(v, absent) or v != v else v for v in items]
+        plain = str, Real, np.bool_, Decimal, date
+        items = [str(v) if hasattr(v, "__len__") else v for v in items]
+        items = [
+            None if is_absent(v) else v if isinstance(v, plain) else str(v)
+            for v in items
+        ]
     types = set(map(type, items)) - {type(None)}
     if not is_category and all(issubclass(t, Real | np.bool_ | Decimal) for t in types):
         is_whole = types <= {bool} or types <= {int}

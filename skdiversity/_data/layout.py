@@ -24,6 +24,8 @@ class Layout:
     keys: Keys | None = None
     #: The orders of the columns in the members' own frames.
     class_keys: tuple[Keys, ...] = ()
+    #: Whether it was an array of shape (members, rows, classes).
+    members_first: bool = False
 
     def find_columns(self, keys: Keys | None, wanted: Array, name: str) -> Array | None:
         """Where some of these columns are in a new table; None to go by position."""

@@ -7,13 +7,12 @@ import numpy as np
 
 from .._utils.arrays import check_same_family, family, has_fractions
 from .._utils.validation import Array, abbreviate, check_weights, warn
-from .answer_kinds import check_open_answers, in_codes, truth_of_marks
+from .answer_kinds import in_codes, truth_of_marks
 from .answer_log import AnswerLog, by_item, long_table
 from .answers import LongTable
-from .label_checks import check_answers
 from .layout import Layout
 from .names import spelling
-from .predictions import AnswerKind, Misreading, Predictions
+from .predictions import AnswerKind, Predictions
 from .truth import read_truth
 
 
@@ -23,37 +22,22 @@ def read_log(
     sample_weight: Any,
     arguments: tuple[str, str],
     missing: str,
+    labels: Array | None,
 ) -> LongTable:
     """A log with its truth and weights. Any item may lack a truth."""
     name, y_name = arguments
-    truth, no_truth = read_truth(by_item(log, y, y_name), y_name, "skip", True)
+    truth, no_truth = read_truth(by_item(log, y, y_name), y_name, "skip", True, labels)
     weight = by_item(log, sample_weight, "sample_weight", needs_all=True)
-    return replace(
-        long_table(log, name, missing),
+    table = replace(
+        long_table(log, name, missing, truth if labels is None else labels),
         y_true=truth,
         has_truth=None if no_truth is None else ~no_truth[:, 0],
         weight=check_weights(weight, len(log.items)),
     )
-
-
-def check_log(
-    table: LongTable,
-    kind: AnswerKind,
-    labels: Array | None,
-    arguments: tuple[str, str],
-    for_estimator: bool,
-) -> set[Misreading]:
-    """The checks that a wide table of labels gets, on a part of the log."""
-    name, y_name = arguments
-    for part, part_name in ((table.y_true, y_name), (labels, "labels")):
+    for part, part_name in ((truth, y_name), (labels, "labels")):
         if part is not None:
             check_same_family(part, part_name, table.vocabulary, name)
-    if kind == "correct":
-        return set()
-    sample = replace(table.sample(), labels=labels)
-    if kind == "open":
-        return check_open_answers(sample, name, y_name)
-    return check_answers(sample, table.truths, arguments, for_estimator)
+    return table
 
 
 def widen_log(
@@ -93,24 +77,32 @@ def numbers_of_log(log: LongTable) -> tuple[Array, Array | None, Array | None]:
     return values, y, log.weight
 
 
-def read_log_like(log: AnswerLog, layout: Layout, kept: Array) -> LongTable:
+def read_log_like(
+    log: AnswerLog, layout: Layout, kept: Array, labels: Array | None
+) -> LongTable:
     """The answers of the `kept` members, by a mask, in the columns that fit gave them.
 
     If all were kept, the members that fit never saw share one more column.
     """
-    table = long_table(log, "X", "skip")
+    table = long_table(log, "X", "skip", labels)
     ids = log.members.tolist()
-    fitted = layout.keys or range(len(layout.names))
-    places = {spelling(fitted[i]): j for j, i in enumerate(np.flatnonzero(kept))}
-    size = int(kept.sum())
-    columns = np.array([places.get(spelling(key), size) for key in ids], np.int32)
+    fitted = [(layout.keys or range(len(kept)))[i] for i in np.flatnonzero(kept)]
+    size = len(fitted)
+    # A CSV file's header spells numbers as text.
+    if isinstance(ids[0], str) != isinstance(fitted[0], str):
+        ids, fitted = list(map(spelling, ids)), list(map(spelling, fitted))
+    places = {key: j for j, key in enumerate(fitted)}
+    columns = np.array([places.get(key, size) for key in ids], np.int32)
     if (columns == size).all():
-        effect = "counts as an average one" if kept.all() else "casts a vote"
-        warn(
+        effect = "each counts as an average one" if kept.all() else "none casts a vote"
+        message = (
             f"X has the members {abbreviate(map(repr, ids), 4)}, and fit kept "
-            f"{abbreviate(map(repr, places), 4)}. They share none, so "
-            f"{'each' if kept.all() else 'none'} {effect}. Give them the ids of fit."
+            f"{abbreviate(map(repr, fitted), 4)}. They share none, so {effect}. Give "
+            "them the ids of fit."
         )
+        if not kept.all():
+            raise ValueError(message)
+        warn(message)
     names = [layout.names[member] for member in np.flatnonzero(kept)]
     answers = replace(table.answers, members=columns[table.answers.members])
     if kept.all() and (columns == size).any():

@@ -12,11 +12,12 @@ from .answer_kinds import read_kind
 from .answer_log import AnswerLog
 from .answers import Answers, LongTable, factorize
 from .containers import empty_cells
-from .label_checks import check_new_labels
 from .layout import Layout
-from .log_reader import check_log, read_log, read_log_like
+from .log_reader import read_log, read_log_like
 from .predictions import AnswerKind, Predictions
 from .reader import check_values, read_like, read_table
+from .refusals import check_not_renamed, check_open_answers
+from .spelling import check_one_spelling
 from .truth import read_truth
 
 
@@ -30,15 +31,19 @@ def read_long(
     listed = None if listed is None else as_array(listed, "labels")
     table = None
     if isinstance(X, AnswerLog):
-        table = read_log(X, y, sample_weight, ("X", "y"), "skip")
+        table = read_log(X, y, sample_weight, ("X", "y"), "skip", listed)
+        check_values(table.vocabulary[None], "labels", "X", kind)
+        if kind == "open":
+            check_open_answers(table.sample(), ("X", "y"))
     elif sparse.issparse(X) and kind == "classes":
         table = _read_sparse(X, y, sample_weight, listed)
     if table is None:
         options: Any = {"sample_weight": sample_weight, "groups": groups}
         options |= {"labels": labels, "missing": "skip", "for_estimator": True}
-        return LongTable.of(read_table(X, y, task="labels", **options))
-    check_values(table.vocabulary[None], "labels", "X", kind)
-    check_log(table, kind, listed, ("X", "y"), True)
+        table = LongTable.of(read_table(X, y, task="labels", **options))
+    if labels is None and (truths := table.truths) is not None:
+        check_one_spelling(truths, "y")
+        check_not_renamed(table.used_vocabulary(), truths, ("X", "y"))
     return table
 
 
@@ -54,7 +59,7 @@ def read_long_like(
             return table
         return replace(table, answers=table.answers.take_members(members))
     if isinstance(X, AnswerLog):
-        table = read_log_like(X, layout, kept)
+        table = read_log_like(X, layout, kept, labels)
     elif _has_gaps_for_zeros(X, None, labels) and X.shape[1:] == layout.shape:
         table = _of_sparse(X)
         names = [layout.names[member] for member in members]
@@ -63,14 +68,10 @@ def read_long_like(
         wide = read_like(
             X, layout, members, owner=owner, missing="skip", labels=labels, kind=kind
         )
-        if labels is not None:
-            wide = wide.with_doubts(check_new_labels(wide, labels))
         return LongTable.of(wide)
     check_values(table.vocabulary[None], "labels", "X", kind)
     if labels is not None and len(table.answers.rows):
         check_same_family(table.vocabulary, "X", labels, "the X of fit")
-        doubts = check_new_labels(table.sample(), labels)
-        return replace(table, misread=frozenset(doubts))
     return table
 
 

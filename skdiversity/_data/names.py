@@ -4,11 +4,12 @@ Equal sets of names are matched by name. Where the sets differ and either is 0 t
 as the columns of a frame made from an array are, they are matched by position.
 """
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from .._utils.arrays import column_keys, take_columns
+from .._utils.frames import column_keys, take_columns
 from .._utils.validation import Array, abbreviate
 
 Keys = tuple[Hashable, ...]
@@ -16,7 +17,7 @@ Keys = tuple[Hashable, ...]
 
 def spelling(name: Hashable) -> str:
     """A name as text, so that 1, 1.0 and the "1" of a CSV file's header are equal."""
-    return str(name).removesuffix(".0")
+    return re.sub(r"^(-?\d+)\.0$", r"\1", str(name))
 
 
 def are_positions(keys: Sequence[Hashable]) -> bool:
@@ -32,7 +33,8 @@ def are_default(keys: Sequence[Hashable]) -> bool:
 def find_names(wanted: Sequence[Any], keys: Sequence[Any]) -> list[int] | None:
     """The wanted names' positions among the keys; None unless each is there once."""
     spelt = list(map(spelling, wanted)), list(map(spelling, keys))
-    for names, available in ((wanted, keys), spelt):
+    are_text = all(isinstance(name, str) for name in (*wanted, *keys))
+    for names, available in [(wanted, keys), spelt][: 2 - are_text]:
         counts = Counter(available)
         if len(set(names)) == len(names) and all(counts[name] == 1 for name in names):
             position = {name: i for i, name in enumerate(available)}

@@ -1,6 +1,6 @@
 """A checked table of the members' answers, and what goes with its rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -20,17 +20,6 @@ from .._utils.validation import Array, check_weights
 from .layout import Layout
 from .probabilities import check_probabilities
 
-#: Ways in which the input was probably not read as it was meant.
-Misreading = Literal[
-    "other labels",
-    "row order",
-    "other class",
-    "row numbers",
-    "gap marker",
-    "empty cells",
-    "two values",
-    "open answers",
-]
 AnswerKind = Literal["classes", "open", "correct"]
 
 
@@ -78,7 +67,6 @@ class Predictions:
     rows: Array | None = None
     #: How many were dropped for having no truth or no answer.
     n_left_out: int = 0
-    misread: frozenset[Misreading] = frozenset()
     #: False in the rows whose `y_true` is a filler; None if there are none.
     has_truth: Array | None = None
     #: Where `y_pred` holds labels, the scores behind them, by the name of the method.
@@ -119,9 +107,6 @@ class Predictions:
                 f'With missing="wrong" a missing answer is an error, but it has no '
                 f'{what}. Pass missing="skip", or measure right or wrong.'
             )
-
-    def with_doubts(self, misread: Iterable[Misreading]) -> "Predictions":
-        return replace(self, misread=self.misread.union(misread))
 
     def weighted(self, sample_weight: ArrayLike | None) -> "Predictions":
         """A table that was read without weights, with one for each row of its input."""

@@ -1,7 +1,7 @@
 """The one reader of a table of answers, at fit and at predict.
 
-Both go the same way: from the container to an array, from its columns to members, and
-then through the checks for input that was probably meant otherwise.
+Both go the same way: rows are matched by label, the container becomes an array, its
+columns become members, and what was probably meant otherwise is refused.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,42 +17,36 @@ from .._utils.arrays import (
     NoSamplesError,
     as_array,
     check_same_family,
-    column_keys,
     column_names,
     distinct_labels,
     encode,
     family,
     gather,
     has_fractions,
-    is_dict,
-    take_columns,
 )
 from .._utils.fitting import find_classes
+from .._utils.frames import category_order, column_keys, is_dict, take_columns
 from .._utils.validation import Array, abbreviate, check_choice, check_weights, warn
-from .answer_kinds import (
-    check_kind,
-    check_open_answers,
-    open_in_codes,
-    read_kind,
-    truth_of_marks,
-)
-from .answer_log import AnswerLog, by_item
+from .answer_kinds import check_kind, open_in_codes, read_kind, truth_of_marks
+from .answer_log import AnswerLog, as_columns, by_item
 from .answers import LongTable
 from .containers import MISSING, Cells, read_sparse
-from .label_checks import check_answers
+from .file_checks import check_frame
 from .layout import Layout
-from .log_reader import check_log, holds_labels, numbers_of_log, read_log, widen_log
-from .long_frames import check_column_names, check_column_values
-from .misreadings import (
-    check_bookkeeping,
-    check_row_order,
-)
-from .names import Keys, align_classes, are_default, find_names
+from .log_reader import holds_labels, numbers_of_log, read_log, widen_log
+from .names import Keys, align_classes, are_default
 from .predictions import AnswerKind, Predictions
 from .probabilities import are_unit_outputs, check_probabilities
+from .refusals import (
+    check_class_order,
+    check_labels,
+    check_no_marker,
+    check_open_answers,
+)
+from .row_labels import matched
 from .score_columns import LAYOUTS, columns_of_scores, detect_class_columns
+from .spelling import check_one_spelling
 from .task import TASKS, infer_task, two_classes
-from .truth import ABOUT_NO_TRUTH as ABOUT_NO_TRUTH
 from .truth import read_groups, read_truth
 
 
@@ -98,18 +92,19 @@ def read_table(
     if kind != "classes":
         check_kind(kind, task, expect, layout)
         task = "labels"
-    if isinstance(table, AnswerLog) and not for_estimator:
-        log = read_log(table, y, sample_weight, arguments, missing)
+    if isinstance(table, AnswerLog) and not (for_estimator and task != "regression"):
+        log = read_log(table, y, sample_weight, arguments, missing, listed)
         groups = by_item(table, groups, "groups", needs_all=True)
         if kind != "classes" or holds_labels(log, task, expect):
-            return _table_of_log(log, kind, labels, names, groups, as_codes)
+            return _table_of_log(log, table, kind, listed, names, groups, as_codes)
         table, y, sample_weight = numbers_of_log(log)
-        names = log.names if names is None else names
+        table = dict(zip(log.layout.keys, table.T))  # type: ignore[union-attr, arg-type]
         missing = "skip" if missing == "raise" else missing
+    beside = {y_name: y, "sample_weight": sample_weight, "groups": groups}
+    table, y, sample_weight, groups = matched(**{name: table}, **beside)
     keys = column_keys(table)
-    check_column_names(keys, name)
     values = table if is_dict(table) or sparse.issparse(table) else gather(table, name)
-    truth, no_truth = read_truth(y, y_name, missing, for_estimator)
+    truth, no_truth = read_truth(y, y_name, missing, for_estimator, listed)
     known = truth if truth is None or no_truth is None else truth[~no_truth][:, None]
 
     @cache
@@ -118,24 +113,23 @@ def read_table(
             return listed
         return distinct_labels(known)
 
-    beside = {y_name: y, "sample_weight": sample_weight, "groups": groups}
-    doubts = check_row_order(table, name, **beside)
     class_keys: tuple[Keys, ...] = ()
     if is_dict(table) and any(map(column_keys, table.values())):
         values, class_keys = align_classes(table, name, classes())
     if sparse.issparse(table) and task not in TASKS.values():
-        values, suspected = read_sparse(table, name, known, labels)
-        doubts |= suspected
+        values = read_sparse(table, name, known, labels)
     values = gather(values, name)
+    members_first = keys is None and _has_members_first(values, truth, layout, name)
+    values = values.swapaxes(0, 1) if members_first else values
     _check_shapes(values, truth, arguments)
-    check_column_values(values, keys, name)
-    doubts |= check_bookkeeping(values, keys, truth, name)
-    cells = Cells.of(
-        values, name, missing, keys, for_blend=for_estimator and task != "labels"
-    )
+    check_frame(values, keys, truth, name)
+    for_blend = for_estimator and task != "labels"
+    spelt = known if listed is None else listed
+    cells = Cells.of(values, name, missing, keys, for_blend=for_blend, classes=spelt)
     if cells.gaps is not None and cells.gaps.all():
         raise NoSamplesError(f"Every value of {name} is missing, so it has no answer.")
 
+    layout = "auto" if values.ndim == 3 else layout
     if task is None and layout != "auto":
         task = "probabilities" if are_unit_outputs(None, cells.values) else None
     check_values(cells.values, task, name, kind)
@@ -182,9 +176,11 @@ def read_table(
         groups=read_groups(groups, len(answers)),
         has_truth=has_truth,
     )
-    if task is None:
-        task, suspected = infer_task(predictions, expect, name)
-        doubts |= suspected
+    # A combiner learns what a label means, and the sign of a margin.
+    is_stated = listed is not None or (for_estimator and task != "probabilities")
+    task = task or infer_task(predictions, expect, name)
+    if task == "labels" and labels is None and not for_estimator and kind == "classes":
+        predictions = replace(predictions, labels=_as_labels(category_order(table)))
     predictions = replace(predictions, task=task, answer_kind=kind)
     if task in TASKS.values():
         fill_in = expect != "regression"
@@ -193,13 +189,9 @@ def read_table(
         )
     elif truth is not None and (kind == "open" or not for_estimator):
         check_same_family(truth, y_name, answers, name)
-    if kind == "classes":
-        doubts |= check_answers(predictions, known, arguments, for_estimator)
-    elif kind == "open":
-        doubts |= check_open_answers(predictions, name, y_name)
-        predictions = (
-            predictions if for_estimator else open_in_codes(predictions, y_name)
-        )
+    _refuse_misreadings(predictions, known, arguments, is_stated)
+    if kind == "open" and not for_estimator:
+        predictions = open_in_codes(predictions, y_name)
     where = Layout(
         task,
         member_names,
@@ -208,8 +200,48 @@ def read_table(
         predictions.labels if task in TASKS.values() else None,
         keys,
         class_keys,
+        members_first,
     )
-    return replace(predictions, misread=frozenset(doubts), layout=where)
+    return replace(predictions, layout=where)
+
+
+def _as_labels(order: list[Any] | None) -> Array | None:
+    return None if order is None else as_array(order, "The categories")
+
+
+def _refuse_misreadings(
+    table: Predictions, known: Array | None, arguments: tuple[str, str], is_stated: bool
+) -> None:
+    """Apply the rule for the table's task. `is_stated` says that its classes are."""
+    if table.answer_kind == "open":
+        check_open_answers(table, arguments)
+    elif table.task == "regression":
+        check_no_marker(table, known, arguments[0])
+    elif is_stated or known is None or table.answer_kind != "classes":
+        return
+    elif table.task == "labels":
+        check_one_spelling(known, arguments[1])
+        check_labels(table, known, arguments)
+    elif table.task != "bits" and table.labels is not None and known.shape[1] == 1:
+        check_class_order(table, arguments[0])
+
+
+def _has_members_first(values: Array, y: Array | None, layout: str, name: str) -> bool:
+    """Whether an array has the shape (members, rows, classes), by y or by `layout`."""
+    if layout == "members_first" and values.ndim != 3:
+        raise ValueError(
+            f'With layout="members_first", {name} must have the shape (n_members, '
+            f"n_samples, n_classes); got {values.shape}."
+        )
+    if values.ndim != 3 or layout != "auto":
+        return layout == "members_first"
+    if y is None and len(values) < values.shape[1]:
+        raise ValueError(
+            f"{name} of shape {values.shape} may have its samples or its members "
+            'first. Pass layout="members_first" for (n_members, n_samples, n_classes), '
+            'or layout="member_class" for (n_samples, n_members, n_classes).'
+        )
+    return y is not None and len(values) != len(y) == values.shape[1]
 
 
 def _read_names(names: Sequence[str], n_members: int) -> list[str]:
@@ -220,6 +252,7 @@ def _read_names(names: Sequence[str], n_members: int) -> list[str]:
 
 def _table_of_log(
     log: LongTable,
+    source: AnswerLog,
     kind: AnswerKind,
     labels: Array | None,
     names: Sequence[str] | None,
@@ -231,12 +264,19 @@ def _table_of_log(
     _check_members(shape[1], shape, log.y_true)
     if names is not None:
         log = replace(log, names=_read_names(names, shape[1]))
-    doubts = check_log(log, kind, labels, ("y_pred", "y_true"), False)
+    if kind != "correct" and log.y_true is not None:
+        sample, arguments = (
+            replace(log.sample(), answer_kind=kind),
+            ("y_pred", "y_true"),
+        )
+        if sample.y_true is not None and log.truths is not None:
+            _refuse_misreadings(sample, log.truths, arguments, labels is not None)
+    if labels is None and kind == "classes":
+        labels = _as_labels(source._order)
     return replace(
         widen_log(log, kind, labels, as_codes),
         answer_kind=kind,
         groups=read_groups(groups, shape[0]),
-        misread=frozenset(doubts),
     )
 
 
@@ -255,12 +295,14 @@ def read_like(
     The other columns may hold anything, and a table with names may lack them. `labels`
     are the answers that fit knew, and `owner` is the estimator's name.
     """
+    if isinstance(table, AnswerLog) and layout.task == "regression":
+        table, missing = as_columns(table, "X", layout.keys), "skip"
     columns, keys = layout.columns[members], column_keys(table)
-    fitted = [layout.keys[i] for i in columns.ravel()] if layout.keys else None
-    has_members = fitted and keys and find_names(fitted, keys) is not None
-    if not has_members:
-        check_column_names(keys, "X")
-    positions = layout.find_columns(keys, columns.ravel(), "X")
+    try:
+        positions = layout.find_columns(keys, columns.ravel(), "X")
+    except ValueError:
+        check_frame(gather(table, "X"), keys, None, "X")  # which may know the cause
+        raise
     if positions is None:
         _warn_of_lost_names(table, keys, layout.keys, owner)
         positions, shape = columns.ravel(), layout.shape
@@ -270,15 +312,19 @@ def read_like(
     if keys is not None and len(keys) == shape[0] and not is_whole:
         table, is_whole = take_columns(table, positions.tolist()), True
         keys, shape = column_keys(table), (len(positions), *shape[1:])
-    check_row_order(table, "X")
+    (table,) = matched(X=table)
     if is_dict(table) and any(map(column_keys, table.values())):
         table, _ = align_classes(table, "X", layout.labels, layout.class_keys)
     if sparse.issparse(table) and labels is not None:
-        table, _ = read_sparse(table, "X", None, labels)
+        table = read_sparse(table, "X", None, labels)
     values = gather(table, "X")
+    if values.ndim == 3 and keys is None:
+        fits = len(values) == shape[0], values.shape[1] == shape[0]
+        if fits[0] and (layout.members_first or not fits[1]):
+            values = values.swapaxes(0, 1)
     _check_shapes(values, None, ("X", "y"))
-    if not has_members:
-        check_column_values(values, keys, "X")
+    if keys is None or keys != layout.keys or values.dtype.kind in "OU":
+        check_frame(values, keys, None, "X")
     if values.shape[1:] != shape:
         raise ValueError(
             f"X has {values.shape[1]} features, but {owner} is expecting {shape[0]} "
@@ -292,6 +338,7 @@ def read_like(
         missing,
         keys,
         for_blend=layout.task in ("regression", *TASKS.values()),
+        classes=labels,
     )
     check_values(cells.values, layout.task, "X", kind)
     grouped = cells.grouped(np.arange(columns.size).reshape(columns.shape))
@@ -303,9 +350,12 @@ def read_like(
         answers = np.ascontiguousarray(answers)
     elif labels is not None and (answered is None or answered.any()):
         check_same_family(answers, "X", labels, "the X of fit")
-    return Predictions(
+    read = Predictions(
         None, answers, None, names, layout.labels, layout.task, asked, answered
     )
+    if layout.task == "regression":
+        check_no_marker(read, None, "X")
+    return read
 
 
 def _check_shapes(values: Array, y: Array | None, arguments: tuple[str, str]) -> None:
@@ -319,8 +369,7 @@ def _check_shapes(values: Array, y: Array | None, arguments: tuple[str, str]) ->
     if y is not None and len(y) != len(values):
         cure = "Give both the same samples."
         if values.shape[1] == len(y):
-            swap = f"{name}.T" if values.ndim == 2 else "np.stack(members, axis=1)"
-            cure = f"It seems to have a row for each member: pass {swap}."
+            cure = f"It seems to have a row for each member: pass {name}.T."
         raise ValueError(
             f"Found inconsistent numbers of samples: {y_name} has {len(y)} samples, so "
             f"{name} must have shape ({len(y)}, n_members); got {values.shape}. {cure}"

@@ -12,7 +12,7 @@ from .containers import Cells
 from .names import Keys, spelling
 from .probabilities import are_unit_outputs, sum_tolerance
 
-LAYOUTS = ("auto", "member_class", "member")
+LAYOUTS = ("auto", "member_class", "member", "members_first")
 _ABOUT_LABELS = "If y lacks a class that has a column, list them all in labels."
 
 

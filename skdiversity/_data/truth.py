@@ -5,6 +5,8 @@ from typing import Any
 from .._utils.arrays import as_array, encode_by_appearance, read_with_gaps
 from .._utils.fitting import one_target
 from .._utils.validation import Array
+from .containers import with_blanks
+from .spelling import classes_of_truth, respell
 
 ABOUT_NO_TRUTH = 'Pass missing="skip" to leave out the samples that have no truth.'
 
@@ -23,13 +25,17 @@ def read_groups(groups: Any, n_samples: int, name: str = "groups") -> Array | No
 
 
 def read_truth(
-    y: Any, name: str, missing: str, is_one_column: bool
+    y: Any, name: str, missing: str, is_one_column: bool, labels: Array | None = None
 ) -> tuple[Array | None, Array | None]:
     """The truth in two dimensions, and a mask of its gaps. None if all is unknown."""
     if y is None:
         return None, None
     refusal = ABOUT_NO_TRUTH if missing == "raise" else None
     truth, _, gaps = read_with_gaps(y, name, refusal, may_be_empty=is_one_column)
+    truth, blanks = respell(
+        truth, classes_of_truth(truth) if labels is None else labels
+    )
+    gaps = with_blanks(gaps, blanks, name, refusal)
     if is_one_column:
         truth = one_target(truth)
     if truth.ndim > 2:

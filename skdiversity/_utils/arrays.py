@@ -1,25 +1,22 @@
 """Users' labels and numbers as arrays, and arrays as integer codes."""
 
 import reprlib
-import sys
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from decimal import Decimal
 from itertools import repeat
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_into_series
 from scipy import sparse
 
+from .frames import as_frame, column_keys, holds_own_gaps, is_dict, series_to_array
 from .validation import Array, abbreviate
 
 
 class NoSamplesError(ValueError):
     """Nothing is left of a table once its gaps are left out."""
-
-
-def is_dict(table: Any) -> bool:
-    """Whether a table is a dict of columns. One sparse format is a dict of cells."""
-    return isinstance(table, Mapping) and not sparse.issparse(table)
 
 
 def row_blocks(n_rows: int, width: int, cells: int = 2**18) -> Iterator[slice]:
@@ -46,14 +43,21 @@ def as_array(values: Any, name: str) -> Array:
 
 
 def read_with_gaps(
+    values: Any, name: str, refusal: str | None = None, *, may_be_empty: bool = False
+) -> tuple[Array, Array | None, Array | None]:
+    """The first three results of `read_values`."""
+    return read_values(values, name, refusal, may_be_empty=may_be_empty)[:3]
+
+
+def read_values(
     values: Any,
     name: str,
     refusal: str | None = None,
     *,
     may_be_empty: bool = False,
     columns: Sequence[Hashable] | None = None,
-) -> tuple[Array, Array | None, Array | None]:
-    """An array; where it was masked; and where it was masked, NaN, None or NA.
+) -> tuple[Array, Array | None, Array | None, set[Any]]:
+    """An array, its mask, its gaps (masked, NaN, None, NA), and any distinct objects.
 
     The gaps are filled with the first value that is there, or with 0 if the array
     `may_be_empty` and is. Given the cure as a `refusal`, an unmasked gap is an error.
@@ -62,21 +66,24 @@ def read_with_gaps(
     array = gather(values, name)
     masked = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
     array = np.asarray(array)
-    gaps = _find_gaps(array, masked, name, refusal)
+    distinct = _distinct_objects(array, name) if array.dtype.kind == "O" else set()
+    absent = _absent_among(distinct)
+    gaps = _find_gaps(array, absent, masked, name, refusal)
     if gaps is not None:
         if gaps.all():
             if may_be_empty:
-                return np.zeros(array.shape), masked, gaps
+                return np.zeros(array.shape), masked, gaps, set()
             raise NoSamplesError(
                 f"Every value of {name} is missing. Pass some answers."
             )
-        array = _fill(array, gaps)
+        array = fill_gaps(array, gaps)
     if array.dtype.kind == "O":
-        array = _settle_objects(array, gaps, columns, name)
-    return array, masked, gaps
+        distinct = distinct - absent if masked is None else _distinct_objects(array)
+        array = _settle_objects(array, distinct, gaps, columns, name)
+    return array, masked, gaps, distinct
 
 
-def _fill(array: Array, gaps: Array) -> Array:
+def fill_gaps(array: Array, gaps: Array) -> Array:
     """A copy with the first value that is there in every gap."""
     first = np.unravel_index(gaps.argmin(), gaps.shape)
     filled = np.empty_like(array)
@@ -93,6 +100,54 @@ def _fill(array: Array, gaps: Array) -> Array:
     return filled
 
 
+def _is_inexact(array: Array) -> bool:
+    """Whether floats are so large that they may have been other whole numbers."""
+    return array.dtype.kind == "f" and bool((np.abs(array) >= 2.0**53).any())
+
+
+def _join_columns(columns: list[Array]) -> Array:
+    """Columns side by side; as objects, unless one type holds all of them exactly."""
+    stack = np.ma.stack if any(map(np.ma.isMaskedArray, columns)) else np.stack
+    kinds = {column.dtype.kind for column in columns}
+    if len(kinds) == 1 or kinds <= set("biuf"):
+        # Stacking by column and viewing by row saves a strided copy.
+        joined = stack(columns).swapaxes(0, 1)
+        if len(kinds) == 1 or not _is_inexact(joined):
+            return joined
+    return stack([column.astype(object) for column in columns], axis=1)
+
+
+def _frame_to_array(table: Any) -> Array:
+    frame = as_frame(table)
+    dtypes = set(frame.schema.values())
+    if len(dtypes) == 1 and (
+        holds_own_gaps(dtype := dtypes.pop()) or dtype.is_integer()
+    ):
+        array = np.asarray(table)  # often a view
+        if not dtype.is_integer() or array.dtype.kind in "iu":
+            return array
+    columns = list(map(series_to_array, frame.iter_columns()))
+    return _join_columns(columns) if columns else np.empty(frame.shape)
+
+
+def _list_to_array(values: Any) -> Array:
+    """numpy would spell a gap among strings, pad them all, and round large integers."""
+    if values and all(hasattr(item, "shape") for item in values):
+        has_masks = any(map(np.ma.isMaskedArray, values))
+        if has_masks or len({np.asarray(item).dtype.kind for item in values}) == 1:
+            return np.ma.stack(values) if has_masks else np.asarray(values)
+    objects = np.array(values, dtype=object)
+    types = set(map(type, objects.flat))
+    if not any(issubclass(each, str | bytes) for each in types):
+        array = np.asarray(values)
+        return objects if _is_inexact(array) else array
+    if any(issubclass(each, list | tuple | np.ndarray) for each in types):
+        raise ValueError("rows of unequal length")
+    is_short = all(issubclass(each, str) for each in types)
+    is_short = is_short and max(map(len, objects.flat)) <= 32
+    return objects.astype(str) if is_short else objects
+
+
 def gather(values: Any, name: str) -> Array:
     """Any container as an array, which is masked if the container was."""
     if is_dict(values) and values:
@@ -102,23 +157,20 @@ def gather(values: Any, name: str) -> Array:
             raise ValueError(
                 f"The columns of {name} must all have one shape: {abbreviate(shapes)}."
             )
-        if len({column.dtype.kind in "biuf" for column in columns}) > 1:
-            columns = [column.astype(object) for column in columns]
-        return np.ma.stack(columns, axis=1)
-    is_list = isinstance(values, list | tuple)
-    try:
-        if sparse.issparse(values):
-            array = values.toarray()
-        elif is_list and any(map(np.ma.isMaskedArray, values[:1])):
-            array = np.ma.stack(values)
-        else:
-            array = values if np.ma.isMaskedArray(values) else np.asarray(values)
-            if array.dtype.kind in "US" and is_list:
-                # numpy spells a NaN or a number among strings as text.
-                objects = np.asarray(values, dtype=object)
-                array = array if (objects == array).all() else objects
-    except ValueError as error:
-        raise ValueError(f"The rows of {name} must all have one length.") from error
+        return _join_columns(columns)
+    if is_into_dataframe(values):
+        array = _frame_to_array(values)
+    elif is_into_series(values):
+        array = series_to_array(values)
+    elif sparse.issparse(values):
+        array = values.toarray()
+    elif isinstance(values, list | tuple):
+        try:
+            array = _list_to_array(values)
+        except ValueError as error:
+            raise ValueError(f"The rows of {name} must all have one length.") from error
+    else:
+        array = values if np.ma.isMaskedArray(values) else np.asarray(values)
     if array.ndim == 0:
         raise TypeError(
             f"{name} must be an array, a list or a frame; got {reprlib.repr(values)}."
@@ -135,24 +187,33 @@ def gather(values: Any, name: str) -> Array:
     return array.astype(object) if array.dtype.kind == "T" else array
 
 
-def _is_missing(block: Array) -> Array:
-    if block.dtype.kind != "O":
-        return np.isnan(block)
-    # pandas' NA will not say whether it equals itself, and exists only with pandas.
-    if pandas := sys.modules.get("pandas"):
-        return pandas.isna(block)
-    return (block != block) | np.equal(block, np.array(None))
+def is_absent(value: Any) -> bool:
+    """Whether it is None, or not known to equal itself, as NaN, NaT and NA are not."""
+    is_same = value == value
+    return value is None or not (is_same is True or is_same is np.True_)
+
+
+def _absent_among(distinct: set[Any]) -> set[Any]:
+    """The values that stand for a gap. Among numbers, blank text does too."""
+    absent = set(filter(is_absent, distinct))
+    texts = {value for value in distinct if isinstance(value, str)}
+    has_numbers = len(absent) + len(texts) < len(distinct)
+    return absent | {text for text in texts if has_numbers and not text.strip()}
 
 
 def _find_gaps(
-    array: Array, masked: Array | None, name: str, refusal: str | None
+    array: Array, absent: set[Any], masked: Array | None, name: str, refusal: str | None
 ) -> Array | None:
-    if array.dtype.kind not in "fMmO":
+    if array.dtype.kind not in "fMm" and not absent:
         return masked
     gaps = None if masked is None else masked.copy()
     for rows in row_blocks(len(array), array[:1].size):
         block, is_float = array[rows], array.dtype.kind == "f"
-        odd = ~np.isfinite(block) if is_float else _is_missing(block)
+        if absent:
+            found = map(absent.__contains__, block.ravel().tolist())
+            odd = np.fromiter(found, bool, block.size).reshape(block.shape)
+        else:
+            odd = ~np.isfinite(block)
         if masked is not None:
             odd = odd & ~masked[rows]
         if not odd.any():
@@ -173,21 +234,22 @@ def _find_gaps(
     return gaps
 
 
-def _distinct_objects(array: Array) -> set[Any]:
+def _distinct_objects(array: Array, name: str = "") -> set[Any]:
     distinct: set[Any] = set()
-    for rows in row_blocks(len(array), array[:1].size):
-        distinct.update(array[rows].ravel("K").tolist())
-    return distinct
-
-
-def _settle_objects(array: Array, gaps: Array | None, columns: Any, name: str) -> Array:
-    """Check an array of objects, and unbox it if it holds numbers."""
     try:
-        distinct = _distinct_objects(array if gaps is None else array[~gaps])
+        for rows in row_blocks(len(array), array[:1].size):
+            distinct.update(array[rows].ravel("K").tolist())
     except TypeError as error:
         raise TypeError(
             f"Each value of the {name} argument must be a string or a number: {error}."
         ) from error
+    return distinct
+
+
+def _settle_objects(
+    array: Array, distinct: set[Any], gaps: Array | None, columns: Any, name: str
+) -> Array:
+    """Check an array of objects, and unbox its numbers unless that would merge some."""
     families = {_family(value) for value in distinct}
     if len(families) > 1:
         raise ValueError(
@@ -196,10 +258,18 @@ def _settle_objects(array: Array, gaps: Array | None, columns: Any, name: str) -
         )
     if families != {"numbers"}:
         return array
-    numbers = array.astype(np.array(list(distinct)).dtype)
     if np.inf in distinct or -np.inf in distinct:
-        _find_gaps(numbers, None, name, None)
-    return numbers
+        _find_gaps(array.astype(float), set(), None, name, None)
+    typed = np.array(list(distinct))
+    if typed.dtype.kind == "O" or _is_inexact(typed):
+        is_whole = all(value == int(value) and abs(value) < 2**63 for value in distinct)
+        typed = np.array(list(distinct), dtype=object).astype(
+            "i8" if is_whole else "f8"
+        )
+    is_exact = len(np.unique(typed)) == len(distinct) and not (
+        _is_inexact(typed) and set(typed.tolist()) != distinct
+    )
+    return array.astype(typed.dtype) if is_exact else array
 
 
 def _odd_columns(array: Array, gaps: Array | None, names: Any) -> str:
@@ -216,7 +286,7 @@ def _odd_columns(array: Array, gaps: Array | None, names: Any) -> str:
 
 
 def _family(value: Any) -> str:
-    if isinstance(value, Real | np.bool_):
+    if isinstance(value, Real | np.bool_ | Decimal):
         return "numbers"
     if isinstance(value, str):
         return "strings"
@@ -249,7 +319,8 @@ def has_fractions(array: Array) -> bool:
 def distinct_labels(array: Array) -> Array:
     """The sorted distinct values, without a sorted copy of the whole array."""
     if array.dtype.kind == "O":
-        labels = sorted(_distinct_objects(array), key=str)
+        is_numeric = array.size and family(array) == "numbers"
+        labels = sorted(_distinct_objects(array), key=None if is_numeric else str)
         return np.fromiter(labels, dtype=object)
     blocks = row_blocks(len(array), array[:1].size)
     return np.unique(np.concatenate([np.unique(array[rows]) for rows in blocks]))
@@ -266,6 +337,8 @@ def encode(array: Array, labels: Array) -> Array:
             positions = map(position.get, array[rows].ravel().tolist(), repeat(unknown))
             codes[rows] = np.fromiter(positions, codes.dtype).reshape(codes[rows].shape)
         return codes
+    if not unknown:
+        return np.zeros_like(codes)
     order = np.argsort(labels)
     for rows in blocks:
         nearest = order.take(np.searchsorted(labels[order], array[rows]), mode="clip")
@@ -279,25 +352,6 @@ def encode_by_appearance(array: Array) -> Array:
         array = encode(array, distinct_labels(array))
     _, first, codes = np.unique(array, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[codes]
-
-
-def column_keys(table: Any) -> tuple[Hashable, ...] | None:
-    """The column names of a frame, or the keys of a dict, in their own types."""
-    if is_dict(table):
-        return tuple(table)
-    # A pyarrow table's `columns` are its data.
-    names = "column_names" if hasattr(type(table), "column_names") else "columns"
-    return tuple(getattr(table, names, ())) or None
-
-
-def take_columns(table: Any, positions: Sequence[int]) -> Any:
-    """Some columns of a frame or a dict, in the same kind of container."""
-    if is_dict(table):
-        items = list(table.items())
-        return dict(items[position] for position in positions)
-    if hasattr(type(table), "column_names"):
-        return table.select(list(positions))
-    return getattr(table, "iloc", table)[:, list(positions)]
 
 
 def spread_rows(n_rows: int, most: int) -> Array:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_into_series
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
@@ -17,6 +19,7 @@ from sklearn.model_selection import (
 from sklearn.utils import check_consistent_length, get_tags, indexable
 
 from .arrays import as_array, encode_by_appearance
+from .frames import is_dict, row_index
 from .validation import Array, check_integer
 
 #: The training and the test positions of each fold.
@@ -29,10 +32,14 @@ def take_rows(data: Any, rows: Array) -> Any:
         return None
     if isinstance(data, list | tuple):
         return [data[row] for row in rows]
-    if type(data).__module__.startswith("pyarrow"):
-        return data.take(rows)
-    data = indexable(data)[0]
-    return getattr(data, "iloc", data)[rows]
+    if row_index(data) is not None and not is_dict(data):
+        return data.iloc[rows]
+    if is_into_dataframe(data) or is_into_series(data):
+        positions = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return nw.from_native(data, eager_only=True, allow_series=True)[
+            positions
+        ].to_native()
+    return indexable(data)[0][rows]
 
 
 def takes_kernel(model: Any) -> bool:

@@ -12,14 +12,16 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.answer_log import AnswerLog, by_item
 from .._data.drift import Profile
-from .._data.label_checks import check_new_labels
 from .._data.layout import Layout
 from .._data.names import are_default
 from .._data.predictions import Predictions
 from .._data.reader import read_like, read_table
-from .._utils.arrays import is_dict
+from .._data.refusals import check_new_labels
+from .._data.row_labels import matched
 from .._utils.fitting import find_classes, require_target
+from .._utils.frames import is_dict
 from .._utils.persistence import Versioned
 from .._utils.validation import Array, check_choice
 from ..members._outputs import MemberOutputs, make_outputs, plain_rule, read_y
@@ -27,6 +29,18 @@ from ._budget import Budget, check_budget
 
 STRATEGIES = ("blend", "average", "best")
 _Self = TypeVar("_Self", bound="TableCombiner")
+
+
+class ScoresByLabel:
+    """Goes before scikit-learn's mixin, whose `score` matches rows by position."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy or R^2 of `predict`. Rows are matched as in `fit`."""
+        if isinstance(X, AnswerLog):
+            y = by_item(X, y, "y", needs_all=True)
+            sample_weight = by_item(X, sample_weight, "sample_weight", needs_all=True)
+        X, y, sample_weight = matched(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)  # type: ignore[misc]
 
 
 class TableCombiner(Versioned, BaseEstimator):
@@ -157,6 +171,7 @@ class TableCombiner(Versioned, BaseEstimator):
                 f"{type(self).__name__} sees only labels, so it has no {response}. Use "
                 "a measure on labels."
             )
+        X, y = matched(X=X, y=y)
         table = self._read_new(X, members, labels)
         if labels is not None:
             check_new_labels(table, labels)

@@ -11,6 +11,7 @@ from .._utils.persistence import Versioned
 from .._utils.rendering import one_line
 from .._utils.validation import Array
 from ..members import member_outputs
+from ..members._discovery import check_same_labels
 from ..metrics._evaluation import Evaluation
 from ..metrics._input import read_predictions
 from ..metrics._registry import MEASURES
@@ -158,7 +159,9 @@ class KappaErrorDisplay(Versioned):
             Already drawn.
         """
         pyplot()
-        table = member_outputs(estimator, X, y).table.weighted(sample_weight)
+        outputs = member_outputs(estimator, X, y)
+        check_same_labels(outputs)
+        table = outputs.table.weighted(sample_weight)
         evaluation = Evaluation.of_model(table, {"delta": delta})
         return cls._of(evaluation).plot(ax, name=name)
 

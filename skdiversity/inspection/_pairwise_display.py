@@ -14,6 +14,7 @@ from .._utils.persistence import Versioned
 from .._utils.rendering import number
 from .._utils.validation import Array
 from ..members import member_outputs
+from ..members._discovery import check_same_labels
 from ..metrics import Measure
 from ..metrics._evaluation import Evaluation, check_parameters
 from ..metrics._registry import get_measure
@@ -204,6 +205,7 @@ class PairwiseDiversityDisplay(Versioned):
         def display_of(model: Any) -> "PairwiseDiversityDisplay":
             response = "predict" if requested is None else response_for(requested)
             outputs = member_outputs(model, X, y, response=response)
+            check_same_labels(outputs)
             table = outputs.table.weighted(sample_weight)
             signed = table.task == "regression" and params.get("delta") is None
             chosen = requested or get_measure(

@@ -9,8 +9,9 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.refusals import check_labels
 from .._losses.replay import RESPONSES
-from .._utils.arrays import n_rows
+from .._utils.arrays import distinct_labels, n_rows
 from .._utils.splitting import take_rows
 from .._utils.validation import Array, check_choice, check_flag
 from ._combining_rules import ModelRule, Transformed, explains, flat
@@ -88,6 +89,20 @@ def check_enough_members(outputs: MemberOutputs, model: Any) -> None:
     if outputs.kind == "output code" and outputs.classes is not None:
         check_dichotomies(len(outputs.classes), look_inside(model).model)
     check_two_members(len(outputs.names), "model")
+
+
+def check_same_labels(outputs: MemberOutputs, is_list: bool = False) -> None:
+    """Refuse a fitted classifier that was trained on other labels than those of y.
+
+    A scorer does not ask this, since one fold may lack the classes of another.
+    """
+    y, classes = outputs.target, outputs.classes
+    is_labels = outputs.kind == "classifier" and outputs.table.task == "labels"
+    if not is_labels or y is None or classes is None:
+        return
+    known = distinct_labels(outputs.table.y_pred) if is_list else classes
+    if not np.isin(y, known).all():
+        check_labels(outputs.table, y, ("model", "y"), takes_labels=False)
 
 
 def is_estimator(model: Any) -> bool:

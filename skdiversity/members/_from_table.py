@@ -7,11 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.answer_kinds import (
-    MANY_LABELS,
-    check_classes_are_shared,
     numbered_within_rows,
 )
-from .._data.answers import LongTable
 from .._data.predictions import MemberScores, Predictions
 from .._data.task import TASKS
 from .._losses.ties import top_classes
@@ -72,9 +69,6 @@ def outputs_of_table(
             'If the possible answers differ by sample, pass labels="open". If they are '
             "measurements, pass delta.",
         )
-        if table.labels is None and len(classes) > MANY_LABELS:
-            doubts = check_classes_are_shared(LongTable.of(table), "y_pred")
-            table = table.with_doubts(doubts)
     rule = vote_or_mean(values, classes, weights, response, table.answered)
     rules = dict.fromkeys(["predict", response, *responses], rule)
     joined = OutOfFoldRule.of_one_model(rules, classes, len(weights))

@@ -21,8 +21,6 @@ def join_folds(
     weight: Array | None = None,
     groups: Array | None = None,
     has_truth: Array | None = None,
-    *,
-    saw_samples: bool = False,
 ) -> MemberOutputs:
     """The outputs in the order of the caller's rows, without those that are of no use.
 
@@ -64,9 +62,7 @@ def join_folds(
     rule = _join_rules(
         folds, positions, None if kind == "separate outputs" else classes, order
     )
-    return make_outputs(
-        table, classes, rule, target=target[order], kind=kind, saw_samples=saw_samples
-    )
+    return make_outputs(table, classes, rule, target=target[order], kind=kind)
 
 
 def _match_members(folds: list[MemberOutputs]) -> tuple[list[str], list[Array]]:
@@ -110,11 +106,8 @@ def _join_tables(
         blocks.append([y_true, _columns(table.y_pred, members), *masks])
     y_true, y_pred, asked, answered = (end_to_end(b, slice(None)) for b in zip(*blocks))
     answered = asked if np.array_equal(asked, answered) else answered
-    doubts = frozenset().union(*(fold._answers.misread for fold in folds))
     task = folds[0]._answers.task
-    return Predictions(
-        y_true, y_pred, None, names, None, task, asked, answered, misread=doubts
-    )
+    return Predictions(y_true, y_pred, None, names, None, task, asked, answered)
 
 
 def _join_scores(

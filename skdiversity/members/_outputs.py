@@ -88,9 +88,6 @@ class MemberOutputs(Versioned):
     (['a', 'b'], ['a', 'a'])
     """
 
-    #: Whether the model could tell that these are its training samples.
-    saw_samples = False
-
     def __init__(
         self,
         y_true: ArrayLike | None,
@@ -249,7 +246,6 @@ def make_outputs(
     *,
     target: Array | None = None,
     kind: str | None = None,
-    saw_samples: bool = False,
 ) -> MemberOutputs:
     """The outputs of a table that is already checked, and of the rule that joins it.
 
@@ -265,7 +261,6 @@ def make_outputs(
         names=answers.names,
         classes=classes,
         target=y_true if target is None else target,
-        saw_samples=saw_samples,
         _answers=answers,
         _model_rule=model_rule,
         **({} if kind is None else {"kind": kind}),
@@ -294,7 +289,6 @@ def with_answers(outputs: MemberOutputs, answers: Predictions) -> MemberOutputs:
         rule,
         target=outputs.target,
         kind=outputs.kind,
-        saw_samples=outputs.saw_samples,
     )
 
 

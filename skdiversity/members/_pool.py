@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
-from .._data.label_checks import check_labels_match
-from .._data.predictions import MemberScores, Misreading, Predictions
+from .._data.predictions import MemberScores, Predictions
 from .._data.task import TASKS
 from .._utils.arrays import (
     check_same_family,
@@ -133,14 +132,10 @@ class Pool:
                 f"The members predict one target, but y has shape {target.shape}."
             )
         task = TASKS.get(response, "regression" if classes is None else "labels")
-        doubts: set[Misreading] = set()
-        if task == "labels" and target is not None:
-            doubts = self._check_labels(target, y_pred, answered)
         y_true = None if target is None else target[:, None]
         answers = Predictions(
-            y_true, y_pred, None, self.names, None, task, asked, answered,
-            misread=frozenset(doubts), scores=scores,
-        )  # fmt: skip
+            y_true, y_pred, None, self.names, None, task, asked, answered, scores=scores
+        )
         return make_outputs(answers, classes, self._rule(answers, classes, response))
 
     def _predictions(self, X: Any, asked: Array | None) -> tuple[Array, Array | None]:
@@ -167,18 +162,6 @@ class Pool:
                 **{f.name: getattr(rule, f.name) for f in fields(self.variant)}
             )
         return ModelRule(rule, is_own, self.origin if is_own else "table")
-
-    def _check_labels(
-        self, y: Array, y_pred: Array, asked: Array | None
-    ) -> set[Misreading]:
-        """Warn of members that were trained on another spelling of the classes."""
-        labels = set(distinct_labels(y).tolist())
-        known = (member.classes for member in self.members)
-        if all(seen is not None and labels <= set(seen.tolist()) for seen in known):
-            return set()
-        return check_labels_match(
-            y, y_pred, asked, self.names, name="model", source="y"
-        )
 
     def _blocks(self, X: Any) -> Iterator[Array]:
         """The probabilities of runs of rows, holding one member's answers at a time."""

@@ -7,17 +7,18 @@ import numpy as np
 from scipy import stats
 from sklearn.exceptions import NotFittedError
 
+from .._data.samples import Samples
 from .._data.task import TASKS
 from .._utils.arrays import distinct_labels
-from .._utils.validation import warn
 from ._cross_fit import CrossFit
-from ._discovery import check_enough_members
+from ._discovery import check_enough_members, check_same_labels
 from ._join_folds import join_folds
 from ._labels_and_scores import ask_model
 from ._libraries.ensembles import named_models
 from ._libraries.quirks import classifies
-from ._libraries.training_samples import was_trained_on
-from ._member import check_fittable
+from ._libraries.training_samples import check_out_of_bag, n_trained, was_trained_on
+from ._libraries.wrappers import look_inside
+from ._member import check_fittable, fit_whole
 from ._outputs import MemberOutputs, check_two_members
 
 
@@ -32,6 +33,32 @@ def with_folds(cross: CrossFit, model: Any, cv: Any) -> CrossFit:
             f"With cv, member {name!r}" if is_list else "With cv, model", member
         )
     return cross.split(cv, any(classifies(member) for _, member in pairs))
+
+
+def as_unseen(model: Any, samples: Samples) -> tuple[Any, bool]:
+    """A fitted model, and whether it has to be read out of bag on these samples.
+
+    It has to if its trees show that it was trained on them. In another order the bags
+    are unknown, so a copy is trained on that order. Any other such model is refused.
+    """
+    X, y = samples.X, samples.y
+    in_order = was_trained_on(model, X, y, any_order=False)
+    if not (in_order or was_trained_on(model, X, y)):
+        return model, False
+    inside = look_inside(model)
+    try:
+        check_out_of_bag(inside)
+        if not in_order:
+            if n_trained(inside.model) != len(samples) or inside.is_frozen:
+                raise ValueError("Only some of them are.")
+            model = CrossFit(samples).fit_all([("model", model)], fit_whole)[0][0].model
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "These are samples that the model was trained on, so its errors on them "
+            "say nothing of new ones, and it cannot be read out of bag. Pass cv=5, or "
+            "other samples."
+        ) from error
+    return model, True
 
 
 def unseen_outputs(
@@ -60,21 +87,10 @@ def unseen_outputs(
             ) from error
         if oob:
             _check_every_class_is_out(fold)
-        outputs = join_folds(
-            [fold],
-            np.arange(len(samples)),
-            samples.weight,
-            units,
-            samples.has_truth,
-            saw_samples=not oob and was_trained_on(model, X, fold.target),
-        )
+        rows = np.arange(len(samples))
+        outputs = join_folds([fold], rows, samples.weight, units, samples.has_truth)
+        check_same_labels(outputs, isinstance(model, Mapping | list | tuple))
     check_enough_members(outputs, model)
-    if outputs.saw_samples:
-        warn(
-            "These are the samples that the model was trained on, so its errors here "
-            'say little about new ones. Pass other samples, or cv=5, or cv="oob" for a '
-            "forest or bagging."
-        )
     return outputs
 
 

@@ -1,12 +1,11 @@
 """From predictions to integer codes."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from .._data.predictions import Predictions
-from .._utils.arrays import distinct_labels, family, has_fractions, row_blocks
+from .._utils.arrays import distinct_labels, has_fractions, row_blocks
 from .._utils.validation import Array, check_integer, check_real
 from ._counts import MAX_BINS, Binned
 
@@ -134,38 +133,7 @@ def _mismatches(predictions: Predictions) -> Array:
             'absolute difference that counts as an error, or labels="open" if only the '
             "exact answer is right."
         )
-    wrong = y_pred != y_true
-    if is_open or predictions.vocabulary is not None:
-        return wrong.view(np.uint8)
-    there = ... if predictions.answered is None else predictions.answered[:1000]
-    truth, predicted = np.broadcast_arrays(y_true[:1000], y_pred[:1000])
-    missed = wrong[:1000][there]
-    if _looks_like_regression(
-        truth[there], predicted[there], missed, y_true[:1000].size
-    ):
-        warnings.warn(
-            "y_true and y_pred look like a regression on whole numbers: read as "
-            f"labels, {missed.mean():.0%} of the predictions are wrong. Pass delta, "
-            "the least absolute difference that counts as an error (0.5 for labels).",
-            UserWarning,
-            stacklevel=2,
-        )
-    return wrong.view(np.uint8)
-
-
-def _looks_like_regression(
-    y_true: Array, y_pred: Array, wrong: Array, n_targets: int
-) -> bool:
-    """Mostly wrong, on many values that seldom repeat or are nearly hit."""
-    if (
-        np.count_nonzero(wrong) < max(1, 0.7 * wrong.size)
-        or family(y_true) != "numbers"
-    ):
-        return False
-    n_values = len(np.unique(y_true))
-    misses = _absolute_errors(y_true, y_pred, slice(None))
-    near = np.mean(misses**2) < y_true.var()
-    return n_values > 10 and (near or n_values > max(20, n_targets / 5))
+    return (y_pred != y_true).view(np.uint8)
 
 
 def bin_outputs(

@@ -11,8 +11,8 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import check_random_state
 
 from .._data.answer_log import AnswerLog, by_item
-from .._data.misreadings import check_row_order
 from .._data.predictions import Predictions
+from .._data.row_labels import matched
 from .._losses.row_order import ordered_blocks
 from .._utils.arrays import encode_by_appearance, n_rows, read_with_gaps
 from .._utils.fitting import MAX_SEED
@@ -60,10 +60,9 @@ def _read_strata(strata: Any, y_true: Any, y_pred: Any, table: Predictions) -> A
             return classes
     if strata is None or isinstance(strata, str):
         return np.zeros(len(table.y_pred), dtype=np.intp)
-    if strata is not y_true and "row order" not in table.misread:
-        check_row_order(y_pred, "y_pred", strata=strata)
     if isinstance(y_pred, AnswerLog):
         strata, y_pred = by_item(y_pred, strata, "strata"), y_pred.items
+    strata = matched(y_pred=y_pred, y_true=y_true, strata=strata)[2]
     n_samples, kept = n_rows(y_pred), slice(None) if table.rows is None else table.rows
     values, _, gaps = read_with_gaps(strata, "strata")
     if values.shape not in ((n_samples,), (n_samples, 1)):

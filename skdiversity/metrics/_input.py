@@ -14,7 +14,7 @@ def read_predictions(
     y_true: Any,
     y_pred: Any,
     sample_weight: ArrayLike | None = None,
-    labels: ArrayLike | None = None,
+    labels: Any = None,
     *,
     delta: Any = None,
     as_numbers: bool = False,

@@ -21,7 +21,7 @@ def evaluation_of(
 ) -> Evaluation:
     """Check the arguments that the public functions have in common."""
     params = dict(params)
-    for key in ("sample_weight", "labels", "groups"):
+    for key in ("sample_weight", "labels", "groups", "layout"):
         if key in params:
             reading[key] = params.pop(key)
     check_parameters([measure], params, pairwise)
@@ -79,6 +79,7 @@ def diversity_score(
         ``labels="open"`` is for answers that are only compared for equality, numbers
         too, and ``labels="correct"`` for a table of right (1) and wrong (0).
         ``groups`` marks samples that belong together, for the information measures.
+        ``layout`` is as in :class:`.ProbabilityBlender`.
 
     Returns
     -------
@@ -159,6 +160,7 @@ def mutual_information_error(
     random_state: Any = None,
     groups: ArrayLike | None = None,
     missing: str = "raise",
+    labels: ArrayLike | str | None = None,
 ) -> float:
     """I_E: the mutual information among the members' errors, in nats.
 
@@ -200,6 +202,8 @@ def mutual_information_error(
     missing : {"raise", "skip", "wrong"}, default="raise"
         As in :func:`diversity_score`. Skipped answers are refused, since a joint
         measure needs whole rows.
+    labels : array-like of shape (n_classes,), "open" or "correct", default=None
+        As in :func:`diversity_score`.
 
     Returns
     -------
@@ -226,7 +230,7 @@ def mutual_information_error(
     return diversity_score(
         y_true, y_pred, measure="I_E", delta=delta, n_bins=n_bins, max_error=max_error,
         method=method, normalize=normalize, sample_weight=sample_weight,
-        random_state=random_state, groups=groups, missing=missing,
+        random_state=random_state, groups=groups, missing=missing, labels=labels,
     )  # fmt: skip
 
 
@@ -243,6 +247,7 @@ def mutual_information_specific_error(
     random_state: Any = None,
     groups: ArrayLike | None = None,
     missing: str = "raise",
+    labels: ArrayLike | str | None = None,
 ) -> float:
     """I_SE: the part of I_E that comes from samples with two errors or more.
 
@@ -252,7 +257,7 @@ def mutual_information_specific_error(
         As in :func:`mutual_information_error`.
     delta, n_bins, max_error, method, normalize, sample_weight, random_state
         As in :func:`mutual_information_error`.
-    groups, missing
+    groups, missing, labels
         As in :func:`mutual_information_error`.
 
     Returns
@@ -272,7 +277,7 @@ def mutual_information_specific_error(
     return diversity_score(
         y_true, y_pred, measure="I_SE", delta=delta, n_bins=n_bins, max_error=max_error,
         method=method, normalize=normalize, sample_weight=sample_weight,
-        random_state=random_state, groups=groups, missing=missing,
+        random_state=random_state, groups=groups, missing=missing, labels=labels,
     )  # fmt: skip
 
 
@@ -286,6 +291,7 @@ def mutual_information_outputs(
     random_state: Any = None,
     groups: ArrayLike | None = None,
     missing: str = "raise",
+    labels: ArrayLike | str | None = None,
 ) -> float:
     """I_O: the mutual information among the members' outputs, in nats.
 
@@ -299,7 +305,7 @@ def mutual_information_outputs(
     n_bins : int, default=None
         None for labels. For real outputs, the number of bins of equal width between
         the least and the greatest output.
-    method, normalize, sample_weight, random_state, groups, missing
+    method, normalize, sample_weight, random_state, groups, missing, labels
         As in :func:`mutual_information_error`.
 
     Returns
@@ -316,5 +322,5 @@ def mutual_information_outputs(
     return diversity_score(
         None, y_pred, measure="I_O", n_bins=n_bins, method=method, normalize=normalize,
         sample_weight=sample_weight, random_state=random_state, groups=groups,
-        missing=missing,
+        missing=missing, labels=labels,
     )  # fmt: skip

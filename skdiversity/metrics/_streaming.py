@@ -87,12 +87,13 @@ class PairwiseCounts(Versioned):
         sample_weight: ArrayLike | None = None,
         *,
         missing: str | None = None,
+        labels: ArrayLike | str | None = None,
     ) -> "PairwiseCounts":
         """Add a batch, of the shapes that :func:`pairwise_diversity` takes.
 
         Every batch has the same members, matched by name if they have names; an
-        empty one adds nothing. `missing` overrides that of the counts. Returns the
-        counts themselves.
+        empty one adds nothing. `missing` overrides that of the counts, and `labels` is
+        as in :func:`diversity_score`. Returns the counts themselves.
         """
         if all(isinstance(p, Sized) and len(p) == 0 for p in (y_true, y_pred)):
             return self
@@ -101,6 +102,7 @@ class PairwiseCounts(Versioned):
                 y_true,
                 y_pred,
                 sample_weight,
+                labels,
                 missing=self.missing if missing is None else missing,
                 delta=self.delta,
                 as_numbers=True,

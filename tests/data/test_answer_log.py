@@ -12,7 +12,6 @@ from scipy import sparse
 
 from skdiversity import AnswerLog, BKSCombiner, PanelCombiner
 from skdiversity._data import answers as long_form
-from skdiversity._data.answer_kinds import looks_like_marks
 from skdiversity._data.reader import read_table
 from skdiversity.members._from_table import outputs_of_table
 from skdiversity.metrics import (
@@ -23,7 +22,6 @@ from skdiversity.metrics import (
     pairwise_diversity,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:Without true labels, PanelCombiner")
 WORDS = np.array(["cat", "dog", "emu"], object)
 
 
@@ -146,13 +144,13 @@ def test_a_new_member_counts_as_an_average_one():
         panel = PanelCombiner(labels=labels).fit(log_of(frame), truth)
         alone = AnswerLog(range(3), [3, 1000, 38], ["dog"] * 3)
         worst, new, best = panel.confidence(alone)
-        assert worst < new < best
+        assert worst < new < best if truth else worst == new == best == 1
         outvoted = AnswerLog([0] * 3, [17, 1000, 1001], ["cat", "emu", "emu"])
         assert panel.predict(outvoted).tolist() == ["emu"]
     best = PanelCombiner(strategy="best").fit(log_of(frame), y)
     outvoted = AnswerLog([0] * 3, [38, 1000, 1001], ["emu", "cat", "cat"])
     assert best.predict(outvoted).tolist() == ["emu"]
-    with pytest.warns(UserWarning, match="They share none"):
+    with pytest.raises(ValueError, match="They share none"):
         best.predict(AnswerLog([0], ["ann"], ["cat"]))
 
 
@@ -219,13 +217,12 @@ def test_columns_that_do_not_go_with_the_log_are_refused(arguments, message):
 
 def test_a_log_gets_the_checks_of_a_table():
     frame, _, y = crowd(n=300)
-    with pytest.warns(UserWarning, match="no item 'other'.*The other ids are used"):
-        panel = PanelCombiner().fit(log_of(frame), {**y, "other": "cat"})
+    panel = PanelCombiner().fit(log_of(frame), {**y, "other": "cat"})
     frame.loc[frame["worker"] == 3, "label"] += "."
-    with pytest.warns(UserWarning, match="'3' answered"):
+    with pytest.warns(UserWarning, match="'3' often answered"):
         panel.predict(log_of(frame))
-    with pytest.warns(UserWarning, match="'3' answered"):
-        assert read_table(log_of(frame), y).misread == {"other labels"}
+    with pytest.raises(ValueError, match="answers of '3' are no class"):
+        read_table(log_of(frame), y)
     with pytest.raises(TypeError, match="X must be an array"):
         BKSCombiner().fit(log_of(frame), y)
 
@@ -256,7 +253,7 @@ def test_members_with_many_labels_are_no_long_frame(n_values):
 
 def test_the_empty_cells_of_a_sparse_matrix_name_the_log():
     X = sparse.csr_array(np.random.default_rng(0).integers(3, size=(30, 4)))
-    with pytest.warns(UserWarning, match="empty cells.*AnswerLog"):
+    with pytest.raises(ValueError, match="empty cells.*AnswerLog"):
         read_table(X)
     with pytest.raises(ValueError, match="past the limit.*AnswerLog"):
         read_table(sparse.coo_array(([1], ([0], [0])), shape=(10**5, 10**5)))
@@ -273,9 +270,6 @@ def test_marks_of_right_and_wrong_give_the_same_dependence(dtype):
             assert actual == pytest.approx(diversity_score(y, table, measure=measure))
         outputs = outputs_of_table(read_table(X, labels="correct"))
         assert outputs.table.answer_kind == "correct"
-        assert not looks_like_marks(outputs.table)
-    assert looks_like_marks(read_table(marks, np.ones(len(y), dtype)))
-    assert not looks_like_marks(read_table(marks, marks[3]))
 
 
 @pytest.mark.parametrize(

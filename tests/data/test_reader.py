@@ -72,9 +72,9 @@ def test_two_classes_are_never_a_regression_in_silence():
         findings(Y, MARGINS, scoring="roc_auc")
     with pytest.raises(ValueError, match="scoring is for classifiers"):
         findings(PRICE, PRICES, scoring="accuracy")
-    with pytest.warns(UserWarning, match="read as a regression"):
-        assert "two values" in findings(Y, MARGINS)["notes"]
-    with pytest.warns(UserWarning, match="read as a regression"):
+    with pytest.raises(ValueError, match="neither labels nor probabilities"):
+        findings(Y, MARGINS)
+    with pytest.raises(ValueError, match="neither labels nor probabilities"):
         diversity_score(Y, MARGINS, measure="effective_members")
 
 
@@ -117,32 +117,14 @@ def test_an_empty_cell_that_cannot_be_an_answer_was_not_asked(matrix):
     kappa = {"measure": "label_kappa"}
     expected = diversity_score(None, holed, missing="skip", **kappa)
     assert diversity_score(None, table, labels=[1, 2], **kappa) == expected
-    with pytest.warns(UserWarning, match="empty cells are read as the answer 0"):
+    with pytest.raises(ValueError, match="empty cells may mean"):
         diversity_score(None, table, **kappa)
     assert loss(Y, matrix(VOTES)) == loss(Y, VOTES)
 
 
 def test_a_sparse_table_of_numbers_far_from_zero():
-    with pytest.warns(UserWarning, match="empty cells"):
+    with pytest.raises(ValueError, match="empty cells"):
         RegressionBlender().fit(sparse.csr_array(PRICES.mask(GAPS, 0)), PRICE + 1e5)
-
-
-def test_a_number_that_stands_for_no_answer():
-    table = np.where(GAPS, -1, VOTES)
-    with pytest.warns(UserWarning, match="holds -1.*NaN"):
-        assert "gap marker" in findings(Y, table)["notes"]
-    with pytest.warns(UserWarning, match="holds -1"):
-        PanelCombiner().fit(VOTES, Y).predict(table)
-    with pytest.warns(UserWarning, match="holds -999"):
-        RegressionBlender().fit(PRICES.mask(GAPS, -999), PRICE)
-    PanelCombiner(labels=[0, 1]).fit(table, Y).predict(table)
-    assert loss(2 * Y - 1, 2 * VOTES - 1) == pytest.approx(loss(Y, VOTES))
-
-
-def test_the_wrong_column_as_y():
-    with pytest.warns(UserWarning, match="{'checked'}.*{'A', 'B'}"):
-        found = findings(["checked"] * 600, np.array(["A", "B"])[VOTES])
-    assert "other labels" in found["notes"]
 
 
 @pytest.mark.parametrize("size", [3, 4])

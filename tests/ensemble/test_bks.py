@@ -1,7 +1,6 @@
 from collections import Counter, defaultdict
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -178,20 +177,6 @@ def test_a_mask_needs_no_option_and_hides_what_is_under_it(smoothing):
         bks.predict(holed)
     bks.set_params(missing="skip").fit(holed, y)
     assert_allclose(bks.predict_proba(holed), expected)
-
-
-def test_misread_tables_are_named():
-    y = pd.Series(["Yes", "No", "No"] * 10)
-    table = pd.DataFrame({"a": y, "b": y})
-    lower = table.apply(lambda column: column.str.lower())
-    with pytest.warns(UserWarning, match="'No', 'Yes'.*'no', 'yes'"):
-        BKSCombiner().fit(lower, y)
-    with pytest.warns(UserWarning, match="'No', 'Yes'.*'no', 'yes'"):
-        BKSCombiner().fit(table, y).predict(lower)
-    with pytest.warns(UserWarning, match="same index in different orders"):
-        BKSCombiner().fit(table, y[::-1])
-    with pytest.raises(ValueError, match="'index' of X seems to number the rows"):
-        BKSCombiner().fit(table.reset_index(), y)
 
 
 def test_outputs_outlive_their_X():

@@ -104,12 +104,12 @@ def test_rows_with_no_truth_are_left_out(truth):
     assert_allclose(model.predict_proba(P), expected)
 
 
-def test_misread_tables_warn():
-    with pytest.warns(UserWarning, match="for other classes"):
+def test_misread_tables_are_refused():
+    with pytest.raises(ValueError, match="for other classes"):
         ProbabilityBlender().fit(P[..., 0], y)
-    with pytest.warns(UserWarning, match="for other classes"):
+    with pytest.raises(ValueError, match="for other classes"):
         ProbabilityBlender().fit(P3, (y3 + 1) % 3)
-    with pytest.warns(UserWarning, match="different orders"):
+    with pytest.raises(ValueError, match="different orders"):
         RegressionBlender().fit(FRAME, pd.Series(y)[::-1])
 
 
@@ -133,7 +133,6 @@ def spoilt(X, value):
         (flat(P, [0, 1]).iloc[:, ::2], y, {}, "named for the first class"),
         (P3.reshape(90, 9)[:, :8], y3, {}, "8 columns"),
         (P3[..., 1], y3, {"layout": "member"}, "Only binary"),
-        (P.swapaxes(0, 1), y, {}, "axis=1"),
         (P[:, 0, 1], y, {}, "a column for each member"),
         (np.full((90, 3), "yes"), y, {}, "PanelCombiner"),
         (FRAME.reset_index(), y, {}, "'index'"),

@@ -188,9 +188,9 @@ def test_a_frozen_forest_keeps_only_the_trees_chosen():
 
 
 @pytest.mark.parametrize("whole", [False, True])
-def test_a_frozen_model_on_its_training_samples_warns(whole):
+def test_a_frozen_model_on_its_training_samples_is_refused(whole):
     forest = FrozenEstimator(RandomForestClassifier(5, random_state=0).fit(X, y))
-    with pytest.warns(UserWarning, match="trained on"):
+    with pytest.raises(ValueError, match="trained on"):
         BlendedClassifier(forest if whole else [forest, GaussianNB()]).fit(X, y)
 
 

@@ -369,8 +369,9 @@ def test_a_frozen_vote_needs_rows_that_it_has_not_seen():
     model = early(FrozenEstimator(vote)).fit(X_NEW[:1000])
     assert np.mean(model.predict(X_NEW[1000:]) != vote.predict(X_NEW[1000:])) < 0.05
     assert model.members_asked(X_NEW).mean() < 1.5
-    with pytest.warns(UserWarning, match="trained on these samples"):
-        assert set(model.fit(X, y).members_asked(X_NEW)) == {3}
+    for rows in slice(None), slice(None, None, -1):
+        with pytest.raises(ValueError, match="trained on these samples"):
+            model.fit(X[rows], y[rows])
 
 
 def test_the_members_of_a_frozen_ensemble_in_a_blend_are_not_refitted(monkeypatch):

@@ -141,8 +141,7 @@ def test_a_frozen_combiner_and_none_of_the_truth(model):
     frozen = EarlyExitCombiner(FrozenEstimator(model.combiner_)).fit(PAST)
     assert frozen.combiner_.estimator is model.combiner_
     assert_array_equal(frozen.predict(NEW, NEW.isna()), model.predict(NEW, NEW.isna()))
-    with pytest.warns(UserWarning, match="Without true labels"):
-        unsupervised = EarlyExitCombiner(PanelCombiner()).fit(PAST)
+    unsupervised = EarlyExitCombiner(PanelCombiner()).fit(PAST)
     assert unsupervised.order_[0] == 0
 
 
@@ -239,9 +238,6 @@ def expected_failures(model):
 
 @pytest.mark.filterwarnings("ignore:Every member will be asked")
 @pytest.mark.filterwarnings("ignore:Early exit would change")
-@pytest.mark.filterwarnings("ignore:Without true labels")
-# Some checks pass random whole numbers as the members' labels.
-@pytest.mark.filterwarnings("ignore:The labels in X do not seem")
 @parametrize_with_checks(
     [EarlyExitCombiner(PanelCombiner())], expected_failed_checks=expected_failures
 )

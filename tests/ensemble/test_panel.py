@@ -17,7 +17,6 @@ from skdiversity import PanelCombiner, member_outputs
 from skdiversity.ensemble._panel import combiner as _panel
 from skdiversity.ensemble._panel import model as _panel_model
 
-pytestmark = pytest.mark.filterwarnings("ignore:Without true labels")
 SKILLS = [0.9, 0.8, 0.55, 0.5, 0.5, 0.45]
 
 
@@ -75,7 +74,9 @@ def test_nears_the_bayes_rule_and_finds_the_accuracies(
     excess = log_loss(y, model.predict_proba(X)) - log_loss(y, ideal)
     assert excess < (0.01 if n_labels == 3000 else 0.25)
     assert_allclose(
-        model.member_accuracy_, SKILLS, atol=0.13 if n_labels == 30 else 0.04
+        model.member_accuracy_,
+        SKILLS if n_labels else np.nan,
+        atol=0.13 if n_labels == 30 else 0.04,
     )
 
 
@@ -84,8 +85,7 @@ def test_only_labels_show_an_error_that_most_share():
     X = np.where(
         np.random.default_rng(1).random((600, 5)) < 0.9, pair[:, [0, 1, 1, 1, 1]], 0
     )
-    with pytest.warns(UserWarning, match="cannot see errors that most members share"):
-        assert PanelCombiner().fit(X).score(X, y) < 0.55
+    assert PanelCombiner().fit(X).score(X, y) < 0.55
     assert PanelCombiner().fit(X, first(y, 30)).score(X, y) > 0.75
 
 
@@ -198,7 +198,7 @@ def test_a_handful_of_answers_is_never_the_best(options, n_labels):
     X[4:, 0] = np.nan
     model = PanelCombiner(**options).fit(X, first(y, n_labels))
     assert np.flatnonzero(model.support_).tolist() == [2]
-    assert model.member_accuracy_.argmax() == 2
+    assert not n_labels or model.member_accuracy_.argmax() == 2
 
 
 def test_nor_is_it_where_the_others_are_worse_than_a_guess():
@@ -305,18 +305,17 @@ def test_containers_agree():
 
 
 @pytest.mark.parametrize("n_labels", [0, 30, 200])
-def test_other_spellings_are_named(n_labels):
+def test_other_spellings_are_read_and_other_numbers_refused(n_labels):
     X, y = panel(n=200, k=2)
     words, truth = (np.array(["no", "yes"], object)[v.astype(int)] for v in (X, y))
     truth[n_labels:] = None
     model = PanelCombiner().fit(words, truth)
-    words[100:, 2] = " yes"
-    with pytest.warns(UserWarning, match="' yes'"):
-        model.predict(words)
-    with pytest.warns(UserWarning, match="' yes'"):
-        model.fit(words, truth)
+    expected, untidy = model.predict_proba(words), words.copy()
+    untidy[150:, 2] = [f" {word.title()}" for word in words[150:, 2]]
+    assert_array_equal(model.predict_proba(untidy), expected)
+    assert_array_equal(model.fit(untidy, truth).predict_proba(words), expected)
     if n_labels:
-        with pytest.warns(UserWarning, match="do not seem to be those of y"):
+        with pytest.raises(ValueError, match="in the same labels"):
             model.fit(X, first(y + 1, n_labels))
 
 
@@ -345,7 +344,7 @@ def test_bad_input_changes_nothing(options, y, message):
 def test_minus_one_is_not_taken_for_a_gap_in_silence():
     X, y = panel(n=100)
     y[30:] = -1
-    with pytest.warns(UserWarning, match="y holds -1, which no member answers"):
+    with pytest.raises(ValueError, match="y holds -1, which no member answers"):
         PanelCombiner().fit(X, y)
 
 
@@ -365,11 +364,12 @@ def expected_failures(estimator):
         "check_sample_weight_equivalence_on_dense_data": fractions,
         "check_sample_weight_equivalence_on_sparse_data": fractions,
         "check_positive_only_tag_during_fit": fractions,
+        "check_classifiers_train": "where none of its features is a class, predict "
+        "gives one of them",
         "check_classifiers_classes": "it passes numbers as answers to a y of strings",
     }
 
 
-@pytest.mark.filterwarnings("ignore:The labels in X do not seem")
 @parametrize_with_checks([PanelCombiner()], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -10,13 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skdiversity import PanelCombiner
+from skdiversity import DiversityReport, PanelCombiner
 from skdiversity._data.reader import read_table
 from skdiversity.ensemble._panel.combiner import tied_answers
 from skdiversity.members._from_table import outputs_of_table
 from skdiversity.metrics import diversity_score
 
-pytestmark = pytest.mark.filterwarnings("ignore:Without true labels, PanelCombiner")
 SKILLS = np.array([0.3, 0.7, 0.2, 0.4])
 
 
@@ -36,12 +35,14 @@ def first(y, n):
 def test_open_answers_near_the_bayes_rule(n_labels):
     X, y = sums()
     panel = PanelCombiner(labels="open").fit(X, first(y, n_labels))
-    assert_allclose(panel.member_accuracy_, SKILLS, atol=0.06)
+    expected = SKILLS if n_labels else np.nan
+    assert_allclose(panel.member_accuracy_, expected, atol=0.06)
     X, y = sums(3000, seed=1)
     odds = np.log(20 * SKILLS / (1 - SKILLS))
     ideal = X[np.arange(3000), ((X[:, :, None] == X[:, None]) @ odds).argmax(axis=1)]
     assert panel.score(X, y) > np.mean(ideal == y) - 0.005
-    assert panel.confidence(X).mean() == pytest.approx(panel.score(X, y), abs=0.05)
+    if n_labels:
+        assert abs(panel.confidence(X).mean() - panel.score(X, y)) < 0.05
     assert not hasattr(panel, "classes_") and not hasattr(panel, "predict_proba")
 
 
@@ -77,32 +78,6 @@ def test_numbers_and_strings_are_the_same_answers():
         assert worth == pytest.approx(4 / (1 + 3 * wrong))
     with pytest.raises(ValueError, match="could never match"):
         panel.predict(words)
-
-
-def test_open_answers_that_are_not_declared_get_a_warning():
-    X, y = sums(300)
-    words, truth = X.astype(str), y.astype(str)
-    with pytest.warns(UserWarning, match='one item only.*labels="open"'):
-        panel = PanelCombiner().fit(words, first(y, 0))
-    with pytest.warns(UserWarning, match='cannot be predicted: .93.*labels="open"'):
-        panel.predict([["93"] * 4, *words[:20]])
-    with pytest.warns(UserWarning, match='labels="open"'):
-        assert (
-            "open answers" in outputs_of_table(read_table(words, truth)).table.misread
-        )
-    with pytest.warns(UserWarning, match='equal the truth exactly.*labels="open"'):
-        assert read_table(X, y).misread == {"open answers"}
-    with pytest.raises(ValueError, match='labels="open"'):
-        PanelCombiner().fit(X, y)
-
-
-def test_open_answers_in_other_spellings_get_a_warning():
-    X, y = ((4 * part).astype(int).astype(str).astype(object) for part in sums(200))
-    with pytest.warns(UserWarning, match="No answer in X equals its truth"):
-        PanelCombiner(labels="open").fit(X, y + " kg")
-    X[:, 1] += ".0"
-    with pytest.warns(UserWarning, match="differ only in spelling"):
-        PanelCombiner(labels="open").fit(X, y)
 
 
 def test_fewer_open_members_pass_over_a_copy():
@@ -208,12 +183,10 @@ def unlearnable(kind):
 )
 def test_it_says_when_nothing_can_be_learned(kind):
     X, y = unlearnable(kind)
-    with pytest.warns(UserWarning, match="accuracy cannot be learned from this X"):
-        panel = PanelCombiner(labels=[0, 1]).fit(X)
-    assert (
-        np.isnan(panel.member_accuracy_).all() and np.isnan(panel.confidence(X)).all()
-    )
+    panel = PanelCombiner(labels=[0, 1]).fit(X)
+    assert np.isnan(panel.member_accuracy_).all()
     votes = (X[:, :, None] == [0, 1]).sum(axis=1)
+    assert_allclose(panel.confidence(X), votes.max(axis=1) / votes.sum(axis=1).clip(1))
     clear = votes[:, 0] != votes[:, 1]
     assert_array_equal(panel.predict(X)[clear], votes.argmax(axis=1)[clear])
     expected = (y[:, None] == X)[:300].sum(axis=0) / np.isfinite(X[:300]).sum(axis=0)
@@ -222,15 +195,30 @@ def test_it_says_when_nothing_can_be_learned(kind):
 
 @pytest.mark.parametrize("labels", [None, "open"])
 def test_a_member_that_nobody_checks_has_no_accuracy(labels):
-    X, _ = judges(300, 0)
+    X, y = judges(300, 0)
+    y = np.where(np.arange(300) < 200, np.nan, y)
     X[:100, 1:] = X[100:, 0] = np.nan
     with pytest.warns(UserWarning, match="accuracy of 'member_0' cannot be learned"):
-        panel = PanelCombiner(labels=labels, strategy="best").fit(X)
+        panel = PanelCombiner(labels=labels, strategy="best").fit(X, y)
     assert np.flatnonzero(np.isnan(panel.member_accuracy_)).tolist() == [0]
     assert not panel.support_[0]
 
 
-@pytest.mark.filterwarnings("ignore:No answer in X equals its truth")
 @parametrize_with_checks([PanelCombiner(labels="open")])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("n_labels", [0, 100, 300])
+def test_open_answers_that_are_not_declared_give_one_that_a_member_gave(n_labels):
+    X, y = sums(300)
+    truth = np.where(np.arange(300) < n_labels, y.astype(str), None)
+    panel = PanelCombiner().fit(X.astype(str), truth)
+    new, y_new = (part.astype(str) for part in sums(500, seed=1))
+    assert (panel.predict(new)[:, None] == new).any(axis=1).all()
+    vote = PanelCombiner(labels="open", strategy="average").fit(new)
+    assert panel.score(new, y_new) > vote.score(new, y_new) - 0.03
+    with pytest.raises(ValueError, match='labels="open"'):
+        DiversityReport.from_predictions(y, X)
+    with pytest.raises(ValueError, match="No answer in X equals its truth"):
+        PanelCombiner(labels="open").fit(new, y_new.astype(object) + " kg")

@@ -183,12 +183,12 @@ def test_the_selector_says_what_it_may_misread():
     with pytest.raises(ValueError, match="missing must be"):
         DiversitySelector(missing="drop").fit(answers, y)
     labels, y = five_kinds()
-    with pytest.warns(UserWarning, match=r"y has \{1, 2, 3, 4\}.*\{0, 1, 2, 3\}"):
+    with pytest.raises(ValueError, match=r"y are \{1, 2, 3, 4\}.*\{0, 1, 2, 3\}"):
         DiversitySelector().fit(labels, y + 1)
-    with pytest.warns(UserWarning, match="same index in different orders"):
+    with pytest.raises(ValueError, match="same index in different orders"):
         DiversitySelector().fit(pd.DataFrame(labels), pd.Series(y)[::-1])
     frame = pd.DataFrame(labels).add_prefix("m").reset_index()
-    with pytest.raises(ValueError, match="'index' of X seems to number the rows"):
+    with pytest.raises(ValueError, match="'index' of X numbers the rows"):
         DiversitySelector().fit(frame, y)
 
 

@@ -258,10 +258,9 @@ def test_training_samples_and_unfitted_models_point_to_cv(wine):
     forest = en.RandomForestClassifier(50, random_state=0)
     with pytest.raises(NotFittedError, match="cv=5"):
         diversity_report(forest, X, y)
-    with pytest.warns(UserWarning, match="was trained on"):
-        found, _ = read(diversity_report(forest.fit(X, y), X, y))
-    assert "seem to be training samples" in found["summary"]
-    assert (found["remedies"], found["ensemble"]["limit"]) == ([], None)
+    found, text = read(diversity_report(forest.fit(X, y), X, y))
+    assert found == diversity_report(forest, X, y, cv="oob").to_dict()
+    assert "training samples, read out of bag" in text
 
 
 def test_refusals(wine):
@@ -393,19 +392,13 @@ def test_answers_that_differ_by_question_are_tested_without_strata():
     y, y_pred, _ = make_dependent_errors(200, 5, structure="difficulty", random_state=0)
     ids = np.array([f"q{i}-" for i in range(200)], dtype=object)
     answers = ids[:, None] + y_pred.astype(str).astype(object)
-    with pytest.warns(UserWarning, match='labels="open"'):
-        report = DiversityReport.from_predictions(ids + y.astype(str), answers)
+    with pytest.raises(ValueError, match='labels="open"'):
+        DiversityReport.from_predictions(ids + y.astype(str), answers)
+    report = DiversityReport.from_predictions(
+        ids + y.astype(str), answers, labels="open"
+    )
     found, text = read(report)
     assert found["chance"]["dependent"] and "given the class" not in text
-
-
-def test_scores_from_one_to_five_are_said_to_be_read_as_labels():
-    rng = np.random.default_rng(0)
-    y = rng.integers(1, 6, 400)
-    scores = np.clip(np.round(y[:, None] + rng.normal(size=(400, 4))), 1, 5)
-    assert "pass delta" in read(DiversityReport.from_predictions(y, scores))[1]
-    found, text = read(DiversityReport.from_predictions(y, scores, delta=2))
-    assert found["kind"] == "regressor" and "read as labels" not in text
 
 
 def test_a_handful_of_answers_is_never_the_best():

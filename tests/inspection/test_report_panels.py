@@ -67,15 +67,6 @@ def test_open_answers_are_only_compared_for_equality():
         DiversityReport.from_predictions(y, table, labels="open", scoring="f1_macro")
 
 
-def test_open_answers_without_that_option_open_the_report_with_it():
-    y, table, _ = panel(n_classes=5000)
-    with pytest.warns(UserWarning, match='labels="open"'):
-        report = DiversityReport.from_predictions(
-            y.astype(str), table.astype(str), remedies=False, **QUICK
-        )
-    assert 'pass labels="open"' in words(report)
-
-
 def test_marks_give_the_dependence_and_no_claim_about_the_vote():
     y, table, is_right = panel()
     report = DiversityReport.from_predictions(None, is_right, labels="correct", **QUICK)
@@ -91,10 +82,8 @@ def test_marks_give_the_dependence_and_no_claim_about_the_vote():
     assert found["ensemble"]["loss"] is found["code"] is found["early_exit"] is None
     assert "cannot tell what a vote would do" in words(report)
     assert "<img" in report._repr_html_()
-    unmarked = DiversityReport.from_predictions(
-        np.ones(600, int), 1 * is_right, **QUICK
-    )
-    assert 'pass labels="correct"' in words(unmarked)
+    with pytest.raises(ValueError, match='pass labels="correct"'):
+        DiversityReport.from_predictions(np.ones(600, int), 1 * is_right)
 
 
 def test_without_truth_only_agreement_is_claimed():

@@ -285,6 +285,6 @@ def test_refusals(wine):
     with pytest.raises(ValueError, match="not all 0"):
         from_table([0, 1], [[0, 1], [1, 1]], weights=[0, 0])
     with pytest.raises(ValueError, match="past the limit"):
-        from_table(np.arange(20_000), np.arange(40_000).reshape(-1, 2) % 20_000)
+        from_table(np.arange(20_000), np.arange(20_000).repeat(2).reshape(-1, 2))
     with pytest.raises(ValueError, match="softmax"):
         DiversityReport.from_predictions([0, 1, 2], np.arange(24.0).reshape(3, 2, 4))

@@ -221,7 +221,6 @@ def test_frozen_members_of_a_vote_keep_their_labels(wine):
 def test_an_unseen_class_is_an_error_of_every_member(wine, model):
     X_train, X, y_train, _ = wine
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The labels in model")
         outputs = member_outputs(
             clone(model).fit(X_train, y_train), X, ["new"] * len(X)
         )

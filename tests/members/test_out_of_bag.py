@@ -9,6 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
@@ -16,7 +17,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
-from skdiversity import MemberTransformer, member_outputs
+from skdiversity import MemberTransformer, diversity_report, member_outputs
+from skdiversity.members._libraries.training_samples import was_trained_on
 from skdiversity.members._subsets import of_model
 from skdiversity.metrics import diversity_score
 
@@ -57,7 +59,7 @@ def test_it_predicts_what_scikit_learn_does_out_of_bag(model, weighted):
     rows = np.flatnonzero(~in_bag.all(axis=1))
     assert_array_equal(outputs.table.rows, rows)
     assert outputs.table.n_left_out == 200 - len(rows)
-    assert outputs.origin == "exchangeable" and not outputs.saw_samples
+    assert outputs.origin == "exchangeable"
     if is_classifier(model):
         expected = model.oob_decision_function_[rows]
         assert_allclose(of_model(outputs)["predict_proba"], expected)
@@ -151,8 +153,7 @@ def test_a_forest_that_encodes_categories_itself(levels):
     model = clone(FOREST).set_params(**params).fit(frame, Y)
     outputs = read_model(model, frame, Y, cv="oob", responses=["predict_proba"])
     assert_allclose(of_model(outputs)["predict_proba"], model.oob_decision_function_)
-    with pytest.warns(UserWarning, match="was trained on"):
-        assert read_model(model, frame, Y).origin == "exchangeable"
+    assert was_trained_on(model, frame, Y)
 
 
 class Noisy(PCA):
@@ -193,11 +194,35 @@ def test_samples_that_are_not_the_training_ones(model, X_given, y_given):
 def test_a_model_tells_its_training_samples(model):
     y, y_new = (Y, Y_NEW) if is_classifier(model) else (Z, Z[::-1])
     model = clone(model).fit(X, y)
-    with pytest.warns(UserWarning, match="was trained on"):
-        assert read_model(model, X, y).saw_samples
-    assert not read_model(model, X_NEW, y_new).saw_samples
+    assert was_trained_on(model, X, y, any_order=False)
+    assert not was_trained_on(model, X_NEW, y_new)
 
 
 def test_the_same_design_with_new_targets_is_no_training_set():
     model = en.RandomForestRegressor(**FEW).fit(X, Z)
-    assert not read_model(model, X, Z + X_NEW[:, 0]).saw_samples
+    assert not was_trained_on(model, X, Z + X_NEW[:, 0])
+
+
+@pytest.mark.parametrize("task", ["Classifier", "Regressor"])
+def test_the_report_never_scores_training_samples(task):
+    rng = np.random.default_rng(0)
+    noise, y = rng.normal(size=(600, 5)), rng.integers(2, size=600)
+    forest = getattr(en, f"RandomForest{task}")(30, random_state=0)
+    forest.fit(noise[:400], y[:400])
+
+    def report(rows, model=forest, **options):
+        found = diversity_report(model, noise[rows], y[rows], remedies=False, **options)
+        return found.to_dict()
+
+    for rows in np.arange(400), rng.permutation(400):
+        found = report(rows)
+        assert "out of bag" in found["notes"]
+        assert found["ensemble"]["loss"]["value"] > 0.42 / (1 + (task == "Regressor"))
+    assert "out of bag" not in report(np.arange(400, 600))["notes"]
+    extra = getattr(en, f"ExtraTrees{task}")(10).fit(noise[:400], y[:400])
+    for rows, model in (np.arange(500), forest), (rng.permutation(400), extra):
+        with pytest.raises(ValueError, match="was trained on.*cv=5"):
+            report(rows, model)
+    selected = make_pipeline(SelectKBest(k=2), forest).fit(noise, y)
+    with pytest.raises(ValueError, match="SelectKBest has learned from the y"):
+        report(np.arange(600), selected, cv="oob")

@@ -232,11 +232,12 @@ def test_members_of_a_list_may_give_no_answer(missing):
 def test_members_trained_on_other_labels_are_pointed_out(wine):
     X, y = wine[0], np.unique(wine[2], return_inverse=True)[1] + 100
     forest = clone(FOREST).fit(X, y)
-    with pytest.warns(UserWarning, match=r"y has \{100, 101, 102\}.*\{0.0, 1.0, 2.0\}"):
-        member_outputs(forest.estimators_, X, y)
-    with pytest.warns(UserWarning, match="do not seem to be those of y"):
-        member_outputs(forest, X, y - 1)
-    member_outputs(forest, X, np.maximum(y, 101))  # a test set may lack a class
+    X = X + np.random.default_rng(0).normal(0, 0.5, X.shape)
+    with pytest.raises(ValueError, match=r"\{0.0, 1.0, 2.0\}.*\{100, 101, 102\}"):
+        read_model(forest.estimators_, X, y)
+    with pytest.raises(ValueError, match="no class of y"):
+        read_model(forest, X, y - 1)
+    read_model(forest, X, np.maximum(y, 101))  # a test set may lack a class
 
 
 def test_a_pool_from_inside_a_wrapper_keeps_only_its_own_members(wine):

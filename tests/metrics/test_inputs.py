@@ -60,7 +60,7 @@ def test_column_names_become_member_names(frame):
         (PRED[:, :2], PRED, "y_true must have shape"),
         (None, PRED, "y_true cannot be None"),
         (WORDS[Y], PRED, "y_true holds strings but y_pred holds numbers"),
-        (Y, PRED + 0.5, "Pass delta"),
+        (Y, PRED + 0.5, "or delta"),
         ([0, 1], [[0, 1], [1]], "one length"),
         ([0, 1], [[0, 1], [np.nan, 1]], r"y_pred\[1, 0\] is nan"),
         ([0, np.inf], [[0, 1], [0, 1]], r"y_true\[1\] is inf"),
@@ -120,7 +120,7 @@ def test_whole_number_regression_is_not_wrong_in_silence(diabetes):
     outputs = member_outputs(
         BaggingRegressor(random_state=0).fit(X_train, y_train), X, y
     )
-    with pytest.warns(UserWarning, match="Pass delta"):
+    with pytest.raises(ValueError, match="or delta"):
         diversity_score(y, outputs.y_pred, measure="double_fault")
 
 

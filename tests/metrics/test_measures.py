@@ -117,6 +117,8 @@ def test_whole_weights_equal_repeated_rows_in_any_order(measure, seed):
     rows = rng.permutation(np.repeat(np.arange(60), weight))
     repeated = None if y is None else y[rows], y_pred[rows][:, rng.permutation(4)]
     params = {"measure": measure}
+    if y is not None and y_pred.dtype.kind == "i":
+        params["labels"] = np.unique(y_pred)  # y may lose a class with its weights
     if "method" in INFO[measure].parameters:
         params["method"] = "plugin"
     weighted = diversity_score(y, y_pred, sample_weight=weight, **params)

@@ -7,11 +7,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skdiversity._data.label_checks import check_labels_match, looks_like_scores
 from skdiversity.metrics import PairwiseCounts, diversity_score, pairwise_diversity
 from skdiversity.metrics._input import read_predictions
 
@@ -67,7 +64,7 @@ def test_one_probability_from_each_member(y_true, labels):
 
 def test_the_probability_of_the_class_that_sorts_first():
     y_true = np.array(["ok", "fraud"])[Y]
-    with pytest.warns(UserWarning, match=r"labels=\['ok', 'fraud'\]"):
+    with pytest.raises(ValueError, match=r"labels=\['ok', 'fraud'\]"):
         diversity_score(y_true, PROBA)
     found = diversity_score(
         y_true, PROBA, labels=["ok", "fraud"], measure="double_fault"
@@ -91,7 +88,7 @@ def test_one_probability_needs_two_known_classes():
     [
         (Y, PRED.astype(float), {}, "labels"),
         (Y, PRED, {"delta": 1}, "regression"),
-        (Y, 3 * PROBA, {}, "regression"),
+        (Y, 3 * PROBA, {"delta": 1}, "regression"),
         (Y / 2, PROBA, {}, "regression"),
         (np.arange(300) % 3, PROBA, {}, "regression"),
         (Y, PROBA - 0.5, {"labels": [0, 1]}, "margins"),
@@ -103,83 +100,6 @@ def test_one_probability_needs_two_known_classes():
 )
 def test_the_task(y_true, y_pred, params, task):
     assert read_predictions(y_true, y_pred, **params).task == task
-
-
-def one_member(y_pred, change):
-    y_pred = y_pred.copy()
-    y_pred[:, 2] = change(y_pred[:, 2])
-    return y_pred
-
-
-RARE, TEN = answers((0.05, 0.95)), answers([0.1] * 10)
-
-
-@pytest.mark.parametrize(
-    ("y_true", "y_pred", "shown"),
-    [
-        (np.array(["No", "Yes"])[Y], WORDS[PRED], "{'No', 'Yes'}.*{'no', 'yes'}"),
-        (WORDS[Y], np.array(["N", "Y"])[PRED], "{'no', 'yes'}.*{'N', 'Y'}"),
-        (WORDS[Y], np.array(["no", "sure"])[PRED], "{'no', 'sure'}"),
-        (WORDS[Y], one_member(WORDS[PRED], lambda a: " " + a), "'member_2'.*' yes'"),
-        (Y.astype(str), PRED.astype(float).astype(str), "{'0.0', '1.0'}"),
-        (Y + 1, PRED, "{1, 2}.*the members answered {0, 1}"),
-        (Y, PRED + 1, "{0, 1}.*{1, 2}"),
-        (Y, one_member(PRED, lambda a: 2 * a - 1), "'member_2' answered {-1, 1}"),
-        (Y + 100, PRED.astype(float), "{100, 101}.*{0.0, 1.0}"),
-        (RARE[0] + 1, RARE[1], "{1, 2}.*{0, 1}"),
-        (2 * RARE[0] - 1, RARE[1], "{-1, 1}.*{0, 1}"),
-        (TEN[0] + 1, TEN[1], "{1, 2, 3.*{0, 1, 2"),
-        (np.tile(Y, 400) + 1, np.tile(PRED, (400, 1)), "{1, 2}.*{0, 1}"),
-    ],
-)
-def test_other_labels_are_shown(y_true, y_pred, shown):
-    with pytest.warns(UserWarning, match=shown) as caught:
-        diversity_score(y_true, y_pred, measure="double_fault")
-    assert len(caught) == 1
-
-
-def test_other_labels_than_those_of_fit():
-    with pytest.warns(UserWarning, match="{1, 2}.*{0, 1}"):
-        check_labels_match(None, PRED, labels=np.array([1, 2]))
-    check_labels_match(None, np.r_[PRED, [[7] * 4]], labels=np.array([0, 1, 2]))
-
-
-@settings(max_examples=150, deadline=None, derandomize=True)
-@given(
-    st.integers(0, 10**6),
-    st.sampled_from([(0.5, 0.5), (0.01, 0.99), (0.02, 0.49, 0.49), (0.2,) * 5]),
-    st.sampled_from([30, 100, 1000]),
-    st.sampled_from([0.05, 0.3, 0.6]),
-    st.sampled_from([int, str]),
-)
-def test_honest_answers_raise_no_warning(seed, shares, n, error, kind):
-    y, y_pred = answers(shares, n, seed, error)
-    y_pred[:, 1] = np.maximum(y_pred[:, 1], 1)  # never the first class
-    y_pred[:, 2] = 1
-    y_pred[:2, 1:] = len(shares)  # out of range
-    y_pred[::3, 0] = 99  # "cannot say"
-    assert read_predictions(y.astype(kind), y_pred.astype(kind)).task == "labels"
-
-
-def test_questions_with_answers_of_their_own_raise_no_warning():
-    y, y_pred = answers([0.25] * 4, error=0.8)
-    first = 4 * np.arange(300)
-    frame = pd.DataFrame(first[:, None] + y_pred).astype(str)
-    found = diversity_score((first + y).astype(str), frame, measure="q")
-    assert found == diversity_score(y, y_pred, measure="q")
-
-
-@pytest.mark.parametrize("argument", ["y_true", "sample_weight", "groups"])
-def test_one_index_in_two_orders(argument):
-    frame = pd.DataFrame(PRED, index=[f"item {i}" for i in range(300)]).sort_index()
-    column = pd.Series(Y, index=[f"item {i}" for i in range(300)])
-    params = {"y_true": Y, "y_pred": frame, "measure": "q"}
-    with pytest.warns(UserWarning, match=rf"{argument}\.loc\[table\.index\]"):
-        found = diversity_score(**params | {argument: column})
-    assert found == diversity_score(**params | {argument: Y})
-    assert diversity_score(
-        column.loc[frame.index], frame, measure="q"
-    ) == pytest.approx(diversity_score(Y, PRED, measure="q"))
 
 
 @pytest.mark.parametrize(
@@ -199,7 +119,7 @@ def test_a_csv_files_row_numbers(y_pred, read):
 def test_row_numbers_under_any_name():
     counter = np.arange(1, 301)
     columns = {"a": PRED[:, 0], "b": PRED[:, 1]}
-    with pytest.warns(UserWarning, match="column 'question'"):
+    with pytest.raises(ValueError, match="column 'question'"):
         diversity_score(Y, columns | {"question": counter}, measure="double_fault")
     with pytest.raises(ValueError, match="the numbers are in 'question'"):
         diversity_score(
@@ -230,13 +150,3 @@ def test_an_error_does_not_print_the_table(y_pred):
     with pytest.raises((TypeError, ValueError), match="y_pred") as caught:
         diversity_score(Y, y_pred)
     assert len(str(caught.value)) < 200
-
-
-def test_scores_are_told_from_classes():
-    rng = np.random.default_rng(0)
-    y = rng.integers(1, 6, 300)
-    scores = np.rint(y[:, None] + rng.normal(size=(300, 4))).clip(1, 5)
-    assert looks_like_scores(read_predictions(y, scores))
-    assert not looks_like_scores(read_predictions(*answers([0.2] * 5)))
-    assert not looks_like_scores(read_predictions(*TEN))
-    assert not looks_like_scores(read_predictions(Y, PRED))

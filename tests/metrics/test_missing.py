@@ -133,7 +133,7 @@ def test_a_failure_is_an_output_of_its_own_and_the_greatest_error():
     y, y_pred, gaps = table("real_outputs")
     assert_allclose(
         pairwise_diversity(y, holed(y_pred, gaps), delta=[1, 2], missing="wrong"),
-        pairwise_diversity(y, np.where(gaps, 0, y_pred), delta=[1, 2]),
+        pairwise_diversity(y, np.where(gaps, y[:, None] + 2.5, y_pred), delta=[1, 2]),
     )
     with pytest.raises(ValueError, match="no residual"):
         diversity_score(

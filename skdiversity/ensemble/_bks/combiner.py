@@ -9,14 +9,14 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data.label_checks import check_new_labels
 from ..._data.predictions import Predictions
+from ..._data.refusals import check_new_labels
 from ..._utils.arrays import count_votes, distinct_labels, encode, family, row_blocks
 from ..._utils.cells import pack_rows
 from ..._utils.fitting import all_or_nothing
 from ..._utils.validation import Array, check_real
 from ...members import MemberOutputs
-from .._combiner import TableCombiner
+from .._combiner import ScoresByLabel, TableCombiner
 from .smoother import Smoother
 
 _AUTO_SMOOTHING = 5.0
@@ -41,7 +41,7 @@ def check_table_parameters(bks: Any, classes: Array) -> float:
     return check_real("smoothing, if not 'auto',", bks.smoothing, 0)
 
 
-class BKSCombiner(ClassifierMixin, TableCombiner):
+class BKSCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
     """Combine members' labels by what the true class was when they last said the same.
 
     The table has a cell for each combination of labels that was seen, so it can learn
@@ -146,12 +146,12 @@ class BKSCombiner(ClassifierMixin, TableCombiner):
             else words.view(f"V{words[0].nbytes}")[:, 0]
         )
 
-    def _look_up(self, X: Any, warn: bool = True) -> Iterator[tuple[Array, Array]]:
+    def _look_up(self, X: Any, check: bool = True) -> Iterator[tuple[Array, Array]]:
         """The probabilities and the rejections, block by block."""
         check_is_fitted(self)
         check_table_parameters(self, self.classes_)
         table, n_classes = self._read_new(X, labels=self._labels), len(self.classes_)
-        if warn and not isinstance(X, Predictions):
+        if check and not isinstance(X, Predictions):
             check_new_labels(table, self._labels)
         all_codes = table.encode_answers(self._labels)
         for rows in row_blocks(len(all_codes), len(table.names) + n_classes):
@@ -176,8 +176,8 @@ class BKSCombiner(ClassifierMixin, TableCombiner):
 
     def rejected(self, X: Any) -> Array:
         """A mask of the samples that are rejected, with or without `reject_label`."""
-        # The published rule rejects strange labels, which is warning enough.
-        blocks = self._look_up(X, warn=bool(self.smoothing))
+        # The published rule rejects strange labels itself.
+        blocks = self._look_up(X, check=bool(self.smoothing))
         return np.concatenate([rejected for _, rejected in blocks])
 
     def predict(self, X: Any) -> Array:

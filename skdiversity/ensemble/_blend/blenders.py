@@ -15,6 +15,7 @@ from ..._losses.loss import Loss
 from ..._losses.scorers import margins_of
 from ..._utils.arrays import encode, family
 from ..._utils.validation import Array, check_choice
+from .._combiner import ScoresByLabel
 from .._decision import check_threshold, class_multipliers, decision_threshold
 from .base import Blender
 from .probabilities import Average, ProbabilityBlend, fit_probabilities
@@ -33,7 +34,7 @@ def check_numbers(y: Array) -> Array:
     return y.astype(np.float64)
 
 
-class RegressionBlender(RegressorMixin, Blender):
+class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
     """Learn a weighted sum of the members' predictions.
 
     X has a column for each member, of predictions on samples that it was not trained
@@ -142,7 +143,7 @@ class RegressionBlender(RegressorMixin, Blender):
         return self._apply(X)
 
 
-class ProbabilityBlender(ClassifierMixin, Blender):
+class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
     """Learn a calibrated blend of the members' probabilities.
 
     X holds probabilities for samples that the members were not trained on. The blend
@@ -160,12 +161,13 @@ class ProbabilityBlender(ClassifierMixin, Blender):
         ``"balanced_accuracy"`` or ``"f1"``, `predict` shifts its decision to suit it,
         and may then differ from the most probable class. For a score of probabilities
         that weighs the classes alike, these are tilted toward the rare ones.
-    layout : {"auto", "member_class", "member"}, default="auto"
+    layout : {"auto", "member_class", "member", "members_first"}, default="auto"
         The columns of a two-dimensional X. ``"member_class"`` has all classes of the
         first member, then of the next, as from :class:`.MemberTransformer`.
         ``"member"`` has each member's probability of the second of two classes.
         ``"auto"`` goes by names like ``name__class``, and else by whether each run of
-        columns sums to 1.
+        columns sums to 1. ``"members_first"`` is an array of shape (n_members,
+        n_samples, n_classes), which ``"auto"`` also tells by the length of y.
     response : {"predict_proba", "decision_function"}, default="predict_proba"
         What X holds. Margins are blended by a weighted sum.
     labels : array-like of shape (n_classes,), default=None

@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.predictions import Predictions
-from ..._utils.validation import Array, warn
+from ..._utils.validation import Array
 from ...members._cross_fit import CrossFit, Named
 from ...members._discovery import member_outputs
 from ...members._libraries.training_samples import was_trained_on
@@ -43,6 +43,15 @@ class SomeMembers:
         )
 
 
+def _refuse_training_samples(what: str, model: Any, cross: CrossFit) -> None:
+    if was_trained_on(model, cross.samples.X, cross.samples.y):
+        raise ValueError(
+            f"The frozen {what} was trained on these samples, so the blend would "
+            "trust it too much. Fit the blend on other samples, or pass it unfrozen, "
+            "with cv=5."
+        )
+
+
 def table_of_models(
     cross: CrossFit, pairs: Named, responses: Sequence[str], classes: Array | None
 ) -> Predictions:
@@ -56,12 +65,7 @@ def table_of_models(
     frozen = [pair for pair in pairs if isinstance(pair[1], FrozenEstimator)]
     classes = replace(cross, n_jobs=None, verbose=False).pool(frozen, classes).classes
     for name, model in frozen:
-        if was_trained_on(model, cross.samples.X, cross.samples.y):
-            warn(
-                f"The frozen member {name!r} was trained on these samples, so it will "
-                "get more weight than it deserves. Fit the blend on other samples, or "
-                "pass that member unfrozen."
-            )
+        _refuse_training_samples(f"member {name!r}", model, cross)
     return cross.outputs(list(pairs), responses, classes=classes, first_only=True).table
 
 
@@ -71,6 +75,7 @@ def table_of_ensemble(
     """The answers of an ensemble's members; out of fold, unless it is frozen."""
     if isinstance(model, FrozenEstimator):
         check_is_fitted(model.estimator)
+        _refuse_training_samples("ensemble", model, cross)
         cross = replace(cross, splits=())
     outputs = unseen_outputs(model, cross, responses)
     if outputs.kind not in ("classifier", "regressor"):

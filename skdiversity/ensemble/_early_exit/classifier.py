@@ -23,7 +23,7 @@ from ..._utils.fitting import (
 )
 from ..._utils.persistence import Versioned
 from ..._utils.splitting import take_rows, tested_rows
-from ..._utils.validation import Array, check_choice, prefix_errors, warn
+from ..._utils.validation import Array, check_choice, prefix_errors
 from ...members._cross_fit import CrossFit
 from ...members._fit_cache import FitsMembers
 from ...members._libraries.quirks import classifies
@@ -230,10 +230,8 @@ class EarlyExitClassifier(
                 labels = np.append(labels, reject)
             kept = self._read_costs(parts, X)
             calibration = Calibration(model, self.estimator, parts, labels)
-            has_seen = self._has_seen(parts, X, None if y is None else samples.y)
-            cascade = Cascade(np.arange(len(kept)))
-            if not has_seen:
-                cascade = self._calibrate(calibration, cross, self.costs_[kept], rng)
+            self._refuse_training_samples(parts, X, None if y is None else samples.y)
+            cascade = self._calibrate(calibration, cross, self.costs_[kept], rng)
             self._runner = CascadeRunner(parts, labels, cascade)
         self.order_ = kept[self._runner.order]
         self.support_ = np.isin(np.arange(len(self.member_names_)), kept)
@@ -324,8 +322,10 @@ class EarlyExitClassifier(
         stages = [replace(s, members=members_in(s.members)) for s in cascade.stages]
         return replace(cascade, order=members_in(cascade.order), stages=tuple(stages))
 
-    def _has_seen(self, parts: OneByOne, X: Any, y: Array | None) -> bool:
-        """Whether something frozen shows that it was trained on X. If so, it warns."""
+    def _refuse_training_samples(
+        self, parts: OneByOne, X: Any, y: Array | None
+    ) -> None:
+        """Refuse X if something frozen shows that it was trained on it."""
         if look_inside(self.estimator_).is_frozen:
             has_seen = was_trained_on(self.estimator_, X, y)
         else:
@@ -334,12 +334,11 @@ class EarlyExitClassifier(
             each = pool.each(transform(parts.steps, X)) if frozen else ()
             has_seen = any(was_trained_on(m.model, seen, None) for m, seen in each)
         if has_seen:
-            warn(
-                "Every member will be asked: a frozen model in estimator was trained "
-                "on these samples, where members agree more than on new ones. Fit on "
-                "other samples, or pass it unfrozen."
+            raise ValueError(
+                "A frozen model in estimator was trained on these samples, where "
+                "members agree more than on new ones. Fit on other samples, which "
+                "need no labels, or pass it unfrozen, with cv=5."
             )
-        return has_seen
 
     def _run(self, X: Any) -> tuple[Array, Array]:
         check_is_fitted(self)

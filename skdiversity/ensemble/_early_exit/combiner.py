@@ -11,16 +11,15 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.answer_log import AnswerLog, as_columns, by_item
-from ..._data.label_checks import check_new_labels
-from ..._data.misreadings import check_row_order
 from ..._data.names import find_names
 from ..._data.predictions import Predictions
-from ..._data.truth import read_groups
+from ..._data.refusals import check_new_labels
+from ..._data.row_labels import matched
+from ..._data.truth import read_groups, read_truth
 from ..._losses.estimate import Units
 from ..._losses.scorers import Responses
 from ..._utils.arrays import (
     NoSamplesError,
-    column_keys,
     column_names,
     distinct_labels,
     encode,
@@ -30,17 +29,18 @@ from ..._utils.arrays import (
     read_with_gaps,
 )
 from ..._utils.fitting import all_or_nothing
+from ..._utils.frames import column_keys
 from ..._utils.metadata import fit_weighted
 from ..._utils.splitting import make_splits
 from ..._utils.validation import Array, abbreviate, check_weights
 from .._bks import BKSCombiner
-from .._combiner import TableCombiner
+from .._combiner import ScoresByLabel, TableCombiner
 from .._table_folds import over_folds
 from .cascade import N_FOLDS, check_promise, fit_cascade, read_costs
 from .support import check_size, support_in_table
 
 
-class EarlyExitCombiner(ClassifierMixin, TableCombiner):
+class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
     """Say which member to ask next, until the whole panel's label is all but certain.
 
     It is for members that you call yourself, such as paid judges. Fit it on a table of
@@ -151,6 +151,8 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
             sample_weight = by_item(X, sample_weight, "sample_weight", needs_all=True)
             groups = by_item(X, groups, "groups", needs_all=True)
             X = as_columns(X, "X")
+        beside = {"y": y, "sample_weight": sample_weight, "groups": groups}
+        X, y, sample_weight, groups = matched(X=X, **beside)
         rng = check_random_state(0 if self.random_state is None else self.random_state)
         weight = check_weights(sample_weight, n_rows(X))
         units = read_groups(groups, n_rows(X))
@@ -180,7 +182,8 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
             support[member] = support_in_table(table, member, slice(None), self._labels)
         self._cascade = fit_cascade(
             support,
-            encode(labels, self._labels).astype(np.intp),
+            # A label that is no class had no votes, and such rows never stop early.
+            encode(labels, self._labels).astype(np.intp) % len(self._labels),
             Units.of(len(labels), table.weight, table.groups),
             costs,
             classes=self._labels,
@@ -257,9 +260,9 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
         if not isinstance(self.combiner_, BKSCombiner) or len(labels) < 2 * N_FOLDS:
             return labels
         # BKS remembers each row's cell, and treats a cell that it never saw otherwise.
-        truth, _, gaps = read_with_gaps(y, "y")
+        truth, gaps = read_truth(y, "y", "skip", True)
         has_truth = None if gaps is None else ~gaps.ravel()
-        table = replace(table, y_true=truth.reshape(-1, 1), has_truth=has_truth)
+        table = replace(table, y_true=truth, has_truth=has_truth)
         rows = np.arange(len(labels))
 
         def ask(train: Array, test: Array) -> list[Responses]:
@@ -287,8 +290,8 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
         answered = answered if table.answered is None else table.answered
         asked = answered
         if failed is not None:
-            check_row_order(X, "X", failed=failed)
-            has_failed = self._read_failed(failed, len(answered))
+            failed = matched(X=X, failed=failed)[1]
+            has_failed = self._read_failed(failed, len(answered), column_keys(X))
             asked, answered = answered | has_failed, answered & ~has_failed
             table = replace(table, asked=answered, answered=answered)
         if known is not None and answered.any():
@@ -298,10 +301,15 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
             self._inner._profile.check(table, self._kept, "X")
         return table, asked
 
-    def _read_failed(self, failed: Any, size: int) -> Array:
-        """The mask for the kept members, from one like X or with a column for each."""
+    def _read_failed(self, failed: Any, size: int, of_table: Any) -> Array:
+        """The mask for the kept members, from one like X or with a column for each.
+
+        A mask without names follows the columns of X, whose names are `of_table`.
+        """
         layout, keys = self._layout, column_keys(failed)
         mask = np.asarray(gather(failed, "failed"))
+        if keys is None and of_table and mask.shape[1:2] == (len(of_table),):
+            keys = of_table
         if mask.dtype != bool and not all(v in (0, 1) for v in set(mask.ravel())):
             raise ValueError(
                 "failed must hold only True and False: True where a member was asked "
@@ -398,7 +406,9 @@ class EarlyExitCombiner(ClassifierMixin, TableCombiner):
             )
         labels = self._labels[codes]
         if (codes < 0).any():
-            labels[codes < 0] = self._inner.predict(table.take(codes < 0))
+            of_all = self._inner.predict(table.take(codes < 0))
+            labels = labels.astype(np.result_type(labels, of_all))
+            labels[codes < 0] = of_all
         return labels
 
     def __sklearn_tags__(self) -> Tags:

@@ -14,7 +14,7 @@ from ..._utils.arrays import (
     has_fractions,
 )
 from ..._utils.fitting import find_classes
-from ..._utils.validation import Array, abbreviate, check_limit, warn
+from ..._utils.validation import Array, abbreviate, check_limit
 
 _MAX_PROBABILITIES = 20_000_000
 # A complete y with this many samples of each class is taken to show all classes.
@@ -30,11 +30,10 @@ def find_panel_classes(table: LongTable, labels: Any) -> tuple[Array, Array, Arr
         if has_fractions(truth):
             find_classes(truth)  # it refuses them
         classes, counts = np.unique(truth, return_counts=True)
-        unanswered = set(classes.tolist()) - set(answers.tolist())
-        if labels is None and (marks := unanswered & {-1, ""}):
-            warn(
-                f"y holds {marks.pop()!r}, which no member answers, and it counts "
-                "as a class. Mark an unknown truth with None or NaN.",
+        if labels is None and -1 in set(classes.tolist()) - set(answers.tolist()):
+            raise ValueError(
+                "y holds -1, which no member answers. Mark an unknown truth with None "
+                "or NaN; or if it is a class, list the classes in labels."
             )
         is_whole = len(truth) == n_rows and counts.min() >= _WELL_SEEN
     in_y = classes[: 0 if truth is None else None]
@@ -47,7 +46,7 @@ def find_panel_classes(table: LongTable, labels: Any) -> tuple[Array, Array, Arr
                 "it there, or mark an unknown truth with None or NaN."
             )
     elif not is_whole:
-        classes = np.union1d(classes, answers)
+        classes = np.union1d(classes, _may_be_true(table))
         if in_y.dtype.kind in "iu" and np.can_cast(np.int64, classes.dtype):
             classes = classes.astype(np.int64)  # gaps turn whole numbers to floats
     if len(classes) < 2:
@@ -66,29 +65,24 @@ def find_panel_classes(table: LongTable, labels: Any) -> tuple[Array, Array, Arr
     return classes, coded, np.union1d(classes, answers)
 
 
+def _may_be_true(table: LongTable) -> Array:
+    """The answers, but for those that the labels show to be common and never true."""
+    answers, used = table.answers, table.used_vocabulary()
+    if (truth := table.truths) is None:
+        return used
+    share, size = 1 / answers.sizes[answers.rows], len(table.vocabulary)
+    n_labelled = np.bincount(answers.codes, share * table.known[answers.rows], size)
+    expected = np.bincount(answers.codes, share, size) * table.known.mean()
+    # A class that nobody has labelled is answered far less often in the labelled rows.
+    is_common = n_labelled >= np.maximum(_WELL_SEEN, 0.7 * expected)
+    is_other = ~np.isin(table.vocabulary, truth)
+    is_untrue = is_common & is_other & (n_labelled @ is_other < 0.4 * len(truth))
+    return np.setdiff1d(used, table.vocabulary[is_untrue])
+
+
 def recoded(table: LongTable, labels: Array) -> Answers:
     """The answers as positions in `labels`; any other gets ``len(labels)``."""
     if not len(table.answers.rows):
         return table.answers
     codes = encode(table.vocabulary, labels)[table.answers.codes]
     return replace(table.answers, codes=codes)
-
-
-def check_unknown_answers(table: LongTable, known: Array) -> None:
-    """Warn where most of a sample's members agree on an answer that fit never saw."""
-    is_new = encode(table.vocabulary, known) == len(known)
-    if not is_new.any():
-        return
-    answers, size = table.answers.where(is_new[table.answers.codes]), len(is_new)
-    keys, counts = np.unique(
-        answers.rows.astype(np.int64) * size + answers.codes, return_counts=True
-    )
-    rows, codes = np.divmod(keys, size)
-    if len(lost := codes[(counts > 1) & (counts > table.answers.sizes[rows] / 2)]):
-        shown = abbreviate(map(repr, table.vocabulary[np.unique(lost)].tolist()), 4)
-        warn(
-            f"On {len(lost):,} samples of X most members give an answer that fit never "
-            f"saw, and that cannot be predicted: {shown}. If the possible answers "
-            'differ by item, pass labels="open". Else list those that can be true in '
-            "labels."
-        )

@@ -10,11 +10,13 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data.answer_kinds import check_classes_are_shared, read_kind
+from ..._data.answer_kinds import read_kind
 from ..._data.answer_log import AnswerLog, by_item
 from ..._data.answers import LongTable
 from ..._data.long_reader import read_long, read_long_like
 from ..._data.predictions import Predictions
+from ..._data.refusals import MANY_LABELS, check_new_labels
+from ..._data.row_labels import matched
 from ..._data.truth import read_truth
 from ..._losses.recognition import scoring_to_fit
 from ..._losses.scoring import Scoring
@@ -26,10 +28,10 @@ from ...members import MemberOutputs
 from .._budget import Budget
 from .._combiner import TableCombiner
 from .._decision import check_threshold, decision_threshold
-from .classes import check_unknown_answers, find_panel_classes, recoded
+from .classes import find_panel_classes, recoded
 from .fitting import PanelFit, probabilities
 from .open_fitting import OpenFit, leading_answers
-from .shared_fit import SharedFit
+from .votes import with_newcomers
 
 _MAX_ANSWERS = 50_000_000
 
@@ -47,16 +49,17 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
 
     Without labels, each member's confusions are learned from how the members agree
     (Dawid and Skene, 1979), and that answer is mixed with the vote. **This cannot see
-    errors that most members share**, and `fit` warns of it. True labels correct the
-    answer, the further the more they contradict it; a few dozen can be enough.
+    errors that most members share**, so it claims no accuracy. True labels correct
+    the answer, the further the more they contradict it; a few dozen can be enough.
 
     `fit` takes at most 50 million answers, and 20 million samples times classes.
 
     Parameters
     ----------
     labels : array-like or "open", default=None
-        The answers that can be true; any other casts no vote. By default all that are
-        in X or y, or just those in y if it is complete and has each five times or more.
+        The answers that can be true; any other casts no vote. By default those in y,
+        and any in X that y does not show to be common and never true. Where no answer
+        of a sample is among those, `predict` then gives the commonest one.
         "open" is for answers that differ by item, such as the results of sums. They are
         only compared for equality, and there is no `classes_` and no `predict_proba`.
     max_members : int, default=None
@@ -82,8 +85,8 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     member_accuracy_ : ndarray of shape (n_members,)
         The share of each member's answers that are right: by y, and by the panel's
         belief where y is unknown. With under 20 answers it is drawn toward the mean.
-        An answer counts only if a label or another vote can check it. Where none can,
-        the accuracy is NaN, and `fit` warns.
+        An answer counts only if a label or another vote can check it. It is NaN where
+        none can, and for all members if `fit` had no labels.
     support_ : ndarray of shape (n_members,)
         A mask of the members that are kept. The others have no effect, and a frame to
         predict on need not have their columns.
@@ -134,6 +137,8 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
 
     missing = "skip"
     _model: Any
+    #: Without labels, the weight of each kept member in `confidence`; else None.
+    _vote_weights: Array | None
 
     def __init__(
         self,
@@ -204,8 +209,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         self.classes_, self._coded, self._answers = find_panel_classes(
             table, self.labels
         )
-        if self.labels is None and not isinstance(X, Predictions):
-            check_classes_are_shared(table, "X")
+        self._keeps_to_answers = self.labels is None
         return table
 
     def _fit_each(  # type: ignore[override]
@@ -216,14 +220,18 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
             raise ValueError('threshold is for two classes, not for labels="open".')
         check_threshold(self.threshold, 0 if self._is_open else len(self.classes_))
         shared = self._prepare(table)
-        self.member_accuracy_ = shared.member_accuracy
-        self._has_evidence = shared.has_labels or shared.can_compare
-        _warn_of_little_evidence(shared, table.names)
+        accuracy = shared.member_accuracy
+        self.member_accuracy_ = accuracy if shared.has_labels else accuracy * np.nan
+        if shared.has_labels:
+            _warn_of_unchecked(accuracy, table.names)
         path = []
         for members in shared.choose(budgets[0], [b.size for b in budgets], scoring):
             fitted = copy(self)
             fitted.support_ = np.isin(np.arange(len(table.names)), members)
             fitted._model = model = shared.model(members)
+            fitted._vote_weights = None
+            if not shared.has_labels:
+                fitted._vote_weights = shared.vote_weights(members)
             if isinstance(shared, PanelFit):
                 fitted._multipliers = shared.multipliers(model, members, scoring)
             path.append(fitted)
@@ -258,8 +266,8 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         if len(table.answers.rows) and not isinstance(X, Predictions):
             if labels is None:
                 check_same_family(table.vocabulary, "X", self._answers, "the X of fit")
-            elif self.labels is None and not table.misread:
-                check_unknown_answers(table, labels)
+            else:
+                check_new_labels(table.sample(), labels)
         return table
 
     def _probabilities(self, table: LongTable) -> Array:
@@ -277,7 +285,10 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
             best = top_classes(proba * factors, tolerance=0).argmax(axis=1)
             if self.threshold is not None:
                 best = 1 * (proba[:, 1] >= self.threshold)
-            return self.classes_[best], proba[np.arange(len(best)), best]
+            labels, chance = self.classes_[best], proba[np.arange(len(best)), best]
+            if self._keeps_to_answers:
+                return self._or_the_vote(table, labels, chance)
+            return labels, chance
         rows, codes, chance = leading_answers(self._model, table.answers)
         first = np.flatnonzero(np.diff(rows, prepend=-1))
         labels, proba = table.vocabulary[codes[first]], np.zeros(table.answers.n_rows)
@@ -287,6 +298,33 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         with_gaps = np.full(len(proba), None)
         with_gaps[rows[first]] = labels
         return with_gaps, proba
+
+    def _or_the_vote(
+        self, table: LongTable, labels: Array, chance: Array
+    ) -> tuple[Array, Array]:
+        """The plain vote and its share, in the rows where no answer is a class.
+
+        With very many classes, also where it has more votes than the label, which may
+        be so because fit never saw it.
+        """
+        answers = table.answers
+        is_class = encode(table.vocabulary, self.classes_) < len(self.classes_)
+        has_many = len(self.classes_) > MANY_LABELS
+        if not len(answers.rows) or (is_class.all() and not has_many):
+            return labels, chance
+        rows, codes, share = leading_answers(None, answers)
+        first = np.flatnonzero(np.diff(rows, prepend=-1))
+        rows, codes, share = rows[first], codes[first], share[first]
+        is_lost = np.bincount(answers.rows, is_class[answers.codes])[rows] == 0
+        if has_many:
+            own = _share_of(labels, table, np.ones(answers.n_members))[rows]
+            is_lost |= (own == 0) | (~is_class[codes] & (share > own))
+        if not is_lost.any():
+            return labels, chance
+        voted = table.vocabulary[codes[is_lost]]
+        labels = labels.astype(np.result_type(labels, voted))
+        labels[rows[is_lost]], chance[rows[is_lost]] = voted, share[is_lost]
+        return labels, chance
 
     @property
     def threshold_(self) -> float:
@@ -309,8 +347,10 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     def confidence(self, X: Any) -> Array:
         """The probability that the answer of `predict` is right.
 
-        It is calibrated as far as `fit` had labels, and NaN if `fit` could learn
-        nothing. With ``strategy="average"`` it is just the answer's share of the votes.
+        It is calibrated as far as `fit` had labels. Without any, no probability can be
+        known, and it is the answer's share of the votes, weighted by how far each
+        member agrees with the others. With ``strategy="average"`` it is the plain
+        share.
 
         Parameters
         ----------
@@ -323,10 +363,12 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
             A tie between two answers shows as 0.5 or less.
         """
         table = self._read_answers(X)
-        _, proba = self._decide(table)
+        labels, proba = self._decide(table)
+        if self._vote_weights is not None:
+            return _share_of(labels, table, self._vote_weights)
         if self.strategy == "best":
             return np.where(proba == 1, self.member_accuracy_[self.support_][0], proba)
-        return proba if self._has_evidence or self._model is None else proba * np.nan
+        return proba
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict`, on the samples that have a truth in `y`."""
@@ -334,7 +376,9 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         if isinstance(X, AnswerLog):
             y = by_item(X, y, "y")
             sample_weight = by_item(X, sample_weight, "sample_weight", needs_all=True)
-        truth, no_truth = read_truth(y, "y", "skip", True)
+        _, y, sample_weight = matched(X=X, y=y, sample_weight=sample_weight)
+        classes = None if self._is_open else self.classes_
+        truth, no_truth = read_truth(y, "y", "skip", True, classes)
         if truth is None or len(truth) != len(answers):
             raise ValueError(
                 f"y must have a value for each of the {len(answers):,} samples of X, "
@@ -381,22 +425,20 @@ def tied_answers(panel: PanelCombiner, table: Predictions, classes: Array) -> Ar
     return tied
 
 
-def _warn_of_little_evidence(shared: SharedFit, names: list[str]) -> None:
-    cure = "Pass y with a few dozen labels, and None or NaN elsewhere."
-    unknown = [names[i] for i in np.flatnonzero(np.isnan(shared.member_accuracy))]
-    if not (shared.has_labels or shared.can_compare):
-        warn(
-            "Without true labels, the members' accuracy cannot be learned from this X: "
-            "they hardly ever answer the same samples, or each only ever gives one "
-            "label. PanelCombiner falls back on their vote, and member_accuracy_ and "
-            f"confidence are NaN. {cure}"
-        )
-        return
-    if not shared.has_labels:
-        warn(
-            "Without true labels, PanelCombiner cannot see errors that most members "
-            f"share: it takes agreement for truth, in member_accuracy_ too. {cure}"
-        )
+def _share_of(labels: Array, table: LongTable, weights: Array) -> Array:
+    """The weighted share of each row's answers that equal its label; 0 with none."""
+    answers = table.answers
+    weight = with_newcomers(weights, answers)[answers.members]
+    agrees = table.vocabulary[answers.codes] == labels[answers.rows]
+    part, total = (
+        np.bincount(answers.rows, each, answers.n_rows)
+        for each in (weight * agrees, weight)
+    )
+    return part / np.where(total > 0, total, 1)
+
+
+def _warn_of_unchecked(accuracy: Array, names: list[str]) -> None:
+    unknown = [names[i] for i in np.flatnonzero(np.isnan(accuracy))]
     if unknown:
         warn(
             f"The accuracy of {abbreviate(map(repr, unknown), 4)} cannot be learned, "

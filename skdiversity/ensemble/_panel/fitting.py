@@ -24,6 +24,7 @@ class PanelFit(SharedFit):
         self, answers: Answers, y: Array, weight: Array, n_classes: int, strategy: str
     ) -> None:
         self.y, self.weight, self.n_classes = y, weight, n_classes
+        self._n_wrong_answers = n_classes - 1
         self._cast, known = answers.where(answers.codes < n_classes), y < n_classes
         super().__init__(answers, self._cast, known, weight, strategy)
         truth = (y[:, None] == np.arange(n_classes)) * weight[:, None]

@@ -20,6 +20,9 @@ _FEW_COMPARISONS = 10
 class SharedFit:
     """The part that is the same for classes and for open answers."""
 
+    #: How many ways there are to be wrong; for open answers, a typical number.
+    _n_wrong_answers = 20
+
     def __init__(
         self,
         answers: Answers,
@@ -72,6 +75,14 @@ class SharedFit:
         accuracy = trust * observed + (1 - trust) * right.sum() / total.sum()
         is_unknown = (self._n_checked == 0) & (self._n_answers >= _FEW_ANSWERS)
         return np.where(is_unknown, np.nan, accuracy)
+
+    def vote_weights(self, members: Array) -> Array:
+        """The log odds of some members' agreement, against that of a guess."""
+        accuracy = self.member_accuracy[members].clip(0.01, 0.99)
+        if self.strategy != "blend" or np.isnan(accuracy).all():
+            return np.ones(len(members))
+        weights = np.log(accuracy / (1 - accuracy) * self._n_wrong_answers)
+        return np.nan_to_num(weights, nan=np.nanmean(weights)).clip(0.01)
 
     def choose(
         self, budget: Budget, sizes: list[int], scoring: Scoring | None

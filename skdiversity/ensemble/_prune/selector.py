@@ -10,12 +10,11 @@ from scipy import sparse
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data.label_checks import check_new_labels
 from ..._data.predictions import Predictions
 from ..._data.reader import read_like
+from ..._data.refusals import check_new_labels, check_not_renamed
 from ..._utils.arrays import (
     check_same_family,
-    column_keys,
     column_names,
     distinct_labels,
     encode,
@@ -23,6 +22,7 @@ from ..._utils.arrays import (
     has_fractions,
 )
 from ..._utils.fitting import all_or_nothing
+from ..._utils.frames import column_keys, is_dict, row_index
 from ..._utils.validation import Array
 from ...members import MemberOutputs
 from ...metrics import Measure
@@ -100,7 +100,9 @@ class DiversitySelector(SelectorMixin, TableCombiner):
         if len(table.names) < 2:
             raise ValueError("Diversity needs two members, but X has 1 feature(s).")
         check_same_family(self.classes_, "y", table.y_pred, "X")
-        known = np.union1d(self.classes_, distinct_labels(table.y_pred))
+        answers = distinct_labels(table.y_pred)
+        check_not_renamed(answers, table.targets(), ("X", "y"))
+        known = np.union1d(self.classes_, answers)
         # One byte for each label, from which the measures are taken on demand.
         truth, codes = (encode(a, known) for a in (table.targets(), table.y_pred))
         self._seen = truth, codes, table.weight
@@ -120,13 +122,20 @@ class DiversitySelector(SelectorMixin, TableCombiner):
             return super().transform(X)
         anything, owner = replace(self._layout, task="any"), type(self).__name__
         table = read_like(
-            X, anything, self.selected_, owner=owner, missing=self.missing
+            X,
+            anything,
+            self.selected_,
+            owner=owner,
+            missing=self.missing,
+            labels=self._labels,
         )
         if self._labels is not None and not has_fractions(table.y_pred):
             check_new_labels(table, self._labels)
-        if isinstance(X, np.ndarray):
+        is_text = family(table.y_pred) == "strings"  # which may have been respelt
+        if np.ma.isMaskedArray(X) or (isinstance(X, np.ndarray) and not is_text):
             return X[:, support]
-        if hasattr(X, "iloc") and keys == tuple(getattr(self, "feature_names_in_", ())):
+        has_index = row_index(X) is not None and not (is_dict(X) or is_text)
+        if has_index and keys == tuple(getattr(self, "feature_names_in_", ())):
             return super().transform(X)  # which keeps the columns' types in a frame
         if table.answered is None:
             return table.y_pred

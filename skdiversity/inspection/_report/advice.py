@@ -21,8 +21,6 @@ def _why_no_remedies(
 ) -> Outcome | None:
     if losses.answer_kind == "correct":
         return "only marks"
-    if losses.outputs.saw_samples:
-        return "training samples"
     if leaks:
         return "suspected leak"
     is_flawless = (
@@ -80,7 +78,6 @@ def what_would_save(
     if (
         outputs.kind != "classifier"
         or losses.answer_kind != "classes"
-        or outputs.saw_samples
         or losses.loss.scoring.responses != ("predict",)
     ):
         return None, None

@@ -122,10 +122,7 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     methods = [method for method in TASKS if hasattr(options.model, method)]
     losses = MemberLosses(outputs, loss, errors_of(evaluation, is_regression), methods)
     ensemble, gain_over_best = does_it_help(losses, for_curve)
-    if not outputs.saw_samples:
-        ensemble["limit"], ensemble["enough_members"] = with_more_members(
-            losses, for_limit
-        )
+    ensemble["limit"], ensemble["enough_members"] = with_more_members(losses, for_limit)
     useless = no_better_than_chance(losses)
     leaking, is_flawless = suspected_leaks(losses, ~useless)
 
@@ -199,7 +196,6 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
         "early_exit": saving,
         "early_exit_code": saving_code,
         "notes": [
-            *sorted(table.misread),
             *(doubt for doubt, holds in doubts.items() if holds),
             *notes_on(losses, options),
         ],
@@ -215,7 +211,7 @@ def assemble_agreement(table: Predictions) -> tuple[dict[str, Any], Array, Array
     """The findings, the errors' unknown correlations, and the pairs' kappas."""
     check_matrix_size(len(table.names))
     agreement, kappa = how_much_agreement(table)
-    notes = [*sorted(table.misread), *sorted(take_doubts(agreement))]
+    notes = sorted(take_doubts(agreement))
     findings = {
         "summary": f"{about_alpha(agreement, len(table.names))} {NEEDS_LABELS}",
         "kind": NO_TRUTH,

@@ -11,6 +11,7 @@ from ..._data.answer_log import AnswerLog
 from ..._data.predictions import Predictions
 from ..._losses.replay import RESPONSES
 from ..._losses.scoring import Scoring
+from ..._utils.frames import row_index
 from ..._utils.splitting import takes_kernel
 from ..._utils.validation import (
     check_flag,
@@ -61,8 +62,8 @@ def index_of(*inputs: Any) -> Any:
     for data in inputs:
         if isinstance(data, AnswerLog):
             return data.items
-        if hasattr(data, "iloc"):
-            return data.index
+        if (index := row_index(data)) is not None:
+            return index
     return None
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ..._data.answer_log import AnswerLog
-from ..._data.misreadings import check_row_order
+from ..._data.answer_kinds import refuse_unstated_marks
+from ..._data.answer_log import AnswerLog, rows_by_item
 from ..._data.reader import read_table
+from ..._data.row_labels import matched
 from ..._data.samples import Samples
 from ..._data.task import TASKS
 from ..._losses.recognition import expected_task
@@ -23,7 +24,7 @@ from ..._utils.validation import (
 )
 from ...members._cross_fit import CrossFit
 from ...members._from_table import outputs_of_table
-from ...members._unseen_outputs import unseen_outputs, with_folds
+from ...members._unseen_outputs import as_unseen, unseen_outputs, with_folds
 from .._matplotlib import pyplot
 from .assemble import NO_TRUTH, assemble, assemble_agreement
 from .findings.new_members import check_candidates, fit_candidates
@@ -125,7 +126,7 @@ class DiversityReport(Versioned, Rendered):
             The features, to find the slices in which the loss gathers.
         response : {"predict_proba", "decision_function"}, default=None
             What `y_pred` holds. By default the values show it.
-        layout : {"auto", "member_class", "member"}, default="auto"
+        layout : {"auto", "member_class", "member", "members_first"}, default="auto"
             As in :class:`.ProbabilityBlender`.
         scoring, groups, sample_weight, remedies, verbose, random_state, **params
             As in :func:`diversity_report`.
@@ -148,6 +149,16 @@ class DiversityReport(Versioned, Rendered):
         responses = check_arguments(scoring, remedies, params, has_model=False)
         check_choice("response", response, (None, *TASKS))
         is_regression = params.get("delta") is not None
+        if isinstance(y_pred, AnswerLog):
+            X = rows_by_item(y_pred, X)
+        else:
+            y_pred, y_true, X, sample_weight, groups = matched(
+                y_pred=y_pred,
+                y_true=y_true,
+                X=X,
+                sample_weight=sample_weight,
+                groups=groups,
+            )
         table = read_table(
             y_pred,
             y_true,
@@ -168,8 +179,7 @@ class DiversityReport(Versioned, Rendered):
                 f"X has {n_rows(X):,} samples but y_pred has {len(table.y_pred):,}; "
                 "pass the same samples, in the same order."
             )
-        if not isinstance(y_pred, AnswerLog):
-            table = table.with_doubts(check_row_order(X, "X", y_true=y_true))
+        refuse_unstated_marks(table)
         if table.task == "margins" and response is None and labels is None:
             table.probabilities()  # nothing says that they are meant to be margins
         outputs = outputs_of_table(by_member(table), weights, responses)
@@ -260,7 +270,8 @@ def diversity_report(
     model : ensemble
         Anything that :func:`.member_outputs` reads; fitted, unless `cv` is given.
     X, y : object and array-like
-        Samples that the model has not seen, and their targets.
+        Samples that the model has not seen, and their targets. A forest that can tell
+        that they are its training samples is read out of bag.
     scoring : str or callable, default=None
         By default the loss is the error rate or the mean squared error. A name gives
         the loss ``1 - score``, or for ``neg_`` names and callables ``-score``. A
@@ -336,6 +347,9 @@ def diversity_report(
         check_choice("cv, if not a number or a splitter,", cv, ["oob"])
     elif cv is not None:
         cross = with_folds(cross, model, cv)
+    else:
+        model, is_training_set = as_unseen(model, samples)
+        cv = "oob" if is_training_set else None
     outputs = unseen_outputs(model, cross, responses, oob=isinstance(cv, str))
     options = Options(
         scoring,

@@ -9,8 +9,10 @@ import sklearn
 from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaseEnsemble
+from sklearn.feature_selection import SelectorMixin, VarianceThreshold
 from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import BaseDecisionTree
+from sklearn.utils import get_tags
 
 from ..._utils.arrays import encode, n_rows
 from ..._utils.validation import Array
@@ -18,7 +20,7 @@ from .._member import Member
 from .._outputs import read_y
 from .._pool import HasPool, Pool
 from .ensembles import BAGGING, FORESTS, pool_of
-from .wrappers import Inside, look_inside, predicts_in_a_known_way, transform
+from .wrappers import HandedOn, Inside, look_inside, predicts_in_a_known_way, transform
 
 _MOST_TREES = 10
 #: With fewer leaves, other samples may fill them in the same way by chance.
@@ -64,7 +66,8 @@ def _is_tree(model: Any) -> bool:
     )
 
 
-def _n_trained(model: Any) -> int | None:
+def n_trained(model: Any) -> int | None:
+    """The number of samples that a forest or bagging was fitted on."""
     return getattr(model, "_n_samples", None)
 
 
@@ -101,33 +104,52 @@ def _fingerprint(trees: Any, y: Array | None) -> tuple[bool, int]:
     return misfits <= strays * grown_from, leaves
 
 
-def was_trained_on(model: Any, X: Any, y: Array | None) -> bool:
-    """Whether some tree in the model shows that these are its training samples."""
+def _fills_small_leaves(trees: Any, y: Array | None) -> bool:
+    """Whether the samples, in any order, include all that the trees were grown from.
+
+    Other samples would leave many of the smallest leaves empty.
+    """
+    trees = [(tree, X, np.arange(n_rows(X))) for tree, X, _ in trees]
+    n_small = sum(np.sum(tree.model.tree_.n_node_samples <= 2) for tree, _, _ in trees)
+    if n_small < 3 * _FEWEST_LEAVES:
+        return False
+    return sum(_misfits(tree, X, y, rows)[0] for tree, X, rows in trees) <= n_small / 50
+
+
+def was_trained_on(model: Any, X: Any, y: Array | None, any_order: bool = True) -> bool:
+    """Whether some tree in the model shows that these are its training samples.
+
+    With `any_order`, they may be permuted, and have up to half as many others beside.
+    """
     inside = look_inside(model)
     model, size = inside.model, n_rows(X)
     if isinstance(model, TransformedTargetRegressor):
-        return was_trained_on(model.regressor_, transform(inside.steps, X), None)
+        return was_trained_on(
+            model.regressor_, transform(inside.steps, X), None, any_order
+        )
     if y is not None and y.ndim > 1:
         y = None
     if isinstance(model, FORESTS + BAGGING):
-        if _n_trained(model) != size or _resamples(model):
-            return False
+        trained = 0 if _resamples(model) else n_trained(model) or 0
         trees: Any = _trees_of(model, transform(inside.steps, X))
     elif _is_tree(model):
-        if model.tree_.n_node_samples[0] != size:
-            return False
+        trained = model.tree_.n_node_samples[0]
         trees = [(Member("", model), transform(inside.steps, X), np.arange(size))]
     elif (pool := pool_of(model)) is not None:
         # The members may have been trained on other labels than the user's.
         each = islice(pool.each(transform(inside.steps, X)), _MOST_TREES)
         return any(
-            was_trained_on(member.model, features, _as_seen_by(member, y))
+            was_trained_on(member.model, features, _as_seen_by(member, y), any_order)
             for member, features in each
         )
     else:
         return False
-    matches, leaves = _fingerprint(trees, y)
-    return matches and leaves >= _FEWEST_LEAVES
+    if not trained <= size <= (1.5 if any_order else 1) * trained:
+        return False
+    trees = list(trees)
+    matches, leaves = _fingerprint(trees, y) if size == trained else (False, 0)
+    is_in_order = matches and leaves >= _FEWEST_LEAVES
+    return is_in_order or (any_order and _fills_small_leaves(trees, y))
 
 
 def _as_seen_by(member: Member, y: Array | None) -> Array | None:
@@ -151,11 +173,23 @@ def check_training_repeats(inside: Inside) -> None:
                     "transform, so the samples that were out of bag cannot be rebuilt. "
                     "Use cv=5, or a test set."
                 )
+            if hasattr(part, "transform") and _learns_from_y(part):
+                raise ValueError(
+                    f"{type(part).__name__} has learned from the y of every sample, so "
+                    "none is out of bag. Use cv=5, or a test set."
+                )
 
 
-def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
-    """For each sample and member, whether the member was trained without it."""
-    model, size = inside.model, n_rows(X)
+def _learns_from_y(step: Any) -> bool:
+    if isinstance(step, HandedOn | SelectorMixin):
+        return not isinstance(step, VarianceThreshold)
+    is_estimator = hasattr(step, "__sklearn_tags__") and not isinstance(step, type)
+    return is_estimator and get_tags(step).target_tags.required
+
+
+def check_out_of_bag(inside: Inside) -> None:
+    """Refuse a model that has no prediction out of bag."""
+    model = inside.model
     name = "a list" if isinstance(model, Pool) else type(model).__name__
     cure = "Use cv=5, or a test set."
     if not isinstance(model, FORESTS + BAGGING):
@@ -181,13 +215,19 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
             f"{name} predicts in a way of its own, which cannot be applied to the "
             f"members that were out of bag. {cure}"
         )
-    drawn = model.estimators_samples_
-    if len(drawn) != len(model.estimators_):
+    if len(model.estimators_samples_) != len(model.estimators_):
         raise ValueError(
             f"{name} was grown with warm_start, and forgot its earlier draws. {cure}"
         )
+
+
+def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
+    """For each sample and member, whether the member was trained without it."""
+    check_out_of_bag(inside)
+    model, size = inside.model, n_rows(X)
+    name, drawn = type(model).__name__, model.estimators_samples_
     y = read_y(y, size, model.classes_ if is_classifier(model) else None)
-    same_size = _n_trained(model) in (None, size) and max(map(np.max, drawn)) < size
+    same_size = n_trained(model) in (None, size) and max(map(np.max, drawn)) < size
     if not same_size or not _fingerprint(_trees_of(model, X), y)[0]:
         raise ValueError(
             f"X and y are not the samples that {name} was trained on, in their order, "

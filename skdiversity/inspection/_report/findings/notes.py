@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ...._data.answer_kinds import looks_like_marks
-from ...._data.label_checks import looks_like_scores
 from .member_losses import MemberLosses
 from .types import Note, Options
 
@@ -16,20 +14,13 @@ def notes_on(losses: MemberLosses, options: Options) -> list[Note]:
     splits = options.splits
     tested = None if splits is None else np.concatenate([test for _, test in splits])
     applies: dict[Note, Any] = {
-        "constant truth": is_table and looks_like_marks(outputs.table),
         "learned": outputs.origin == "learned",
         "boosted": outputs.origin == "boosted",
-        "training samples": outputs.saw_samples,
         "out of bag": options.is_oob,
         "skipped": losses.asked is not None and not options.is_oob,
         "cut": is_classifier
         and losses.has_probabilities
         and (is_table or losses.loss.scoring.is_on_scores),
-        "ordered scores": is_table
-        and not losses.has_probabilities
-        and losses.answer_kind == "classes"
-        and outputs.table.vocabulary is None
-        and looks_like_scores(outputs.table),
         "shifted decision": is_classifier
         and losses.loss.n_classes > 2
         and losses.loss.scoring.shifts_decision,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
-from ...._data.predictions import Misreading, Predictions
+from ...._data.predictions import Predictions
 from ...._losses.estimate import Doubt, Interval
 from ...._utils.splitting import Splits
 from .early_exit import EarlyExit
@@ -32,7 +32,6 @@ Outcome = Literal[
     "own targets",
     "only marks",
     "out of bag",
-    "training samples",
     "too few samples",
     "too many members",
     "suspected leak",
@@ -41,18 +40,15 @@ Outcome = Literal[
 Note = Literal[
     "learned",
     "boosted",
-    "training samples",
     "out of bag",
     "skipped",
     "cut",
-    "ordered scores",
     "unscored",
     "later rows",
     "ordered rows",
     "suspected leak",
     "no better than chance",
     "shifted decision",
-    "constant truth",
 ]
 #: A table of labels or of other outputs, a fitted model, or one to fit on folds.
 Source = Literal["labels", "table", "fitted model", "folds"]
@@ -248,7 +244,7 @@ class Findings(Standouts, Remedies):
     failures: SharedFailures
     early_exit: EarlyExit | None
     early_exit_code: str | None
-    notes: list[Misreading | Note | Doubt]
+    notes: list[Note | Doubt]
     advice: list[str]
 
 

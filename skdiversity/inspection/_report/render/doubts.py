@@ -1,39 +1,16 @@
 """What a reader must know before trusting the figures, each with its cure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from ..findings.types import Findings
 from .summary import names_of
 
-MISREADINGS = {
-    "other labels": "Some members seem to answer in other labels than the truth has, "
-    "and those answers count as errors; give both in the same labels.",
-    "row order": "The inputs have the same index in different orders, and rows were "
-    "matched by position; put them in one order.",
-    "other class": "The probabilities seem to be those of the other class; pass labels "
-    "with their class last.",
-    "row numbers": "A column that seems to number the rows was read as a member; drop "
-    "it.",
-    "gap marker": "A value that seems to mean no answer, such as -1, was read as an "
-    "answer; replace it with NaN or None, and pass missing.",
-    "empty cells": "The empty cells of a sparse table were read as the answer 0; if "
-    "they mean not asked, pass labels.",
-    "open answers": "The answers seem to differ by item, but were read as classes or "
-    'as a regression; pass labels="open".',
-    "constant truth": "The truth is constant, and the answers are 0 or 1. If they mark "
-    'right and wrong, pass labels="correct": their vote is not that of the members.',
-    "two values": "The truth has two values, but the table was read as a regression; "
-    "pass response='decision_function' for margins, or a regression's scoring.",
-}
 NOTES = {
-    "training samples": "These seem to be the model's training samples, on which it "
-    "looks more accurate and its members more independent than they are.",
-    "out of bag": "Out of bag, each sample is judged by about a third of the members, "
-    "so the loss is that of a smaller ensemble.",
+    "out of bag": "These are the training samples, read out of bag: about a third of "
+    "the members judge each, so the loss is that of a smaller ensemble.",
     "skipped": "Each member, and the gain over it, is judged on the samples that it "
     "was asked.",
-    "ordered scores": "The whole numbers were read as labels, so a near miss is as "
-    "wrong as any; to read them as scores, pass delta.",
     "unscored": "Members that do not give what the scoring needs have no loss of "
     "their own.",
     "few units": "Figures on under 10 samples, groups or blocks have no interval.",
@@ -48,10 +25,15 @@ NOTES = {
 }
 
 
+def stored_doubts(findings: Mapping[str, Any]) -> list[str]:
+    """Whole sentences, which only a report from an earlier version has."""
+    return findings.get("stored_doubts", [])
+
+
 def doubts(findings: Findings) -> Iterator[str]:
     """The sentences that open the report."""
     notes = findings["notes"]
-    yield from (MISREADINGS[note] for note in notes if note in MISREADINGS)
+    yield from stored_doubts(findings)
     if names := findings["suspected_leaks"]:
         verb = "errs" if len(names) == 1 else "err"
         yield (

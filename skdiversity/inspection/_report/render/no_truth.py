@@ -7,7 +7,7 @@ from ...._utils.rendering import Block, Lead, Table, Topic
 from ...._utils.validation import Array
 from ..._pairwise_display import PairwiseDiversityDisplay
 from ..findings.agreement import Agreement
-from .doubts import MISREADINGS, NOTES
+from .doubts import NOTES, stored_doubts
 from .formatting import span
 from .summary import names_of
 
@@ -33,7 +33,7 @@ def _measure(findings: Mapping[str, Any]) -> str:
 
 def agreement_blocks(findings: Mapping[str, Any], *, in_full: bool) -> Iterator[Block]:
     part, notes = findings["dependence"], findings["notes"]
-    if doubts := [MISREADINGS[note] for note in notes if note in MISREADINGS]:
+    if doubts := stored_doubts(findings):
         yield Lead(" ".join(["The figures here may be wrong.", *doubts]))
     yield Lead(findings["summary"])
     if part["mean_kappa"] is not None:

@@ -14,15 +14,13 @@ _NOT_MEASURED: dict[Outcome, str] = {
     "only marks": "Marks of right and wrong cannot tell what a vote would do; for "
     "that, pass the answers.",
     "out of bag": "Out of bag, other ways to combine them cannot be tested; cv=5 can.",
-    "training samples": "These seem to be training samples, which cannot tell what "
-    "would help; pass others, or cv=5.",
     "too few samples": "There are too few independent samples to tell what would help.",
     "too many members": "They are too many to try a blend of; pass some of them.",
     "suspected leak": "Nothing is advised while a member seems to leak the answers.",
     "will not help": "Recombining them will not help.",
 }
 #: After these outcomes, the number of members is beside the point.
-_SETTLED = "helps", "no error", "training samples", "suspected leak"
+_SETTLED = "helps", "no error", "suspected leak"
 _SUGGESTIONS = {
     "folds": 'To test other kinds of model, pass candidates="auto".',
     "fitted model": "To test other kinds of model, pass the training samples with cv=5 "

@@ -1,0 +1,111 @@
+"""Refuse a frame that still has a file's header, its ids, or a row for each answer."""
+
+import re
+from itertools import combinations
+
+import numpy as np
+
+from .._utils.arrays import has_fractions
+from .._utils.validation import Array
+from .names import Keys
+
+_UNNAMED = re.compile(r"|Unnamed: \d+(_level_\d+)?|_duplicated_\d+")
+_INDEX = re.compile(
+    r"level_\d+|__index_level_\d+__|index|idx|(.*[_ ])?id|row([_ ]?n.*)?", re.I
+)
+_FOLD = re.compile(r"(cv|k)?[_ -]?(fold|split)s?([_ ]?(id|idx|no|number))?", re.I)
+_ID = r"([_ .-]?(id|idx|key|name|no))?"
+_ITEM = re.compile(
+    rf"(item|task|question|sample|example|instance|doc|prompt){_ID}", re.I
+)
+_MEMBER = re.compile(
+    rf"(member|worker|judge|annotator|rater|user|model|llm){_ID}", re.I
+)
+
+
+def check_frame(values: Array, keys: Keys | None, y: Array | None, name: str) -> None:
+    """All the checks of this module, on a table whose gaps are not yet read."""
+    if values.ndim != 2:
+        return
+    if keys is not None:
+        _check_header(np.asarray(values), list(map(str, keys)), name)
+    _check_long(np.asarray(values), keys or tuple(range(values.shape[1])), name)
+    for i, key in enumerate(map(str, keys or ())):
+        _check_numbering(np.asarray(values[:200, i]), key, y, name)
+
+
+def _check_header(values: Array, names: list[str], name: str) -> None:
+    if unnamed := list(filter(_UNNAMED.fullmatch, names)):
+        raise ValueError(
+            f"The column {unnamed[0]!r} of {name} had no name in its file. If a title "
+            "stands above the names, read the file with header= or skip_rows=. Drop a "
+            "column of row numbers, or an empty one after a trailing separator."
+        )
+    if values.dtype.kind not in "OU" or len(names) < 2:
+        return
+    rows = np.flatnonzero([str(value) == names[0] for value in values[:, 0].tolist()])
+    is_header = (values[rows].astype(str) == names).all(axis=1)
+    # A member may be named like a class, which it then answers in other rows too.
+    if len(rows) and is_header.all() and names[0] not in values[:200, 1].astype(str):
+        raise ValueError(
+            f"Row {rows[0]} of {name} repeats the names of the columns. Drop it, or if "
+            "a title stands above it, read the file with header=."
+        )
+
+
+def _check_numbering(head: Array, key: str, y: Array | None, name: str) -> None:
+    """Refuse a column that numbers the rows or the folds, and does not predict y."""
+    try:
+        column = head.astype(float) if head.dtype.kind in "iufO" else np.array([0.5])
+    except (TypeError, ValueError):
+        return
+    if not (column == np.rint(column)).all():
+        return
+    counts_up = len(column) >= 20 and (np.diff(column) == 1).all()
+    is_id = _INDEX.fullmatch(key) and len(np.unique(column)) == len(column)
+    if not (counts_up or is_id or _FOLD.fullmatch(key)):
+        return
+    target = np.inf if y is None or y.dtype.kind not in "biuf" else y[: len(column), 0]
+    if np.abs(column - target).mean() < column.std() / 4:
+        return
+    raise ValueError(
+        f"The column {key!r} of {name} numbers the rows or the folds, and is no "
+        "member. Drop it, or read the file with index_col=0."
+    )
+
+
+def _check_long(values: Array, keys: Keys, name: str) -> None:
+    """Refuse two columns that each repeat their values, but hardly ever as a pair."""
+    if not 3 <= len(keys) <= 8 or len(values) < 4:
+        return
+    heads = {
+        i: list(map(str, head.tolist()))
+        for i, head in enumerate(values[:200].T)
+        if not has_fractions(head)
+    }
+    for pair in combinations(heads, 2):
+        item, member = sorted(pair, key=lambda i: bool(_MEMBER.fullmatch(str(keys[i]))))
+        n_pairs, size = len(set(zip(heads[item], heads[member]))), len(heads[item])
+        if _ITEM.fullmatch(str(keys[item])) and _MEMBER.fullmatch(str(keys[member])):
+            is_long = n_pairs >= 0.9 * size and not set(heads[item]) & set(
+                heads[member]
+            )
+        else:
+            is_long = False
+        if is_long or (n_pairs == size and _are_ids(values[:100_000, [item, member]])):
+            raise ValueError(
+                f"{name} seems to have a row for each answer, with the ids of items "
+                f"and members in the columns {keys[item]!r} and {keys[member]!r}. "
+                "Pass AnswerLog(items, members, answers), made from three columns."
+            )
+
+
+def _are_ids(pair: Array) -> bool:
+    """Whether no pair of values repeats, where unrelated members would repeat 15."""
+    size = len(pair)
+    first, second = (np.unique(c, return_inverse=True)[1] for c in pair.T.astype(str))
+    ties = [
+        (n := np.bincount(codes).astype(float)) @ (n - 1) for codes in (first, second)
+    ]
+    is_unique = len(np.unique(first.astype(np.int64) * size + second)) == size
+    return bool(is_unique and ties[0] * ties[1] / (2 * size * (size - 1)) >= 15)

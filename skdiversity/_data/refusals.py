@@ -1,0 +1,209 @@
+"""Refuse answers that can be read, but most likely not as they were meant.
+
+Each rule is stated in doc/guide/tables.rst, with its cure. What the caller has stated,
+in `labels`, `scoring` or `delta`, is not questioned.
+"""
+
+import numpy as np
+
+from .._utils.arrays import distinct_labels, encode, family, spread_rows
+from .._utils.validation import Array, abbreviate, warn
+from .predictions import Predictions
+
+#: More distinct labels than this may be open answers, or more than a sample shows.
+MANY_LABELS = 50
+#: So many answers of a member may be of a class that y lacks by chance.
+_BY_CHANCE = 12
+_OTHER_CURES = (
+    " If a value means no answer, replace it with NaN or None and pass missing. To "
+    "count such answers as errors, list the classes in labels; if the answers differ "
+    'by sample, pass labels="open".'
+)
+
+
+def _sample(table: Predictions) -> tuple[Predictions, Array]:
+    """Some rows that have a truth, if any has, and a mask of their answers."""
+    rows = np.arange(len(table.y_pred))
+    rows = rows if table.has_truth is None else rows[table.has_truth]
+    most = max(500, 2**16 // len(table.names))
+    some = table.take(rows[spread_rows(len(rows), most)])
+    everywhere = np.ones(some.y_pred.shape[:2], bool)
+    return some, everywhere if some.answered is None else some.answered
+
+
+def _show(labels: Array) -> str:
+    return "{" + abbreviate(repr(label)[:40] for label in labels.tolist()) + "}"
+
+
+def check_labels(
+    table: Predictions,
+    known: Array,
+    arguments: tuple[str, str],
+    *,
+    takes_labels: bool = True,
+) -> None:
+    """Refuse whole numbers that are measurements, and answers that are no class of y.
+
+    `known` has all the truths that are no fillers. A caller with a model in place of a
+    table has no `labels` argument to offer as a cure.
+    """
+    name, y_name = arguments
+    some, there = _sample(table)
+    truth = np.broadcast_to(some.targets(), there.shape)
+    wrong = there & (some.y_pred != truth)
+    classes = distinct_labels(known)
+    has_many = takes_labels and family(classes) == "numbers" and len(classes) > 10
+    if has_many and _are_near(some, wrong, there):
+        raise ValueError(
+            f"{y_name} and {name} hold many different whole numbers, and most answers "
+            "are near misses, as in a regression. Pass a regression's scoring, or "
+            "delta: the least difference that counts as an error. If they are "
+            "classes, list them in labels."
+        )
+    strange = wrong & (encode(some.y_pred, classes) == len(classes))
+    if not strange.any():
+        return
+    # Good and Turing: the classes that y lacks are about as common as its singletons.
+    counts = np.bincount(encode(known, classes).ravel())
+    n_single = int(np.sum(counts == 1))
+    if n_single >= 100 * (1 + 2 * np.count_nonzero(counts > 1)):
+        n_single = 0  # truths that hardly ever recur are no classes
+    unseen = (n_single + 2 * np.sqrt(n_single)) / known.size * wrong.sum(axis=0)
+    allowed = unseen + np.maximum(0.05 * there.sum(axis=0), _BY_CHANCE)
+    is_culprit = strange.sum(axis=0) > allowed
+    if len(classes) == 1:  # as in a fold of a sorted file
+        is_culprit[:] = False
+    if (strange == there).all() and (len(classes) > 1 or family(classes) != "numbers"):
+        is_culprit |= there.any(axis=0) & (n_single < len(classes))
+    if is_culprit.any():
+        who = abbreviate((repr(table.names[i]) for i in np.flatnonzero(is_culprit)), 4)
+        raise ValueError(
+            f"In {name}, over 5% of the answers of {who} are no class of {y_name}: "
+            f"{_show(distinct_labels(some.y_pred[strange & is_culprit]))}, where the "
+            f"classes are {_show(classes)}. Write both in the same labels, as with "
+            "classes_[indices]." + _OTHER_CURES * takes_labels
+        )
+    if len(classes) > 1:
+        check_not_renamed(distinct_labels(some.y_pred[there]), known, arguments)
+
+
+def _are_near(table: Predictions, wrong: Array, there: Array) -> bool:
+    """Whether most answers are wrong, and those still correlate with the truth."""
+    if wrong.sum() <= there.sum() / 2:
+        return False
+    rows = wrong.any(axis=1)
+    truth = np.broadcast_to(table.targets(), wrong.shape)
+    truth, guesses = (
+        np.mean(each[rows], axis=1, where=wrong[rows], dtype=float)
+        for each in (truth, table.y_pred.clip(truth.min(), truth.max()))
+    )
+    if not (np.ptp(truth) and np.ptp(guesses)):
+        return False
+    least = np.clip(3.6 / np.sqrt(len(truth)), 0.15, 0.9)
+    return bool(np.corrcoef(truth, guesses)[0, 1] > least)
+
+
+def check_not_renamed(answers: Array, known: Array, arguments: tuple[str, str]) -> None:
+    """Refuse a common class that nobody answers, beside an answer that is no class.
+
+    `answers` are the distinct ones. This is how 0 and 1 for 1 and 2 look.
+    """
+    classes, counts = np.unique(known, return_counts=True)
+    is_common = counts > max(_BY_CHANCE, known.size / 4)
+    if (is_common & ~np.isin(classes, answers)).any() and not np.isin(
+        answers, classes
+    ).all():
+        raise ValueError(
+            f"The classes of {arguments[1]} are {_show(classes)}, but {arguments[0]} "
+            f"holds {_show(answers)}. Write both in the same labels, as with "
+            "classes_[indices]."
+        )
+
+
+def check_new_labels(table: Predictions, labels: Array) -> None:
+    """At predict, refuse a table that is largely in other `labels` than fit knew."""
+    some, there = _sample(table)
+    if len(labels) > MANY_LABELS or family(some.y_pred) != family(labels):
+        return
+    new = there & (encode(some.y_pred, labels) == len(labels))
+    has_drifted = new.sum(axis=0) > np.maximum(0.4 * there.sum(axis=0), _BY_CHANCE)
+    if not has_drifted.any():
+        return
+    who = abbreviate((repr(table.names[i]) for i in np.flatnonzero(has_drifted)), 4)
+    message = (
+        f"In X, {who} often answered {_show(distinct_labels(some.y_pred[new]))}, but "
+        f"the labels of fit are {_show(labels)}. Write both in the same labels. If a "
+        "value means no answer, replace it with NaN or None."
+    )
+    if new.sum() > 0.4 * there.sum():
+        raise ValueError(message)
+    warn(f"{message} Those answers cast no vote.")
+
+
+def check_open_answers(table: Predictions, arguments: tuple[str, str]) -> None:
+    """Refuse open answers in text of which none equals its truth."""
+    some, there = _sample(table)
+    is_text = family(some.y_pred) == "strings"
+    if some.y_true is None or not is_text or there.any(axis=1).sum() < 10:
+        return
+    if not (there & (some.y_pred == some.y_true)).any():
+        row, member = np.argwhere(there)[0]
+        raise ValueError(
+            f"No answer in {arguments[0]} equals its truth in {arguments[1]}. One is "
+            f"{some.y_pred.item(row, member)!r}, where the truth is "
+            f"{some.y_true.item(row, 0)!r}. Write both in the same way."
+        )
+
+
+def check_no_marker(table: Predictions, known: Array | None, name: str) -> None:
+    """In a regression, refuse a lowest or highest value that stands for no answer."""
+    values = table.y_pred
+    if known is not None and family(known) != "numbers":
+        return
+    for sign, end in ((-1, float(values.min())), (1, float(values.max()))):
+        if end % 1 or (known is not None and sign * end <= (sign * 1.0 * known).max()):
+            continue
+        is_end = (values == end) & (True if table.answered is None else table.answered)
+        rest = np.append(values[values != end], [] if known is None else known)
+        if not len(rest):
+            continue
+        gap = np.abs(rest - end).min()
+        is_usual = end <= -99 and set(f"{-end:.0f}") == {"9"} and gap > -end / 2
+        is_apart = gap > 2 * np.ptp(rest) > 0 or (end in (-1, -9) and rest.min() >= 0)
+        if is_usual or (is_apart and known is not None and is_end.sum() >= 3):
+            raise ValueError(
+                f"{name} holds {end:g} {is_end.sum():,} times, far from all other "
+                "values. If it means no answer, replace it with NaN, and pass "
+                'missing="skip".'
+            )
+
+
+def check_class_order(table: Predictions, name: str) -> None:
+    """Refuse scores that are clearly lower for the true class than for the others."""
+    some, there = _sample(table)
+    labels, scores = table.labels, some.y_pred
+    assert labels is not None
+    if len(scores) * len(labels) > 2**16:  # many classes need few rows
+        rows = spread_rows(len(scores), max(100, 2**16 // len(labels)))
+        some, there, scores = some.take(rows), there[rows], scores[rows]
+    truth = encode(some.targets(), labels) == np.arange(len(labels))
+    if scores.ndim == 2:
+        scores, truth = scores[:, :, None], truth[:, 1:]
+    shares = there / np.maximum(there.sum(axis=1, keepdims=True), 1)
+    mean, centred = np.einsum("smc,sm->sc", scores, shares), truth - truth.mean(axis=0)
+    products = np.einsum("sc,sc->s", mean - mean.mean(axis=0), centred)
+    # Out of fold, a member that knows nothing leans a little the wrong way.
+    limit = min(-3.5 * np.sqrt(products @ products), -0.02 * (centred**2).sum())
+    if len(scores) < 20 or products.sum() >= limit:
+        return
+    cure = f"They were read in the order {abbreviate(labels)}; list theirs in labels."
+    if table.y_pred.ndim == 2:
+        first, second = labels.tolist()
+        cure = (
+            f"Each was read as that of {second!r}. If it is that of {first!r}, pass "
+            f"labels=[{second!r}, {first!r}]."
+        )
+    raise ValueError(
+        "The members give a class less where it is true than where it is not, so the "
+        f"columns of {name} seem to be for other classes. {cure}"
+    )
