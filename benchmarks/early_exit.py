@@ -339,8 +339,7 @@ if __name__ == "__main__":
         "--runs", type=int, default=60, help="of the smallest simulations"
     )
     arguments = options.parse_args()
-    for words in "Every member will be asked", "Early exit would change":
-        warnings.filterwarnings("ignore", words)
+    warnings.filterwarnings("ignore", "Every member will be asked")
     for name in arguments.only:
         if arguments.data is None and name in ("pools", "panels", "blends"):
             print(f"\n{name} needs --data.")

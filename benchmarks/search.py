@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 from _common import parser, show
+from _tables import as_numbers, held_out_loss, load_table, scoring_for
 from lightgbm import LGBMClassifier, LGBMRegressor
-from new_members import as_numbers, held_out_loss, load_table, scoring_for
 from scipy.stats import gmean, loguniform, randint, uniform
 from sklearn.model_selection import RandomizedSearchCV
 

@@ -245,7 +245,8 @@ def _to_format_4(item: Any) -> None:
     if isinstance(item, DiversityReport):
         findings = state["_findings"]
         doubts = [_OLD_DOUBTS[n] for n in findings["notes"] if n in _OLD_DOUBTS]
-        state["_findings"] = {**findings, "stored_doubts": doubts}
+        ensemble = {"beats_constant": False, **findings["ensemble"]}
+        state["_findings"] = {**findings, "ensemble": ensemble, "stored_doubts": doubts}
     if isinstance(item, AnswerLog):
         _add(item, _order=None)
     if isinstance(item, PanelCombiner) and "_model" in state:
@@ -257,6 +258,12 @@ def _to_format_4(item: Any) -> None:
         _add(item, _is_auto=False, _group_request=False, _gives_size=False)
     if isinstance(item, FitsMembers | BlendedSearchCV):
         _add(item, memory=None)
+    if isinstance(item, BlendedSearchCV) and "blender_" in state:
+        names = list(state["cv_results_"])
+        first = next(n for n in names if n.startswith("mean_test_"))[
+            len("mean_test_") :
+        ]
+        _add(item, _key=item.refit if f"mean_test_{item.refit}" in names else first)
     if isinstance(item, BlendedClassifier | BlendedRegressor):
         _add(item, verbose=False)
     if isinstance(item, Blender | PanelCombiner):

@@ -114,7 +114,7 @@ def test_the_names_that_pickles_hold(models, wine):
             return super().find_class(module, name)
 
     X, y = wine[0], wine[0][:, 0]
-    repeated = np.tile(X, (3, 1)), np.tile(wine[2], 3)
+    repeated = np.vstack([X, X + 1e-3, X - 1e-3]), np.tile(wine[2], 3)
     answers = sk.member_outputs(models[3], repeated[0]).y_pred
     others = (
         sk.make_diversity_scorer(),

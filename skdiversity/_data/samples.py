@@ -15,6 +15,16 @@ from .containers import MISSING
 from .truth import ABOUT_NO_TRUTH, read_groups
 
 
+def take_params(params: Mapping[str, Any], rows: Array, size: int) -> dict[str, Any]:
+    """Keyword arguments, of which any with an item for each sample keeps these rows."""
+
+    def divided(value: Any) -> Any:
+        is_sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ()))
+        return take_rows(value, rows) if is_sized and n_rows(value) == size else value
+
+    return {name: divided(value) for name, value in params.items()}
+
+
 @dataclass(frozen=True)
 class Samples:
     """X as the user gave it, with its checked targets, weights and groups."""
@@ -86,19 +96,10 @@ class Samples:
         ):
             return self
 
-        def divided(value: Any) -> Any:
-            """A fit parameter with an item for each sample is divided as X is."""
-            is_sized = isinstance(value, list | tuple) or len(
-                getattr(value, "shape", ())
-            )
-            return (
-                take_rows(value, rows) if is_sized and n_rows(value) == size else value
-            )
-
         columns = self.y, self.weight, self.groups, self.has_truth
         y, weight, groups, has_truth = (take_rows(column, rows) for column in columns)
         X = take_samples(model, self.X, rows, rows if train is None else train)
-        params = {name: divided(value) for name, value in self.fit_params.items()}
+        params = take_params(self.fit_params, rows, size)
         return Samples(X, y, weight, groups, has_truth, params)
 
     def with_truth(self, rows: Array) -> Array:

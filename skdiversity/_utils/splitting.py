@@ -20,10 +20,12 @@ from sklearn.utils import check_consistent_length, get_tags, indexable
 
 from .arrays import as_array, encode_by_appearance
 from .frames import is_dict, row_index
-from .validation import Array, check_integer
+from .validation import Array, check_integer, check_limit
 
 #: The training and the test positions of each fold.
 Splits = Sequence[tuple[Array, Array]]
+#: Over all splits; they take 8 bytes each.
+_MOST_POSITIONS = 200_000_000
 
 
 def take_rows(data: Any, rows: Array) -> Any:
@@ -84,6 +86,22 @@ def equal_rows(X: Any) -> Array:
     return encode_by_appearance(np.array(keys))
 
 
+def independent_units(X: Any, y: Array, groups: Array | None) -> Array:
+    """A number for each row, the same for those that must share a fold.
+
+    These are the `groups`, or else the copies of a row. Where rows recur many times and
+    often differ in their class y, they are no copies but a coarse X, which new samples
+    repeat too.
+    """
+    if groups is not None:
+        return groups
+    units = equal_rows(X)
+    first = np.unique(units, return_index=True)[1]
+    differ, n_repeats = np.count_nonzero(y != y[first][units]), len(y) - len(first)
+    is_coarse = differ > 0.05 * n_repeats and len(y) >= 4 * len(first)
+    return np.arange(len(y)) if is_coarse else units
+
+
 def make_splits(
     cv: Any,
     X: Any,
@@ -108,7 +126,13 @@ def make_splits(
             kind = StratifiedGroupKFold if stratify else GroupKFold
         n_folds = 5 if cv is None else check_integer("cv", cv, 2)
         cv = kind(n_folds, shuffle=shuffle is not None, random_state=shuffle)
-    splits, rows = check_cv(cv).split(X, y, groups), np.arange(len(y))
+    splitter = check_cv(cv)
+    if hasattr(splitter, "get_n_splits"):
+        size = splitter.get_n_splits(X, y, groups) * len(y)
+        check_limit(
+            "The number of splits times samples", size, _MOST_POSITIONS, "Use cv=5."
+        )
+    splits, rows = splitter.split(X, y, groups), np.arange(len(y))
     kept = [(rows[train], rows[test]) for train, test in splits if len(rows[test])]
     if not kept:
         raise ValueError(

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._losses.replay import RESPONSES
 from .._utils.fitting import MAX_SEED, check_input_features
 from .._utils.persistence import Versioned
+from .._utils.splitting import independent_units
 from .._utils.validation import Array, check_choice
 from ..members import MemberOutputs
 from ..members._combining_rules import Decoding
@@ -19,7 +20,7 @@ from ..members._libraries.many_outputs import coded_outputs
 from ..members._outputs import with_prediction
 from ._codes import make_code
 from ._coupling import couple, has_every_pair
-from ._held_out_bits import held_out_bits, independent_units
+from ._held_out_bits import held_out_bits
 from ._learned_decoder import LearnedDecoder, fit_decoder
 
 # No single dichotomizer may rule a class out, however sure it is.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.samples import Samples
-from .._utils.splitting import equal_rows, tested_rows
+from .._utils.splitting import tested_rows
 from .._utils.validation import Array
 from ..members._cross_fit import CrossFit, Fold
 from ..members._member import Member, fit_whole
@@ -15,22 +15,6 @@ _FEWEST_ROWS, _FEWEST_PER_CLASS, _FEWEST_UNITS = 50, 3, 20
 # Two folds hold out every row at the least cost. From so many rows there are three, of
 # which only as many are fitted as it takes to hold out `_ENOUGH_ROWS`.
 _MANY_ROWS, _ENOUGH_ROWS, _MOST_ROWS = 6_000, 4_000, 20_000
-
-
-def independent_units(X: Any, y: Array, groups: Array | None) -> Array:
-    """A number for each row, the same for those that must share a fold.
-
-    These are the `groups`, or else the copies of a row. Where rows recur many times and
-    often differ in their class y, they are no copies but a coarse X, which new samples
-    repeat too.
-    """
-    if groups is not None:
-        return groups
-    units = equal_rows(X)
-    first = np.unique(units, return_index=True)[1]
-    differ, n_repeats = np.count_nonzero(y != y[first][units]), len(y) - len(first)
-    is_coarse = differ > 0.05 * n_repeats and len(y) >= 4 * len(first)
-    return np.arange(len(y)) if is_coarse else units
 
 
 def _test_rows(

@@ -16,7 +16,7 @@ from .._data.answer_log import AnswerLog, by_item
 from .._data.drift import Profile
 from .._data.layout import Layout
 from .._data.names import are_default
-from .._data.predictions import Predictions
+from .._data.predictions import AnswerKind, Predictions
 from .._data.reader import read_like, read_table
 from .._data.refusals import check_new_labels
 from .._data.row_labels import matched
@@ -53,6 +53,7 @@ class TableCombiner(Versioned, BaseEstimator):
     missing = "raise"
     #: What X holds, as in `Predictions.task`.
     _task = "labels"
+    _answer_kind: AnswerKind = "classes"
     #: None for labels, and for few rows.
     _profile: Profile | None = None
 
@@ -111,7 +112,13 @@ class TableCombiner(Versioned, BaseEstimator):
             return X if len(X.names) == len(kept) else X.take_members(kept)
         owner = type(self).__name__
         table = read_like(
-            X, self._layout, kept, owner=owner, missing=self.missing, labels=labels
+            X,
+            self._layout,
+            kept,
+            owner=owner,
+            missing=self.missing,
+            labels=labels,
+            kind=self._answer_kind,
         )
         if self._profile is not None:
             self._profile.check(table, kept, "X")

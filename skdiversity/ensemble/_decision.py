@@ -19,7 +19,7 @@ def class_multipliers(
     That is far steadier than the observed one, on which a threshold overfits.
     """
     n_classes = proba.shape[1]
-    if not scoring.shifts_decision:
+    if not (scoring.shifts_decision and sets_decision(scoring)):
         return np.ones(n_classes)
     weight = np.ones(len(y)) if weight is None else weight / weight.mean()
     rarity = 1 / np.maximum(np.bincount(y, weight, n_classes), 0.5)
@@ -45,6 +45,43 @@ def class_multipliers(
         moves = [_best_along(score, shift, axis) for axis in np.eye(n_classes)]
         together = _best_along(score, shift, (np.sum(moves - shift, axis=0)) / 4)
         shift = max([together, *moves], key=score)
+    plain, shifted = (
+        np.bincount((proba * np.exp(each)).argmax(axis=1), weight, n_classes)
+        for each in (0, shift)
+    )
+    if shifted.max() > 0.995 * weight.sum() >= plain.max():  # it is all but a constant
+        return np.ones(n_classes)
+    return np.exp(shift - shift.max())
+
+
+def sets_decision(scoring: Scoring) -> bool:
+    """Whether it scores labels, and minds each class's errors.
+
+    Precision and recall do not, so an answer that is all but constant would win them.
+    """
+    if scoring.responses != ("predict",) or scoring.classes is None:
+        return False
+    if len(scoring.classes) > 2 or scoring.fit_by:
+        return True
+    perfect, *flawed = (
+        confusion_loss(
+            scoring, np.array([[100.0 - first, first], [second, 100 - second]])
+        )
+        for first, second in ((0, 0), (50, 0), (0, 50))
+    )
+    return not np.isclose(flawed, perfect).any()
+
+
+def multipliers_for_shares(proba: Array, shares: Array, weight: Array) -> Array:
+    """Factors for which ``argmax(proba * factors)`` gives each class its share."""
+    logs, shift = np.log(proba + 1e-12), np.zeros(len(shares))
+    for _ in range(1 if len(shares) == 2 else 10):
+        for k, share in enumerate(shares):
+            behind = np.delete(logs + shift, k, axis=1).max(axis=1) - logs[:, k]
+            levels, level = np.unique(behind, return_inverse=True)
+            wins = np.r_[0, np.cumsum(np.bincount(level, weight))] / weight.sum()
+            cuts = np.r_[levels[0] - 1, (levels[1:] + levels[:-1]) / 2, levels[-1] + 1]
+            shift[k] = cuts[np.abs(wins - share).argmin()]
     return np.exp(shift - shift.max())
 
 

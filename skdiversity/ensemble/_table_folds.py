@@ -52,8 +52,10 @@ def combiner_responses(
     proba[:, encode(combiner.classes_, classes)] = combiner.predict_proba(table)
     proba = proba[:, :-1]
     scoring, tied = Scoring.of(combiner.scoring, classes), top_classes(proba)
-    if combiner.threshold is not None or (
-        combiner.strategy == "blend" and scoring.shifts_decision
+    if (
+        combiner.threshold is not None
+        or table.decision_shares is not None
+        or (combiner.strategy == "blend" and scoring.shifts_decision)
     ):
         tied = combiner.predict(table)[:, None] == classes
         tied[~tied.any(axis=1)] = True

@@ -41,6 +41,8 @@ class Fold(NamedTuple):
     number: int
     train: Samples
     test: Samples
+    #: The positions of their rows.
+    rows: tuple[Array, Array]
 
 
 class Fit(NamedTuple):
@@ -250,7 +252,10 @@ def _fit_and_read(
     """One job. `position` is that of the split, and the number of splits."""
     train = samples.with_truth(split[0])
     fold = Fold(
-        position[0], samples.take(train, model), samples.take(split[1], model, train)
+        position[0],
+        samples.take(train, model),
+        samples.take(split[1], model, train),
+        (train, split[1]),
     )
     try:
         with prefix_errors(f"In fold {position[0] + 1} of {position[1]}"):

@@ -11,9 +11,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import (
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    OutputCodeClassifier,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 
@@ -21,6 +27,7 @@ from .._data.samples import Samples
 from .._losses.replay import Replay
 from .._utils.arrays import encode
 from .._utils.fitting import clone_model, inherit_tags
+from .._utils.metadata import is_search
 from .._utils.validation import Array
 from ._combining_rules import flat, same_numbers
 from ._fit_cache import FitsMembers
@@ -42,13 +49,15 @@ from ._libraries.wrappers import (
 )
 from ._member import Member, fit_member
 from ._outputs import NotAnEnsemble
-from ._pool import Pool, own_pool
+from ._pool import HasPool, Pool, own_pool
 from ._table_to_blend import BEST_FIRST
 
 #: The way from an object to the members in it: for each attribute, key or position on
 #: that way, the rest of the way, or at its end the member's position.
 Route = dict[Any, "Route | int"]
 _BOOSTERS = {"xgboost", "lightgbm", "catboost"}
+_THRESHOLDS = FixedThresholdClassifier, TunedThresholdClassifierCV
+_BY_CLASS = OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 
 
 def refuse_boosters(model: Any) -> None:
@@ -59,6 +68,33 @@ def refuse_boosters(model: Any) -> None:
             "asked one at a time. It can be one member of a vote, a stack or a blend."
         )
     refuse_gradient_boosting(model)
+
+
+def refuse_before_fitting(model: Any) -> None:
+    """Refuse a model of which it is known that no fit gives it members to ask."""
+    if isinstance(model, Pipeline):
+        if not any(isinstance(step, HasPool) for _, step in model.steps):
+            refuse_before_fitting(model.steps[-1][1])
+        return
+    refuse_boosters(model)
+    is_plain_search = is_search(model) and not isinstance(model.estimator, Pipeline)
+    if is_plain_search or isinstance(model, _THRESHOLDS):
+        refuse_before_fitting(model.estimator)
+    elif isinstance(model, _BY_CLASS) or (
+        type(model).__module__.startswith("sklearn.")
+        and not isinstance(
+            model, MetaEstimatorMixin | CalibratedClassifierCV | FrozenEstimator
+        )
+    ):
+        raise _no_members(model)
+
+
+def _no_members(model: Any) -> NotAnEnsemble:
+    return NotAnEnsemble(
+        f"{type(model).__name__} has no members that all predict one target and can "
+        "be asked one at a time. Pass a forest, bagging, a vote, a stack or a blend, "
+        "which may be the last step of a pipeline."
+    )
 
 
 def _find_route(item: Any, members: Mapping[int, int], above: set[int]) -> Any:
@@ -131,11 +167,7 @@ class OneByOne:
         refuse_boosters(ensemble)
         pool = pool_of(ensemble)
         if pool is None or pool.classes is None or not pool.members:
-            raise NotAnEnsemble(
-                f"{type(ensemble).__name__} has no members that all predict one target "
-                "and can be asked one at a time. Pass a forest, bagging, a vote, a "
-                "stack or a blend, which may be the last step of a pipeline."
-            )
+            raise _no_members(ensemble)
         if decides or not predicts_in_a_known_way(_outermost(model)):
             return cls(ensemble, [], model, replace(pool, steps=steps + pool.steps))
         return cls(ensemble, steps, ensemble, pool)

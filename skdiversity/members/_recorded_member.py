@@ -8,6 +8,7 @@ from .._data.task import TASKS
 from .._losses.replay import Replay
 from .._utils.validation import Array
 from ._combining_rules import both_sides
+from ._libraries.quirks import favours_classes
 from ._member import Member
 from ._pool import regresses
 
@@ -25,7 +26,8 @@ def record(
     """A stand-in that gives the member's answers on X, without holding its model.
 
     It has labels, and those of the `responses` that the member has. With `first_only`
-    just the first of them is asked for, and the labels follow from that. Scores have a
+    just the first of them is asked for, and the labels follow from that unless it
+    favours some classes. Scores have a
     column for each of the `classes`, which are by default the member's own.
     """
     classes = member.classes if classes is None else classes
@@ -42,7 +44,12 @@ def record(
         elif hasattr(member.model, response):
             with suppress(AttributeError):
                 results[response] = member.scores(X, response, classes, fill=fill)
-    if first_only and results and classes is not None:
+    if (
+        first_only
+        and results
+        and classes is not None
+        and not favours_classes(member.model)
+    ):
         (scores,) = results.values()
         results["predict"] = classes[both_sides(scores).argmax(axis=1)]
     else:

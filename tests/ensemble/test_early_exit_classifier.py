@@ -55,8 +55,6 @@ from skdiversity import (
     PrunedEnsembleClassifier,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:Early exit would change over a tenth")
-
 FEATURES, CODES = make_classification(
     2400, 6, n_informative=4, n_classes=3, n_clusters_per_class=1, random_state=1
 )

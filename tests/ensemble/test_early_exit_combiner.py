@@ -157,7 +157,6 @@ def test_costs_lower_the_bill():
     assert bills[0] < bills[1] / 2
 
 
-@pytest.mark.filterwarnings("ignore:Early exit would change")
 def test_cells_that_bks_never_saw_are_allowed_for():
     answers = np.random.default_rng(0).random((3000, 9)) < 0.85
     noisy = np.where(answers, CODES[:, None] % 2, 2)
@@ -175,13 +174,11 @@ def rare_positives(n_rows, seed):
     return scores, margin[:, 0] > 0
 
 
-def test_a_rare_class_is_warned_of_or_protected():
+def test_a_rare_class_is_protected():
     (table, truth), new = rare_positives(5000, 0), rare_positives(30000, 1)[0]
     model = EarlyExitCombiner(ProbabilityBlender(), tolerance=0.05)
-    with pytest.warns(UserWarning, match='% of True.*class_weight="balanced"'):
-        model.fit(table, truth)
-    whole = model.combiner_.predict(new)
-    assert np.mean(~model.predict(new)[whole]) > 0.15
+    whole = model.fit(table, truth).combiner_.predict(new)
+    assert np.mean(~model.predict(new)[whole]) < 0.12
     labels, asked = loop(
         model.set_params(class_weight="balanced").fit(table, truth), new
     )
@@ -210,7 +207,6 @@ def test_rows_without_weight_do_not_count(model):
     [
         ({"combiner": RandomForestClassifier()}, "use EarlyExitClassifier"),
         ({"combiner": RegressionBlender()}, "combiner must be a PanelCombiner"),
-        ({"combiner": PanelCombiner(labels="open")}, "fixed set of classes"),
         ({"tolerance": 1}, "tolerance must be a number"),
         ({"costs": "time"}, "cannot be timed"),
         ({"costs": [1, 1, 1, 1, -1]}, "none negative"),
@@ -237,7 +233,6 @@ def expected_failures(model):
 
 
 @pytest.mark.filterwarnings("ignore:Every member will be asked")
-@pytest.mark.filterwarnings("ignore:Early exit would change")
 @parametrize_with_checks(
     [EarlyExitCombiner(PanelCombiner())], expected_failed_checks=expected_failures
 )

@@ -75,7 +75,7 @@ def test_the_threshold_is_the_lowest_that_keeps_the_bound(n_rows, tolerance, see
         if (ever.sum() + 1) / (n_rows + 1) <= tolerance:
             expected = threshold
     paths = Paths(confidence.astype(float), is_wrong, np.ones((4, n_rows)))
-    assert paths.threshold(Units.of(n_rows), tolerance) == pytest.approx(
+    assert paths.threshold(Units.of(n_rows), tolerance, None) == pytest.approx(
         expected, abs=1e-3
     )
 
@@ -102,7 +102,6 @@ def test_a_stage_minimises_the_log_loss(n_classes):
     )
 
 
-@pytest.mark.filterwarnings("ignore:Early exit would change")
 def test_the_promise_holds_on_average_and_is_used():
     group_size = 2
     rng, shares = np.random.default_rng(0), []

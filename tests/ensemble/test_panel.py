@@ -373,3 +373,15 @@ def expected_failures(estimator):
 @parametrize_with_checks([PanelCombiner()], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_an_answer_does_not_vouch_for_itself_where_few_answered():
+    """Many guessers with three labelled answers each: none is known to be good."""
+    rng = np.random.default_rng(0)
+    y, X = rng.integers(2, size=400), np.full((400, 400), np.nan)
+    X[
+        np.repeat(np.arange(400), 3),
+        (np.arange(400)[:, None] + [0, 7, 19]).ravel() % 400,
+    ] = rng.integers(2, size=1200)
+    alone = np.where(np.eye(400), 1.0, np.nan)
+    assert PanelCombiner().fit(X, y).confidence(alone).mean() < 0.6

@@ -17,6 +17,7 @@ from ..._utils.fitting import all_or_nothing
 from ..._utils.validation import Array, check_limit
 from .._budget import Budget
 from .._combiner import TableCombiner
+from .safety import is_in_order
 from .solver import Quadratic
 from .view import BlockView
 
@@ -30,6 +31,15 @@ class _Plan(NamedTuple):
     members: Array
     rule: Any
     stand_in: Array
+
+
+def _first_allowed(ranking: Array, budget: Budget) -> Array:
+    """The sorted members that a budget allows, when they are taken in this order."""
+    chosen: list[int] = []
+    for member in ranking.tolist():
+        if budget.allows([*chosen, member]):
+            chosen.append(member)
+    return np.sort(np.array(chosen, dtype=np.intp))
 
 
 class Blender(TableCombiner):
@@ -120,6 +130,8 @@ class Blender(TableCombiner):
         view = BlockView(table, np.arange(len(table.names)))
         self._fallback = self._baseline(view.for_fitting(y, None))
         view = BlockView.of(table, self._fallback).for_fitting(y, table.groups)
+        if self.strategy == "blend" and not table.is_ordered and is_in_order(view):
+            view = replace(view, table=table.in_order())
         scoring = scoring_to_fit(self.scoring, classes, y)
         return view, Loss.of(
             scoring, y if classes is None else classes[y], table.weight
@@ -136,12 +148,9 @@ class Blender(TableCombiner):
             ranking = self._ranking(view, loss)
         plans = []
         for budget in budgets:
-            chosen: list[int] = []
-            for member in ranking.tolist():
-                if budget.allows([*chosen, member]):
-                    chosen.append(member)
+            chosen = _first_allowed(ranking, budget)
             equal = np.full(len(chosen), 1 / len(chosen))
-            plans.append(_Plan(np.sort(chosen), self._plain_rule(equal), equal))
+            plans.append(_Plan(chosen, self._plain_rule(equal), equal))
         return plans
 
     def _ranking(self, view: BlockView, loss: Loss) -> Array:
@@ -175,7 +184,8 @@ class Blender(TableCombiner):
                 return _Plan(members, rule, stand_in), quadratic
             used = np.flatnonzero(rule.weights)
             if 0 < len(used) < len(members):
-                members, rule = members[used], replace(rule, weights=rule.weights[used])
+                # What is left is fitted anew, and need not have the same anchor.
+                return blend(members[used])[0], quadratic
             return _Plan(members, rule, rule.stand_in + 1e-9), quadratic
 
         # A member that never varies adds nothing to the constant term.
@@ -196,7 +206,12 @@ class Blender(TableCombiner):
                 ranking = self._ranking(view, loss)
                 plans.append(blend(ranking[budget.additions([])[ranking]][:1])[0])
             else:
-                plans.append(blend(useful[quadratic.choose(among)])[0])
+                chosen = useful[quadratic.choose(among)]
+                if view.table.convex_only:  # that choice may count on negative weights
+                    heaviest = whole.members[np.argsort(-whole.rule.weights)]
+                    kept = _first_allowed(heaviest, budget)
+                    chosen = kept if len(kept) else chosen
+                plans.append(blend(chosen)[0])
         return plans
 
     def _apply(self, X: Any) -> Array:

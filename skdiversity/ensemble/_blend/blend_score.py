@@ -39,8 +39,13 @@ def _blend_splits(
     ]
 
 
-def cross_fitted_score(blend: Any, table: Predictions, splits: Splits) -> float:
-    """The mean over the splits, as for a candidate; NaN if no blend can be fitted.
+def mean_score(scores: dict[int, float]) -> float:
+    """The mean of `fold_scores`, as for a candidate; NaN if there are none."""
+    return float(np.mean(list(scores.values()))) if scores else np.nan
+
+
+def fold_scores(blend: Any, table: Predictions, splits: Splits) -> dict[int, float]:
+    """The blend's score on each split, by its position; none if it cannot be scored.
 
     A split is left out if no tested row may teach its blend, as the first one in time.
     """
@@ -53,14 +58,14 @@ def cross_fitted_score(blend: Any, table: Predictions, splits: Splits) -> float:
     scoring, y = Scoring.of(blend.scoring, table.labels), table.targets()[:, 0]
     loss = Loss.of(scoring, y, table.weight, table.groups)
     if not (blend_splits := _blend_splits(table, splits, fold, loss)):
-        return np.nan
+        return {}
 
     def ask(train: Array, test: Array) -> list[Responses]:
         fitted = clone(blend).fit(table.take(train), None)
         return [combiner_responses(fitted, table.take(test), table.labels)]
 
     rows, (responses,) = over_folds(blend_splits, ask)
-    scores = []
+    scores = {}
     with warnings.catch_warnings():
         # The candidates' own scores on these folds have given the same warnings.
         warnings.simplefilter("ignore")
@@ -69,9 +74,9 @@ def cross_fitted_score(blend: Any, table: Predictions, splits: Splits) -> float:
             some = {name: values[part] for name, values in responses.items()}
             weight = None if table.weight is None else table.weight[rows[part]]
             try:
-                scores.append(
-                    score(scoring.scorer, some, table.labels, y[rows[part]], weight)
+                scores[int(split)] = score(
+                    scoring.scorer, some, table.labels, y[rows[part]], weight
                 )
             except (ValueError, ZeroDivisionError):  # as where a fold lacks a class
-                return np.nan
-    return float(np.mean(scores))
+                return {}
+    return scores

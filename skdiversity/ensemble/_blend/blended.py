@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import (
     ClassifierMixin,
     RegressorMixin,
+    clone,
     is_classifier,
     is_regressor,
 )
@@ -26,13 +27,14 @@ from ..._utils.fitting import (
     find_classes,
     inherit_tags,
 )
-from ..._utils.splitting import take_rows
+from ..._utils.splitting import in_time_order, take_rows
 from ..._utils.validation import Array, check_choice
 from ...members._cross_fit import CrossFit
 from ...members._discovery import member_outputs
 from ...members._fit_cache import FitsMembers
 from ...members._labels_and_scores import pool_with
 from ...members._libraries.ensembles import separate_members
+from ...members._libraries.quirks import favours_classes, has_a_shape
 from ...members._member import check_fittable, fit_whole
 from ...members._named_estimators import NamedMembers
 from ...members._outputs import (
@@ -41,6 +43,7 @@ from ...members._outputs import (
     check_two_members,
     with_prediction,
 )
+from ...members._subsets import of_model
 from ...members._table_to_blend import (
     BEST_FIRST,
     ask_best,
@@ -51,13 +54,14 @@ from .._budget import check_budget
 from .._combiner import STRATEGIES
 from .._decision import check_threshold
 from .._panel import PanelCombiner
-from .blend_score import cross_fitted_score
+from .blend_score import fold_scores, mean_score
 from .blenders import ProbabilityBlender, RegressionBlender, check_numbers
 from .members import (
     SomeMembers,
     by_member,
     for_members,
-    table_of_ensemble,
+    keeping_decisions,
+    outputs_of_ensemble,
     table_of_models,
     with_all_classes,
 )
@@ -145,8 +149,10 @@ class _Blended(FitsMembers, NamedMembers):
         if len(models) > 1:
             check_budget(self.max_members, self.costs, self.budget, names)
             table = table_of_models(cross, models, responses, classes)
+            own_labels = table.y_pred
         else:
-            table = table_of_ensemble(cross, models[0][1], responses)
+            outputs = outputs_of_ensemble(cross, models[0][1], responses)
+            table, own_labels = outputs.table, of_model(outputs)["predict"][:, None]
             ensemble = cross.fit_all(models, fit_whole)[0][0].model
             names = member_outputs(ensemble, take_rows(X, np.arange(1))).names
         self._response = (
@@ -157,8 +163,18 @@ class _Blended(FitsMembers, NamedMembers):
         if classes is not None:
             table = with_all_classes(table, classes)
             self.classes_ = classes = table.labels
-        self.blender_ = blender_for(table, **self._blend_params()).fit(table, None)
-        self.blend_score_ = cross_fitted_score(self.blender_, table, cross.splits)
+        table = replace(table, convex_only=has_a_shape(models))
+        if len(cross.splits[0][0]) and in_time_order(cross.splits):
+            table = table.in_order()
+        blender = blender_for(table, **self._blend_params())
+        if classes is not None and favours_classes(models):
+            best = 0 if len(models) == 1 else _best_member(blender, table)
+            if favours_classes(models[best]):
+                # A member that predicts alone keeps its decisions, whatever chose it.
+                scoring = None if self.strategy == "best" else self.scoring
+                table = keeping_decisions(table, own_labels[:, best], scoring)
+        self.blender_ = blender.fit(table, None)
+        self.blend_score_ = mean_score(fold_scores(blender, table, cross.splits))
         self.oof_predictions_, self.oof_rows_ = by_member(table), table.rows
         self.member_names_, self.support_ = names, self.blender_.support_
         self.weights_ = getattr(self.blender_, "weights_", None)
@@ -237,7 +253,9 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         member whose prediction is such a gap casts no vote.
     threshold : float, default=None
         For two classes, `predict` gives the second where its probability is at least
-        this. By default `scoring` decides.
+        this. Otherwise a `scoring` of labels decides, unless it is one like precision
+        or recall. Failing that, if the best member sets class weights or a threshold,
+        or resamples, each class is predicted as often as that member predicts it.
     random_state : int, RandomState or None, default=None
         If given, seeds each member that has no seed of its own, by its name.
     n_jobs : int, default=None
@@ -422,6 +440,11 @@ class BlendedRegressor(RegressorMixin, _Blended):
         self.n_jobs = n_jobs
         self.memory = memory
         self.verbose = verbose
+
+
+def _best_member(blender: Any, table: Predictions) -> int:
+    alone = clone(blender).set_params(strategy="best").fit(table, None)
+    return int(alone.support_.argmax())
 
 
 def blender_for(table: Predictions, **params: Any) -> Any:

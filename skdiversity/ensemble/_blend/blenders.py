@@ -16,7 +16,12 @@ from ..._losses.scorers import margins_of
 from ..._utils.arrays import encode, family
 from ..._utils.validation import Array, check_choice
 from .._combiner import ScoresByLabel
-from .._decision import check_threshold, class_multipliers, decision_threshold
+from .._decision import (
+    check_threshold,
+    class_multipliers,
+    decision_threshold,
+    multipliers_for_shares,
+)
 from .base import Blender
 from .probabilities import Average, ProbabilityBlend, fit_probabilities
 from .regression import LinearBlend, fit_linear
@@ -65,8 +70,9 @@ class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
     Attributes
     ----------
     weights_ : ndarray of shape (n_members,)
-        The prediction is ``X @ weights_ + intercept_``. They need not sum to 1, and
-        some may be negative. Similar members share their weight, so a small one does
+        The prediction is ``X @ weights_ + intercept_``, on all rows in which no member
+        is clipped (see Notes). They need not sum to 1, and some may be negative.
+        Similar members share their weight, so a small one does
         not show that a member is poor.
     intercept_ : float
         The constant term.
@@ -88,6 +94,12 @@ class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
     gets over half only where it lowers the loss beyond chance. Other losses are
     fitted by iteratively reweighted least squares. Fewer members are chosen by forward
     selection with swaps, on the quadratic loss.
+
+    Three guards keep it from doing worse than its best member. Each member is clipped
+    to the distance from the best one that it kept on 99% of the rows of `fit`. A target
+    that lies over five times the 99% quantile of the residuals beyond the predictions
+    is cut back. Where neighbouring rows have like errors, as in a sorted file, the
+    weights are positive and sum to 1, the best member has half or more, and ``b`` is 0.
 
     References
     ----------
@@ -221,6 +233,10 @@ class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
     the logarithms. Fewer members are chosen by forward selection with swaps, on a
     quadratic approximation of the loss.
 
+    Where neighbouring rows have like errors, as in a sorted file, a calibration would
+    learn the folds' bias. The blend is then the mean with the weights ``v``, of which
+    half is moved to the best member.
+
     References
     ----------
     .. [1] C. Genest and J. V. Zidek, "Combining probability distributions: a critique
@@ -291,9 +307,10 @@ class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
 
     def _fit_rule(
         self, view: BlockView, loss: Loss
-    ) -> tuple[ProbabilityBlend, Quadratic]:
+    ) -> tuple[ProbabilityBlend | Average, Quadratic]:
         rule, quadratic = fit_probabilities(view)
-        if loss.scoring.fit_by is None and not loss.scoring.shifts_decision:
+        is_unknown = loss.scoring.fit_by is None and not loss.scoring.shifts_decision
+        if is_unknown and isinstance(rule, ProbabilityBlend):
             # A score of probabilities may weigh the classes alike, as a balanced log
             # loss does. Calibrated ones would then do badly.
             proba, rarity = rule.apply(view), -np.log(self._fallback)
@@ -313,6 +330,9 @@ class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
         self._multipliers = np.ones(len(self.classes_))
         if self.threshold is not None:
             self._multipliers = np.array([self.threshold, 1 - self.threshold])
+        elif (shares := view.table.decision_shares) is not None:
+            proba = self._rule.apply(view)
+            self._multipliers = multipliers_for_shares(proba, shares, view.weight)
         elif self.strategy == "blend" and loss.scoring.shifts_decision:
             proba = self._rule.apply(view)
             self._multipliers = class_multipliers(

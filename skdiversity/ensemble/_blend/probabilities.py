@@ -11,6 +11,7 @@ from ..._utils.logistic import log_softmax, softmax
 from ..._utils.validation import Array
 from .likelihoods import Features, logistic_loss, mixture_loss
 from .prior import Prior, Solution, differences, minimise
+from .safety import halfway_to
 from .solver import Quadratic, solve
 from .view import BlockView
 
@@ -31,9 +32,13 @@ _MANY = 100
 
 @dataclass(frozen=True)
 class Average:
-    """The plain mean of the members' probabilities, or of their margins."""
+    """A weighted mean of the members' probabilities, or of their margins."""
 
     weights: Array
+
+    @property
+    def stand_in(self) -> Array:
+        return self.weights
 
     def apply(self, view: BlockView) -> Array:
         mean = view.combine(self.weights)
@@ -98,7 +103,7 @@ def _shares(values: Array) -> Array:
     return sizes / sizes.sum()
 
 
-def fit_probabilities(view: BlockView) -> tuple[ProbabilityBlend, Quadratic]:
+def fit_probabilities(view: BlockView) -> tuple[ProbabilityBlend | Average, Quadratic]:
     """Fit both pools by log loss, and take a weighted geometric mean of them."""
     if _is_large(view):
         view = replace(view, dtype=np.float32)
@@ -107,6 +112,14 @@ def fit_probabilities(view: BlockView) -> tuple[ProbabilityBlend, Quadratic]:
         return product, quadratic
     linear = _fit_linear_pool(view)
     mixture = linear.x / linear.x.sum()
+    if view.table.is_ordered:
+        cells = view.y, np.arange(len(view))
+        true = np.array([each[cells] for each in view.columns()])
+        mixture = halfway_to(
+            int(np.argmax(np.log(true + 1e-15) @ view.weight)), mixture
+        )
+    if view.table.convex_only:
+        return Average(mixture), quadratic
     logs, logits = np.empty((2, view.n_outputs, len(view)))
     for rows, block in view.blocks():
         logs[:, rows] = _pool_logs(mixture, block)
@@ -206,7 +219,7 @@ def _fit_log_pool(view: BlockView) -> tuple[ProbabilityBlend, float, Quadratic]:
     # A margin of 0 says nothing of the base rates.
     rates = np.ones(n_classes) if view.task == "margins" else view.class_shares()
     prior = _logistic_prior(size, n_terms, rates)
-    solution = _fit(view, odds, logistic_loss, prior, 0)
+    solution = _fit(view, odds, logistic_loss, prior, width * view.table.convex_only)
     fitted, hessian, prior = solution
     terms, bias = fitted[:width].reshape(n_terms, size), np.r_[0, fitted[width:]]
     pools = ProbabilityBlend(terms / unit, bias, _shares(terms[0]), np.zeros(size))

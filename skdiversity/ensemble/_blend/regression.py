@@ -11,6 +11,7 @@ from scipy.optimize import minimize_scalar
 from ..._losses.loss import Loss
 from ..._utils.validation import Array
 from .prior import Prior, differences
+from .safety import anchored, halfway_to, without_wild_targets
 from .solver import Quadratic, solve, solve_non_negative
 from .view import BlockView
 
@@ -32,12 +33,17 @@ class LinearBlend:
     weights: Array
     intercept: float = 0.0
     floor: float = -np.inf
+    #: The members are clipped first, as in `BlockView`.
+    anchor: int = 0
+    reach: Array | None = None
 
     @property
     def stand_in(self) -> Array:
         return np.maximum(self.weights, 0)
 
     def apply(self, view: BlockView) -> Array:
+        if self.reach is not None:
+            view = replace(view, anchor=self.anchor, reach=self.reach)
         return np.maximum(view.combine(self.weights)[0] + self.intercept, self.floor)
 
 
@@ -49,6 +55,15 @@ class Fit(NamedTuple):
 
 
 def fit_linear(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
+    """The blend of the clipped members, and the loss to choose fewer of them by."""
+    view = without_wild_targets(anchored(view))
+    rule, quadratic = _fit_for(view, loss)
+    if view.table.is_ordered:
+        rule = replace(rule, weights=halfway_to(view.anchor, rule.weights))
+    return replace(rule, anchor=view.anchor, reach=view.reach), quadratic
+
+
+def _fit_for(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
     """Fit the blend for a loss; for any other score, take the best of several fits."""
     squared = _least_squares(view, view.y, view.weight, view.weight.sum())
     if loss.scoring.fit_by == "squared":
@@ -93,7 +108,7 @@ def _candidates(
     ).x
     shifted, unshifted = score(prediction + quantile(level)), score(prediction)
     if shifted > unshifted and not np.isclose(shifted, unshifted, rtol=1e-9, atol=0):
-        yield _shifted(squared, quantile(level))
+        yield _shifted(squared, quantile(level), view)
         yield _quantile(view, squared, level)
     mean = squared._replace(rule=LinearBlend(np.full(size, 1 / size)))
     if y.min() >= 0 and y.any():
@@ -109,7 +124,9 @@ def _candidates(
     yield squared._replace(rule=LinearBlend(np.eye(1, size, best)[0]))
 
 
-def _shifted(fit: Fit, shift: float) -> Fit:
+def _shifted(fit: Fit, shift: float, view: BlockView) -> Fit:
+    if view.table.convex_only:
+        return fit
     return fit._replace(rule=replace(fit.rule, intercept=fit.rule.intercept + shift))
 
 
@@ -140,7 +157,10 @@ def _least_squares(
 ) -> Fit:
     """The fit that the Notes of `RegressionBlender` state."""
     size, weight = len(view.members), weight * (n_samples / weight.sum())
-    offset = weight @ target / n_samples if intercept else 0.0
+    is_convex = view.table.convex_only
+    # With weights that sum to 1, an offset cancels, and only steadies the sums.
+    offset = weight @ target / n_samples if intercept or is_convex else 0.0
+    intercept = intercept and not is_convex
     target, equal = target - offset, np.full(size, 1 / size)
     gram, cross, sums = _moments(view, target, weight, offset)
     means, total = sums * (intercept / n_samples), weight @ target**2
@@ -154,13 +174,15 @@ def _least_squares(
     single = np.eye(size)[(gram.diagonal() - 2 * cross).argmin()]
     most_noise = max(most_noise / unit, 1e-13 / n_samples)
     noise = min(residual(equal) / n_samples, residual(single) / n_samples, most_noise)
+    stiffness = is_convex * 1e4 * max(gram.diagonal().min(), 1)
     adapts, prior = prior is None, prior or Prior(equal, _prior_parts(size))
     # The noise sets the shrinkage, and the fit shows the noise.
     for _ in range(6):
         if adapts:
-            prior = prior.adapted(equal, (gram @ equal - cross) / noise, gram / noise)
-        hessian = gram + noise * prior.precision
-        pulled = cross + noise * prior.precision @ equal
+            slope, curvature = gram @ equal - cross, gram + stiffness
+            prior = prior.adapted(equal, slope / noise, curvature / noise)
+        hessian = gram + noise * prior.precision + stiffness
+        pulled = cross + noise * prior.precision @ equal + stiffness
         solved = solve(hessian, np.column_stack([pulled, gram]))
         weights, freedom = solved[:, 0], np.trace(solved[:, 1:]) + intercept
         spare = max(n_samples - freedom, n_samples / 10)
@@ -174,6 +196,8 @@ def _least_squares(
     share = 0.5 * chance / max(improvement, chance) if intercept else 1.0
     weights = share * positive + (1 - share) * weights
     rule = LinearBlend(weights, float(offset * (1 - weights.sum()) - weights @ means))
+    if is_convex:
+        rule = LinearBlend(weights / weights.sum())
     steadied = gram + noise * ON_DIFFERENCES * np.eye(size)
     return Fit(rule, Quadratic(steadied, gram @ weights), prior)
 
@@ -239,7 +263,7 @@ def _quantile(view: BlockView, fit: Fit, level: float) -> Fit:
     for rounds_left in (3, 2, 1, 0):
         residual = view.y - fit.rule.apply(view)
         shift = _quantiles(residual, view.weight)(level)
-        fit, distance = _shifted(fit, shift), np.abs(residual - shift)
+        fit, distance = _shifted(fit, shift, view), np.abs(residual - shift)
         scale = _quantiles(distance, view.weight)(0.5) or view.mean(distance)
         before, width = width, ROUNDING * scale * 4 * level * (1 - level)
         # The residuals' scale falls as the fit stops following outliers.

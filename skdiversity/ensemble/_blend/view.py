@@ -28,6 +28,9 @@ class BlockView:
     #: Only every so many rows are in view.
     step: int = 1
     dtype: type = np.float64
+    #: For numbers: each member is clipped to its `reach` around the `anchor` member.
+    anchor: int = 0
+    reach: Array | None = None
 
     @classmethod
     def of(cls, table: Predictions, baseline: Array) -> "BlockView":
@@ -74,7 +77,9 @@ class BlockView:
     def keep(self, members: Array, stand_in: Array | None = None) -> "BlockView":
         """Some of the members, who stand in for each other; equally by default."""
         stand_in = np.ones(len(members)) if stand_in is None else stand_in
-        return replace(self, members=self.members[members], stand_in=stand_in)
+        return replace(
+            self, members=self.members[members], stand_in=stand_in, reach=None
+        )
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
         """Slices of rows, and their outputs as (sorted classes or 1, members, rows)."""
@@ -99,6 +104,11 @@ class BlockView:
                 block = block[np.argsort(labels)]
             if answered is not None:
                 block = self._fill(block, self._part(answered, rows).T)
+            if self.reach is not None:
+                centre, reach = block[:, [self.anchor]], self.reach[:, None]
+                block = block - centre
+                block.clip(-reach, reach, out=block)
+                block += centre
             yield rows, block
 
     def _part(self, array: Array, rows: slice) -> Array:

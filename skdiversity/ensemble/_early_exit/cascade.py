@@ -7,7 +7,7 @@ samples share: those all stop or all go on, where the folds would let some of th
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -51,6 +51,15 @@ class Cascade:
     #: A sample stops where its confidence is above this.
     threshold: float = math.inf
 
+    def of_members(self, columns: list[Array]) -> "Cascade":
+        """The cascade of the members that stood behind each row of its table."""
+
+        def members_in(positions: Array) -> Array:
+            return np.concatenate([columns[position] for position in positions])
+
+        stages = [replace(s, members=members_in(s.members)) for s in self.stages]
+        return replace(self, order=members_in(self.order), stages=tuple(stages))
+
     def run(
         self, ask: Callable[[Array, Array], Array], n_rows: int, n_classes: int
     ) -> tuple[Array, Array]:
@@ -87,6 +96,12 @@ class Training:
     costs: Array
     tolerance: float
     keeps_order: bool = False
+    #: False where the codes only number a row's own answers.
+    has_classes: bool = True
+
+    def threshold(self, paths: Paths, units: Units) -> float:
+        codes = self.codes if self.has_classes else None
+        return paths.threshold(units, self.tolerance, codes)
 
     @cached_property
     def _weight(self) -> Array:
@@ -119,7 +134,7 @@ class Training:
 
         def mean_cost(stages: list[Stage]) -> float:
             paths = self.follow(stages)
-            _, cost, _ = paths.outcome(paths.threshold(units, self.tolerance))
+            _, cost, _ = paths.outcome(self.threshold(paths, units))
             return float(np.vdot(units.share, cost))
 
         return min((fit(prices**power) for power in _COST_POWERS), key=mean_cost)
@@ -142,9 +157,7 @@ class Training:
         thresholds = np.empty(len(fold))
         for test, train, fitted in zip(rows, others, whole):
             units = self.units.weighted(train)
-            thresholds[test] = max(
-                p.threshold(units, self.tolerance) for p in (paths, fitted)
-            )
+            thresholds[test] = max(self.threshold(p, units) for p in (paths, fitted))
         return paths.outcome(thresholds)[1:]
 
 
@@ -160,11 +173,14 @@ def fit_cascade(
     class_weight: str | None,
     rng: np.random.RandomState,
     keeps_order: bool = False,
+    has_classes: bool = True,
+    final_table: tuple[Array, Array] | None = None,
 ) -> Cascade:
     """Order the members, fit the stages and set the threshold.
 
     The rows all have a weight. `expected` are the positions in `classes` of the labels
-    that the ensemble is known to be able to give.
+    that the ensemble is known to be able to give. `final_table` has the support and the
+    codes of the final ensemble on the same rows, if its members are not the folds'.
     """
     everyone = np.arange(len(support))
     cheapest_first = everyone if keeps_order else np.argsort(costs, kind="stable")
@@ -186,29 +202,20 @@ def fit_cascade(
 
     fold = rng.permutation(len(units.unit_share)) % N_FOLDS
     fold = fold if units.unit is None else fold[units.unit]
-    training = Training(support, codes, units, costs, tolerance, keeps_order)
+    training = Training(
+        support, codes, units, costs, tolerance, keeps_order, has_classes
+    )
     stages = training.fit(fold >= 0)
     final, crossed = training.follow(stages), training.cross_fit(fold)
-    threshold = max(paths.threshold(units, tolerance) for paths in (final, crossed))
+    threshold = max(training.threshold(paths, units) for paths in (final, crossed))
+    if final_table is not None:
+        own = replace(training, support=final_table[0], codes=final_table[1])
+        threshold = max(threshold, own.threshold(own.follow(stages), units))
 
-    stop, cost, differs = final.outcome(threshold)
+    stop, cost, _ = final.outcome(threshold)
     saved = np.bincount(stop, units.share * (final.spent[-1] - cost))
     from_here_on = np.cumsum(saved[::-1])[::-1]
     n_useful = np.count_nonzero(from_here_on > _LEAST_SAVING * (units.share @ cost))
-    if class_weight is None and n_useful:
-        both = differs, crossed.outcome(threshold)[2]
-        lost = [np.bincount(codes, units.share * each, len(classes)) for each in both]
-        _warn_of_lost_labels(np.maximum(*lost), shares, classes)
     first = np.concatenate([stage.members for stage in stages])
     order = np.r_[first, cheapest_first[~np.isin(cheapest_first, first)]]
     return Cascade(order, tuple(stages[:n_useful]), threshold)
-
-
-def _warn_of_lost_labels(lost: Array, shares: Array, classes: Array) -> None:
-    if len(losers := np.flatnonzero(lost > 0.1 * shares * (1 + 1e-9))):
-        words = (f"{lost[k] / shares[k]:.0%} of {classes[k]}" for k in losers)
-        warn(
-            "Early exit would change over a tenth of the ensemble's predictions of "
-            f"some class: {abbreviate(words)}. To protect rare classes, pass "
-            'class_weight="balanced".'
-        )

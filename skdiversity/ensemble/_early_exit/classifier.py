@@ -8,7 +8,6 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -22,7 +21,7 @@ from ..._utils.fitting import (
     inherit_tags,
 )
 from ..._utils.persistence import Versioned
-from ..._utils.splitting import take_rows, tested_rows
+from ..._utils.splitting import Splits, independent_units, take_rows, tested_rows
 from ..._utils.validation import Array, check_choice, prefix_errors
 from ...members._cross_fit import CrossFit
 from ...members._fit_cache import FitsMembers
@@ -30,7 +29,7 @@ from ...members._libraries.quirks import classifies
 from ...members._libraries.training_samples import was_trained_on
 from ...members._libraries.wrappers import look_inside, transform
 from ...members._member import check_fittable, fit_whole
-from ...members._one_by_one import OneByOne, refuse_boosters
+from ...members._one_by_one import OneByOne, refuse_before_fitting
 from .asking import CascadeRunner, VoteRunner
 from .calibration import Calibration, some_rows, time_members
 from .cascade import Cascade, check_promise, fit_cascade, read_costs
@@ -40,6 +39,29 @@ from .support import check_size
 
 #: A thread is not worth starting for fewer rows.
 _FEWEST_FOR_A_JOB = 1000
+
+
+def _copies(samples: Samples) -> Array | None:
+    """A number for each row that its copies share, if over 1% are copies."""
+    if samples.groups is not None:
+        return None
+    units = independent_units(samples.X, samples.y, None)
+    return units if units.max() + 1 < 0.99 * len(units) else None
+
+
+def _with_copies(splits: Splits, copies: Array) -> Splits:
+    """The splits with all copies of a row where one of them, drawn at random, was."""
+    leader = np.empty(copies.max() + 1, np.intp)
+    order = np.random.RandomState(0).permutation(len(copies))
+    leader[copies[order]] = order
+    moved = [
+        (
+            np.flatnonzero(np.isin(leader[copies], train)),
+            np.flatnonzero(np.isin(leader[copies], test)),
+        )
+        for train, test in splits
+    ]
+    return [(train, test) for train, test in moved if len(train) and len(test)]
 
 
 class EarlyExitClassifier(
@@ -73,13 +95,13 @@ class EarlyExitClassifier(
         change the order of members that the ensemble draws itself, such as trees.
     class_weight : {None, "balanced"}, default=None
         With "balanced" the promise is for the mean over the ensemble's labels, so that
-        a rare one is not given up. Without it, `fit` warns where a class would lose
-        over a tenth of its predictions. A forest or bagging keeps the promise for each
+        a rare one is not given up. Without it, no class loses over a tenth of its
+        predictions. A forest or bagging keeps the promise for each
         sample, and so for each class.
     cv : int, splitter or iterable of splits, default=5
         The folds that give the members' answers on samples they have not seen. A number
-        of folds is not shuffled, and keeps any ``groups`` together. It is not used for
-        a forest, bagging or a frozen model.
+        of folds is not shuffled, and keeps any ``groups`` together, or else the copies
+        of a row. It is not used for a forest, bagging or a frozen model.
     n_jobs : int, default=None
         The number of folds that are fitted at once, and of threads over which `predict`
         spreads blocks of rows.
@@ -247,9 +269,8 @@ class EarlyExitClassifier(
                 f"estimator must be a classifier, got {self.estimator!r}. Early exit "
                 "is about labels."
             )
-        if not isinstance(self.estimator, Pipeline):
-            with prefix_errors("estimator cannot exit early"):
-                refuse_boosters(self.estimator)
+        with prefix_errors("estimator cannot exit early"):
+            refuse_before_fitting(self.estimator)
 
     def _read_costs(self, parts: OneByOne, X: Any) -> Array:
         """Set the names and costs of all members, and give the kept ones' positions."""
@@ -281,7 +302,12 @@ class EarlyExitClassifier(
             calibration.labels,
             calibration.columns,
         )
-        X, weight, unit = cross.samples.X, cross.samples.weight, cross.samples.units
+        X, weight, copies = (
+            cross.samples.X,
+            cross.samples.weight,
+            _copies(cross.samples),
+        )
+        unit, final = cross.samples.units if copies is None else copies, None
         ask_all, rows = Cascade(np.arange(len(costs))), np.arange(n_rows(X))
         units = Units.of(len(rows), weight, unit)
         if len(costs) < 2 or not has_enough(units, self.tolerance):
@@ -291,6 +317,8 @@ class EarlyExitClassifier(
             support, predicted = calibration.read(X)
         else:
             cross = cross.split(self.cv, classify=True)
+            if copies is not None:
+                cross = replace(cross, splits=_with_copies(cross.splits, copies))
             rows = tested_rows(cross.splits)
             check_size(len(rows), len(columns), len(labels))
             support, predicted = calibration.out_of_fold(cross)
@@ -300,6 +328,11 @@ class EarlyExitClassifier(
                 predicted[counts],
                 rows[counts],
             )
+        if not (parts.has_named_members or look_inside(self.estimator_).is_frozen):
+            # The folds drew other members, so the threshold must suit the final ones
+            # too.
+            own_support, own_labels = calibration.read(take_rows(X, rows))
+            final = own_support, encode(own_labels, labels).astype(np.intp)
         if unit is not None or len(np.unique(rows)) < len(rows):
             # The repeats of a row are one unit.
             unit = encode_by_appearance(rows if unit is None else unit[rows])
@@ -314,13 +347,9 @@ class EarlyExitClassifier(
             class_weight=self.class_weight,
             rng=rng,
             keeps_order=not parts.has_named_members,
+            final_table=final,
         )
-
-        def members_in(positions: Array) -> Array:
-            return np.concatenate([columns[position] for position in positions])
-
-        stages = [replace(s, members=members_in(s.members)) for s in cascade.stages]
-        return replace(cascade, order=members_in(cascade.order), stages=tuple(stages))
+        return cascade.of_members(columns)
 
     def _refuse_training_samples(
         self, parts: OneByOne, X: Any, y: Array | None

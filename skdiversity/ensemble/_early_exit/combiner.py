@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -37,6 +37,7 @@ from .._bks import BKSCombiner
 from .._combiner import ScoresByLabel, TableCombiner
 from .._table_folds import over_folds
 from .cascade import N_FOLDS, check_promise, fit_cascade, read_costs
+from .open_answers import N_NUMBERS, asking_order, number_of, numbered
 from .support import check_size, support_in_table
 
 
@@ -55,7 +56,8 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
     ----------
     combiner : PanelCombiner, ProbabilityBlender or BKSCombiner
         It reads the table, and gives the label to match. In ``FrozenEstimator`` it is
-        not refitted; fit on other samples than its own then.
+        not refitted; fit on other samples than its own then. With a panel's
+        ``labels="open"``, it asks until enough answers agree.
     tolerance : float, default=0.01
         The share of labels that may differ. It takes ``1 / tolerance - 1`` samples to
         promise it, and several times as many for the full saving.
@@ -63,8 +65,8 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         What each member costs, by position or by name. By default they are equal.
     class_weight : {None, "balanced"}, default=None
         With "balanced" the promise is for the mean over the panel's labels, so that a
-        rare one is not given up. Without it, `fit` warns where a class would lose over
-        a tenth of its predictions.
+        rare one is not given up. Without it, no class loses over a tenth of its
+        predictions.
     random_state : int, RandomState or None, default=None
         Draws the folds that set the threshold. With None they are the same in each fit.
 
@@ -166,44 +168,49 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         self._answers: Array | None = None
         table = self._read_new(X, self._kept, self._known_answers())
         table = replace(table, weight=weight, groups=units)
-        if table.task == "labels":
+        if table.task == "labels" and self._answer_kind == "classes":
             answers = table.y_pred[... if table.answered is None else table.answered]
             self._answers = distinct_labels(answers)
 
         labels = self._labels_to_match(table, y, rng)
         if weight is not None and not weight.all():
             table, labels = table.take(weight > 0), labels[weight > 0]
-        self._labels = self.classes_
+        order = np.arange(len(costs))
+        if is_open := self._answer_kind == "open":
+            order = asking_order(table, labels, costs)
+            table, answers = numbered(table, order)
+            labels = number_of(labels, answers)
+        self._labels = np.arange(N_NUMBERS) if is_open else self.classes_
         if (reject := getattr(self._inner, "reject_label", None)) is not None:
             self._labels = np.append(self.classes_, reject)
         check_size(len(labels), len(costs), len(self._labels))
         support = np.empty((len(costs), len(self._labels), len(labels)), np.float32)
-        for member in range(len(costs)):
-            support[member] = support_in_table(table, member, slice(None), self._labels)
-        self._cascade = fit_cascade(
+        for place, member in enumerate(order.tolist()):
+            support[place] = support_in_table(table, member, slice(None), self._labels)
+        cascade = fit_cascade(
             support,
             # A label that is no class had no votes, and such rows never stop early.
             encode(labels, self._labels).astype(np.intp) % len(self._labels),
             Units.of(len(labels), table.weight, table.groups),
-            costs,
+            costs[order],
             classes=self._labels,
-            expected=self._expected_classes(y),
+            expected=self._labels if is_open else self._expected_classes(y),
             tolerance=self.tolerance,
-            class_weight=self.class_weight,
+            class_weight=None if is_open else self.class_weight,
             rng=rng,
+            keeps_order=is_open,
+            has_classes=not is_open,
         )
+        self._cascade = cascade.of_members(list(order[:, None]))
         self.order_ = self._kept[self._cascade.order]
         return self
 
     def _check_parameters(self) -> None:
         check_promise(self.tolerance, self.class_weight)
         inner = _unfrozen(self.combiner)
-        if isinstance(labels := getattr(inner, "labels", None), str):
-            raise ValueError(
-                f"Early exit needs a fixed set of classes, but combiner has labels="
-                f"{labels!r}. Use the combiner alone."
-            )
-        is_combiner = isinstance(inner, TableCombiner) and is_classifier(inner)
+        is_combiner = isinstance(inner, TableCombiner) and isinstance(
+            inner, ClassifierMixin
+        )
         if not is_combiner or isinstance(inner, EarlyExitCombiner):
             raise TypeError(
                 "combiner must be a PanelCombiner, ProbabilityBlender or BKSCombiner, "
@@ -223,18 +230,19 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
     def _adopt_layout(self) -> None:
         """Read tables as the fitted combiner does."""
         inner = self._inner
-        self._layout, self.classes_ = inner._layout, inner.classes_
-        self.n_features_in_ = inner.n_features_in_
-        self.__dict__.pop("feature_names_in_", None)
-        if hasattr(inner, "feature_names_in_"):
-            self.feature_names_in_ = inner.feature_names_in_
+        self._layout, self.n_features_in_ = inner._layout, inner.n_features_in_
+        self._answer_kind = "classes" if hasattr(inner, "classes_") else "open"
+        for name in ("classes_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+            if hasattr(inner, name):
+                setattr(self, name, getattr(inner, name))
         everyone = np.ones(len(self.member_names_), bool)
         self.support_ = getattr(inner, "support_", everyone)
         self._kept = np.flatnonzero(self.support_)
 
     def _known_answers(self) -> Array | None:
         """The labels that a member may give without a warning; None for scores."""
-        if self._layout.task != "labels":
+        if self._layout.task != "labels" or self._answer_kind == "open":
             return None
         if self._answers is None:
             return None if isinstance(self._inner, BKSCombiner) else self.classes_
@@ -334,8 +342,11 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         by_member = mask[:, positions].astype(bool).reshape(size, len(names), -1)
         return np.asarray(by_member.any(axis=2))
 
-    def _decide(self, table: Predictions, asked: Array) -> tuple[Array, Array]:
-        """Each row's class, or -1 if it takes all members; and whom to ask, or -1."""
+    def _decide(self, table: Predictions, asked: Array) -> tuple[Array, Array, Array]:
+        """Each row's early label, whether it has one, and whom to ask next, or -1."""
+        answers = np.broadcast_to(self._labels, (len(asked), len(self._labels)))
+        if self._answer_kind == "open":
+            table, answers = numbered(table, self._cascade.order)
 
         def ask(members: Array, rows: Array) -> Array:
             each = [support_in_table(table, m, rows, self._labels) for m in members]
@@ -343,11 +354,18 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
 
         cascade = self._cascade
         codes, needed = cascade.run(ask, len(asked), len(self._labels))
+        labels, is_early = answers[np.arange(len(codes)), codes], codes >= 0
+        if self._answer_kind == "open":  # a row stops only on an answer that it has had
+            seen = np.maximum.accumulate(table.y_pred[:, cascade.order], axis=1)
+            is_early &= (codes <= seen[np.arange(len(codes)), needed - 1]) & (
+                codes < N_NUMBERS - 1
+            )
+            needed[~is_early] = len(cascade.order)
         # Whatever followed a member that was not asked yet does not count.
         is_lacking = ~asked[:, cascade.order]
         first = is_lacking.argmax(axis=1)
         is_open = is_lacking.any(axis=1) & (first < needed)
-        return codes, np.where(is_open, self.order_[first], -1)
+        return labels, is_early, np.where(is_open, self.order_[first], -1)
 
     def _member_ids(self) -> Array:
         """What the user calls each member, and then None."""
@@ -376,7 +394,7 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         members : ndarray of shape (n_samples,), of objects
             The columns' names, or their positions if the table of `fit` had no names.
         """
-        _, members = self._decide(*self._read_answers(X, failed))
+        *_, members = self._decide(*self._read_answers(X, failed))
         return self._member_ids()[members]
 
     def predict(self, X: Any, failed: Any = None) -> Array:
@@ -395,26 +413,26 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
             The labels.
         """
         table, asked = self._read_answers(X, failed)
-        codes, members = self._decide(table, asked)
+        labels, is_early, members = self._decide(table, asked)
         if len(undecided := np.flatnonzero(members >= 0)):
             raise ValueError(
-                f"{len(undecided):,} of the {len(codes):,} rows of X are not decided, "
+                f"{len(undecided):,} of the {len(labels):,} rows of X are not decided, "
                 f"at positions {abbreviate(undecided, 5)}. The first needs the answer "
                 f"of {self._member_ids()[members[undecided[0]]]!r}, which is NaN or "
                 "None. Ask the members that next_member names. Where one was asked and "
                 "gave no answer, say so in failed."
             )
-        labels = self._labels[codes]
-        if (codes < 0).any():
-            of_all = self._inner.predict(table.take(codes < 0))
+        if not is_early.all():
+            of_all = self._inner.predict(table.take(~is_early))
             labels = labels.astype(np.result_type(labels, of_all))
-            labels[codes < 0] = of_all
+            labels[~is_early] = of_all
         return labels
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), _unfrozen(self.combiner)
-        if isinstance(inner, TableCombiner) and is_classifier(inner):
+        if isinstance(inner, TableCombiner) and isinstance(inner, ClassifierMixin):
             theirs = get_tags(inner)
+            tags.estimator_type = theirs.estimator_type
             tags.input_tags = theirs.input_tags
             tags.classifier_tags = theirs.classifier_tags
             is_frozen = inner is not self.combiner

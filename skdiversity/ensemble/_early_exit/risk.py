@@ -2,7 +2,8 @@
 
 It is the lowest at which ``(disagreements + 1) / (n + 1) <= tolerance``: conformal risk
 control (Angelopoulos et al., ICLR 2024). With weights or groups the disagreements are
-weighted, and the 1 is the weight of the heaviest sample or group.
+weighted, and the 1 is the weight of the heaviest sample or group. The same bound, at a
+tenth, holds for the predictions of each class.
 """
 
 import math
@@ -17,6 +18,8 @@ from .stages import Stage, confidence_of, mean_support
 
 #: Samples that are at the threshold must not pass it by rounding.
 _ROUNDING = 1e-4
+#: The share of one class's predictions that may change.
+_MOST_OF_A_CLASS = 0.1
 
 
 def allowed_share(units: Units, tolerance: float) -> float:
@@ -77,20 +80,34 @@ class Paths:
         arrays = self.confidence, self.is_wrong, self.spent
         return Paths(*(array[:, rows] for array in arrays))
 
-    def threshold(self, units: Units, tolerance: float) -> float:
-        """The lowest at which the bound holds, and at every higher one too."""
-        allowed = allowed_share(units, tolerance)
-        if allowed < 0:
+    def threshold(self, units: Units, tolerance: float, codes: Array | None) -> float:
+        """The lowest at which the bounds hold, and at every higher one too.
+
+        `codes` are the ensemble's labels, if each class is to be protected.
+        """
+        if allowed_share(units, tolerance) < 0:
             return math.inf
         # A sample can stop only at a stage that is surer than all before it.
         can_err = self.is_wrong.copy()
         can_err[1:] &= self.confidence[1:] > np.maximum.accumulate(self.confidence)[:-1]
         surest_error = np.where(can_err, self.confidence, -np.inf).max(axis=0)
         ranking = np.argsort(-surest_error, kind="stable")
-        too_many = np.cumsum(units.share[ranking]) > allowed
-        if not too_many.any():
-            return -math.inf
-        return float(surest_error[ranking[too_many.argmax()]]) + _ROUNDING
+        bounds = [(units, tolerance)]
+        for code in () if codes is None else np.unique(codes[units.share > 0]):
+            bounds.append(
+                (units.weighted(codes == code), max(tolerance, _MOST_OF_A_CLASS))
+            )
+        lowest = -math.inf
+        for some, most in bounds:
+            # A class too rare for the bound may lose none of its samples.
+            too_many = np.cumsum(some.share[ranking]) > max(
+                allowed_share(some, most), 0
+            )
+            if too_many.any():
+                lowest = max(
+                    lowest, surest_error[ranking[too_many.argmax()]] + _ROUNDING
+                )
+        return float(lowest)
 
     def outcome(self, threshold: float | Array) -> tuple[Array, Array, Array]:
         """For each row the stage that it stops at, its cost, and whether it differs."""

@@ -13,6 +13,8 @@ from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import accuracy_score, r2_score
 
+from ..._data.probabilities import check_probabilities
+from ..._data.samples import Samples, take_params
 from ..._losses.scorers import Responses, score
 from ..._utils.fitting import clone_model
 from ..._utils.validation import Array, warn
@@ -20,7 +22,7 @@ from ...members._cross_fit import Fit, Fold
 from ...members._member import Member
 from ...members._recorded_member import record
 from ...members._table_to_blend import BEST_FIRST
-from .scorers import Scores, apply_scorer
+from .scorers import Scores, apply_scorer, by_name
 
 
 def with_params(estimator: Any, params: Mapping[str, Any]) -> Any:
@@ -49,6 +51,9 @@ class FoldReader:
     """Scores a fitted candidate, and records its answers."""
 
     scorers: Any
+    #: The keyword arguments of each scorer, for all samples, and the number of those.
+    score_params: Mapping[str, Mapping[str, Any]]
+    n_samples: int
     classes: Array | None
     raises: bool
     scores_train: bool
@@ -66,19 +71,34 @@ class FoldReader:
             fold.errors[step] = traceback.format_exc()
             return None
 
-    def _scores(self, fold: FoldFit, *args: Any) -> Scores | None:
-        if not isinstance(self.scorers, dict):
-            return self._attempt(fold, "score", apply_scorer, self.scorers, *args)
+    def _params(self, key: str, rows: Array) -> dict[str, Any]:
+        return take_params(self.score_params[key], rows, self.n_samples)
+
+    def _scores(self, fold: FoldFit, model: Any, part: Samples, rows: Array) -> Any:
         scores = {
-            key: self._attempt(fold, "score", apply_scorer, scorer, *args)
-            for key, scorer in self.scorers.items()
+            key: self._attempt(
+                fold,
+                "score",
+                apply_scorer,
+                scorer,
+                model,
+                part.X,
+                part.y,
+                self._params(key, rows),
+            )
+            for key, scorer in by_name(self.scorers).items()
         }
+        if not isinstance(self.scorers, dict):
+            return scores["score"]
         return {key: value for key, value in scores.items() if value is not None}
 
     def _record(self, member: Member, X: Any) -> Member:
         if self.classes is None:
             return record(member, X, ())
         answers = record(member, X, BEST_FIRST, classes=self.classes, first_only=True)
+        if hasattr(answers.model, "predict_proba"):  # some objectives give raw margins
+            proba = answers.model.predict_proba(X)[:, None]
+            check_probabilities(proba, None, [member.name], "predict_proba")
         if (
             hasattr(answers.model, "decision_function")
             and not np.isfinite(answers.model.decision_function(X)).all()
@@ -103,23 +123,34 @@ class FoldReader:
 
     def __call__(self, member: Member, split: Fold) -> FoldFit:
         model, fold, start = member.model, FoldFit(), perf_counter()
-        train, test = (
-            (part.X, part.y, part.weight) for part in (split.train, split.test)
+        test, (train_rows, test_rows) = split.test, split.rows
+        weight = self._params(next(iter(self.score_params)), test_rows).get(
+            "sample_weight"
         )
-        fold.member = self._attempt(fold, "predict", self._record, member, test[0])
+        try:
+            fold.member = self._record(member, test.X)
+        except Exception:  # it may still have a score, and be the best candidate
+            fold.errors["predict"] = traceback.format_exc()
         if (responses := self._reusable(member, fold.member)) is None:
-            fold.test_scores = self._scores(fold, model, *test)
+            fold.test_scores = self._scores(fold, model, test, test_rows)
         else:
             fold.test_scores = self._attempt(
-                fold, "score", score, self.scorers, responses, self.classes, *test[1:]
+                fold,
+                "score",
+                score,
+                self.scorers,
+                responses,
+                self.classes,
+                test.y,
+                weight,
             )
         fold.score_time = perf_counter() - start
         if self.scores_train:
-            fold.train_scores = self._scores(fold, model, *train)
+            fold.train_scores = self._scores(fold, model, split.train, train_rows)
         checks_score = self.uses_own_score and split.number == 0
         if checks_score and not fold.errors and isinstance(fold.test_scores, float):
             usual = r2_score if self.classes is None else accuracy_score
-            value = usual(test[1], model.predict(test[0]), sample_weight=test[2])
+            value = usual(test.y, model.predict(test.X), sample_weight=weight)
             fold.has_other_score = np.isfinite(value) and not isclose(
                 value, fold.test_scores, rel_tol=1e-5, abs_tol=1e-6
             )
@@ -137,7 +168,7 @@ def by_candidate(folds: Sequence[FoldFit], n_splits: int) -> list[list[Member]]:
     return [run for run in runs if all(member is not None for member in run)]
 
 
-def report_errors(folds: Sequence[FoldFit], error_score: Any, is_fatal: bool) -> None:
+def report_errors(folds: Sequence[FoldFit], error_score: Any) -> None:
     """Warn of each kind of failure once, or raise if the search cannot go on."""
 
     def failures(step: str) -> tuple[int, str]:
@@ -149,11 +180,6 @@ def report_errors(folds: Sequence[FoldFit], error_score: Any, is_fatal: bool) ->
     count, details = failures("fit")
     if count == len(folds):
         raise SearchFailed(f"All the {count} fits failed. {cure}\n{details}")
-    if is_fatal:
-        raise SearchFailed(
-            "Every candidate failed on some fold, so there is nothing to blend. "
-            f"{cure}\n{details or failures('predict')[1]}"
-        )
     if count:
         warn(
             f"{count} fits failed out of a total of {len(folds)}. Their score is "
@@ -171,7 +197,7 @@ def report_errors(folds: Sequence[FoldFit], error_score: Any, is_fatal: bool) ->
     if count:
         warn(
             f"{count} of {len(folds)} fits gave no usable predictions, so those "
-            f"candidates stay out of the blend. {cure}\n{details}"
+            f"candidates stay out of the blend.\n{details}"
         )
 
 

@@ -45,13 +45,24 @@ def check_refit(refit: Any, keys: Any) -> None:
         )
 
 
-def apply_scorer(scorer: Any, model: Any, X: Any, y: Any, weight: Any) -> Scores:
-    """One number, or a dict of them if that is what the scorer gives."""
+def by_name(scorers: Any) -> dict[str, Any]:
+    """The result of `make_scorers` as a dict. One scorer is called "score"."""
+    return scorers if isinstance(scorers, dict) else {"score": scorers}
+
+
+def weight_params(scorer: Any, weight: Any) -> dict[str, Any]:
+    """The keyword argument for any weights, if the scorer takes them."""
     is_weighted = weight is not None and takes_weights(scorer)
-    if is_weighted and not declines_weights(scorer):
-        value = scorer(model, X, y, sample_weight=weight)
-    else:
-        value = scorer(model, X, y)
+    return (
+        {"sample_weight": weight}
+        if is_weighted and not declines_weights(scorer)
+        else {}
+    )
+
+
+def apply_scorer(scorer: Any, model: Any, X: Any, y: Any, params: Any) -> Scores:
+    """One number, or a dict of them if that is what the scorer gives."""
+    value = scorer(model, X, y, **params)
     if isinstance(value, Mapping):
         return {key: float(number) for key, number in value.items()}
     return float(value)
@@ -65,7 +76,8 @@ class OneOf:
     key: str
 
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        scores: Any = apply_scorer(self.scorer, model, X, y, sample_weight)
+        params = weight_params(self.scorer, sample_weight)
+        scores: Any = apply_scorer(self.scorer, model, X, y, params)
         return scores[self.key]
 
 

@@ -1,8 +1,8 @@
 """A grid or randomized search that blends its candidates."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import replace
 from math import prod
 from numbers import Real
@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.utils import Tags, get_tags, indexable
@@ -18,19 +19,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._data.predictions import Predictions
 from ..._data.samples import Samples
+from ..._losses.replay import Replay
 from ..._losses.scorers import margins_of, takes_weights
 from ..._losses.scoring import Scoring
 from ..._utils.fitting import all_or_nothing, find_classes, inherit_tags
 from ..._utils.persistence import Versioned
-from ..._utils.splitting import Splits, take_rows, tested_rows
+from ..._utils.splitting import Splits, in_time_order, take_rows, tested_rows
 from ..._utils.validation import (
     Array,
     check_flag,
     check_integer,
     check_limit,
+    check_weights,
     warn,
 )
 from ...members._cross_fit import CrossFit, Named
+from ...members._libraries.quirks import favours_classes, has_a_shape
 from ...members._member import check_fittable, fit_whole
 from ...members._outputs import MemberOutputs, all_answers, with_prediction
 from ...members._pool import HasPool, Pool
@@ -41,10 +45,10 @@ from ...members._table_to_blend import (
     table_to_blend,
 )
 from .._blend.base import MAX_BLENDED
-from .._blend.blend_score import cross_fitted_score
+from .._blend.blend_score import fold_scores, mean_score
 from .._blend.blended import blender_for
 from .._blend.blenders import check_numbers
-from .._blend.members import by_member
+from .._blend.members import by_member, keeping_decisions
 from .folds import (
     FoldFit,
     FoldReader,
@@ -54,11 +58,14 @@ from .folds import (
     with_params,
 )
 from .results import best_index, tabulate
+from .routing import make_router, route
 from .scorers import (
     apply_scorer,
+    by_name,
     check_refit,
     make_scorers,
     scoring_to_blend,
+    weight_params,
 )
 
 #: The most out-of-fold predictions: 0.8 GB, of which joining the folds takes copies.
@@ -75,13 +82,16 @@ def _blends(search: "BlendedSearchCV") -> bool:
     return True
 
 
-def _classifies(search: "BlendedSearchCV") -> bool:
-    return _blends(search) and is_classifier(search)
+def _has(method: str, of_blend: bool = False) -> Callable[["BlendedSearchCV"], bool]:
+    """A test for a method of the best candidate, or else `of_blend`."""
 
+    def check(search: "BlendedSearchCV") -> bool:
+        is_blend = of_blend and getattr(search, "blender_", True) is not None
+        model = getattr(search, "best_estimator_", search._template())
+        has_it = is_classifier(search) if is_blend else hasattr(model, method)
+        return _blends(search) and has_it
 
-def _has_margins(search: "BlendedSearchCV") -> bool:
-    model = getattr(search, "best_estimator_", search.estimator)
-    return _classifies(search) and hasattr(model, "decision_function")
+    return check
 
 
 class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
@@ -91,6 +101,10 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
     `cv_results_` for the same folds and seed. Each candidate is fitted once on each
     fold, and the blend is learned from those predictions. Only its members and the best
     candidate are refitted.
+
+    The blend keeps what the candidates do on purpose: the share of each class that
+    their class weights or threshold give, a quantile's coverage, and monotonicity.
+    Where it cannot be scored, or is clearly behind, the best candidate predicts alone.
 
     Parameters
     ----------
@@ -105,8 +119,8 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         The number of settings to sample; by default 10, if the search samples.
     scoring : str, callable, list or dict, default=None
         By default the estimator's own score. If the score to blend for needs more than
-        predictions, such as X or the model, the search warns, and blends for log loss
-        or squared error.
+        predictions, such as X or the model, the search predicts with its best
+        candidate.
     refit : bool, str or callable, default=True
         With several scores, the name of the one to blend for. A callable picks
         `best_index_` from `cv_results_`; the blend is then for the first score that
@@ -142,7 +156,7 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
     best_score_ : float
         Its mean score over the folds. Being the best of many, it is optimistic.
     best_estimator_ : estimator
-        That candidate, fitted on all samples. `predict` does not use it alone.
+        That candidate, fitted on all samples.
     blend_score_ : float
         The blend's mean score over the folds, each with members and weights that were
         chosen without it. Folds in order of time leave out the first.
@@ -159,8 +173,9 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         or numbers.
     oof_rows_ : ndarray
         The rows of X that those are for. With k folds, all rows in their order.
-    blender_ : ProbabilityBlender, RegressionBlender or PanelCombiner
-        The blend.
+    blender_ : ProbabilityBlender, RegressionBlender, PanelCombiner or None
+        The blend. With None the best candidate predicts alone, and `blend_score_` is
+        its score.
     named_estimators_ : dict
         Its members, fitted on all samples.
     classes_ : ndarray of shape (n_classes,)
@@ -318,8 +333,17 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         numbers = check_numbers(samples.y) if classes is None else samples.y
         # A series keeps its index for the estimator, unless it had to be flattened.
         target = y if np.shape(y) == samples.y.shape else samples.y
+        to_fit = replace(samples, y=target, fit_params=fit_params)
+        if get_config()["enable_metadata_routing"]:
+            given = {"groups": groups, "sample_weight": sample_weight, **fit_params}
+            routed, score_params = route(self, "fit", scorers, given)
+            groups = routed["splitter"]["split"].get("groups", groups)
+            samples = Samples.read(X, y, None, groups)
+            to_fit = replace(samples, y=target, fit_params=routed["estimator"]["fit"])
+        else:
+            score_params = self._weights_for(scorers, samples.weight)
         cross = CrossFit.of(
-            replace(samples, y=target, fit_params=fit_params),
+            to_fit,
             memory=self.memory,
             n_jobs=self.n_jobs,
             verbose=bool(self.verbose),
@@ -335,8 +359,6 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         )
         if self.refit and not callable(self.scoring):
             self._blend_scoring(keys, classes, numbers)  # a wrong name is refused now
-        if samples.weight is not None:
-            _warn_of_unweighted(scorers)
         for name in [
             name for name in vars(self) if name.endswith("_") or name == "_pool"
         ]:
@@ -349,6 +371,8 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         is_named = isinstance(self.scoring, str) and takes_weights(scorers)
         read = FoldReader(
             scorers,
+            score_params,
+            len(samples),
             classes,
             raises=self.error_score == "raise",
             scores_train=self.return_train_score,
@@ -358,7 +382,7 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         fits = cross.run(candidates, read, fit=fit_whole, may_fail=not read.raises)
         folds = [fold_fit(fit) for of_candidate in fits for fit in of_candidate]
         complete = by_candidate(folds, len(cross.splits))
-        report_errors(folds, self.error_score, bool(self.refit) and not complete)
+        report_errors(folds, self.error_score)
         self.scorer_, self.n_splits_ = scorers, len(cross.splits)
         self.member_names_ = [name for name, _ in candidates]
         keys = keys or next(
@@ -367,25 +391,52 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         )
         self._set_results(settings, folds, keys)
 
-        if not complete:
-            self.oof_predictions_: dict[str, Array] = {}
-            return self
-        answers = replace(cross, samples=replace(samples, y=numbers))
-        table = answers.join(complete, BEST_FIRST, all_rows=True).table
-        self._response = best_response(table)
-        table = table_to_blend(table, self._response)
-        self.oof_predictions_, self.oof_rows_ = by_member(table), table.rows
+        self.oof_predictions_: dict[str, Array] = {}
+        table = None
+        if complete:
+            answers = replace(cross, samples=replace(samples, y=numbers))
+            table = answers.join(complete, BEST_FIRST, all_rows=True).table
+            self._response = best_response(table)
+            blended = table_to_blend(table, self._response)
+            self.oof_predictions_, self.oof_rows_ = by_member(blended), table.rows
         if classes is not None:
             self.classes_ = classes
-        if self.refit:
-            scoring = self._blend_scoring(keys, classes, numbers)
-            if any(fold.has_other_score for fold in folds):
-                scoring = None
+        if not self.refit:
+            return self
+        key, scoring = self._blend_scoring(keys, classes, numbers)
+        params = score_params.get(key, score_params.get("score", {}))
+        if any(f.has_other_score for f in folds) or set(params) - {"sample_weight"}:
+            scoring = None
+        self._keep_the_best(key)
+        if scoring is None:
+            what = "The estimator's own score" if self.scoring is None else "The score"
+            warn(
+                f"{what} cannot be computed from stored predictions, so the best "
+                "candidate predicts alone. For a blend, pass a score's name or a "
+                "scorer from make_scorer as scoring."
+            )
+        elif table is not None and candidates[self.best_index_][0] in table.names:
             assert table.rows is not None
-            table = replace(table, weight=take_rows(samples.weight, table.rows))
-            self._blend(table, cross.splits, scoring)
-            self._refit(cross, candidates, classes)
+            weight = check_weights(params.get("sample_weight"), len(samples))
+            table = replace(table, weight=take_rows(weight, table.rows))
+            self._blend(table, cross.splits, candidates, key, scoring)
+        self._refit(cross, candidates, classes)
         return self
+
+    def _weights_for(self, scorers: Any, weight: Any) -> dict[str, dict[str, Any]]:
+        """The keyword arguments of each scorer, without metadata routing."""
+        params = {}
+        for key, scorer in by_name(scorers).items():
+            # The default scorer only hands its arguments on, so that is asked instead.
+            taker = self._template().score if self.scoring is None else scorer
+            takes_none = weight is not None and not takes_weights(taker)
+            if takes_none:
+                warn(
+                    f"The scoring {scorer} does not take sample_weight, so the scores "
+                    "are not weighted. Use one that takes them."
+                )
+            params[key] = {} if takes_none else weight_params(scorer, weight)
+        return params
 
     def _set_results(
         self,
@@ -408,35 +459,52 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
 
     def _blend_scoring(
         self, keys: list[str] | None, classes: Array | None, y: Array
-    ) -> Any:
-        """The score to blend for; None if it cannot be taken of stored predictions."""
-        choices: list[Any] = [None] if keys is None else [self.refit]
-        if keys is not None and callable(self.refit):
-            choices = keys
-        scorings = (scoring_to_blend(self.scoring, key, classes, y) for key in choices)
-        return next((scoring for scoring in scorings if scoring is not None), None)
+    ) -> tuple[str, Any]:
+        """The name of the score to blend for, and that score as a blender takes it.
 
-    def _blend(self, table: Predictions, splits: Splits, scoring: Any) -> None:
-        fallback = "neg_mean_squared_error" if table.labels is None else "neg_log_loss"
-        blend = blender_for(
-            table, scoring=scoring or fallback, max_members=self.max_members
-        )
-        if scoring is None:
-            what = "The estimator's own score" if self.scoring is None else "The score"
-            warn(
-                f"{what} cannot be computed from stored predictions, so the blend is "
-                f"fitted for {fallback!r}, and blend_score_ is NaN. To blend for "
-                "another score, pass its name or a scorer from make_scorer as scoring."
-            )
-        self.blend_score_ = (
-            np.nan if scoring is None else cross_fitted_score(blend, table, splits)
-        )
-        self.blender_ = blend.fit(table, None)
-        self._blend_for = scoring
-        names = self.member_names_
-        rows, kept = np.flatnonzero(np.isin(names, table.names)), blend.support_
-        self.support_, self.weights_ = np.zeros(len(names), bool), np.zeros(len(names))
-        self.support_[rows] = kept
+        The second is None if the score cannot be taken of stored predictions.
+        """
+        if keys is None:
+            return "score", scoring_to_blend(self.scoring, None, classes, y)
+        choices = keys if callable(self.refit) else [self.refit]
+        pairs = ((k, scoring_to_blend(self.scoring, k, classes, y)) for k in choices)
+        return next((pair for pair in pairs if pair[1] is not None), (choices[0], None))
+
+    def _keep_the_best(self, key: str) -> None:
+        """Let the best candidate predict alone, unless a blend does as well."""
+        self.blender_: Any = None
+        self.support_ = np.arange(len(self.member_names_)) == self.best_index_
+        self.weights_, self._key = self.support_.astype(float), key
+        self.blend_score_ = self.cv_results_[f"mean_test_{key}"][self.best_index_]
+
+    def _blend(
+        self,
+        table: Predictions,
+        splits: Splits,
+        candidates: Named,
+        key: str,
+        scoring: Any,
+    ) -> None:
+        name, best = candidates[self.best_index_]
+        own_labels = table.y_pred[:, table.names.index(name)]
+        is_convex = table.labels is None or has_a_shape(best)
+        table = replace(table_to_blend(table, self._response), convex_only=is_convex)
+        table = table.in_order() if in_time_order(splits) else table
+        if table.labels is not None and favours_classes(best):
+            named = None if self.scoring is None else scoring
+            table = keeping_decisions(table, own_labels, named)
+            if table.task == "labels" and table.decision_shares is not None:
+                return  # bare labels cannot be shifted to those shares
+        blend = blender_for(table, scoring=scoring, max_members=self.max_members)
+        scores = fold_scores(blend, table, splits)
+        of_best = [
+            self.cv_results_[f"split{i}_test_{key}"][self.best_index_] for i in scores
+        ]
+        if _is_behind(np.subtract(list(scores.values()), of_best)):
+            return
+        self.blender_, self.blend_score_ = blend.fit(table, None), mean_score(scores)
+        rows = np.flatnonzero(np.isin(self.member_names_, table.names))
+        self.support_[rows] = kept = blend.support_
         self.weights_[rows] = getattr(blend, "weights_", kept / kept.sum())
 
     def _refit(self, cross: CrossFit, candidates: Named, classes: Array | None) -> None:
@@ -461,47 +529,80 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
             return table_to_blend(ask_best(self._pool, X, BEST_FIRST), "mixed")
         return all_answers(self._pool.outputs(X, None, self._response))
 
+    def _answer(self, method: str, X: Any) -> Array:
+        """The result of a method of the blend, or of the best candidate alone."""
+        check_is_fitted(self, "blender_")
+        if self.blender_ is None:
+            return getattr(self.best_estimator_, method)(X)
+        return getattr(self.blender_, method)(self._table(X))
+
     @available_if(_blends)
     def predict(self, X: Any) -> Array:
         """The blend's prediction."""
-        table = self._table(X)
-        return self.blender_.predict(table)
+        return self._answer("predict", X)
 
-    @available_if(_classifies)
+    @available_if(_has("predict_proba", of_blend=True))
     def predict_proba(self, X: Any) -> Array:
         """The blend's probabilities, in the order of `classes_`."""
-        table = self._table(X)
-        return self.blender_.predict_proba(table)
+        return self._answer("predict_proba", X)
 
-    @available_if(_classifies)
+    @available_if(_has("predict_proba", of_blend=True))
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    @available_if(_has_margins)
+    @available_if(_has("decision_function"))
     def decision_function(self, X: Any) -> Array:
         """The blend's log probabilities, shifted as in `predict`; or the log odds."""
-        return margins_of(
-            self.predict_proba(X) * getattr(self.blender_, "_multipliers", 1)
-        )
+        if getattr(self, "blender_", None) is None:
+            return self._answer("decision_function", X)
+        factors = getattr(self.blender_, "_multipliers", 1)
+        return margins_of(self.predict_proba(X) * factors)
+
+    @available_if(_has("transform"))
+    def transform(self, X: Any) -> Any:
+        """The `transform` of the best candidate."""
+        check_is_fitted(self, "best_estimator_")
+        return self.best_estimator_.transform(X)
+
+    @available_if(_has("inverse_transform"))
+    def inverse_transform(self, X: Any) -> Any:
+        """The `inverse_transform` of the best candidate."""
+        check_is_fitted(self, "best_estimator_")
+        return self.best_estimator_.inverse_transform(X)
 
     @available_if(_blends)
     def score(
-        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        **params: Any,
     ) -> float:
-        """The blend's score under `scoring`; of several, the one that it is for."""
+        """The score under `scoring`; of several, the one that the blend is for.
+
+        `params` are metadata to route to the scorer.
+        """
         check_is_fitted(self, "blender_")
-        # A scorer may call the model's `score`, by which it means the usual one.
-        blend = copy(self)
-        blend._blend_for = usual = "accuracy" if is_classifier(self) else "r2"
-        scoring = self._blend_for or (usual if self.scoring is None else None)
-        scorer = self.scorer_ if scoring is None else make_scorers(self, scoring)
-        key = self.refit if isinstance(self.refit, str) else None
-        if isinstance(scorer, dict):
-            scorer = scorer[key or next(iter(scorer))]
-        value = apply_scorer(scorer, blend, X, y, sample_weight)
-        return value[key or next(iter(value))] if isinstance(value, dict) else value
+        scorers = by_name(self.scorer_)
+        name = self._key if self._key in scorers else next(iter(scorers))
+        if get_config()["enable_metadata_routing"]:
+            given = {"sample_weight": sample_weight, **params}
+            params = route(self, "score", self.scorer_, given)[1][name]
+        else:
+            params |= self._weights_for(scorers, sample_weight)[name]
+        model = (
+            self.best_estimator_
+            if self.blender_ is None
+            else Replay({}, is_regressor=not is_classifier(self), model=self)
+        )
+        value = apply_scorer(scorers[name], model, X, y, params)
+        return value[self._key] if isinstance(value, dict) else value
+
+    def get_metadata_routing(self) -> Any:
+        """Metadata go to the estimator, the splitter and the scorers that ask."""
+        return make_router(self, make_scorers(self._template(), self.scoring))
 
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
@@ -526,10 +627,9 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         return tags
 
 
-def _warn_of_unweighted(scorers: Any) -> None:
-    for scorer in scorers.values() if isinstance(scorers, dict) else [scorers]:
-        if not takes_weights(scorer):
-            warn(
-                f"The scoring {scorer} does not take sample_weight, so the candidates "
-                "are fitted with weights and scored without. Use one that takes them."
-            )
+def _is_behind(gains: Array) -> bool:
+    """Whether the blend's gains on the folds are unknown, or clearly below 0."""
+    if not len(gains) or not np.isfinite(gains).all():
+        return True
+    error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else 0
+    return bool(gains.mean() < -2 * error - 1e-12)

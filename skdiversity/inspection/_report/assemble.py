@@ -17,6 +17,7 @@ from ..._losses.scoring import Scoring
 from ..._utils.fitting import MAX_SEED
 from ..._utils.validation import Array
 from ...members import MemberOutputs
+from ...members._libraries.quirks import has_a_shape
 from ...members._outputs import with_answers
 from ...members._subsets import precision_of
 from ...metrics._counts import check_matrix_size
@@ -98,8 +99,13 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     # The measures get the table as it came, and so equal those of the functions.
     evaluation = Evaluation.of_model(outputs.table, options.params)
     groups, blocks = outputs.table.groups, ordered_blocks(outputs.table)
-    if blocks is not None:
-        outputs = with_answers(outputs, replace(outputs.table, groups=blocks))
+    has_ordered_items = blocks is not None and options.is_log and options.splits is None
+    blocks = None if has_ordered_items else blocks
+    if blocks is not None or (options.has_model and options.splits is not None):
+        ordered = replace(outputs.table, groups=groups if blocks is None else blocks)
+        outputs = with_answers(outputs, ordered.in_order())
+    elif has_a_shape(options.model):
+        outputs = with_answers(outputs, replace(outputs.table, convex_only=True))
     table, names, is_regression = outputs.table, outputs.names, outputs.classes is None
     # Each part draws from its own stream, so that leaving one out changes no other.
     seeds = check_random_state(evaluation.params.get("random_state", 0)).randint(
@@ -165,6 +171,7 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     saving, saving_code = what_would_save(losses, options, int(seeds[0]))
     doubts: dict[Note, Any] = {
         "ordered rows": blocks is not None,
+        "ordered items": has_ordered_items,
         "suspected leak": leaking.any(),
         "no better than chance": useless.any(),
     }

@@ -202,6 +202,7 @@ class DiversityReport(Versioned, Rendered):
             verbose=bool(verbose),
             X=X,
             index=index_of(y_pred, X, y_true),
+            is_log=isinstance(y_pred, AnswerLog),
         )
         return cls(*assemble(outputs, options))
 

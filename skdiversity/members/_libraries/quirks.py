@@ -6,6 +6,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import QuantileRegressor
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
@@ -75,11 +77,15 @@ _CLASS_SETTINGS: dict[str, Any] = {
 }  # fmt: skip
 
 
+_LOSSES = "loss", "objective", "loss_function"
+
+
 def favours_classes(model: Any) -> bool:
     """Whether any part sets class weights, priors or a threshold, or resamples.
 
     Its labels are then not the most probable classes, on purpose.
     """
+    model = model.estimator if isinstance(model, FrozenEstimator) else model
     if isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
         return True
     if isinstance(model, list | tuple):
@@ -104,6 +110,27 @@ def favours_classes(model: Any) -> bool:
         ):
             return True
     return favours_classes(list(params.values()))
+
+
+def has_a_shape(model: Any) -> bool:
+    """Whether any part is set to be monotone or to predict a quantile.
+
+    Only a blend with positive weights that sum to 1 keeps that.
+    """
+    if isinstance(model, QuantileRegressor | IsotonicRegression):
+        return True
+    if isinstance(model, list | tuple | dict):
+        return any(
+            map(has_a_shape, model.values() if isinstance(model, dict) else model)
+        )
+    if isinstance(model, type) or not hasattr(model, "get_params"):
+        return False
+    params = model.get_params(deep=False)
+    return has_a_shape(list(params.values())) or any(
+        (name.startswith("monoton") and value is not None)
+        or (isinstance(value, str) and name in _LOSSES and "quantile" in value.lower())
+        for name, value in params.items()
+    )
 
 
 def refers_to_labels(vote: Any, y: Array) -> bool:

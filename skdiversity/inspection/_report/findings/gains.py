@@ -6,6 +6,7 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
+from scipy.stats import rankdata
 
 from ...._losses.estimate import Estimate, Interval, interval
 from ...._losses.loss import Loss, confusion_loss
@@ -138,6 +139,16 @@ def _constant_loss(loss: Loss) -> Estimate | None:
     return None
 
 
+def _is_clear(gain: Estimate) -> bool:
+    """Whether a gain is shown. Where a heavy tail widens its interval, ranks decide."""
+    low = gain.ends()[0]
+    if not gain.value > 0 or low > 0 or np.isnan(low) or not gain.has_tails:
+        return bool(gain.value > 0 and not low <= 0)
+    terms = gain.contributions()
+    ranks = np.sign(terms) * rankdata(np.abs(terms))
+    return bool(ranks.sum() > 2.6 * np.sqrt(ranks @ ranks))
+
+
 def does_it_help(
     ensemble: MemberLosses, rng: np.random.RandomState
 ) -> tuple[Ensemble, Estimate | None]:
@@ -159,6 +170,7 @@ def does_it_help(
         "enough_members": None,
         "constant_loss": None,
         "gain_over_constant": None,
+        "beats_constant": False,
     }
     has_constant = ensemble.is_combined and ensemble.answer_kind == "classes"
     if has_constant and (constant := _constant_loss(ensemble.loss)):
@@ -168,6 +180,7 @@ def does_it_help(
             interval(constant.value) if is_exact else constant.interval()
         )
         part["gain_over_constant"] = (constant - ensemble.whole).interval()
+        part["beats_constant"] = _is_clear(constant - ensemble.whole)
     if not alone:
         return part, None
     weights = ensemble.asked_share[list(alone)]

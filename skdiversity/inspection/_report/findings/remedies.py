@@ -76,7 +76,7 @@ def _outcome(
     ends = [
         remedy["gain"]["high"]
         for remedy, t in zip(remedies, tried)
-        if t.name != "average" or np.any(t.gain.deviations)
+        if (t.name != "average" or np.any(t.gain.deviations)) and not t.is_constant
     ]
     is_slight = all(
         end is not None and end <= NEGLIGIBLE * abs(today.value) for end in ends
@@ -94,7 +94,18 @@ def _best_member(
     shown = loss.copy(), interval(0.0 - value, 0.0 - high, 0.0 - low)
     gain, today = -gain_over_best, fitter.today
     kept = np.array(fitter.ensemble.names) == part["best_member"]
-    return Tried("best member", {"strategy": "best"}, today - gain, gain, kept, shown)
+    is_constant = fitter.is_constant(
+        fitter.ensemble.outputs.table.y_pred[:, kept.argmax()]
+    )
+    return Tried(
+        "best member",
+        {"strategy": "best"},
+        today - gain,
+        gain,
+        kept,
+        shown,
+        is_constant,
+    )
 
 
 def why_too_little(
@@ -154,6 +165,7 @@ def try_remedies(
     if chosen is not None and not chosen.shown:
         chosen.kept = fitter.members_kept(chosen)
     remedies: list[Remedy] = []
+    tried = [t for t in tried if not t.is_constant or t.name == "average"]
     for t in tried:
         loss, gain = t.shown or (t.loss.interval(), t.gain.interval())
         is_compared = threshold is not None and t is not threshold and not t.shown

@@ -44,8 +44,12 @@ class Tried:
     kept: Array
     #: The loss and the gain as shown, where another finding has already given them.
     shown: tuple[Interval, Interval] | None = None
+    #: Whether it gives nearly every sample one class, which is never advised.
+    is_constant: bool = False
 
     def helps(self, n_tests: float) -> bool:
+        if self.is_constant:
+            return False
         if self.shown is not None:  # that interval allows for the choice of a member
             return (self.shown[1]["low"] or 0) > 0
         return self.gain.exceeds_zero(n_tests)
@@ -148,7 +152,15 @@ class RemedyFolds:
             loss.as_least_of(picks),
             -change.as_least_of(picks),
             kept,
+            is_constant=self.is_constant(responses["predict"]),
         )
+
+    def is_constant(self, labels: Array) -> bool:
+        """Whether labels that a scoring reads give all classes but one hardly ever."""
+        if self.loss.classes is None or self._is_open or self.loss.scoring.is_on_scores:
+            return False
+        others = 1 - np.unique(labels, return_counts=True)[1].max() / len(labels)
+        return bool(others < 0.05 * (1 - self.loss.class_share.max()))
 
     def _cost_of_pooling(self, pooled: Estimate, responses: Responses) -> float:
         """How much AUC is lost as each fold's fit has its own scale of scores."""

@@ -328,6 +328,8 @@ def _search(
         if (plan := _Search(binned, losses, weight, free).best()) is None:
             break
         cuts = sorted(plan.cuts, key=lambda cut: (cut.column, cut.op == "<="))
+        if len(cuts) == 2 and cuts[0][:2] == cuts[1][:2]:  # one bound, stated twice
+            cuts = [cuts[0]._replace(bins=cuts[0].bins & cuts[1].bins)]
         free = free & ~binned.meets(plan.cuts)
         conditions = []
         for cut in cuts:

@@ -46,6 +46,7 @@ Note = Literal[
     "unscored",
     "later rows",
     "ordered rows",
+    "ordered items",
     "suspected leak",
     "no better than chance",
     "shifted decision",
@@ -91,6 +92,8 @@ class Options:
     #: What seeded the members, and the caller's `memory`.
     seed: int | None = None
     memory: Any = None
+    #: Whether the rows are the items of a log, and so in the order of their ids.
+    is_log: bool = False
 
     @property
     def is_oob(self) -> bool:
@@ -123,6 +126,7 @@ class Ensemble(TypedDict):
     enough_members: int | None
     constant_loss: Interval | None
     gain_over_constant: Interval | None
+    beats_constant: bool
 
 
 class Errors(TypedDict):

@@ -7,6 +7,7 @@ from ...._utils.rendering import Block, Code, Heading, Table, one_line, quoted
 from ..findings.types import Dependence, Findings, is_regression
 from .doubts import NOTES
 from .formatting import span, spans, value_of
+from .score_table import remedy_named
 from .scores import Score
 from .sentences import (
     BASES,
@@ -16,7 +17,7 @@ from .sentences import (
     about_slices,
     change_of,
 )
-from .summary import names_of, remedy_named
+from .summary import names_of
 
 _VERDICTS = {
     "better than the best member": "Yes. It beats even its best member.",
@@ -38,7 +39,8 @@ def _how_it_was_read(findings: Findings) -> Iterator[str]:
 def _verdict(findings: Findings) -> str:
     part = findings["ensemble"]
     verdict, gain = _VERDICTS[part["verdict"] or ""], part["gain_over_constant"]
-    if gain is not None and gain["low"] is not None and gain["low"] <= 0:
+    is_unclear = gain is not None and gain["low"] is not None and gain["low"] <= 0
+    if is_unclear and not part["beats_constant"]:
         verdict = verdict.removeprefix("Yes. ")
         return f"{verdict} But it is not shown to beat a constant guess."
     return verdict

@@ -9,6 +9,8 @@ from .summary import names_of
 NOTES = {
     "out of bag": "These are the training samples, read out of bag: about a third of "
     "the members judge each, so the loss is that of a smaller ensemble.",
+    "ordered items": "Items with neighbouring ids have like errors. The intervals are "
+    "for more items of these topics or sources; for new ones, pass those as groups.",
     "skipped": "Each member, and the gain over it, is judged on the samples that it "
     "was asked.",
     "unscored": "Members that do not give what the scoring needs have no loss of "
@@ -41,7 +43,14 @@ def doubts(findings: Findings) -> Iterator[str]:
             "leak: the target, or predictions on training rows. Use only out-of-fold "
             "predictions."
         )
-    if names := findings["no_better_than_chance"]:
+    names, best = findings["no_better_than_chance"], findings["ensemble"]["best_member"]
+    if best is not None and best in names:
+        yield (
+            f"{names_of([best])} tells nothing about y, yet has the best score, so no "
+            "member beats a constant guess. If the answers are ratings, pass delta, so "
+            "that a near miss counts as near."
+        )
+    if names := [name for name in names if name != best]:
         verb = "is" if len(names) == 1 else "are"
         yield (
             f"{names_of(names)} {verb} no better than chance. Check that the rows are "

@@ -6,8 +6,9 @@ from typing import Any
 from ...._utils.rendering import number, one_line, quoted
 from ..findings.types import Basis, Findings, Member
 from .formatting import value_of
+from .score_table import recommended
 from .scores import Score
-from .summary import names_of, recommended
+from .summary import names_of
 
 BASES: dict[Basis, str] = {
     "errors": "correlation of the errors",

@@ -3,57 +3,18 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...._utils.rendering import Block, Code, Lead, Table, Topic, one_line, to_text
-from ..findings.types import Findings, Remedy
+from ...._utils.rendering import Block, Code, Lead, Table, Topic, to_text
+from ..findings.types import Findings
 from .doubts import NOTES, opening
-from .formatting import spans, value_of
+from .formatting import value_of
+from .score_table import score_rows
 from .scores import Score
 from .sentences import about_early_exit, about_members, about_rows, about_slices
-from .summary import recommended, remedy_named
 
 MOST_LINES = 25
 #: Where the ensemble's loss has an interval, these notes are about the details.
 _ABOUT_OTHER_FIGURES = {"few units", "few errors", "rare class", "outlier"}
 _FOOTER = "report.details() has every table."
-
-
-def _remedy_label(remedy: Remedy) -> str:
-    if remedy["added"] is not None:
-        return f"blend with {one_line(remedy['added'])}"
-    if remedy["name"] == "average":
-        return "average"
-    return f"blend of {len(remedy['members']):,}"
-
-
-def _score_table(findings: Findings) -> Iterator[Table]:
-    part, score = findings["ensemble"], Score.of(findings)
-    rule = findings["rule"]
-    rows = {f"ensemble, by {rule}" if len(rule) < 25 else "ensemble": part["loss"]}
-    if part["verdict"] is not None or findings["answer_kind"] == "correct":
-        rows[f"best member, {one_line(part['best_member'] or '')}"] = part[
-            "best_member_loss"
-        ]
-    # On other rows than the ensemble's, a remedy's figure does not belong beside it.
-    if "later rows" not in findings["notes"]:
-        threshold, advised = remedy_named(findings, "threshold"), recommended(findings)
-        if threshold and (
-            threshold is advised or (threshold["gain"]["value"] or 0) > 0
-        ):
-            rows[f"threshold at {threshold['threshold']:.3g}"] = threshold["loss"]
-        blends = [r for r in findings["remedies"] if r["name"].endswith("blend")]
-        if advised and advised["name"] not in ("threshold", "best member"):
-            blends = [advised]
-        if blends:
-            best = min(blends, key=lambda remedy: remedy["loss"]["value"] or 0)
-            rows[_remedy_label(best)] = best["loss"]
-    rows["constant guess"] = part["constant_loss"]
-    shown = {name: score(loss) for name, loss in rows.items() if loss is not None}
-    if shown:
-        yield Table(
-            ["", score.name],
-            list(zip(shown, spans(list(shown.values())))),
-            is_left=True,
-        )
 
 
 def _dependence(findings: Findings) -> str:
@@ -150,7 +111,9 @@ def short_form(findings: Findings) -> list[Block]:
     head: list[Block] = list(answer(findings))
     if findings["code"]:
         head.append(Code(findings["code"]))
-    head += _score_table(findings)
+    if rows := score_rows(findings):
+        header = ["", Score.of(findings).name]
+        head.append(Table(header, list(rows.values()), is_left=True))
     topics = _topics(findings)
     while True:
         rest = [block for _, blocks in topics for block in blocks]

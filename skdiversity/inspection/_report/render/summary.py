@@ -7,6 +7,7 @@ from ...._utils.validation import abbreviate
 from ..findings.remedies import NEGLIGIBLE
 from ..findings.types import Findings, Outcome, Remedy
 from .formatting import span, told_apart, value_of
+from .score_table import recommended, remedy_named, score_rows
 from .scores import Score
 
 _NOT_MEASURED: dict[Outcome, str] = {
@@ -35,14 +36,6 @@ def names_of(names: Sequence[str], most: int = 3) -> str:
     if 1 < len(names) <= most:
         return f"{', '.join(map(quoted, names[:-1]))} and {quoted(names[-1])}"
     return abbreviate(map(quoted, names), most)
-
-
-def remedy_named(findings: Findings, name: str) -> Remedy | None:
-    return next((r for r in findings["remedies"] if r["name"] == name), None)
-
-
-def recommended(findings: Findings) -> Remedy | None:
-    return next((r for r in findings["remedies"] if r["recommended"]), None)
 
 
 def _recombinations(findings: Findings) -> list[Remedy]:
@@ -76,7 +69,7 @@ def _worth(findings: Findings) -> str:
 def _against_constant(findings: Findings) -> str:
     """A clause, unless the ensemble beats a constant prediction."""
     gain = findings["ensemble"]["gain_over_constant"]
-    if gain is None or (gain["value" if gain["low"] is None else "low"] or 0) > 0:
+    if gain is None or findings["ensemble"]["beats_constant"]:
         return ""
     if (gain["high"] or 0) < 0:
         return ", and together they do worse than a constant guess"
@@ -111,6 +104,10 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
     before, now = told_apart(
         score.value(after + (remedy["gain"]["value"] or 0)), score.value(after)
     )
+    figures = {key: text.split()[0] for key, (_, text) in score_rows(findings).items()}
+    row = remedy["name"] if remedy["name"] in ("best member", "threshold") else "blend"
+    if "later rows" not in findings["notes"] and row in figures:
+        before, now = figures["ensemble"], figures[row]
     where = " on the samples that cv tests" if "later rows" in findings["notes"] else ""
     action = _action(remedy, findings)
     threshold = remedy_named(findings, "threshold")
@@ -122,10 +119,14 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
     ):
         # A blend moves the threshold too, and is credited only with the rest.
         cut = told_apart(score.value(threshold["loss"]["value"]), score.value(after))[0]
+        cut = figures.get("threshold", cut)
         return (
             f"Another threshold alone {score.improves} from {before} to {cut}{where}, "
             f"and {action[0].lower()}{action[1:]} takes it to {now}."
         )
+    if before == now:  # the intervals are wide, and the gain is paired
+        gain = number(remedy["gain"]["value"] or 0, 2)
+        return f"{action} {score.improves} by {gain}{where}."
     return f"{action} {score.improves} from {before} to {now}{where}."
 
 
@@ -136,6 +137,7 @@ def most_promising(findings: Findings) -> Remedy:
         for r in _recombinations(findings)
         if r["name"] != "average" or r["gain"]["value"]
     ]
+    remedies = remedies or _recombinations(findings)
     return max(remedies, key=lambda r: (r["gain"]["high"] or 0, r["name"]))
 
 
@@ -191,6 +193,9 @@ def _what_would_help(findings: Findings) -> str | None:
         return (
             f"{sentence}; it would {score.improve} the {score.name} by {most} at most."
         )
+    beats_best = findings["ensemble"]["verdict"] == "better than the best member"
+    if outcome == "will not help" and beats_best:
+        return "Combined as they are, they already do as well as a blend would."
     return _NOT_MEASURED.get(outcome)
 
 
