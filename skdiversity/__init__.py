@@ -16,9 +16,10 @@ from .ensemble import (
     PrunedEnsembleClassifier,
     RegressionBlender,
     SpeciatedEnsembleClassifier,
+    make_candidates,
 )
 from .inspection import DiversityReport, diversity_report
-from .members import AnswerLog, MemberTransformer, member_outputs
+from .members import AnswerLog, DiversityTransformer, MemberTransformer, member_outputs
 from .model_selection import (
     bias_variance_diversity,
     compare_models,
@@ -38,6 +39,7 @@ __all__ = [
     "BlendedSearchCV",
     "DiversityReport",
     "DiversitySelector",
+    "DiversityTransformer",
     "ECOCClassifier",
     "ECOCMonolithicClassifier",
     "ECOCParallelClassifier",
@@ -52,6 +54,7 @@ __all__ = [
     "bias_variance_diversity",
     "compare_models",
     "diversity_report",
+    "make_candidates",
     "make_diversity_scorer",
     "member_outputs",
 ]

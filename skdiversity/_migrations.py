@@ -33,6 +33,8 @@ from .ensemble import (
     ProbabilityBlender,
 )
 from .ensemble._blend.base import Blender
+from .ensemble._candidates.bounded import BoundedRegressor
+from .ensemble._candidates.encoding import TableEncoder
 from .ensemble._combiner import TableCombiner
 from .inspection import DiversityReport
 from .members import MemberOutputs
@@ -61,7 +63,10 @@ MOVED = {
     "ensemble._candidates.BoundedRegressor": (
         "ensemble._candidates.bounded.BoundedRegressor"
     ),
-    "ensemble._candidates.RBFFeatures": ("ensemble._candidates.encoding.RBFFeatures"),
+    "ensemble._candidates.RBFFeatures": "ensemble._candidates.features.RBFFeatures",
+    "ensemble._candidates.encoding.RBFFeatures": (
+        "ensemble._candidates.features.RBFFeatures"
+    ),
     "ensemble._candidates.TableEncoder": ("ensemble._candidates.encoding.TableEncoder"),
     "ensemble._genome.EvolvedNetwork": "ensemble.EvolvedNetwork",
     "ensemble._panel_model.PanelModel": "ensemble._panel.model.PanelModel",
@@ -247,6 +252,14 @@ def _to_format_4(item: Any) -> None:
         doubts = [_OLD_DOUBTS[n] for n in findings["notes"] if n in _OLD_DOUBTS]
         ensemble = {"beats_constant": False, **findings["ensemble"]}
         state["_findings"] = {**findings, "ensemble": ensemble, "stored_doubts": doubts}
+        if level := findings["dependence"].get("level"):
+            added = {"ordinal_alpha": None, "are_real": level == "interval"}
+            state["_findings"]["dependence"] = added | findings["dependence"]
+    if isinstance(item, TableEncoder):
+        fitted = {"means_": {}, "dates_": [], "svd_mean_": 0.0}
+        _add(item, most_levels=30, **(fitted if "levels_" in state else {}))
+    if isinstance(item, BoundedRegressor):
+        _add(item, log=False, **({"log_range_": None} if "mean_" in state else {}))
     if isinstance(item, AnswerLog):
         _add(item, _order=None)
     if isinstance(item, PanelCombiner) and "_model" in state:

@@ -139,7 +139,10 @@ def read_table(
     has_one_target = truth is None or truth.shape[1] == 1
     member_names, columns = None, np.arange(values.shape[1])
     if task in TASKS.values() or layout != "auto":
-        labels = _classes_of_scores(known, classes(), labels, y_name)
+        given = classes()
+        if given is None and known is None and layout == "auto":
+            given = np.arange(values.shape[2] if values.ndim == 3 else 2)
+        labels = _classes_of_scores(known, given, labels, y_name)
         member_names, columns = columns_of_scores(
             cells, keys, labels, layout, task or "margins", name
         )

@@ -10,10 +10,10 @@ from .._utils.validation import Array
 
 def top_classes(support: Array, tolerance: float = 1e-9, axis: int = 1) -> Array:
     """Which classes share the first place, but for rounding."""
-    slack = tolerance * max(support.max(initial=0), -support.min(initial=0))
     if axis == 1 and support.shape[1] <= 16:  # numpy reduces a short last axis slowly
         support = np.asfortranarray(support)
     top = support.max(axis=axis, keepdims=True)
+    slack = tolerance * max(top.max(initial=0), -support.min(initial=0))
     return support >= (top - slack if support.dtype.kind == "f" else top)
 
 

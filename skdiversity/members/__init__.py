@@ -2,7 +2,14 @@
 
 from .._data.answer_log import AnswerLog
 from ._discovery import member_outputs
+from ._diversity_transformer import DiversityTransformer
 from ._outputs import MemberOutputs
 from ._transformer import MemberTransformer
 
-__all__ = ["AnswerLog", "MemberOutputs", "MemberTransformer", "member_outputs"]
+__all__ = [
+    "AnswerLog",
+    "DiversityTransformer",
+    "MemberOutputs",
+    "MemberTransformer",
+    "member_outputs",
+]

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from .._losses.scorers import Responses
 from .._losses.ties import top_classes
-from .._utils.arrays import encode
+from .._utils.arrays import encode, row_blocks
 from .._utils.logistic import softmax
 from .._utils.validation import Array
 
@@ -171,23 +171,27 @@ class Mean(Rule):
 
     def total(self, members: Array) -> Array:
         # One member after another, as scikit-learn adds them, so that ties agree.
-        total = np.zeros((len(self.values), self.values[0, 0].size))
-        mass = np.zeros(() if self.answered is None else len(total))
-        for member in members:
-            weight = self.weights[member]
-            values = self.values[:, member].reshape(total.shape)
-            if self.answered is not None:
-                weight = weight * self.answered[:, member]
-                values = weight[:, None] * values
-            elif weight != 1:
-                values = weight * values
-            total += values
-            mass += weight
-        return np.column_stack([total, np.broadcast_to(mass, len(total))])
+        width = self.values[0, 0].size
+        total = np.zeros((len(self.values), width + 1), order="F" if width < 4 else "C")
+        for rows in row_blocks(len(total), width, 2**16):
+            sums, mass = total[rows, :-1], total[rows, -1]
+            for member in members:
+                weight = self.weights[member]
+                values = self.values[rows, member].reshape(sums.shape)
+                if self.answered is not None:
+                    weight = weight * self.answered[rows, member]
+                    values = weight[:, None] * values
+                elif weight != 1:
+                    values = weight * values
+                sums += values
+                mass += weight
+        return total
 
     def _mean(self, total: Array, empty: float) -> Array:
-        sums, mass = total[:, :-1], total[:, -1:]
-        return np.divide(sums, mass, out=np.full(sums.shape, empty), where=mass > 0)
+        is_empty = total[:, -1] <= 0
+        mean = total[:, :-1] / np.where(is_empty, 1, total[:, -1])[:, None]
+        mean[is_empty] = empty
+        return mean
 
     def decide(self, total: Array) -> Array:
         return self._mean(total, np.nan)[:, 0]

@@ -43,6 +43,7 @@ class Fold(NamedTuple):
     test: Samples
     #: The positions of their rows.
     rows: tuple[Array, Array]
+    is_last: bool
 
 
 class Fit(NamedTuple):
@@ -256,6 +257,7 @@ def _fit_and_read(
         samples.take(train, model),
         samples.take(split[1], model, train),
         (train, split[1]),
+        position[0] + 1 == position[1],
     )
     try:
         with prefix_errors(f"In fold {position[0] + 1} of {position[1]}"):

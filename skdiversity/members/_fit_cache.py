@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_memory
 
 from .._data.samples import Samples
 from .._utils.metadata import fit_weighted
+from ._libraries.early_stopping import with_validation_set
 
 
 class FitsMembers:
@@ -53,7 +54,8 @@ def _fit(key: str | None, model: Any, samples: Samples) -> tuple[Any, float]:
     """`key` stands for the other arguments in the cache."""
     start = perf_counter()
     X, y, weight, groups = samples.X, samples.y, samples.weight, samples.groups
-    fit_weighted(model, X, y, weight, groups, samples.fit_params)
+    with with_validation_set(model, groups):
+        fit_weighted(model, X, y, weight, groups, samples.fit_params)
     return model, perf_counter() - start
 
 

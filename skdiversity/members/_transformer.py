@@ -27,6 +27,16 @@ from ._pool import Pool
 from ._table_to_blend import BEST_FIRST, ask_best
 
 
+def check_tests_every_row(cross: CrossFit) -> None:
+    if untested := len(cross.samples) - len(np.unique(tested_rows(cross.splits))):
+        raise ValueError(
+            f"cv must partition the samples, or at least test each, but it never "
+            f"tests {untested} of them, and fit_transform owes a row for each. Use "
+            "KFold or GroupKFold. BKSClassifier, BlendedClassifier and "
+            "BlendedRegressor take any splitter."
+        )
+
+
 class MemberTransformer(TransformerMixin, NamedMembers):
     """Fit several models, and turn samples into their outputs.
 
@@ -155,14 +165,8 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         """Fit, and give each sample's outputs from members that never saw it."""
         cross, pairs, classes = self._check(Samples.read(X, y, sample_weight, groups))
         cross = cross.split(self.cv, classes is not None)
+        check_tests_every_row(cross)
         rows = np.sort(tested_rows(cross.splits))
-        if untested := len(cross.samples) - len(np.unique(rows)):
-            raise ValueError(
-                f"cv must partition the samples, or at least test each, but it never "
-                f"tests {untested} of them, and fit_transform owes a row for each. Use "
-                "KFold or GroupKFold. BKSClassifier, BlendedClassifier and "
-                "BlendedRegressor take any splitter."
-            )
         self._keep(cross.pool(pairs, classes))
         options: Any = {"classes": self.classes_, "first_only": True, "fill": False}
         outputs = cross.outputs(

@@ -3,6 +3,7 @@
 from ._decomposition import Decomposition, diversity_decomposition
 from ._independence import IndependenceResult, independence_test
 from ._registry import Measure, list_measures, make_measure
+from ._samples import diversity_samples
 from ._scores import (
     diversity_score,
     mutual_information_error,
@@ -21,6 +22,7 @@ __all__ = [
     "PairwiseCounts",
     "SaturationWarning",
     "diversity_decomposition",
+    "diversity_samples",
     "diversity_score",
     "independence_test",
     "list_measures",

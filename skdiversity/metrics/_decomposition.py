@@ -101,6 +101,7 @@ def diversity_decomposition(
     labels: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     missing: str = "raise",
+    response: str | None = None,
 ) -> Decomposition:
     """Split an ensemble's loss exactly into its members' mean loss less diversity.
 
@@ -121,6 +122,8 @@ def diversity_decomposition(
     missing : {"raise", "skip", "wrong"}, default="raise"
         As in :func:`diversity_score`. Each sample combines the members that answered
         it. ``"wrong"`` needs ``loss="zero_one"``.
+    response : {"predict_proba", "decision_function"}, default=None
+        With "decision_function", `y_pred` holds logits, which go through the softmax.
 
     Returns
     -------
@@ -140,6 +143,7 @@ def diversity_decomposition(
         sample_weight,
         labels,
         missing=missing,
+        response=response,
         delta=0 if loss == "squared" else None,
         as_numbers=loss == "squared",
     )

@@ -3,11 +3,24 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.predictions import Predictions
 from .._data.reader import read_table
+from .._data.task import TASKS
 from .._utils.arrays import encode
+from .._utils.logistic import softmax
+from .._utils.validation import Array, check_choice
+
+
+def as_probabilities(scores: Array, task: str) -> Array:
+    """Probabilities or logits as floats, with a last axis for the classes."""
+    scores = scores if scores.dtype == np.float32 else scores.astype(float, copy=False)
+    if scores.ndim == 2:
+        first = np.zeros_like(scores) if task == "margins" else 1 - scores
+        scores = np.stack([first, scores], axis=2)
+    return softmax(scores, 2, floor=-60) if task == "margins" else scores
 
 
 def read_predictions(
@@ -19,14 +32,18 @@ def read_predictions(
     delta: Any = None,
     as_numbers: bool = False,
     expect: str | None = "labels",
+    response: str | None = None,
     **options: Any,
 ) -> Predictions:
     """`read_table`, without the rows that have no weight, no truth or no answer.
 
     With any `delta`, even 0, whole numbers are a regression. One probability from each
     member becomes two, unless it is wanted `as_numbers`: then the task is "bits", and
-    the second class is 1.
+    the second class is 1. With that `response`, logits become probabilities.
     """
+    check_choice("response", response, (None, *TASKS))
+    if response is not None:
+        options["task"] = TASKS[response]
     table = read_table(
         y_pred,
         y_true,
@@ -36,6 +53,10 @@ def read_predictions(
         as_codes=True,
         **options,
     ).usable_rows()
+    if response == "decision_function":
+        proba = as_probabilities(table.y_pred, "margins")
+        proba = proba if table.y_pred.ndim == 3 else proba[:, :, 1]
+        table = replace(table, y_pred=proba, task="probabilities")
     if not as_numbers or table.task != "probabilities" or table.y_pred.ndim == 3:
         return table.with_both_classes()
     assert table.labels is not None

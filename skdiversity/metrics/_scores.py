@@ -21,7 +21,7 @@ def evaluation_of(
 ) -> Evaluation:
     """Check the arguments that the public functions have in common."""
     params = dict(params)
-    for key in ("sample_weight", "labels", "groups", "layout"):
+    for key in ("sample_weight", "labels", "groups", "layout", "response"):
         if key in params:
             reading[key] = params.pop(key)
     check_parameters([measure], params, pairwise)
@@ -79,7 +79,8 @@ def diversity_score(
         ``labels="open"`` is for answers that are only compared for equality, numbers
         too, and ``labels="correct"`` for a table of right (1) and wrong (0).
         ``groups`` marks samples that belong together, for the information measures.
-        ``layout`` is as in :class:`.ProbabilityBlender`.
+        ``layout`` is as in :class:`.ProbabilityBlender`, and with
+        ``response="decision_function"`` logits go through the softmax.
 
     Returns
     -------

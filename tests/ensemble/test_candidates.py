@@ -6,11 +6,12 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
-from skdiversity.ensemble import make_candidates
+from skdiversity import make_candidates
 from skdiversity.ensemble._candidates.portfolio import (
     BoundedClassifier,
     BoundedRegressor,
@@ -106,3 +107,57 @@ def test_wrong_arguments():
         make_candidates(["a text", "another"], "classification")
     with pytest.raises(ValueError, match="Column 'size' of X holds text"):
         TableEncoder().fit(FRAME).transform(FRAME.assign(size="big"))
+
+
+def candidate(name, X, task="regression"):
+    return make_candidates(X, task, random_state=0)[name]
+
+
+@pytest.mark.parametrize("name", ["linear", "kernel", "boosting"])
+def test_there_is_no_cliff_in_the_columns(name):
+    X = np.random.default_rng(0).normal(50, 1, (500, 600))
+    y = X[:, 0] + X[:, 1] - X[:, 2]
+    narrow, *wide = (
+        candidate(name, X[:, :k]).fit(X[:400, :k], y[:400]).score(X[400:, :k], y[400:])
+        for k in (500, 501, 600)
+    )
+    assert narrow > 0.4 and wide[0] > narrow - 0.1 and wide[1] > narrow - 0.25
+
+
+def test_a_column_must_stay_text_or_numbers():
+    X = pd.DataFrame({"code": ["1", "2", "x"] * 20})
+    model = candidate("linear", X).fit(X, np.arange(60) % 3 + 0.5)
+    with pytest.raises(ValueError, match="'code' of X held text in fit.*dtype="):
+        model.predict(pd.DataFrame({"code": [1, 2]}))
+    assert_allclose(model.predict(pd.DataFrame({"code": [np.nan]})), 1.5, atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["kernel", "deep_boosting", "log_boosting"])
+def test_rows_of_no_weight_and_pandas_output_change_nothing(name):
+    y, weight = np.exp(SIGNAL), np.arange(240) > 0
+    expected = candidate(name, FRAME).fit(FRAME[1:], y[1:]).predict(FRAME)
+    with config_context(transform_output="pandas"):
+        model = candidate(name, FRAME)
+        model.fit(FRAME, np.r_[-1e200, y[1:]], model__sample_weight=weight)
+        assert_allclose(model.predict(FRAME), expected, rtol=1e-4)
+
+
+def test_many_levels_get_the_mean_targets_of_other_rows():
+    level = rng.integers(200, size=3000)
+    X, y = level.astype(str)[:, None], rng.normal(size=200)[level]
+    assert candidate("boosting", X).fit(X[500:], y[500:]).score(X[:500], y[:500]) > 0.85
+    ids = np.arange(3000).astype(str)[:, None]
+    assert not TableEncoder().fit_transform(ids, y).any()
+
+
+def test_a_date_has_its_day_of_the_week():
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=400)})
+    y = X.day.dt.day_of_week >= 5
+    model = candidate("boosting", X, "classification").fit(X[:300], y[:300])
+    assert model.score(X[300:], y[300:]) == 1
+
+
+def test_batches_and_a_rare_class():
+    X, y = rng.normal(size=(25_000, 1)), np.arange(25_000) == 7
+    model = BoundedClassifier(LogisticRegression(), 100, random_state=0).fit(X, y)
+    assert_allclose(model.predict_proba(X), model.estimator_.predict_proba(X))

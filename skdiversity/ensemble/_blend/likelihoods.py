@@ -16,35 +16,42 @@ Features = Callable[[], Iterable[tuple[slice, Array]]]
 def logistic_loss(
     features: Features, y: Array, row_weight: Array, parameters: Array
 ) -> tuple[float, Array, Array]:
-    """Features are differences from the first class: (classes - 1, features, rows)."""
+    """Features are differences from the first class: (classes - 1, features, rows).
+
+    The parameters are their coefficients, and then any biases of the classes.
+    """
     loss, gradient = 0.0, np.zeros(len(parameters))
     hessian = np.zeros((len(parameters), len(parameters)))
     for rows, odds in features():
-        (n_biases, size, _), weight = odds.shape, row_weight[rows]
-        is_true = y[rows] == np.arange(1, n_biases + 1)[:, None]
-        logits = parameters[:size].astype(odds.dtype) @ odds + parameters[size:, None]
+        (n_others, size, _), weight = odds.shape, row_weight[rows]
+        has_bias, biases = len(parameters) > size, np.arange(size, len(parameters))
+        is_true = y[rows] == np.arange(1, n_others + 1)[:, None]
+        logits = parameters[:size].astype(odds.dtype) @ odds
+        logits = logits + parameters[size:, None] if has_bias else logits
         top = np.maximum(logits.max(axis=0), 0)
-        proba = np.exp(logits - top)
+        proba = np.exp(np.maximum(logits - top, -60))
         total = proba.sum(axis=0) + np.exp(-top)
         proba /= total
         loss += weight @ (top + np.log(total) - (logits * is_true).sum(axis=0))
+        weight = weight.astype(proba.dtype, copy=False)
         excess, mass = weight * (proba - is_true), weight * proba
-        gradient[:size] += (odds @ excess[..., None].astype(odds.dtype)).sum(axis=0)[
-            :, 0
-        ]
-        gradient[size:] += excess.sum(axis=1)
-        if n_biases == 1:
+        gradient[:size] += (odds @ excess[..., None].astype(odds.dtype)).sum((0, 2))
+        if n_others == 1:
             mass *= 1 - proba
         else:
-            proba = proba.astype(odds.dtype)
-            mean = np.concatenate([np.einsum("cmr,cr->mr", odds, proba), proba])
-            hessian -= _gram(mean, weight)
-        for c, (class_odds, class_mass) in enumerate(zip(odds, mass), start=size):
-            hessian[:size, :size] += _gram(class_odds, class_mass)
-            mixed = class_odds @ class_mass.astype(odds.dtype)
-            hessian[c, :size] += mixed
-            hessian[:size, c] += mixed
-            hessian[c, c] += class_mass.sum()
+            proba = proba.astype(odds.dtype, copy=False)
+            mean = np.einsum("cmr,cr->mr", odds, proba)
+            hessian -= _gram(
+                np.concatenate([mean, proba]) if has_bias else mean, weight
+            )
+        scaled = odds * np.sqrt(mass).astype(odds.dtype, copy=False)[:, None]
+        hessian[:size, :size] += (scaled @ scaled.swapaxes(1, 2)).sum(0, dtype=float)
+        if has_bias:
+            gradient[size:] += excess.sum(axis=1)
+            mixed = (odds @ mass[..., None].astype(odds.dtype))[:, :, 0]
+            hessian[size:, :size] += mixed
+            hessian[:size, size:] += mixed.T
+            hessian[biases, biases] += mass.sum(axis=1)
     return loss, gradient, hessian
 
 

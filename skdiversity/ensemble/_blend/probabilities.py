@@ -28,6 +28,8 @@ ON_BIAS = 100.0
 ON_SHARE = 40.0
 #: Beyond this many members, the second term for each is not worth its cost.
 _MANY = 100
+#: Beyond this many classes, each needs so many rows for a bias of its own.
+_MANY_CLASSES, _ROWS_FOR_A_BIAS = 50, 20
 
 
 @dataclass(frozen=True)
@@ -160,10 +162,10 @@ def _fit_temperature(logs: Array, view: BlockView) -> tuple[float, Array]:
     odds = (logs[1:] - logs[0])[:, None]
     rows = row_blocks(len(view.y), len(odds), 2**14)
     blocks = [(part, odds[..., part]) for part in rows]
-    prior = _logistic_prior(1, 1, view.class_shares())
+    prior = _logistic_prior(1, 1, view.class_shares(), view)
     objective = partial(logistic_loss, lambda: blocks, view.y, view.weight)
     fitted = minimise(objective, prior, prior.centre, 1).x
-    return fitted[0], np.r_[0, fitted[1:]]
+    return fitted[0], _biases(fitted[1:], view)
 
 
 def _units(view: BlockView) -> Array:
@@ -175,7 +177,18 @@ def _units(view: BlockView) -> Array:
     return np.sqrt(np.where(squares > 0, squares / view.weight.sum(), 1))
 
 
-def _logistic_prior(size: int, n_terms: int, base_rates: Array) -> Prior:
+def _has_biases(view: BlockView) -> bool:
+    size = view.n_outputs
+    return size <= _MANY_CLASSES or len(view) * view.step >= _ROWS_FOR_A_BIAS * size
+
+
+def _biases(fitted: Array, view: BlockView) -> Array:
+    return np.r_[np.zeros(view.n_outputs - len(fitted)), fitted]
+
+
+def _logistic_prior(
+    size: int, n_terms: int, base_rates: Array, view: BlockView
+) -> Prior:
     """Centred on the plain geometric mean.
 
     The bias is held where members that give the base rates make the blend give them.
@@ -186,6 +199,8 @@ def _logistic_prior(size: int, n_terms: int, base_rates: Array) -> Prior:
         np.kron(np.diag(on_terms), differences(size)),
         np.kron(np.diag(on_sums), np.ones((1, size))),
     ]
+    if not _has_biases(view):
+        return Prior(np.repeat([1 / size, 0][:n_terms], size), parts)
     n_classes = len(base_rates)
     parts = [np.pad(part, [(0, 0), (0, n_classes - 1)]) for part in parts]
     features = np.column_stack([np.log(base_rates), base_rates][:n_terms])
@@ -218,15 +233,16 @@ def _fit_log_pool(view: BlockView) -> tuple[ProbabilityBlend, float, Quadratic]:
 
     # A margin of 0 says nothing of the base rates.
     rates = np.ones(n_classes) if view.task == "margins" else view.class_shares()
-    prior = _logistic_prior(size, n_terms, rates)
+    prior = _logistic_prior(size, n_terms, rates, view)
     solution = _fit(view, odds, logistic_loss, prior, width * view.table.convex_only)
     fitted, hessian, prior = solution
-    terms, bias = fitted[:width].reshape(n_terms, size), np.r_[0, fitted[width:]]
+    terms, bias = fitted[:width].reshape(n_terms, size), _biases(fitted[width:], view)
     pools = ProbabilityBlend(terms / unit, bias, _shares(terms[0]), np.zeros(size))
     # How well some members' logarithms and a new bias can reproduce the whole blend.
-    mixed = hessian[width:, :width]
-    on_bias = (hessian + prior.precision)[width:, width:]
-    curvature = hessian[:size, :width] - mixed[:, :size].T @ solve(on_bias, mixed)
+    curvature, mixed = hessian[:size, :width], hessian[width:, :width]
+    if len(mixed):
+        on_bias = (hessian + prior.precision)[width:, width:]
+        curvature = curvature - mixed[:, :size].T @ solve(on_bias, mixed)
     steadied = curvature[:, :size] + ON_LOGS * np.eye(size)
     return pools, solution.freedom(), Quadratic(steadied, curvature @ fitted[:width])
 

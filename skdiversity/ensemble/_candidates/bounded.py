@@ -1,23 +1,28 @@
-"""Wrappers that bound a model's training rows, and let it take sample weights."""
+"""Wrappers that bound a model's time and memory, and let it take sample weights."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    RegressorMixin,
-    clone,
-)
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from ..._utils.arrays import n_rows
 from ..._utils.fitting import read_target
 from ..._utils.persistence import Versioned
+from ..._utils.splitting import take_rows
 from ..._utils.validation import Array, check_weights
+
+#: Rows are predicted so many at once, since their features are wider than X.
+_BATCH = 10_000
+#: With fewer rows, none are spared to stop early on.
+_FEWEST_TO_STOP = 300
 
 
 class _Bounded(Versioned, BaseEstimator):
@@ -35,22 +40,60 @@ class _Bounded(Versioned, BaseEstimator):
 
     def _fit(self, X: Any, y: Array, weight: Array | None) -> None:
         model, rng = clone(self.estimator), check_random_state(self.random_state)
+        name, last = model.steps[-1] if isinstance(model, Pipeline) else ("", model)
         rows = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
-        if len(rows) > self.max_samples:
-            rows = np.sort(rng.choice(rows, self.max_samples, replace=False))
-        params = {}
-        if weight is not None and has_fit_parameter(model, "sample_weight"):
-            params["sample_weight"] = weight[rows] / weight[rows].mean()
+        rows, params = rng.permutation(rows), {}
+        if len(rows) > self.max_samples and y.dtype.kind != "f":
+            # A row of each class comes first, so that a rare one is not lost.
+            firsts = np.unique(y[rows], return_index=True)[1]
+            rows = np.r_[rows[firsts], np.delete(rows, firsts)]
+        rows = rows[: self.max_samples]
+        if weight is not None and has_fit_parameter(last, "sample_weight"):
+            key = f"{name}__sample_weight" if name else "sample_weight"
+            params[key] = weight[rows] / weight[rows].mean()
         elif weight is not None:
             ends = np.cumsum(weight[rows] / weight[rows].mean())
             draws = np.searchsorted(ends, np.arange(len(rows)) + 0.5)
             rows = rows[draws.clip(max=len(rows) - 1)]
-        if hasattr(model, "n_neighbors"):
-            model.set_params(n_neighbors=min(model.n_neighbors, len(rows)))
-        with warnings.catch_warnings():
+        _suit(last, y[rows])
+        with (
+            warnings.catch_warnings(),
+            config_context(transform_output="default", enable_metadata_routing=False),
+        ):
             # The iterations are few on purpose.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            self.estimator_ = model.fit(X[rows], y[rows], **params)
+            self.estimator_ = model.fit(
+                take_rows(_indexable(X), rows), y[rows], **params
+            )
+
+    def _answers(self, method: str, X: Any) -> Array:
+        check_is_fitted(self)
+        answer, size = getattr(self.estimator_, method), n_rows(X)
+        with config_context(transform_output="default"):
+            if size <= _BATCH:
+                return answer(X)
+            X, batches = _indexable(X), np.array_split(np.arange(size), size // _BATCH)
+            return np.concatenate([answer(take_rows(X, rows)) for rows in batches])
+
+
+def _indexable(X: Any) -> Any:
+    return X.tocsr() if sparse.issparse(X) else X
+
+
+def _suit(model: Any, y: Array) -> None:
+    """Adapt the settings to the number of rows and classes."""
+    if hasattr(model, "n_neighbors"):
+        model.set_params(n_neighbors=min(model.n_neighbors, len(y)))
+    if hasattr(model, "n_estimators"):  # the size of a tree stays bounded
+        model.set_params(min_samples_leaf=max(model.min_samples_leaf, len(y) // 2500))
+    if getattr(model, "early_stopping", False):
+        counts = (
+            [len(y)] if y.dtype.kind == "f" else np.unique(y, return_counts=True)[1]
+        )
+        # A tree is grown for each class, and each class needs a row to stop on.
+        model.set_params(max_iter=min(model.max_iter, max(20, 2000 // len(counts))))
+        if len(y) < max(_FEWEST_TO_STOP, 10 * len(counts)) or min(counts) < 2:
+            model.set_params(early_stopping=False, max_iter=min(model.max_iter, 100))
 
 
 class BoundedClassifier(ClassifierMixin, _Bounded):
@@ -62,9 +105,9 @@ class BoundedClassifier(ClassifierMixin, _Bounded):
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        check_is_fitted(self)
-        proba = np.zeros((X.shape[0], len(self.classes_)))
-        proba[:, self.estimator_.classes_] = self.estimator_.predict_proba(X)
+        seen = self._answers("predict_proba", X)
+        proba = np.zeros((len(seen), len(self.classes_)))
+        proba[:, self.estimator_.classes_] = seen
         return proba
 
     def predict(self, X: Any) -> Array:
@@ -73,13 +116,32 @@ class BoundedClassifier(ClassifierMixin, _Bounded):
 
 
 class BoundedRegressor(RegressorMixin, _Bounded):
-    """It also standardises y, so that one penalty suits any unit."""
+    """It also standardises y, so that one penalty suits any unit.
+
+    With `log`, a positive y is learned as its logarithm.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        max_samples: int = 50_000,
+        random_state: Any = None,
+        log: bool = False,
+    ) -> None:
+        super().__init__(estimator, max_samples, random_state)
+        self.log = log
 
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "BoundedRegressor":
         target = read_target(X, y).astype(float)
         weight = check_weights(sample_weight, len(target))
+        if weight is not None:
+            target = np.where(weight > 0, target, target[weight.argmax()])
+        self.log_range_ = None
+        if self.log and target.min() > 0:
+            target = np.log(target)
+            self.log_range_ = target.min(), target.max()
         self.mean_ = np.average(target, weights=weight)
         centred = target - self.mean_
         self.scale_ = np.sqrt(np.average(centred**2, weights=weight)) or 1.0
@@ -87,5 +149,8 @@ class BoundedRegressor(RegressorMixin, _Bounded):
         return self
 
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.mean_ + self.scale_ * self.estimator_.predict(X)
+        standardised = self._answers("predict", X)
+        values = self.mean_ + self.scale_ * standardised
+        if self.log_range_ is None:
+            return values
+        return np.exp(values.clip(*self.log_range_))

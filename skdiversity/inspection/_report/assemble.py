@@ -1,32 +1,21 @@
 """Gather the findings on one table of outputs."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import compress
 from typing import Any, cast
 
 import numpy as np
-from sklearn.utils import check_random_state
 from tqdm.auto import tqdm
 
 from ..._data.predictions import Predictions
-from ..._data.task import TASKS
-from ..._losses.loss import Loss
-from ..._losses.row_order import ordered_blocks
-from ..._losses.scoring import Scoring
-from ..._utils.fitting import MAX_SEED
 from ..._utils.validation import Array
 from ...members import MemberOutputs
-from ...members._libraries.quirks import has_a_shape
-from ...members._outputs import with_answers
-from ...members._subsets import precision_of
 from ...metrics._counts import check_matrix_size
-from ...metrics._evaluation import Evaluation
 from ...metrics._registry import MEASURES
 from .advice import what_would_help, what_would_save
 from .findings.agreement import how_much_agreement
 from .findings.chance import beyond_chance
-from .findings.dependence import errors_of, how_dependent
+from .findings.dependence import how_dependent
 from .findings.failures import row_losses, shared_failures
 from .findings.gains import does_it_help
 from .findings.limit import with_more_members
@@ -44,6 +33,7 @@ from .findings.types import (
     take_doubts,
 )
 from .findings.worth import likeness
+from .reading import read_losses
 from .render.no_truth import NEEDS_LABELS, about_alpha
 from .render.summary import advise, summarize
 
@@ -95,38 +85,10 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     """The findings, the errors' correlations, and those that the heat map shows."""
     stages = _progress(options.verbose)
     next(stages)
-    check_matrix_size(len(outputs.names))
-    # The measures get the table as it came, and so equal those of the functions.
-    evaluation = Evaluation.of_model(outputs.table, options.params)
-    groups, blocks = outputs.table.groups, ordered_blocks(outputs.table)
-    has_ordered_items = blocks is not None and options.is_log and options.splits is None
-    blocks = None if has_ordered_items else blocks
-    if blocks is not None or (options.has_model and options.splits is not None):
-        ordered = replace(outputs.table, groups=groups if blocks is None else blocks)
-        outputs = with_answers(outputs, ordered.in_order())
-    elif has_a_shape(options.model):
-        outputs = with_answers(outputs, replace(outputs.table, convex_only=True))
+    losses, evaluation, blocks, has_ordered_items, seeds = read_losses(outputs, options)
+    groups, outputs, scoring = outputs.table.groups, losses.outputs, losses.loss.scoring
     table, names, is_regression = outputs.table, outputs.names, outputs.classes is None
-    # Each part draws from its own stream, so that leaving one out changes no other.
-    seeds = check_random_state(evaluation.params.get("random_state", 0)).randint(
-        MAX_SEED, size=5
-    )
     for_curve, for_limit, for_test, for_remedies = map(np.random.RandomState, seeds[1:])
-    assert outputs.target is not None
-    scoring = Scoring.of(options.scoring, outputs.classes)
-    if table.answer_kind != "classes" and scoring.key != "accuracy":
-        raise ValueError(
-            f'With labels="{table.answer_kind}" an answer is only right or wrong, so '
-            f'scoring must be None or "accuracy"; got {options.scoring!r}.'
-        )
-    if outputs.kind != "separate outputs":
-        scoring.check()
-    eps = precision_of(outputs)
-    loss = Loss.of(
-        scoring, outputs.target, table.weight, table.groups, seed=seeds[0], eps=eps
-    )
-    methods = [method for method in TASKS if hasattr(options.model, method)]
-    losses = MemberLosses(outputs, loss, errors_of(evaluation, is_regression), methods)
     ensemble, gain_over_best = does_it_help(losses, for_curve)
     ensemble["limit"], ensemble["enough_members"] = with_more_members(losses, for_limit)
     useless = no_better_than_chance(losses)
@@ -214,10 +176,12 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     return findings, correlation, heat_map
 
 
-def assemble_agreement(table: Predictions) -> tuple[dict[str, Any], Array, Array]:
+def assemble_agreement(
+    table: Predictions, level: str | None
+) -> tuple[dict[str, Any], Array, Array]:
     """The findings, the errors' unknown correlations, and the pairs' kappas."""
     check_matrix_size(len(table.names))
-    agreement, kappa = how_much_agreement(table)
+    agreement, kappa = how_much_agreement(table, level)
     notes = sorted(take_doubts(agreement))
     findings = {
         "summary": f"{about_alpha(agreement, len(table.names))} {NEEDS_LABELS}",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,10 +25,12 @@ from ..._utils.validation import (
 )
 from ...members._cross_fit import CrossFit
 from ...members._from_table import outputs_of_table
+from ...members._outputs import NotAnEnsemble
 from ...members._unseen_outputs import as_unseen, unseen_outputs, with_folds
+from ...metrics._alpha import LEVELS
 from .._matplotlib import pyplot
 from .assemble import NO_TRUTH, assemble, assemble_agreement
-from .findings.new_members import check_candidates, fit_candidates
+from .findings.candidates import check_candidates, fit_candidates
 from .findings.types import Options
 from .inputs import (
     by_member,
@@ -36,13 +39,20 @@ from .inputs import (
     index_of,
     passed_among,
 )
+from .one_model import assemble_one_model
 from .render.details import details
 from .render.no_truth import agreement_blocks, plot_agreement
+from .render.one_model import ONE_MODEL, one_model_blocks, plot_one_model
 from .render.plot import as_png, plot_report
 from .render.short import answer, short_form, title_of
 
 #: These scores do not look at a label's spelling, so a log may be read as codes.
 _BLIND_TO_SPELLING = None, "accuracy", "balanced_accuracy", "f1_macro"
+#: The reports that have a text and a plot of their own.
+_OTHER_KINDS: dict[str, tuple[Any, Any]] = {
+    NO_TRUTH: (agreement_blocks, plot_agreement),
+    ONE_MODEL: (one_model_blocks, plot_one_model),
+}
 
 
 class DiversityReport(Versioned, Rendered):
@@ -93,6 +103,7 @@ class DiversityReport(Versioned, Rendered):
         X: Any = None,
         response: str | None = None,
         layout: str = "auto",
+        level: str | None = None,
         verbose: bool = False,
         random_state: Any = None,
         **params: Any,
@@ -128,6 +139,9 @@ class DiversityReport(Versioned, Rendered):
             What `y_pred` holds. By default the values show it.
         layout : {"auto", "member_class", "member", "members_first"}, default="auto"
             As in :class:`.ProbabilityBlender`.
+        level : {"nominal", "ordinal", "interval"}, default=None
+            Of Krippendorff's alpha, in a report without `y_true`. By default labels are
+            nominal and real numbers interval; whole ratings get the ordinal alpha too.
         scoring, groups, sample_weight, remedies, verbose, random_state, **params
             As in :func:`diversity_report`.
 
@@ -148,6 +162,7 @@ class DiversityReport(Versioned, Rendered):
         """
         responses = check_arguments(scoring, remedies, params, has_model=False)
         check_choice("response", response, (None, *TASKS))
+        check_choice("level", level, (None, *LEVELS))
         is_regression = params.get("delta") is not None
         if isinstance(y_pred, AnswerLog):
             X = rows_by_item(y_pred, X)
@@ -170,10 +185,16 @@ class DiversityReport(Versioned, Rendered):
             sample_weight=sample_weight,
             groups=groups,
             missing=missing,
-            as_codes=scoring in _BLIND_TO_SPELLING,
+            as_codes=scoring in _BLIND_TO_SPELLING and level != "interval",
         )
         if table.y_true is None:
-            return cls(*assemble_agreement(table))
+            return cls(*assemble_agreement(table, level))
+        if level is not None:
+            raise ValueError(
+                "level is for Krippendorff's alpha, which the report gives where "
+                "y_true is None. With true ratings, pass delta, so that a near miss "
+                "is near."
+            )
         if X is not None and n_rows(X) != len(table.y_pred):
             raise ValueError(
                 f"X has {n_rows(X):,} samples but y_pred has {len(table.y_pred):,}; "
@@ -214,23 +235,18 @@ class DiversityReport(Versioned, Rendered):
         """
         return deepcopy(dict(self._findings))
 
-    @property
-    def _has_no_truth(self) -> bool:
-        return self._findings["kind"] == NO_TRUTH
-
     def details(self) -> str:
         """Every table of the report, as text to print."""
-        if self._has_no_truth:
-            blocks = list(agreement_blocks(self._findings, in_full=True))
+        findings = self._findings
+        if findings["kind"] in _OTHER_KINDS:
+            blocks = list(_OTHER_KINDS[findings["kind"]][0](findings, in_full=True))
         else:
-            findings = self._findings
             blocks = [*answer(findings), *details(findings)]
-        return to_text(title_of(self._findings), blocks)
+        return to_text(title_of(findings), blocks)
 
     def _plot(self, make_figure: Any) -> Any:
-        if self._has_no_truth:
-            return plot_agreement(self._findings, self.pair_correlation, make_figure)
-        return plot_report(self._findings, self.pair_correlation, make_figure)
+        _, draw = _OTHER_KINDS.get(self._findings["kind"], (None, plot_report))
+        return draw(self._findings, self.pair_correlation, make_figure)
 
     def plot(self) -> Any:
         """Draw the loss curve, correlations, members and remedies; give the figure."""
@@ -238,10 +254,10 @@ class DiversityReport(Versioned, Rendered):
 
     def _content(self) -> tuple[str, list[Block]]:
         picture = Picture("The report's tables as plots", partial(as_png, self._plot))
-        if self._has_no_truth:
-            blocks = agreement_blocks(self._findings, in_full=False)
-            return title_of(self._findings), [*blocks, picture]
         findings = self._findings
+        if findings["kind"] in _OTHER_KINDS:
+            blocks = _OTHER_KINDS[findings["kind"]][0](findings, in_full=False)
+            return title_of(findings), [*blocks, picture]
         rest = Folded("Plots and every table", [picture, *details(findings)])
         return title_of(findings), [*short_form(findings), rest]
 
@@ -268,8 +284,10 @@ def diversity_report(
 
     Parameters
     ----------
-    model : ensemble
-        Anything that :func:`.member_outputs` reads; fitted, unless `cv` is given.
+    model : estimator, or list or dict of estimators
+        Anything that :func:`.member_outputs` reads; fitted, unless `cv` is given. With
+        `candidates` it may be one plain model: the report then finds a small blend that
+        beats it.
     X, y : object and array-like
         Samples that the model has not seen, and their targets. A forest that can tell
         that they are its training samples is read out of bag.
@@ -351,7 +369,6 @@ def diversity_report(
     else:
         model, is_training_set = as_unseen(model, samples)
         cv = "oob" if is_training_set else None
-    outputs = unseen_outputs(model, cross, responses, oob=isinstance(cv, str))
     options = Options(
         scoring,
         remedies,
@@ -366,8 +383,19 @@ def diversity_report(
         verbose=bool(verbose),
         X=features_of(model, X),
         index=index_of(X, y),
-        candidates=candidates and fit_candidates(candidates, cross, outputs.kind),
         seed=cross.seed,
         memory=memory,
     )
+    try:
+        outputs = unseen_outputs(model, cross, responses, oob=isinstance(cv, str))
+    except NotAnEnsemble as error:
+        if candidates is None:
+            raise type(error)(
+                f"{error} To find models that blend well with this one, pass cv=5 and "
+                'candidates="auto".'
+            ) from None
+        return DiversityReport(*assemble_one_model(cross, options, candidates))
+    if candidates is not None:
+        found = fit_candidates(candidates, cross, outputs.kind)
+        options = replace(options, candidates=found)
     return DiversityReport(*assemble(outputs, options))

@@ -1,7 +1,7 @@
 """How far do the members agree, where nobody knows the truth?"""
 
 from dataclasses import replace
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 from scipy import special
@@ -9,8 +9,9 @@ from scipy import special
 from ...._data.answers import Answers
 from ...._data.predictions import Predictions
 from ...._losses.estimate import LEVEL, MIN_UNITS, Interval, Units
+from ...._utils.arrays import family
 from ...._utils.validation import Array
-from ....metrics._alpha import Disagreement
+from ....metrics._alpha import Disagreement, on_scale
 from ....metrics._evaluation import Evaluation, matrix_of
 from ....metrics._registry import MEASURES
 from ....metrics._warnings import UndefinedError
@@ -31,11 +32,15 @@ class NearCopy(TypedDict):
 
 
 class Agreement(TypedDict):
-    #: "nominal" for labels and probabilities, and "interval" for other numbers.
+    #: By default "nominal" for labels and probabilities, and else "interval".
     level: str
     #: None if it is undefined, and then `why_not` says why.
     alpha: Interval | None
     why_not: str | None
+    #: Beside a nominal alpha that nobody asked for, of three or more whole numbers.
+    ordinal_alpha: Interval | None
+    #: Whether the pairs have Lin's concordance in place of Cohen's kappa.
+    are_real: bool
     #: The number of samples with two answers or more.
     n_compared: int
     answers_per_sample: float
@@ -46,11 +51,13 @@ class Agreement(TypedDict):
     near_copies: list[NearCopy]
 
 
-def how_much_agreement(table: Predictions) -> tuple[Agreement, Array]:
+def how_much_agreement(
+    table: Predictions, asked: str | None
+) -> tuple[Agreement, Array]:
     """The findings, and Cohen's kappa of each pair, with NaN where it is undefined.
 
     For real numbers, Lin's concordance takes its place, which is the kappa of squared
-    differences. Nothing is drawn at random.
+    differences. Nothing is drawn at random. `asked` is the caller's level of alpha.
     """
     table = table.usable_rows().with_both_classes()
     if table.y_pred.ndim == 3 and table.labels is None:
@@ -68,8 +75,14 @@ def how_much_agreement(table: Predictions) -> tuple[Agreement, Array]:
         values, kappa = data.outputs, _concordance(evaluation)
     answers = Answers.of(values, data.asked)
     units = Units.of(answers.n_rows, table.weight, table.groups)
+    ordinal = None
     try:
-        alpha, why_not = _alpha(answers, units, level), None
+        if asked in (None, "nominal"):
+            alpha, why_not = _alpha(answers, units, asked or level), None
+        else:
+            alpha, why_not = _alpha(_on_scale(table, asked), units, asked), None
+        if asked is None and (ratings := _ratings(table, answers)) is not None:
+            ordinal = _alpha(ratings, units, "ordinal")
     except UndefinedError as error:
         alpha, why_not = None, str(error).removeprefix("as ")
     pairs = np.triu(~np.isnan(kappa), 1)
@@ -79,7 +92,9 @@ def how_much_agreement(table: Predictions) -> tuple[Agreement, Array]:
         pairs &= data.overlap.count >= min(_FEWEST_SHARED, answers.n_rows / 2)
     mean = np.average(kappa[pairs], weights=shared[pairs]) if pairs.any() else None
     findings: Agreement = {
-        "level": level,
+        "level": asked or level,
+        "ordinal_alpha": ordinal,
+        "are_real": level == "interval",
         "alpha": alpha,
         "why_not": why_not,
         "n_compared": int(np.count_nonzero(answers.sizes > 1)),
@@ -89,6 +104,21 @@ def how_much_agreement(table: Predictions) -> tuple[Agreement, Array]:
         "near_copies": _near_copies(table, values, kappa, shared, units, level),
     }
     return findings, kappa
+
+
+def _on_scale(table: Predictions, level: Any) -> Answers:
+    return Answers.of(on_scale(table, level).answers(), table.answered)
+
+
+def _ratings(table: Predictions, answers: Answers) -> Answers | None:
+    """The answers as numbers, if they are three or more whole ones."""
+    if table.task != "labels" or table.answer_kind != "classes":
+        return None
+    if table.failed is not None or len(np.unique(answers.codes)) < 3:
+        return None
+    numbers = Answers.of(table.y_pred, table.answered)
+    values = table.decode(numbers.codes)
+    return replace(numbers, codes=values) if family(values) == "numbers" else None
 
 
 def _concordance(evaluation: Evaluation) -> Array:
@@ -122,7 +152,7 @@ def _alpha(answers: Answers, units: Units, level: str) -> Interval:
     chance_terms = 2 * parts.expected - parts.sizes * expected / size
     influence = (observed / expected * chance_terms - parts.observed) / expected
     estimate = units.linear(parts.alpha, influence)
-    if level == "interval":
+    if level != "nominal":
         step = 1 / units.count
         return estimate.within(-1, 1, (step, 0)).interval()
     # An unseen sample may hold a dissenting answer, or agreement on a rare label.

@@ -16,6 +16,8 @@ from ...._utils.validation import Array
 from .member_losses import MemberLosses
 from .types import Ensemble, Point, Verdict
 
+#: With more rows times classes, two subsets of each size have to do.
+_MOST_SCORES = 5_000_000
 _SUBSETS, _MOST_SINGLES = 20, 100
 # With fewer answers than this, and than half the busiest member's, one is not the best.
 _FEW_ANSWERS = 30
@@ -83,11 +85,18 @@ def _subsets(size: int, count: int, rng: np.random.RandomState) -> list[Array]:
     return [np.sort(np.roll(ring, -start)[:count]) for start in starts]
 
 
+def _is_wide(ensemble: MemberLosses) -> bool:
+    return len(ensemble.errors) * ensemble.loss.n_classes > _MOST_SCORES
+
+
 def mean_of_subsets(
     ensemble: MemberLosses, count: int, rng: np.random.RandomState
 ) -> Estimate:
     """The rule's loss with `count` members drawn at random."""
-    losses = [ensemble.together(s) for s in _subsets(ensemble.size, count, rng)]
+    subsets = _subsets(ensemble.size, count, rng)
+    if _is_wide(ensemble) and count > 1:
+        subsets = subsets[:1] + subsets[1:][-1:]  # the interval allows for the others
+    losses = [ensemble.together(subset) for subset in subsets]
     undrawn = 1 - len(losses) / min(comb(ensemble.size, count), 10**9)
     spread = np.var([e.value for e in losses], ddof=1) if undrawn else 0
     return replace(Estimate.average(losses), noise=undrawn * spread / len(losses))
@@ -97,7 +106,8 @@ def _curve(ensemble: MemberLosses, rng: np.random.RandomState) -> list[Point]:
     """The loss against the number of members; empty where answers are skipped."""
     if not ensemble.holds_for_fewer or ensemble.asked is not None:
         return []
-    counts = sorted(set(np.geomspace(1, ensemble.size, 6).round().astype(int).tolist()))
+    steps = np.geomspace(1, ensemble.size, 3 if _is_wide(ensemble) else 6)
+    counts = sorted(set(steps.round().astype(int).tolist()))
     return [
         {"n_members": count, "loss": mean_of_subsets(ensemble, count, rng).interval()}
         for count in counts

@@ -5,21 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
-from sklearn.frozen import FrozenEstimator
 
 from ...._data.predictions import MemberScores, Predictions
 from ...._data.task import TASKS
 from ...._losses.estimate import Estimate
-from ....ensemble import make_candidates
 from ....members import MemberOutputs
-from ....members._cross_fit import CrossFit
 from ....members._libraries.ensembles import separate_members
-from ....members._member import align, check_fittable
+from ....members._member import align
 from ....members._subsets import of_model
-from ....members._table_to_blend import BEST_FIRST, best_response, table_to_blend
+from ....members._table_to_blend import best_response, table_to_blend
 from .remedy_folds import RemedyFolds
-from .types import Candidates, Remedies
+from .types import Remedies
 
 #: A smaller share of the loss is not worth one more model. A near copy of a good member
 #: can gain that much, only by drawing more of the weight.
@@ -47,61 +43,6 @@ class NewMembers:
     baseline: Estimate
     tried: list[NewMember]
     advised: NewMember | None
-
-
-def check_candidates(candidates: Any, cv: Any) -> None:
-    """Refuse a wrong argument before anything is fitted."""
-    if isinstance(candidates, Mapping) and candidates:
-        for name, model in candidates.items():
-            if not isinstance(name, str):
-                raise TypeError(f"The keys of candidates must be names, got {name!r}.")
-            check_fittable(f"candidates[{name!r}]", model)
-    elif not (isinstance(candidates, str) and candidates == "auto"):
-        raise ValueError(
-            'candidates must be "auto" or a dict of unfitted models by name, got '
-            f"{candidates!r}."
-        )
-    if cv is None or isinstance(cv, str):
-        raise ValueError(
-            "candidates are fitted on the same folds as the members, so they need cv. "
-            "Pass cv=5, with the training samples as X and y."
-        )
-
-
-def fit_candidates(candidates: Any, cross: CrossFit, kind: str) -> Candidates:
-    """Each candidate's table on the members' folds, or the reason why it failed.
-
-    `kind` is that of the members' outputs.
-    """
-    if kind not in ("classifier", "regressor"):
-        raise ValueError(
-            "candidates are tried in a blend, but this model's members each have a "
-            "target of their own. Leave candidates out."
-        )
-    classify, seed = kind == "classifier", None
-    if isinstance(candidates, str):
-        task, seed = "classification" if classify else "regression", cross.seed or 0
-        candidates = make_candidates(cross.samples.X, task, random_state=seed)
-    tables, failed = {}, {}
-    for name, model in candidates.items():
-        try:
-            _check_kind(model, classify)
-            responses = BEST_FIRST if classify else ()
-            outputs = replace(cross, missing="raise").outputs(
-                [(name, model)], responses, first_only=classify
-            )
-            tables[name] = outputs.table
-        except Exception as error:
-            failed[name] = f"{type(error).__name__}: {error}".splitlines()[0]
-    return Candidates(tables, failed, seed)
-
-
-def _check_kind(model: Any, classify: bool) -> None:
-    if isinstance(model, FrozenEstimator):
-        raise ValueError("it is frozen, and may have seen these samples")
-    is_other = is_regressor if classify else is_classifier
-    if hasattr(model, "__sklearn_tags__") and is_other(model):
-        raise ValueError(f"it is a {'regressor' if classify else 'classifier'}")
 
 
 def members_to_blend(outputs: MemberOutputs, model: Any) -> Predictions:

@@ -39,14 +39,14 @@ def nothing_tried(outcome: Outcome) -> Remedies:
     return {"remedies": [], "outcome": outcome, "blend_curve": [], "code": None}
 
 
-def _near_the_best(tried: list[Tried]) -> list[Tried]:
+def near_the_best(tried: list[Tried]) -> list[Tried]:
     best = max(tried, key=lambda t: t.gain.value).gain
     return [t for t in tried if t.gain.value >= best.value - math.sqrt(best.variance)]
 
 
 def _smallest_good_blend(blends: list[Tried]) -> list[Tried]:
     """The smallest blend that is about as good as the best, the whole one aside."""
-    small = [t for t in _near_the_best(blends) if t is not blends[-1]]
+    small = [t for t in near_the_best(blends) if t is not blends[-1]]
     return small[:1] or blends[-2:-1]
 
 
@@ -62,7 +62,7 @@ def recommend(tried: list[Tried]) -> Tried | None:
         ]
     if not helpful:
         return threshold
-    return min(_near_the_best(helpful), key=lambda t: (t.kept.sum(), -t.gain.value))
+    return min(near_the_best(helpful), key=lambda t: (t.kept.sum(), -t.gain.value))
 
 
 def _outcome(

@@ -177,13 +177,19 @@ class RemedyFolds:
         within = float(np.mean(known)) if known else np.inf
         return max(pooled.value - self.today.value - within, 0)
 
+    def _responses(self, combiner: Any, table: Predictions) -> Responses:
+        responses = combiner_responses(combiner, table, self.loss.classes)
+        if self.loss.scoring.responses == ("predict",):
+            responses.pop("predict_proba", None)  # of many classes, they are large
+        return responses
+
     def blend_loss(self, table: Predictions) -> Estimate:
         """The cross-fitted loss of the blend of another table of the same rows."""
         combiner = self.combiner_for(table)
 
         def ask(train: Array, test: Array) -> list[Responses]:
             fitted = clone(combiner).fit(table.take(train), None)
-            return [combiner_responses(fitted, table.take(test), self.loss.classes)]
+            return [self._responses(fitted, table.take(test))]
 
         return self.loss.estimate(over_folds(self.splits, ask)[1][0])
 
@@ -196,7 +202,7 @@ class RemedyFolds:
             plain = (clone(self.combiner).set_params(strategy=s) for s in strategies)
             models[:] = [model.fit(table, None) for model in plain]
             models.extend(self.combiner.fit_path(table, None, [*sizes, None]))
-            return [combiner_responses(m, tested, self.loss.classes) for m in models]
+            return [self._responses(model, tested) for model in models]
 
         _, responses = over_folds(self.splits, ask)
         plans: list[tuple[RemedyName, dict[str, Any]]] = [

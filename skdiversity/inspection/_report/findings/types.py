@@ -64,6 +64,8 @@ class Candidates:
     failed: dict[str, str]
     #: The seed of `make_candidates`; None for the caller's own models.
     seed: int | None
+    #: The `Recorded` answers and costs behind each table.
+    recorded: dict[str, Any]
 
 
 @dataclass(frozen=True)

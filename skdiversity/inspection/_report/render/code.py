@@ -186,20 +186,42 @@ def new_member_code(
     name: str, options: Options, is_regression: bool, scoring: Any
 ) -> str:
     """The lines for the blend of the model's members and this candidate."""
+    members = f"members = {_members_and(options.model, name)}"
+    return _with_candidates([members], options, is_regression, scoring)
+
+
+def one_model_code(
+    kept: Mapping[str, str | None], options: Options, is_regression: bool, scoring: Any
+) -> str:
+    """The lines for a blend. `kept` has each candidate's key; the model's is None."""
+    keys = tuple(key for name, key in kept.items() if name == key)
+    lines = [
+        f"members = {{k: candidates[k] for k in {list(keys)}}}"
+        if keys
+        else "members = {}"
+    ]
+    lines += [
+        f"members[{name!r}] = {'model' if key is None else f'candidates[{key!r}]'}"
+        for name, key in kept.items()
+        if name != key
+    ]
+    return _with_candidates(lines, options, is_regression, scoring)
+
+
+def _with_candidates(
+    members: list[str], options: Options, is_regression: bool, scoring: Any
+) -> str:
     assert options.candidates is not None
-    lines = []
+    blend = "BlendedRegressor" if is_regression else "BlendedClassifier"
+    arguments, imports = [_scoring(scoring)], blend
     if (seed := options.candidates.seed) is not None:
         task = "regression" if is_regression else "classification"
-        lines = [
-            "from skdiversity.ensemble import make_candidates",
-            f"candidates = make_candidates(X, {task!r}, random_state={seed})",
-        ]
-    lines.append(f"members = {_members_and(options.model, name)}")
-    arguments = [_scoring(scoring)]
+        made = f"candidates = make_candidates(X, {task!r}, random_state={seed})"
+        members, imports = [made, *members], f"{blend}, make_candidates"
     if options.missing != "raise":
         arguments.append(f"missing={options.missing!r}")
-    blend = "BlendedRegressor" if is_regression else "BlendedClassifier"
-    return _blend_of_model(blend, "members", arguments, options, lines)
+    code = _blend_of_model(blend, "members", arguments, options, members)
+    return code.replace(f"import {blend}", f"import {imports}")
 
 
 def early_exit_code(options: Options, outputs: MemberOutputs) -> str | None:

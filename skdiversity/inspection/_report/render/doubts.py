@@ -57,17 +57,21 @@ def doubts(findings: Findings) -> Iterator[str]:
             "in the order of y and the scores for the right class, or leave it out."
         )
     if "ordered rows" in notes:
-        sentence = (
-            "The rows are ordered: neighbours have like errors, so the intervals "
-        )
-        sentence += f"are from {findings['n_blocks']:,} blocks of rows."
-        if "later rows" not in notes:
-            sentence += (
-                " Unshuffled folds measure how well a model carries over to other "
-                "stretches. If new rows will be like these, shuffle the rows first; "
-                "else pass groups, or for time cv=TimeSeriesSplit()."
-            )
-        yield sentence
+        yield about_order(findings)
+
+
+def about_order(findings: Findings) -> str:
+    sentence = (
+        "The rows are ordered: neighbours have like errors, so the intervals are from "
+        f"{findings['n_blocks']:,} blocks of rows."
+    )
+    if "later rows" in findings["notes"]:
+        return sentence
+    return (
+        f"{sentence} Unshuffled folds measure how well a model carries over to other "
+        "stretches. If new rows will be like these, shuffle the rows first; else pass "
+        "groups, or for time cv=TimeSeriesSplit()."
+    )
 
 
 def opening(findings: Findings) -> str:

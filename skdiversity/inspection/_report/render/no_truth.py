@@ -20,15 +20,20 @@ NEEDS_LABELS = (
 def about_alpha(part: Agreement, n_members: int) -> str:
     if part["alpha"] is None:
         return f"Their agreement cannot be estimated: {part['why_not']}."
-    return (
+    sentence = (
         f"These {n_members:,} members agree with a Krippendorff's alpha of "
-        f"{span(part['alpha'])}, where 0 is chance and 1 is full agreement."
+        f"{span(part['alpha'])} at the {part['level']} level, where 0 is chance and 1 "
+        "is full agreement."
     )
+    if part["ordinal_alpha"] is None:
+        return sentence
+    ordinal = span(part["ordinal_alpha"])
+    return f"{sentence} If the answers are ratings, the ordinal alpha is {ordinal}."
 
 
 def _measure(findings: Mapping[str, Any]) -> str:
-    is_nominal = findings["dependence"]["level"] == "nominal"
-    return "Cohen's kappa" if is_nominal else "Lin's concordance"
+    are_real = findings["dependence"]["are_real"]
+    return "Lin's concordance" if are_real else "Cohen's kappa"
 
 
 def agreement_blocks(findings: Mapping[str, Any], *, in_full: bool) -> Iterator[Block]:
@@ -52,8 +57,7 @@ def agreement_blocks(findings: Mapping[str, Any], *, in_full: bool) -> Iterator[
         return
     yield Lead(
         f"{part['n_compared']:,} samples have two answers or more, and a sample has "
-        f"{part['answers_per_sample']:,.1f} on average. The level of alpha is "
-        f"{part['level']}."
+        f"{part['answers_per_sample']:,.1f} on average."
     )
     if part["near_copies"]:
         rows = [

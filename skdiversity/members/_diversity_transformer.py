@@ -1,0 +1,208 @@
+"""From samples to how far an ensemble's members disagree on them, inside a pipeline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import TransformerMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._data.predictions import Predictions
+from .._data.samples import Samples
+from .._data.task import TASKS
+from .._utils.fitting import all_or_nothing, check_input_features
+from .._utils.validation import Array, check_choice
+from ..metrics._evaluation import Evaluation
+from ..metrics._registry import MEASURES
+from ..metrics._samples import SAMPLE_MEASURES, on_samples
+from ._cross_fit import CrossFit
+from ._discovery import member_outputs
+from ._labels_and_scores import ask_model
+from ._libraries.ensembles import named_models
+from ._member import fit_whole
+from ._named_estimators import NamedMembers
+from ._outputs import MemberOutputs
+from ._table_to_blend import table_to_blend
+from ._transformer import check_tests_every_row
+from ._unseen_outputs import as_unseen, unseen_outputs, with_folds
+
+
+class DiversityTransformer(TransformerMixin, NamedMembers):
+    """Turn samples into measures of how far an ensemble's members disagree on them.
+
+    ``fit_transform`` is out of fold, as in :class:`MemberTransformer`, since members
+    agree far more on their own training samples than on new ones.
+
+    Parameters
+    ----------
+    estimator : ensemble, or list or dict of estimators
+        Anything that :func:`member_outputs` reads. In ``FrozenEstimator`` it is not
+        refitted, needs no y, and is measured on the rows of `fit`; out of bag, if it
+        is a forest and they are its training rows.
+    measures : sequence of str, default=("mutual_information",)
+        The columns, as in :func:`.diversity_samples`. Regressors take "variance".
+    cv : int, splitter or iterable of splits, default=5
+        It must test every sample. One that is tested again gets its mean.
+    n_jobs : int, default=None
+        The number of fits at once.
+
+    Attributes
+    ----------
+    estimator_ : ensemble
+        Fitted on all samples.
+    I_E_, I_SE_ : float or None
+        The dependence of the members' errors out of fold. None without y, and for
+        regressors, whose errors have no classes.
+    R_, S_ : ndarray of shape (n_members, n_members) or None
+        The same for each pair of members.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from skdiversity import DiversityTransformer
+    >>> step = DiversityTransformer(RandomForestClassifier(10, random_state=0))
+    >>> step.fit_transform(*load_wine(return_X_y=True)).shape
+    (178, 1)
+    >>> step.R_.shape
+    (10, 10)
+    """
+
+    _members_parameter = "estimator"
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        measures: Sequence[str] = ("mutual_information",),
+        cv: Any = 5,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.measures = measures
+        self.cv = cv
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> "DiversityTransformer":
+        """Fit the ensemble, and measure its errors out of fold."""
+        self._fit(X, y, sample_weight, groups)
+        return self
+
+    def fit_transform(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Array:
+        """Fit, and give each sample's measures from members that never saw it."""
+        return self._fit(X, y, sample_weight, groups)
+
+    @all_or_nothing
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Array:
+        names = [self.measures] if isinstance(self.measures, str) else self.measures
+        self._measures = list(names)
+        for measure in self._measures or [""]:
+            check_choice("Each of measures", measure, SAMPLE_MEASURES)
+        self.I_E_ = self.I_SE_ = self.R_ = self.S_ = None
+        self.estimator_, is_frozen = self.estimator, _is_frozen(self.estimator)
+        validate_data(
+            self, X, skip_check_array=True, y="no_validation" if is_frozen else y
+        )
+        if is_frozen and y is None:
+            outputs = ask_model(self.estimator, X, None, list(TASKS), "raise")
+            return self._columns(self._chosen(outputs))
+        samples = Samples.read(X, y, sample_weight, groups)
+        outputs = self._unseen(CrossFit(samples, n_jobs=self.n_jobs), is_frozen)
+        columns, rows = self._columns(self._chosen(outputs)), outputs.table.rows
+        if outputs.classes is not None:
+            self._measure_errors(outputs.table, samples.weight)
+        rows = np.arange(len(columns)) if rows is None else rows
+        totals = [np.bincount(rows, column, len(samples)) for column in columns.T]
+        with np.errstate(invalid="ignore"):
+            means = np.transpose(totals / np.bincount(rows, minlength=len(samples)))
+        # Out of bag, a few rows have too few members.
+        return (
+            np.where(np.isnan(means), self._ask(X), means)
+            if np.isnan(means).any()
+            else means
+        )
+
+    def _unseen(self, cross: CrossFit, is_frozen: bool) -> MemberOutputs:
+        """Fit `estimator_`, and give the members' answers on rows unseen by them."""
+        model, wanted = self.estimator, list(TASKS)
+        if is_frozen:
+            _, oob = as_unseen(model, cross.samples)
+            unweighted = CrossFit(replace(cross.samples, weight=None))
+            return unseen_outputs(model, unweighted, wanted, oob=oob)
+        cross = with_folds(cross, model, self.cv)
+        check_tests_every_row(cross)
+        if isinstance(model, Mapping | list | tuple):
+            model = named_models(model)
+            self.estimator_ = cross.pool(model, None)
+        else:
+            self.estimator_ = cross.fit_all([("model", model)], fit_whole)[0][0].model
+        return cross.outputs(model, wanted, all_rows=True)
+
+    def _chosen(self, outputs: MemberOutputs) -> Predictions:
+        """The table of the best kind of answer that all members give."""
+        if outputs.kind not in ("classifier", "regressor"):
+            raise ValueError(
+                "The members of estimator each have a target of their own, so their "
+                "answers on a sample cannot be compared."
+            )
+        known = (r for r in TASKS if outputs.table.scores_of_all(r) is not None)
+        self._response = next(known, "predict")
+        return table_to_blend(outputs.table, self._response)
+
+    def _measure_errors(self, table: Predictions, weight: Array | None) -> None:
+        if weight is not None:
+            weight = weight if table.rows is None else weight[table.rows]
+        evaluation = Evaluation.of_model(
+            replace(table, weight=weight).usable_rows(), {}
+        )
+        for name, matrix in ("I_E", "R_"), ("I_SE", "S_"):
+            try:
+                value = evaluation.score(MEASURES[name])
+            except ValueError:  # out of bag, no row has the answers of all
+                value = np.nan
+            setattr(self, f"{name}_", value)
+            setattr(self, matrix, evaluation.matrix(MEASURES[name], warn=False))
+
+    def _columns(self, table: Predictions) -> Array:
+        return np.column_stack([on_samples(table, m) for m in self._measures])
+
+    def _ask(self, X: Any) -> Array:
+        outputs = member_outputs(self.estimator_, X, response=self._response)
+        return self._columns(outputs.table)
+
+    def transform(self, X: Any) -> Array:
+        """A column for each of the `measures`, from the ensemble fitted on all rows."""
+        check_is_fitted(self)
+        return self._ask(X)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """The names of the `measures`."""
+        check_is_fitted(self)
+        check_input_features(self, input_features)
+        return np.array(self._measures, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        tags.target_tags.required = not _is_frozen(self.estimator)
+        return tags
+
+
+def _is_frozen(model: Any) -> bool:
+    return isinstance(model, FrozenEstimator)

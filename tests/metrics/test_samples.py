@@ -1,0 +1,115 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+from scipy.stats import entropy
+
+from skdiversity import AnswerLog
+from skdiversity.metrics import (
+    diversity_decomposition,
+    diversity_samples,
+    diversity_score,
+    list_measures,
+)
+
+rng = np.random.default_rng(0)
+LOGITS = rng.normal(0, 3, (60, 4, 5))
+PROBA = softmax(LOGITS, axis=2)
+MEASURES = (
+    "mutual_information",
+    "member_entropy",
+    "predictive_entropy",
+    "label_disagreement",
+)
+
+
+def naive(row, measure):
+    row = [p for p in row if not np.isnan(p).any()]
+    if len(row) < 1 + (measure == "label_disagreement"):
+        return np.nan
+    if measure == "label_disagreement":
+        return np.mean([a.argmax() != b.argmax() for a, b in combinations(row, 2)])
+    whole, each = entropy(np.mean(row, axis=0)), np.mean([entropy(p) for p in row])
+    return dict(zip(MEASURES, [whole - each, each, whole]))[measure]
+
+
+@given(st.integers(0, 999), st.sampled_from(MEASURES), st.floats(0, 0.6))
+def test_it_is_scipys_entropy_with_zeros_and_gaps(seed, measure, skipped):
+    rng = np.random.default_rng(seed)
+    proba = rng.random((12, 3, 4)) * (rng.random((12, 3, 4)) < 0.7) + [1e-3, 0, 0, 0]
+    proba /= proba.sum(axis=2, keepdims=True)
+    proba[1:][rng.random((11, 3)) < skipped] = np.nan
+    values = diversity_samples(proba, measure=measure, missing="skip")
+    assert_allclose(values, [naive(row, measure) for row in proba], atol=1e-12)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_every_layout_gives_the_same(measure):
+    expected = [naive(row, measure) for row in PROBA]
+    logits = {"response": "decision_function"}
+    columns = [f"{m}__{c}" for m in "wxyz" for c in "abcde"]
+    for table, options in (
+        (LOGITS.astype("f4") + 100, logits),
+        (LOGITS.swapaxes(0, 1), logits | {"layout": "members_first"}),
+        (dict(zip("wxyz", PROBA.swapaxes(0, 1))), {}),
+        (
+            pd.DataFrame(PROBA.reshape(60, -1), columns=columns),
+            {"labels": list("abcde")},
+        ),
+    ):
+        values = diversity_samples(table, measure=measure, **options)
+        assert_allclose(values, expected, atol=1e-4)
+    pair = softmax(LOGITS[:, :, :2], axis=2)
+    expected = [naive(row, measure) for row in pair]
+    margins = LOGITS[:, :, 1] - LOGITS[:, :, 0]
+    for table, options in (pair[:, :, 1], {}), (margins, logits):
+        values = diversity_samples(table, measure=measure, **options)
+        assert_allclose(values, expected, atol=1e-12)
+
+
+def test_votes_and_numbers():
+    votes = [["a", "a", "b"], ["c", "c", None], ["a", None, None], ["a", "b", "c"]]
+    cells = [(i, j, v) for i, row in enumerate(votes) for j, v in enumerate(row) if v]
+    for table in votes, AnswerLog(*zip(*cells)):
+        for measure, expected in (
+            ("label_disagreement", [2 / 3, 0, np.nan, 1]),
+            ("predictive_entropy", [entropy([2, 1]), 0, 0, np.log(3)]),
+        ):
+            values = diversity_samples(table, measure=measure, missing="skip")
+            assert_allclose(values, expected)
+    numbers = np.where(rng.random((60, 4)) < [0, 0, 0.3, 0.3], np.nan, LOGITS[..., 0])
+    values = diversity_samples(numbers + 1e6, measure="variance", missing="skip")
+    assert_allclose(values, np.nanvar(numbers, axis=1), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "words"),
+    [
+        (LOGITS, {}, "response='decision_function'"),
+        (PROBA[:, 0], {}, "one model's probabilities"),
+        (PROBA.argmax(axis=2), {}, "give labels.*predictive_entropy"),
+        (LOGITS[..., 0], {}, "give numbers.*variance"),
+        (PROBA.swapaxes(0, 1), {}, "members_first"),
+        (PROBA, {"measure": "I_E"}, "measure must be one of"),
+    ],
+)
+def test_refusals(table, options, words):
+    with pytest.raises(ValueError, match=words):
+        diversity_samples(table, **options)
+
+
+def test_logits_work_wherever_probabilities_do():
+    y, logits = PROBA.mean(axis=1).argmax(axis=1), {"response": "decision_function"}
+    names = [m.name for m in list_measures() if m.input == "probabilities"]
+    for measure in *names, "disagreement":
+        expected = diversity_score(y, PROBA, measure=measure)
+        assert_allclose(diversity_score(y, LOGITS, measure=measure, **logits), expected)
+    ours = diversity_decomposition(y, LOGITS, loss="log", **logits)
+    assert_allclose(
+        ours.diversity, diversity_decomposition(y, PROBA, loss="log").diversity
+    )
