@@ -49,7 +49,7 @@ bench-env: .venv/ready
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install -q -e ".[test-imblearn,dev]"
+	$(@D)/bin/python -m pip install -q -e ".[test-imblearn,test-recipes,dev]"
 	touch $@
 
 .venv-oldest/ready: pyproject.toml .ci/oldest.txt

@@ -181,6 +181,8 @@ def call(name, kind, table, y):
     options["loss"] = {"labels": "zero_one", "numbers": "squared"}.get(kind, "log")
     if name == "independence_test" and kind == "probabilities":
         options["measure"] = "q"
+    if name == "diversity_samples":
+        options["measure"] = "variance" if kind == "numbers" else "predictive_entropy"
     options = {key: value for key, value in options.items() if key in parameters}
     if kind == "numbers" and "measure" not in options:
         options |= {key: 2 for key in ("delta", "n_bins") if key in parameters}
@@ -333,7 +335,7 @@ ONLY_LABELS = "brackets", "marker", "header"
         if kind == "labels" or fault not in ONLY_LABELS
         # Without y no answer is strange, and a combiner learns what each one means.
         if fault not in ("brackets", "marker")
-        or name not in (*ESTIMATORS, "mutual_information_outputs")
+        or name not in (*ESTIMATORS, "mutual_information_outputs", "diversity_samples")
         if fault != "gap"
         or name not in ESTIMATORS
         or make(ESTIMATORS[name]).missing == "raise"

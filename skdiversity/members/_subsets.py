@@ -12,7 +12,7 @@ from .._losses.ties import top_classes
 from .._utils.validation import Array
 from ._combining_rules import ByClass, MeanScore, Rule
 from ._member import align
-from ._outputs import MemberOutputs
+from ._outputs import MemberOutputs, with_rule
 
 
 def _rounded(values: Array) -> Array:
@@ -166,6 +166,12 @@ def of_model(outputs: MemberOutputs) -> Responses:
     """The model's own results; where there is no model, the rule's."""
     responses = outputs._model_rule.responses
     return dict(responses or of_members(outputs, np.arange(len(outputs.names))))
+
+
+def answering_as(outputs: MemberOutputs, member: int) -> MemberOutputs:
+    """A copy in which the model's results are those of one member."""
+    own = of_member(outputs, member)
+    return with_rule(outputs, replace(outputs._model_rule, responses=own))
 
 
 def of_member(outputs: MemberOutputs, member: int) -> Responses:

@@ -144,7 +144,7 @@ def test_a_new_member_counts_as_an_average_one():
         panel = PanelCombiner(labels=labels).fit(log_of(frame), truth)
         alone = AnswerLog(range(3), [3, 1000, 38], ["dog"] * 3)
         worst, new, best = panel.confidence(alone)
-        assert worst < new < best if truth else worst == new == best == 1
+        assert worst == new == best == 1 if truth is None else worst < new < best
         outvoted = AnswerLog([0] * 3, [17, 1000, 1001], ["cat", "emu", "emu"])
         assert panel.predict(outvoted).tolist() == ["emu"]
     best = PanelCombiner(strategy="best").fit(log_of(frame), y)

@@ -20,10 +20,12 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from skdiversity import ProbabilityBlender, RegressionBlender
 from skdiversity._losses.loss import Loss
 from skdiversity._losses.scoring import Scoring
-from skdiversity.inspection._report.findings.member_losses import MemberLosses
-from skdiversity.inspection._report.findings.new_members import (
+from skdiversity.inspection._report.findings.candidates import (
     check_candidates,
     fit_candidates,
+)
+from skdiversity.inspection._report.findings.member_losses import MemberLosses
+from skdiversity.inspection._report.findings.new_members import (
     members_to_blend,
     try_new_members,
 )
@@ -157,7 +159,7 @@ def test_margins_weights_groups_and_repeats():
     ],
 )
 def test_the_code_builds_the_blend(model, names):
-    candidates = Candidates({}, {}, None)
+    candidates = Candidates({}, {}, None, {})
     passed = "sample_weight", "groups"
     options = Options(
         None, True, "raise", passed, {}, model, KFold(3), candidates=candidates
@@ -183,7 +185,7 @@ def test_the_code_builds_the_blend(model, names):
 def test_the_code_for_auto_builds_the_candidate_that_was_measured():
     forest = RandomForestRegressor(3, random_state=0)
     options = Options(
-        None, True, "raise", (), {}, forest, 3, candidates=Candidates({}, {}, 7)
+        None, True, "raise", (), {}, forest, 3, candidates=Candidates({}, {}, 7, {})
     )
     code = new_member_code("kernel", options, True, "r2")
     scope = {"model": forest, "X": X[:90], "y": NUMBERS[:90]}

@@ -28,19 +28,10 @@ def of_trees(forest, X):
 
 @parametrize_with_checks(
     [DiversityTransformer(RandomForestClassifier(3, random_state=0), cv=2)],
-    expected_failed_checks=lambda _: {
-        **dict.fromkeys(
-            ["check_transformer_general"],
-            "fit_transform is out of fold, and so differs from transform",
-        ),
-        **dict.fromkeys(
-            [
-                f"check_sample_weight_equivalence_on_{k}_data"
-                for k in ("dense", "sparse")
-            ],
-            "a forest's bootstrap draws repeated rows otherwise than weighted ones",
-        ),
-    },
+    expected_failed_checks=lambda _: dict.fromkeys(
+        [f"check_sample_weight_equivalence_on_{k}_data" for k in ("dense", "sparse")],
+        "a forest's bootstrap draws repeated rows otherwise than weighted ones",
+    ),
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_scikit_learn_checks(estimator, check):

@@ -25,7 +25,7 @@ def alpha(table, **options):
 
 
 def agreement(table, **options):
-    return how_much_agreement(read_table(table, missing="skip", **options))
+    return how_much_agreement(read_table(table, missing="skip", **options), None)
 
 
 def ratings(seed=0, n=40, m=4, gaps=0.3):

@@ -10,9 +10,8 @@ from ..._data.task import TASKS
 from ..._utils.validation import Array
 from ...members import MemberOutputs
 from ...members._cross_fit import CrossFit
-from ...members._outputs import with_rule
 from ...members._pool import regresses
-from ...members._subsets import of_member
+from ...members._subsets import answering_as
 from ...metrics._registry import MEASURES
 from .findings.candidates import Recorded, fit_candidates, record_on_folds
 from .findings.member_losses import MemberLosses
@@ -33,9 +32,7 @@ def _pool(cross: CrossFit, recorded: dict[str, Recorded], wanted: Any) -> Member
         [replace(member, name=name) for member in each.folds]
         for name, each in recorded.items()
     ]
-    outputs = cross.join(renamed, wanted)
-    own = replace(outputs._model_rule, responses=of_member(outputs, 0))
-    return with_rule(outputs, own)
+    return answering_as(cross.join(renamed, wanted), 0)
 
 
 def _blends(fitter: RemedyFolds) -> tuple[list[Tried], Tried | None]:
