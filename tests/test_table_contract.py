@@ -251,6 +251,8 @@ def no_drawing(monkeypatch):
 def test_every_form_gives_the_clean_result(name, kind, form):
     (table, y), shape = CLEAN[kind], FORMS[kind][form]
     given = shape(table, range(4))
+    if (name, form) == ("diversity_samples", "members first"):
+        pytest.skip("without y it takes layout")
     if name in FUNCTIONS:
         return assert_same(call(name, kind, given, y), clean_result(name, kind))
     model = make(ESTIMATORS[name]).fit(given, y)

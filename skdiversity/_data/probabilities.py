@@ -79,7 +79,8 @@ def check_probabilities(
                 f"{name} must hold probabilities, from 0 to 1 and summing to 1 over "
                 f"the classes, but in row {rows.start + row} {names[member]!r} has "
                 f"{abbreviate(np.atleast_1d(block[row, member]))}. Drop that column if "
-                "it is no member's. Apply a softmax to margins, or where there is such "
+                "it is no member's, write no answer as NaN, and divide percentages by "
+                "100. Apply a softmax to margins, or where there is such "
                 "an argument, pass response='decision_function'."
             )
         if is_inexact:

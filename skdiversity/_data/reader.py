@@ -121,6 +121,10 @@ def read_table(
     values = gather(values, name)
     members_first = keys is None and _has_members_first(values, truth, layout, name)
     values = values.swapaxes(0, 1) if members_first else values
+    if task == "margins" and values.shape[2:] == (1,) and not for_estimator:
+        values, layout = values[:, :, 0], "auto"  # a network's one output
+    if values.ndim == 2 and truth is not None and len(truth) != len(values):
+        check_frame(values, keys, None, name)  # which may know the cause
     _check_shapes(values, truth, arguments)
     check_frame(values, keys, truth, name)
     for_blend = for_estimator and task != "labels"
@@ -234,7 +238,8 @@ def _has_members_first(values: Array, y: Array | None, layout: str, name: str) -
     if layout == "members_first" and values.ndim != 3:
         raise ValueError(
             f'With layout="members_first", {name} must have the shape (n_members, '
-            f"n_samples, n_classes); got {values.shape}."
+            f"n_samples, n_classes); got {values.shape}. Without classes, pass "
+            f"{name}.T."
         )
     if values.ndim != 3 or layout != "auto":
         return layout == "members_first"
@@ -370,7 +375,7 @@ def _check_shapes(values: Array, y: Array | None, arguments: tuple[str, str]) ->
             "two members or more with np.column_stack."
         )
     if y is not None and len(y) != len(values):
-        cure = "Give both the same samples."
+        cure = "Give both the same samples, as with y.reindex(table.index)."
         if values.shape[1] == len(y):
             cure = f"It seems to have a row for each member: pass {name}.T."
         raise ValueError(

@@ -60,6 +60,14 @@ def check_labels(
             "delta: the least difference that counts as an error. If they are "
             "classes, list them in labels."
         )
+    is_unknown = family(classes) == "numbers" and classes[0] == -1 and len(classes) > 2
+    is_unknown = is_unknown and takes_labels and np.count_nonzero(known == -1) >= 20
+    if is_unknown and not (table.decode(table.y_pred) == -1).any():
+        raise ValueError(
+            f"{y_name} holds -1, which no member answers. Mark an unknown truth "
+            "with None or NaN, and pass missing; or if it is a class, list the "
+            "classes in labels."
+        )
     strange = wrong & (encode(some.y_pred, classes) == len(classes))
     if not strange.any():
         return

@@ -1,15 +1,16 @@
 """A model's samples, read once at a public entry point and then passed on together."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .._utils.arrays import as_array, n_rows, read_with_gaps
 from .._utils.fitting import one_target, require_target
-from .._utils.splitting import take_rows, take_samples
+from .._utils.splitting import equal_rows, take_rows, take_samples
 from .._utils.validation import Array, check_choice, check_weights
 from .containers import MISSING
 from .truth import ABOUT_NO_TRUTH, read_groups
@@ -85,6 +86,27 @@ class Samples:
     def units(self) -> Array | None:
         """Each row's group, numbered from 0 in order of first appearance."""
         return read_groups(self.groups, len(self))
+
+    def keeping_copies_together(self, cv: Any) -> "Samples":
+        """With the copies of a row as its group, if `cv` leaves the folds to us.
+
+        Across folds, copies reward a member that memorises. A few do little harm, and
+        a coarse X, with few distinct rows or with other targets, recurs in new data.
+        """
+        if self.groups is not None or not isinstance(cv, Integral):
+            return self
+        units = equal_rows(self.X)
+        first, y = np.unique(units, return_index=True)[1], self.y.reshape(len(self), -1)
+        n_copies, n_other = (
+            len(y) - len(first),
+            (y != y[first][units]).any(axis=1).sum(),
+        )
+        is_coarse = (
+            len(first) < max(5 * int(cv), len(y) / 20) or n_other > n_copies / 20
+        )
+        return (
+            self if is_coarse or n_copies < len(y) / 10 else replace(self, groups=units)
+        )
 
     def take(
         self, rows: Array, model: Any = None, train: Array | None = None

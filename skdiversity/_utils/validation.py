@@ -110,7 +110,9 @@ def abbreviate(items: Iterable[Any], most: int = 8) -> str:
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package, however deep the call is."""
     frame, level = sys._getframe(1), 2
-    while frame.f_back and frame.f_globals["__name__"].startswith("skdiversity."):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        "skdiversity."
+    ):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

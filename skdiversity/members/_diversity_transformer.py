@@ -42,7 +42,8 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
     estimator : ensemble, or list or dict of estimators
         Anything that :func:`member_outputs` reads. In ``FrozenEstimator`` it is not
         refitted, needs no y, and is measured on the rows of `fit`; out of bag, if it
-        is a forest and they are its training rows.
+        is a forest and they are its training rows. A third of the trees then answer, so
+        the mutual information is too low with under about 100.
     measures : sequence of str, default=("mutual_information",)
         The columns, as in :func:`.diversity_samples`. Regressors take "variance".
     cv : int, splitter or iterable of splits, default=5
@@ -120,9 +121,11 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
             self, X, skip_check_array=True, y="no_validation" if is_frozen else y
         )
         if is_frozen and y is None:
-            outputs = ask_model(self.estimator, X, None, list(TASKS), "raise")
-            return self._columns(self._chosen(outputs))
+            _, oob = as_unseen(self.estimator, Samples(X, None))
+            outputs = ask_model(self.estimator, X, None, list(TASKS), "raise", oob)
+            return self._filled(self._columns(self._chosen(outputs)), X)
         samples = Samples.read(X, y, sample_weight, groups)
+        samples = samples.keeping_copies_together(None if is_frozen else self.cv)
         outputs = self._unseen(CrossFit(samples, n_jobs=self.n_jobs), is_frozen)
         columns, rows = self._columns(self._chosen(outputs)), outputs.table.rows
         if outputs.classes is not None:
@@ -131,12 +134,12 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
         totals = [np.bincount(rows, column, len(samples)) for column in columns.T]
         with np.errstate(invalid="ignore"):
             means = np.transpose(totals / np.bincount(rows, minlength=len(samples)))
-        # Out of bag, a few rows have too few members.
-        return (
-            np.where(np.isnan(means), self._ask(X), means)
-            if np.isnan(means).any()
-            else means
-        )
+        return self._filled(means, X)
+
+    def _filled(self, columns: Array, X: Any) -> Array:
+        """Out of bag, a few rows have too few members. All members stand in there."""
+        gaps = np.isnan(columns)
+        return np.where(gaps, self._ask(X), columns) if gaps.any() else columns
 
     def _unseen(self, cross: CrossFit, is_frozen: bool) -> MemberOutputs:
         """Fit `estimator_`, and give the members' answers on rows unseen by them."""

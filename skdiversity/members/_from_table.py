@@ -14,11 +14,25 @@ from .._data.task import TASKS
 from .._losses.ties import top_classes
 from .._utils.arrays import distinct_labels, encode
 from .._utils.validation import Array, check_limit
+from ..metrics._input import as_probabilities
 from ._combining_rules import ModelRule, SideBySide, both_sides, vote_or_mean
-from ._outputs import MemberOutputs, check_member_weights, make_outputs
+from ._outputs import MemberOutputs, check_member_weights, make_outputs, with_answers
 from ._subsets import OutOfFoldRule
 
 _MOST_VOTE_CELLS = 2 * 10**8
+
+
+def outputs_of_logits(
+    table: Predictions, weights: ArrayLike | None, responses: Collection[str]
+) -> MemberOutputs:
+    """The mean of the members' softmax, with their logits kept for a blend."""
+    proba = as_probabilities(table.y_pred, "margins")
+    outputs = outputs_of_table(
+        replace(table, y_pred=proba, task="probabilities"), weights, responses
+    )
+    logits = outputs_of_table(table, weights).table.scores or {}
+    scores = {**logits, **(outputs.table.scores or {})}
+    return with_answers(outputs, replace(outputs.table, scores=scores))
 
 
 def outputs_of_table(

@@ -102,6 +102,7 @@ def diversity_decomposition(
     sample_weight: ArrayLike | None = None,
     missing: str = "raise",
     response: str | None = None,
+    layout: str = "auto",
 ) -> Decomposition:
     """Split an ensemble's loss exactly into its members' mean loss less diversity.
 
@@ -124,6 +125,8 @@ def diversity_decomposition(
         it. ``"wrong"`` needs ``loss="zero_one"``.
     response : {"predict_proba", "decision_function"}, default=None
         With "decision_function", `y_pred` holds logits, which go through the softmax.
+    layout : {"auto", "member_class", "member", "members_first"}, default="auto"
+        As in :class:`.ProbabilityBlender`.
 
     Returns
     -------
@@ -144,6 +147,7 @@ def diversity_decomposition(
         labels,
         missing=missing,
         response=response,
+        layout=layout,
         delta=0 if loss == "squared" else None,
         as_numbers=loss == "squared",
     )

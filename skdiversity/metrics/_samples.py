@@ -97,6 +97,11 @@ def diversity_samples(
                 "response='predict_proba').y_pred."
             )
         table = replace(table, task="probabilities", y_pred=table.y_pred.clip(0, 1))
+    elif table.task == "regression" and measure != "variance":
+        raise ValueError(
+            "The members give numbers. Pass measure='variance', or for logits "
+            "response='decision_function'."
+        )
     return on_samples(table, measure)
 
 
@@ -111,7 +116,7 @@ def on_samples(table: Predictions, measure: str) -> Array:
     if measure not in suitable:
         raise ValueError(
             f"The members give {held}, so the measure cannot be {measure!r}. Choose "
-            f"from {list(suitable)}. For logits, pass response='decision_function'."
+            f"from {list(suitable)}."
         )
     values = np.empty(len(table.y_pred))
     for rows in row_blocks(len(values), table.y_pred[0].size):

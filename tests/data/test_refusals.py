@@ -348,3 +348,14 @@ def test_a_csv_as_people_save_it(text, cause, read):
         return assert_allclose(losses(frame["truth"], table, missing="skip"), ERRORS)
     with pytest.raises(ValueError, match=cause):
         losses(frame["truth"], table, missing="skip")
+
+
+def test_minus_one_for_an_unknown_truth_is_refused_unless_it_is_listed():
+    truth = np.arange(200) % 2
+    table = np.column_stack([truth, truth ^ (np.arange(200) % 5 == 0)])
+    truth = np.where(np.arange(200) < 100, truth, -1)
+    with pytest.raises(ValueError, match="holds -1, which no member answers"):
+        diversity_score(truth, table, measure="double_fault")
+    assert (
+        diversity_score(truth, table, measure="double_fault", labels=[-1, 0, 1]) == 0.5
+    )

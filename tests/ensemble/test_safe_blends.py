@@ -7,7 +7,7 @@ from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.datasets import load_diabetes, make_classification
+from sklearn.datasets import load_diabetes, make_classification, make_friedman1
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import (
@@ -260,3 +260,20 @@ def test_a_progress_bar_under_multiprocessing_and_too_many_splits(capsys):
         assert search.fit(*TRAIN).n_splits_ == 2
     with pytest.raises(ValueError, match="splits times samples"):
         search.set_params(cv=LeaveOneOut()).fit(np.zeros((10**5, 1)), np.zeros(10**5))
+
+
+def test_copies_of_a_row_share_a_fold_in_the_blend_and_the_report():
+    X, y = make_friedman1(1500, noise=2, random_state=0)
+    rows = np.random.default_rng(0).integers(150, size=600)
+    members = {"ridge": Ridge(), "tree": DecisionTreeRegressor(random_state=0)}
+    blend, ridge = (
+        m.fit(X[rows], y[rows]) for m in (BlendedRegressor(members), Ridge())
+    )
+    assert blend.score(X[400:], y[400:]) > ridge.score(X[400:], y[400:]) - 0.02
+    findings = diversity_report(members, X[rows], y[rows], cv=5).to_dict()
+    assert findings["n_groups"] == len(set(rows))
+    assert findings["ensemble"]["best_member"] == "ridge"
+    coarse = diversity_report(
+        members, X[:600, :5].round(), y[:600], cv=5, remedies=False
+    )
+    assert coarse.to_dict()["n_groups"] is None

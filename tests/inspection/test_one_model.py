@@ -67,5 +67,7 @@ def test_boosting_is_one_model_and_time_is_kept():
     others = CANDIDATES | {"wrong": KNeighborsClassifier()}
     report = diversity_report(model, X, y, cv=TimeSeriesSplit(4), candidates=others)
     assert "on the later samples" in str(report) and "'wrong' could not" in str(report)
+    findings = report.to_dict()
+    assert findings["members"][0]["loss"] == findings["model_loss"]
     with pytest.raises(TypeError, match='candidates="auto"'):
         diversity_report(model, X, y, cv=2)

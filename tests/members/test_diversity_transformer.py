@@ -60,8 +60,9 @@ def test_a_frozen_forest_is_read_as_it_is_or_out_of_bag():
     assert_allclose(step.fit_transform(X[200:], y[200:])[:, 0], expected)
     assert step.R_.shape == (30, 30)
     unseen = member_outputs(forest, X[:200], response="predict_proba", oob=True).y_pred
-    values = step.fit_transform(X[:200], y[:200])[:, 0]
-    assert_allclose(values, diversity_samples(unseen), atol=1e-9)
+    for target in y[:200], None:
+        values = step.fit_transform(X[:200], target)[:, 0]
+        assert_allclose(values, diversity_samples(unseen), atol=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 from scipy.stats import entropy
+from sklearn.metrics import log_loss
 
-from skdiversity import AnswerLog
+from skdiversity import AnswerLog, DiversityReport
 from skdiversity.metrics import (
     diversity_decomposition,
     diversity_samples,
@@ -67,7 +68,11 @@ def test_every_layout_gives_the_same(measure):
     pair = softmax(LOGITS[:, :, :2], axis=2)
     expected = [naive(row, measure) for row in pair]
     margins = LOGITS[:, :, 1] - LOGITS[:, :, 0]
-    for table, options in (pair[:, :, 1], {}), (margins, logits):
+    for table, options in (
+        (pair[:, :, 1], {}),
+        (margins, logits),
+        (margins[..., None], logits),
+    ):
         values = diversity_samples(table, measure=measure, **options)
         assert_allclose(values, expected, atol=1e-12)
 
@@ -113,3 +118,19 @@ def test_logits_work_wherever_probabilities_do():
     assert_allclose(
         ours.diversity, diversity_decomposition(y, PROBA, loss="log").diversity
     )
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_the_report_scores_logits_by_log_loss(n_classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=400)
+    logits = 5 * (rng.normal(size=(400, 3, n_classes)) + np.eye(n_classes)[y, None])
+    findings = DiversityReport.from_predictions(
+        y, logits, response="decision_function", scoring="neg_log_loss"
+    ).to_dict()
+    before = log_loss(y, softmax(logits, axis=2).mean(axis=1))
+    assert_allclose(findings["ensemble"]["loss"]["value"], before)
+    exec(findings["code"], names := {"y_true": y, "y_pred": logits})
+    (advised,) = (r["loss"] for r in findings["remedies"] if r["recommended"])
+    after = log_loss(y, names["better"].predict_proba(logits))
+    assert advised["low"] < after < before

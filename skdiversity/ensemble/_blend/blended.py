@@ -132,7 +132,7 @@ class _Blended(FitsMembers, NamedMembers):
         validate_data(self, X, y, skip_check_array=True)
 
         cross = CrossFit.of(
-            samples,
+            samples.keeping_copies_together(self.cv),
             self.random_state,
             self.memory,
             n_jobs=self.n_jobs,

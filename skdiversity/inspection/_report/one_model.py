@@ -11,7 +11,7 @@ from ..._utils.validation import Array
 from ...members import MemberOutputs
 from ...members._cross_fit import CrossFit
 from ...members._pool import regresses
-from ...members._subsets import answering_as
+from ...members._subsets import answering_as, of_member
 from ...metrics._registry import MEASURES
 from .findings.candidates import Recorded, fit_candidates, record_on_folds
 from .findings.member_losses import MemberLosses
@@ -52,11 +52,16 @@ def _blends(fitter: RemedyFolds) -> tuple[list[Tried], Tried | None]:
 
 
 def _member_rows(
-    losses: MemberLosses, correlation: Array, seconds: Array
+    losses: MemberLosses, tested: Array | None, correlation: Array, seconds: Array
 ) -> list[dict[str, Any]]:
     rows = []
     for member, name in enumerate(losses.names):
         loss, alike = losses.alone.get(member), float(correlation[0, member])
+        if loss is not None and tested is not None:
+            own = of_member(losses.outputs, member)
+            loss = losses.loss.on(tested).estimate(
+                {k: v[tested] for k, v in own.items()}
+            )
         rows.append(
             {
                 "name": name,
@@ -124,9 +129,11 @@ def assemble_one_model(
         "member_word": "model",
         "loss": losses.loss.scoring.loss_name,
         "scoring": options.scoring if isinstance(options.scoring, str) else None,
-        # On the rows that the blends were scored on.
+        # All losses are on the rows that the blends were scored on.
         "model_loss": (fitter.today if tried else losses.whole).interval(),
-        "members": _member_rows(losses, correlation, seconds),
+        "members": _member_rows(
+            losses, fitter.tested if tried else None, correlation, seconds
+        ),
         "remedies": remedies,
         "outcome": "helps" if chosen else "cannot tell" if tried else "too few samples",
         "code": code,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._data.answer_kinds import refuse_unstated_marks
@@ -15,6 +16,7 @@ from ..._data.row_labels import matched
 from ..._data.samples import Samples
 from ..._data.task import TASKS
 from ..._losses.recognition import expected_task
+from ..._losses.scoring import Scoring
 from ..._utils.arrays import n_rows
 from ..._utils.persistence import Versioned
 from ..._utils.rendering import Block, Folded, Picture, Rendered, to_text
@@ -24,7 +26,7 @@ from ..._utils.validation import (
     check_choice,
 )
 from ...members._cross_fit import CrossFit
-from ...members._from_table import outputs_of_table
+from ...members._from_table import outputs_of_logits, outputs_of_table
 from ...members._outputs import NotAnEnsemble
 from ...members._unseen_outputs import as_unseen, unseen_outputs, with_folds
 from ...metrics._alpha import LEVELS
@@ -203,7 +205,13 @@ class DiversityReport(Versioned, Rendered):
         refuse_unstated_marks(table)
         if table.task == "margins" and response is None and labels is None:
             table.probabilities()  # nothing says that they are meant to be margins
-        outputs = outputs_of_table(by_member(table), weights, responses)
+        is_on_proba = Scoring.of(scoring, np.arange(2)).responses == ("predict_proba",)
+        read = (
+            outputs_of_logits
+            if table.task == "margins" and is_on_proba
+            else outputs_of_table
+        )
+        outputs = read(by_member(table), weights, responses)
         splits = None
         if cv is not None:
             # Rows that were left out still have their place in the caller's splits.
@@ -301,7 +309,8 @@ def diversity_report(
         bagging on its own training samples, each member where it was out of bag.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group count as one unit in every interval and test. They also
-        reach `cv`, and the model's own folds.
+        reach `cv`, and the model's own folds. With a number of folds, copies of a row
+        are a group by default, if they make a tenth of the rows.
     sample_weight : array-like of shape (n_samples,), default=None
         Weighs the rows in every figure, and with `cv` in the fits. Each row stays one
         unit, whatever the weights' scale.
@@ -355,7 +364,7 @@ def diversity_report(
         X, y, sample_weight, groups, missing=missing, many_targets=True
     )
     cross = CrossFit.of(
-        samples,
+        samples.keeping_copies_together(cv),
         random_state,
         memory,
         n_jobs=n_jobs,

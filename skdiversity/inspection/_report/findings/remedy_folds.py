@@ -64,9 +64,9 @@ class RemedyFolds:
         """Any given `folds` are over the caller's rows."""
         self.ensemble, self.rng = ensemble, rng
         table = ensemble.outputs.table
-        self.table = table_to_blend(
-            replace(table, asked=table.answered), best_response(table)
-        )
+        are_logits = table.layout is not None and table.layout.task == "margins"
+        response = "decision_function" if are_logits else best_response(table)
+        self.table = table_to_blend(replace(table, asked=table.answered), response)
         self.combiner = self.combiner_for(self.table)
         self._is_open = table.answer_kind == "open"
         self.splits = self._splits(folds)

@@ -62,7 +62,7 @@ def doubts(findings: Findings) -> Iterator[str]:
 
 def about_order(findings: Findings) -> str:
     sentence = (
-        "The rows are ordered: neighbours have like errors, so the intervals are from "
+        "The rows are ordered: neighbours have like errors, so they count as "
         f"{findings['n_blocks']:,} blocks of rows."
     )
     if "later rows" in findings["notes"]:

@@ -49,8 +49,6 @@ def _table(findings: Any, in_full: bool) -> Table:
         key=lambda m: (m["name"] not in kept, not m["loss"], value_of(m["loss"]))
     )
     blends = findings["remedies"] if in_full else [advised] if advised else []
-    if "later rows" in findings["notes"] and not in_full:
-        blends = []  # their figures are on other rows
     rows: list[Any] = [
         model | {"correlation": None},
         *(b | {"name": f"blend of {len(b['members'])}"} for b in blends),
@@ -77,11 +75,12 @@ def _fail_elsewhere(findings: Any) -> str:
     ]
     good = sorted(known, key=lambda m: m["loss"]["value"] or 0)[: (len(known) + 1) // 2]
     unlike = sorted(good, key=lambda m: m["correlation"])[:2]
+    unlike = [m for m in unlike if m["correlation"] < 0.95]
     if not unlike:
         return ""
     figures = " and ".join(f"{m['correlation']:.2f}" for m in unlike)
     return (
-        "Of the better candidates, the errors of "
+        "In the stronger half of the candidates, the errors of "
         f"{names_of([m['name'] for m in unlike])} are least like the model's "
         f"({figures}, where 1 is the same rows)."
     )

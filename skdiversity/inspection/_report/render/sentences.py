@@ -34,7 +34,8 @@ def about_copies(findings: Findings) -> Iterator[str]:
             yield f"{names_of(pair['names'])} {same}."
         else:
             names, value = names_of(pair["names"]), pair["correlation"]
-            yield f"{names} are near copies (correlation {value:.3g})."
+            how = "near copies" if value >= 0.8 else "the most alike"
+            yield f"{names} are {how} (correlation {value:.3g})."
 
 
 def about_dropping(findings: Findings) -> Iterator[str]:

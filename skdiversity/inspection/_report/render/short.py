@@ -37,7 +37,7 @@ def _dependence(findings: Findings) -> str:
             ):
                 sentence += ", more than by chance"
         elif chance["dependent"]:
-            sentence += ", more than by chance"
+            sentence += ", more than by chance" if value > 0 else ", and are dependent"
         elif chance["dependent"] is not None and value > 0.05:
             sentence += (
                 ", which may be chance or a hard class"

@@ -120,10 +120,11 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
         # A blend moves the threshold too, and is credited only with the rest.
         cut = told_apart(score.value(threshold["loss"]["value"]), score.value(after))[0]
         cut = figures.get("threshold", cut)
-        return (
-            f"Another threshold alone {score.improves} from {before} to {cut}{where}, "
-            f"and {action[0].lower()}{action[1:]} takes it to {now}."
-        )
+        if cut != before:
+            return (
+                f"Another threshold alone {score.improves} from {before} to "
+                f"{cut}{where}, and {action[0].lower()}{action[1:]} takes it to {now}."
+            )
     if before == now:  # the intervals are wide, and the gain is paired
         gain = number(remedy["gain"]["value"] or 0, 2)
         return f"{action} {score.improves} by {gain}{where}."
