@@ -34,7 +34,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 from xgboost import XGBClassifier
 
 from skdiversity import (
@@ -277,3 +277,12 @@ def test_copies_of_a_row_share_a_fold_in_the_blend_and_the_report():
         members, X[:600, :5].round(), y[:600], cv=5, remedies=False
     )
     assert coarse.to_dict()["n_groups"] is None
+
+
+def test_in_time_order_the_best_member_has_half_of_the_weight():
+    X = np.random.default_rng(0).normal(size=(400, 1))
+    members = {f"{k}": ExtraTreeRegressor(random_state=k) for k in range(5)}
+    X = X + np.random.default_rng(1).normal(0, 0.3, size=(400, 4))
+    for cv, is_halved in (5, False), (TimeSeriesSplit(), True):
+        blend = BlendedRegressor(members, cv=cv).fit(X, X.sum(axis=1))
+        assert (blend.weights_.max() > 0.5) == is_halved

@@ -10,10 +10,11 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import VotingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeRegressor
 
 from skdiversity import (
     BlendedClassifier,
+    BlendedRegressor,
     BlendedSearchCV,
     EarlyExitClassifier,
     diversity_report,
@@ -132,3 +133,10 @@ def test_a_wider_grid_fits_only_its_new_settings(tmp_path):
     search([2, 5])
     fits = fits_of(lambda: search([7, 5, 2]))
     assert fits.pop(7) >= 3 and max(fits.values(), default=0) <= 1
+
+
+def test_unseeded_members_get_seeds_that_differ_by_name():
+    members = dict.fromkeys("ab", ExtraTreeRegressor())
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    blend = BlendedRegressor(members, random_state=0).fit(X, X.sum(axis=1))
+    assert not np.array_equal(*blend.oof_predictions_.values())
