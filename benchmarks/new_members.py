@@ -1,20 +1,21 @@
 """Follow the report's advice on candidates, and judge it on rows that it never saw."""
 
+import resource
 import time
 import warnings
+from multiprocessing import Pool
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from _common import parser, peak_megabytes, show
+from _common import parser, show
 from _tables import as_numbers, held_out_loss, load_table, scoring_for
 from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.stats import gmean
 from sklearn import ensemble
 from sklearn.datasets import make_friedman1
-from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -68,18 +69,18 @@ def follow_advice(path):
 
 
 def growth(shape):
-    """A blend of the candidates on Friedman's first problem, with one split."""
+    """One fit of each candidate on Friedman's first problem, in a new process."""
     X, y = make_friedman1(shape[0] + 2000, shape[1], noise=1, random_state=0)
-    members = make_candidates(X, "regression", random_state=0)
-    blend = BlendedRegressor(members, cv=ShuffleSplit(1, test_size=0.2, random_state=0))
+    members = make_candidates(X, "regression", random_state=0).values()
     start = time.process_time()
-    memory = peak_megabytes(lambda: blend.fit(X[2000:], y[2000:]))
+    fitted = [member.fit(X[2000:], y[2000:]) for member in members]
     row = {
         "rows": shape[0],
         "columns": shape[1],
         "seconds": time.process_time() - start,
     }
-    return row | {"MB": memory, "R2": blend.score(X[:2000], y[:2000])}
+    row["peak MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
+    return row | {"best R2": max(m.score(X[:2000], y[:2000]) for m in fitted)}
 
 
 if __name__ == "__main__":
@@ -90,13 +91,14 @@ if __name__ == "__main__":
     arguments.add_argument("--growth", action="store_true", help="time and memory")
     arguments.add_argument("--n-jobs", type=int)
     args = arguments.parse_args()
-    run = Parallel(args.n_jobs)
     if args.growth:
         shapes = [(n, 10) for n in (10**4, 10**5, 10**6)]
         shapes += [(1000, k) for k in (10, 100, 500, 501, 5000)]
-        show("Fitting a blend of the candidates", run(map(delayed(growth), shapes)))
+        with Pool(args.n_jobs or 1, maxtasksperchild=1) as pool:
+            show("Fitting the candidates", pool.map(growth, shapes, 1))
     else:
         paths = sorted(args.tables.glob("*.csv.gz"))
+        run = Parallel(args.n_jobs)
         rows = np.concatenate(run(map(delayed(follow_advice), paths))).tolist()
         show("Test loss with the advice, over that without", rows)
         totals = {"advised": "sum", "helped": "sum", "ratio": [gmean, "median", "max"]}

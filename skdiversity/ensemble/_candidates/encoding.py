@@ -167,8 +167,10 @@ class TableEncoder(TransformerMixin, Versioned, BaseEstimator):
         if not size:
             self.wide_scale_ = None
             return singly.tolist()
-        self.svd_ = TruncatedSVD(size, random_state=self.random_state)
-        parts = self.svd_.fit_transform(matrix @ sparse.diags(self.wide_scale_))
+        self.svd_ = TruncatedSVD(size, n_iter=2, random_state=self.random_state)
+        rest = matrix @ sparse.diags(self.wide_scale_)
+        is_full = rest.nnz > 0.3 * table.n_rows * len(table.keys)
+        parts = self.svd_.fit_transform(rest.toarray() if is_full else rest)
         self.svd_mean_ = parts.mean(axis=0)
         self.svd_scale_ = parts.std(axis=0).mean() or 1.0
         return singly.tolist()
