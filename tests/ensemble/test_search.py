@@ -100,7 +100,7 @@ def refit_by_hand(search, X, y):
     ),
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
-@pytest.mark.filterwarnings("ignore:Scoring failed", "ignore:.*no usable predictions")
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of fits that fail on purpose
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -146,7 +146,8 @@ def test_numbers_get_the_interval_level_and_lins_concordance():
 
 def test_probabilities_agree_by_their_most_probable_class():
     proba = np.random.default_rng(0).dirichlet([1, 1, 1], (60, 3))
-    assert agreement(proba)[0] == agreement(proba.argmax(axis=2))[0]
+    of_labels = agreement(proba.argmax(axis=2))[0]
+    assert agreement(proba)[0] == of_labels | {"ordinal_alpha": None}
 
 
 @pytest.mark.parametrize("kind", ["plain", "groups", "weights"])
