@@ -1,5 +1,6 @@
 import pytest
 import sklearn
+from helpers import run_check
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
@@ -52,4 +53,6 @@ def expected_failures(estimator):
 # Some checks pass random whole numbers as the members' labels.
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
+    if type(estimator).__name__ == "DiversitySelector":
+        return run_check(check, estimator)
     check(estimator)

@@ -181,7 +181,9 @@ class LongTable:
         if values is self.vocabulary:
             return self
         vocabulary, codes = factorize(values)
-        codes = np.append(codes, len(vocabulary)).astype(self.answers.codes.dtype)
+        codes = np.append(codes, np.array(len(vocabulary))).astype(
+            self.answers.codes.dtype
+        )
         codes[:-1][False if gaps is None else gaps] = len(vocabulary)
         answers = replace(self.answers, codes=codes[self.answers.codes])
         return replace(self, answers=answers, vocabulary=vocabulary)

@@ -116,6 +116,8 @@ def check_not_renamed(answers: Array, known: Array, arguments: tuple[str, str]) 
 
     `answers` are the distinct ones. This is how 0 and 1 for 1 and 2 look.
     """
+    if family(answers) != family(known):
+        return  # which has its own error
     classes, counts = np.unique(known, return_counts=True)
     is_common = counts > max(_BY_CHANCE, known.size / 4)
     if (is_common & ~np.isin(classes, answers)).any() and not np.isin(

@@ -229,7 +229,7 @@ def test_honest_answers_on_few_rows_are_not_refused(seed, n_classes, n_rows):
     "ids",
     [
         2**60 + np.arange(N),
-        np.datetime64("2024-01-01", "ns") + np.arange(N),
+        np.datetime64("2024-01-01", "ns") + np.arange(N).astype("m8[ns]"),
         np.array([Decimal(i) / 10 + 2**60 for i in range(N)]),
     ],
 )

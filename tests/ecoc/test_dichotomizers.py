@@ -91,7 +91,7 @@ def test_class_weights_inside_another_estimator(wrap):
     "wrap",
     [
         lambda model: BaggingClassifier(model, 2, random_state=0),
-        lambda model: GridSearchCV(model, {"C": [1.0]}, cv=2),
+        lambda model: GridSearchCV(model, {"max_iter": [200]}, cv=2),
         lambda model: make_pipeline(StandardScaler(), GridSearchCV(model, {}, cv=2)),
     ],
 )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from helpers import run_check
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -237,4 +238,4 @@ def expected_failures(model):
     [EarlyExitCombiner(PanelCombiner())], expected_failed_checks=expected_failures
 )
 def test_scikit_learn_checks(estimator, check):
-    check(estimator)
+    run_check(check, estimator)

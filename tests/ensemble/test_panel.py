@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from helpers import run_check
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -372,7 +373,7 @@ def expected_failures(estimator):
 
 @parametrize_with_checks([PanelCombiner()], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
-    check(estimator)
+    run_check(check, estimator)
 
 
 def test_an_answer_does_not_vouch_for_itself_where_few_answered():
