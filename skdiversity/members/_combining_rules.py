@@ -172,9 +172,10 @@ class Mean(Rule):
     def total(self, members: Array) -> Array:
         # One member after another, as scikit-learn adds them, so that ties agree.
         width = self.values[0, 0].size
-        total = np.zeros((len(self.values), width + 1), order="F" if width < 4 else "C")
+        total = np.empty((len(self.values), width + 1))
         for rows in row_blocks(len(total), width, 2**16):
-            sums, mass = total[rows, :-1], total[rows, -1]
+            sums = np.zeros(total[rows, :-1].shape)
+            mass = np.zeros(() if self.answered is None else len(sums))
             for member in members:
                 weight = self.weights[member]
                 values = self.values[rows, member].reshape(sums.shape)
@@ -185,6 +186,7 @@ class Mean(Rule):
                     values = weight * values
                 sums += values
                 mass += weight
+            total[rows, :-1], total[rows, -1] = sums, mass
         return total
 
     def _mean(self, total: Array, empty: float) -> Array:
