@@ -10,7 +10,7 @@ import numpy as np
 
 from .._utils.arrays import as_array, n_rows, read_with_gaps
 from .._utils.fitting import one_target, require_target
-from .._utils.splitting import equal_rows, take_rows, take_samples
+from .._utils.splitting import find_copies, take_rows, take_samples
 from .._utils.validation import Array, check_choice, check_weights
 from .containers import MISSING
 from .truth import ABOUT_NO_TRUTH, read_groups
@@ -95,18 +95,11 @@ class Samples:
         """
         if self.groups is not None or not isinstance(cv, Integral):
             return self
-        units = equal_rows(self.X)
-        first, y = np.unique(units, return_index=True)[1], self.y.reshape(len(self), -1)
-        n_copies, n_other = (
-            len(y) - len(first),
-            (y != y[first][units]).any(axis=1).sum(),
-        )
-        is_coarse = (
-            len(first) < max(5 * int(cv), len(y) / 20) or n_other > n_copies / 20
-        )
-        return (
-            self if is_coarse or n_copies < len(y) / 10 else replace(self, groups=units)
-        )
+        units, n_copies, n_other = find_copies(self.X, self.y)
+        has_few_rows = len(self) - n_copies < max(5 * int(cv), len(self) / 20)
+        if has_few_rows or n_other > n_copies / 20 or n_copies < len(self) / 10:
+            return self
+        return replace(self, groups=units)
 
     def take(
         self, rows: Array, model: Any = None, train: Array | None = None

@@ -86,6 +86,13 @@ def equal_rows(X: Any) -> Array:
     return encode_by_appearance(np.array(keys))
 
 
+def find_copies(X: Any, y: Array) -> tuple[Array, int, int]:
+    """`equal_rows`, the number of repeats, and of those with another y."""
+    units, y = equal_rows(X), y.reshape(len(y), -1)
+    first = np.unique(units, return_index=True)[1]
+    return units, len(y) - len(first), int((y != y[first][units]).any(axis=1).sum())
+
+
 def independent_units(X: Any, y: Array, groups: Array | None) -> Array:
     """A number for each row, the same for those that must share a fold.
 
@@ -95,10 +102,8 @@ def independent_units(X: Any, y: Array, groups: Array | None) -> Array:
     """
     if groups is not None:
         return groups
-    units = equal_rows(X)
-    first = np.unique(units, return_index=True)[1]
-    differ, n_repeats = np.count_nonzero(y != y[first][units]), len(y) - len(first)
-    is_coarse = differ > 0.05 * n_repeats and len(y) >= 4 * len(first)
+    units, n_copies, n_other = find_copies(X, y)
+    is_coarse = n_other > 0.05 * n_copies and len(y) >= 4 * (len(y) - n_copies)
     return np.arange(len(y)) if is_coarse else units
 
 

@@ -49,10 +49,9 @@ def diversity_samples(
         - "predictive_entropy": the entropy of the mean probabilities, or of the votes.
         - "label_disagreement": the share of pairs of members whose labels differ.
         - "variance": the variance of the members' numbers.
-    response : {"predict_proba", "decision_function", "predict"},
-    default="predict_proba"
+    response : str, default="predict_proba"
         "decision_function" is for logits, which go through the softmax. A table of
-        labels or numbers is recognised by default too.
+        labels or numbers is recognised by default, or with "predict".
     layout : {"auto", "member_class", "member", "members_first"}, default="auto"
         As in :class:`.ProbabilityBlender`.
     labels : array-like of shape (n_classes,) or "open", default=None

@@ -62,9 +62,7 @@ class _Bounded(Versioned, BaseEstimator):
         ):
             # The iterations are few on purpose.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            self.estimator_ = model.fit(
-                take_rows(_indexable(X), rows), y[rows], **params
-            )
+            self.estimator_ = model.fit(take_rows(X, rows), y[rows], **params)
 
     def _answers(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
@@ -72,12 +70,9 @@ class _Bounded(Versioned, BaseEstimator):
         with config_context(transform_output="default"):
             if size <= _BATCH:
                 return answer(X)
-            X, batches = _indexable(X), np.array_split(np.arange(size), size // _BATCH)
+            X = X.tocsr() if sparse.issparse(X) else X
+            batches = np.array_split(np.arange(size), size // _BATCH)
             return np.concatenate([answer(take_rows(X, rows)) for rows in batches])
-
-
-def _indexable(X: Any) -> Any:
-    return X.tocsr() if sparse.issparse(X) else X
 
 
 def _suit(model: Any, y: Array) -> None:

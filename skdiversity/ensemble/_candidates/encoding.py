@@ -154,7 +154,7 @@ class TableEncoder(TransformerMixin, Versioned, BaseEstimator):
         matrix, is_other = _matrix(table)
         largest = abs(matrix).max(axis=0).toarray().ravel()
         self.wide_scale_ = 1 / np.where(largest > 0, largest, np.inf)
-        if self.keep_wide and is_wide_and_empty(table):
+        if self.keep_wide and _is_empty(matrix, is_other):
             return []
         merit = (largest > 0) * 1.0
         if targets is not None:
@@ -235,10 +235,11 @@ def _mean_targets(codes: Array, means: Array, targets: Array | None) -> Array:
 
 def is_wide_and_empty(table: FeatureTable) -> bool:
     """Whether it is like counts of words, in whatever container."""
-    if len(table.keys) <= WIDE:
-        return False
-    matrix, is_other = _matrix(table)
-    return not is_other.any() and matrix.nnz < 0.1 * table.n_rows * len(table.keys)
+    return len(table.keys) > WIDE and _is_empty(*_matrix(table))
+
+
+def _is_empty(matrix: Any, is_other: Array) -> bool:
+    return not is_other.any() and matrix.nnz < 0.1 * matrix.shape[0] * matrix.shape[1]
 
 
 def _matrix(table: FeatureTable) -> tuple[Any, Array]:

@@ -37,12 +37,12 @@ def _pool(cross: CrossFit, recorded: dict[str, Recorded], wanted: Any) -> Member
 
 def _blends(fitter: RemedyFolds) -> tuple[list[Tried], Tried | None]:
     """Blends of growing size, and the smallest of the best if it beats the model."""
+    if fitter.ensemble.has_few_rows_for(fitter.ensemble.size):
+        return [], None
     sizes = [size for size in _SIZES if size < fitter.ensemble.size]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         tried = [t for t in fitter.combiners([], sizes) if not t.is_constant]
-    if fitter.ensemble.has_few_rows_for(fitter.ensemble.size):
-        return [], None
     chosen = recommend(tried)
     if chosen is not None:
         chosen.kept = fitter.members_kept(chosen)
