@@ -41,7 +41,7 @@ def assert_same(now, then):
 def test_one_environment_has_the_version_that_wrote_each_format():
     pins = (HERE.parents[1] / ".ci" / "oldest.txt").read_text().split()
     (version,) = [pin.split("==")[1] for pin in pins if pin.startswith("scikit-learn=")]
-    for number in (1, 2, 3):
+    for number in (1, 2, 3, 4):
         assert (HERE / f"format-{number}-sklearn-{version}.pickle.xz").exists()
 
 

@@ -3,7 +3,7 @@
 Run it in a checkout of the commit that defines a format, under the pinned
 scikit-learn of ``make test-oldest``::
 
-    .venv-oldest/bin/python tests/stored/write.py 3
+    .venv-oldest/bin/python tests/stored/write.py 4
 
 ``answers`` asks an object only what its own format offered, so the test can ask it
 again today.
@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import sklearn
+from scipy import sparse
 from sklearn import ensemble as en
 from sklearn.base import is_regressor
 from sklearn.calibration import CalibratedClassifierCV
@@ -25,7 +26,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_wine
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 from sklearn.multiclass import OneVsRestClassifier, OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -278,14 +279,32 @@ def mixed_frame(values):
     return pd.DataFrame(values, columns=list("pqrs")).assign(kind=kind)
 
 
+def dated_frame(values):
+    """With dates, gaps, and a category of many levels."""
+    frame = mixed_frame(values)
+    days = pd.to_timedelta((100 * values[:, 1]).round(), unit="D")
+    return frame.assign(
+        p=frame["p"].where(frame["q"] < 1),
+        when=pd.Timestamp("2020-01-01") + days,
+        town=[f"town {round(20 * value)}" for value in values[:, 2]],
+    )
+
+
+def wide_matrix(values):
+    wide = values @ np.random.default_rng(0).normal(size=(values.shape[1], 520))
+    return sparse.csr_matrix(wide * (wide > 3.5))
+
+
 def later_tables():
-    """The inputs that the objects of format 3 are asked about, by name."""
+    """The inputs that the objects of formats 3 and 4 are asked about, by name."""
     judges = panel_answers(1)[1]
     return {
         "judges": judges,
         "some judges": judges.where(np.arange(5) < np.arange(600)[:, None] % 6, None),
         "log": answer_log(1),
         "mixed frame": mixed_frame(X_NEW),
+        "dated frame": dated_frame(X_NEW),
+        "wide matrix": wide_matrix(X_NEW),
     }
 
 
@@ -386,6 +405,90 @@ def added_in_format_3():
     )
 
 
+def own_score(model, X, y):
+    """A scorer that needs X, so that a search cannot blend."""
+    return model.score(X, y) + 0 * np.sum(X)
+
+
+def added_in_format_4():
+    noise = np.random.default_rng(0).normal(size=(6 * len(X), X.shape[1]))
+    many, classes, numbers = (
+        np.tile(X, (6, 1)) + noise / 4,
+        np.tile(Y, 6),
+        np.tile(Z, 6),
+    )
+    in_time, grid = TimeSeriesSplit(3), {"n_neighbors": [1, 5, 15]}
+    balanced = [(f"C={C}", LogisticRegression(class_weight="balanced")) for C in (1, 2)]
+    classifiers = {
+        "learned decoder": sk.ECOCClassifier(LogisticRegression(), random_state=0),
+        "blend in time": sk.BlendedClassifier(MEMBERS, cv=in_time),
+        "blend of balanced members": sk.BlendedClassifier([*balanced, MEMBERS[0]]),
+        "blend of unlike members": sk.BlendedClassifier(
+            [*MEMBERS, ("r", RidgeClassifier())]
+        ),
+        "diversity transformer": sk.DiversityTransformer(forest()),
+        "blend of pipelines": sk.BlendedClassifier(
+            [(name, make_pipeline(StandardScaler(), m)) for name, m in MEMBERS]
+        ),
+    }
+    regressors = {
+        "regression in time": sk.BlendedRegressor(REGRESSORS, cv=in_time),
+        "search in time": sk.BlendedSearchCV(KNeighborsRegressor(), grid, cv=in_time),
+    }
+    fitted = {name: model.fit(many, classes) for name, model in classifiers.items()}
+    fitted |= {name: model.fit(many, numbers) for name, model in regressors.items()}
+    alone = sk.BlendedSearchCV(KNeighborsClassifier(), grid, scoring=own_score)
+    alone.fit(X, Y).scoring = alone.scorer_ = None  # which lives in this script
+    on_tables = {}
+    for table, make in ("dated frame", dated_frame), ("wide matrix", wide_matrix):
+        for task, y in ("classification", Y), ("regression", Z):
+            models = make_candidates(make(X), task, random_state=0)
+            kept = ["linear"] if table == "wide matrix" else models
+            for name in {*kept, "boosting"} - {"deep_boosting", "extra_trees"}:
+                on_tables[f"{name}, {task}, {table}"] = models[name], make(X), y, table
+    by_y, numbers_table = np.argsort(Z_NEW), tables()["numbers"]
+    on_tables["sorted numbers"] = (
+        sk.RegressionBlender(),
+        (0.7 * numbers_table).iloc[by_y].reset_index(drop=True),
+        Z_NEW[by_y],
+        "numbers",
+    )
+    judges = panel_answers(0)[1]
+    on_tables["crowd of judges"] = sk.PanelCombiner(), judges, None, "judges"
+    stars = judges.apply(lambda column: column.map({"no": 1, "maybe": 2, "yes": 3}))
+    report, options = inspection.DiversityReport.from_predictions, {"cv": 3}
+    others = {"candidates": dict(MEMBERS[1:]), "scoring": "neg_log_loss"}
+    return (
+        fitted
+        | {
+            f"table: {name}": [model.fit(table, y), asked_about]
+            for name, (model, table, y, asked_about) in on_tables.items()
+        }
+        | {
+            "search alone": alone,
+            "report: one model": sk.diversity_report(
+                GaussianNB(), many, classes, **options, **others
+            ),
+            "report: one regressor": sk.diversity_report(
+                Ridge(), many, numbers, **options, candidates=dict(REGRESSORS[1:])
+            ),
+            "report: in time": sk.diversity_report(
+                REGRESSORS, many, numbers, cv=in_time
+            ),
+            "report: copies": sk.diversity_report(
+                MEMBERS, np.tile(X, (2, 1)), np.tile(Y, 2), **options
+            ),
+            "report: ratings": report(None, stars),
+            "report: threshold": report(
+                Y_NEW == "red", tables()["one column"], scoring="f1"
+            ),
+            "report: sorted": report(
+                np.sort(Z_NEW), numbers_table.to_numpy()[by_y] * 0.7
+            ),
+        }
+    )
+
+
 def answers(item):
     """What a user would ask of it."""
     if isinstance(item, sk.AnswerLog):
@@ -429,7 +532,7 @@ def answers(item):
         keys = "best_params_", "best_score_", "blend_score_", "weights_"
         found |= {key: getattr(item, key) for key in (*keys, "oof_predictions_")}
         found["cv_results_"] = {k: list(v) for k, v in item.cv_results_.items()}
-    if hasattr(item, "member_outputs"):
+    if hasattr(item, "member_outputs") and np.sum(getattr(item, "support_", 2)) > 1:
         y = Z_NEW if is_regressor(item) else Y_NEW
         said = sk.member_outputs(item, data, y, response="auto")
         found["members"] = [said.y_pred, said.names, said.combine()]
@@ -443,7 +546,8 @@ def answers(item):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     items = estimators() | outputs() | results()
-    for added in (added_in_format_2, added_in_format_3)[: int(sys.argv[1]) - 1]:
+    additions = added_in_format_2, added_in_format_3, added_in_format_4
+    for added in additions[: int(sys.argv[1]) - 1]:
         items |= added()
     stored = {name: (pickle.dumps(item), answers(item)) for name, item in items.items()}
     name = f"format-{sys.argv[1]}-sklearn-{sklearn.__version__}.pickle.xz"
