@@ -101,7 +101,9 @@ def install() -> None:
         new_module, _, new_name = f"skdiversity.{new_path}".rpartition(".")
         stub = sys.modules.setdefault(old_module, ModuleType(old_module))
         setattr(stub, old_name, getattr(import_module(new_module), new_name))
-    UPGRADES.update({1: _to_format_2, 2: _to_format_3, 3: _to_format_4})
+    UPGRADES.update(
+        {1: _to_format_2, 2: _to_format_3, 3: _to_format_4, 4: _to_format_5}
+    )
 
 
 def _add(item: Any, **defaults: Any) -> None:
@@ -309,3 +311,16 @@ def _plugin(
     options = {} if name == "I_O" else {"diagonal": diagonal}
     function = MEASURES[name].function(pairwise=False)
     return function(data, method="plugin", normalize=normalize, **options)
+
+
+def _to_format_5(item: Any) -> None:
+    state = vars(item)
+    if isinstance(item, Blender | BlendedClassifier | BlendedRegressor):
+        _add(item, convex="auto")
+        blender = state.get("blender_", item)
+        if (rule := getattr(blender, "_rule", None)) is not None:
+            is_mean = rule.weights.min() >= 0 and np.isclose(rule.weights.sum(), 1)
+            is_bare = not hasattr(rule, "bias") and not getattr(rule, "intercept", 0)
+            _add(item, convex_=bool(is_mean and is_bare))
+        elif "blender_" in state:
+            _add(item, convex_=False)

@@ -79,12 +79,6 @@ class Predictions:
     answer_kind: AnswerKind = "classes"
     #: If not None, `y_true`, `y_pred` and `labels` are positions in these labels.
     vocabulary: Array | None = None
-    #: For a blend: whether its weights must be positive and sum to 1, with no offset.
-    convex_only: bool = False
-    #: For a blend: whether the rows are sorted or in time. That implies `convex_only`.
-    is_ordered: bool = False
-    #: For a blend: how often `predict` should give each sorted class, if that is set.
-    decision_shares: Array | None = None
 
     def layout_or_default(self) -> Layout:
         """`layout`, or else that of a dict with an array for each member."""
@@ -93,10 +87,6 @@ class Predictions:
         labels = self.labels if self.task in ("probabilities", "margins") else None
         shape, columns = self.y_pred.shape[1:], np.arange(len(self.names))
         return Layout(self.task, self.names, shape, columns, labels, tuple(self.names))
-
-    def in_order(self) -> "Predictions":
-        """The table, marked as one whose rows are sorted or in order of time."""
-        return replace(self, convex_only=True, is_ordered=True)
 
     def decode(self, labels: Any) -> Any:
         """Values of `y_true` or `y_pred`, as the user wrote them."""

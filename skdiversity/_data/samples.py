@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .._utils.arrays import as_array, n_rows, read_with_gaps
+from .._utils.copies import find_copies
 from .._utils.fitting import one_target, require_target
-from .._utils.splitting import find_copies, take_rows, take_samples
+from .._utils.splitting import take_rows, take_samples
 from .._utils.validation import Array, check_choice, check_weights
 from .containers import MISSING
 from .truth import ABOUT_NO_TRUTH, read_groups
@@ -40,6 +40,10 @@ class Samples:
     has_truth: Array | None = None
     #: More arguments for a model's ``fit``.
     fit_params: Mapping[str, Any] = field(default_factory=dict)
+    #: A number for each row that only its copies share, if they stand in for groups.
+    copies: Array | None = None
+    #: Whether the rows are in order of time, as the splits say.
+    is_in_time_order: bool = False
 
     @classmethod
     def read(
@@ -84,22 +88,25 @@ class Samples:
 
     @cached_property
     def units(self) -> Array | None:
-        """Each row's group, numbered from 0 in order of first appearance."""
-        return read_groups(self.groups, len(self))
+        """Each row's group or set of copies, numbered from 0 as they first appear."""
+        return read_groups(
+            self.groups if self.copies is None else self.copies, len(self)
+        )
 
-    def keeping_copies_together(self, cv: Any) -> "Samples":
-        """With the copies of a row as its group, if `cv` leaves the folds to us.
+    @property
+    def n_copies(self) -> int:
+        """The number of rows that have a copy."""
+        if self.copies is None:
+            return 0
+        return int(np.sum(np.bincount(self.copies)[self.copies] > 1))
 
-        Across folds, copies reward a member that memorises. A few do little harm, and
-        a coarse X, with few distinct rows or with other targets, recurs in new data.
-        """
-        if self.groups is not None or not isinstance(cv, Integral):
+    def with_copies(self, *, any_y: bool = False) -> "Samples":
+        """The same samples; without groups, the copies of a row become one unit."""
+        if self.groups is not None or self.copies is not None:
             return self
-        units, n_copies, n_other = find_copies(self.X, self.y)
-        has_few_rows = len(self) - n_copies < max(5 * int(cv), len(self) / 20)
-        if has_few_rows or n_other > n_copies / 20 or n_copies < len(self) / 10:
-            return self
-        return replace(self, groups=units)
+        return replace(
+            self, copies=find_copies(self.X, self.y, self.has_truth, any_y=any_y)
+        )
 
     def take(
         self, rows: Array, model: Any = None, train: Array | None = None
@@ -111,11 +118,11 @@ class Samples:
         ):
             return self
 
-        columns = self.y, self.weight, self.groups, self.has_truth
-        y, weight, groups, has_truth = (take_rows(column, rows) for column in columns)
+        names = "y", "weight", "groups", "has_truth", "copies"
+        columns = {name: take_rows(getattr(self, name), rows) for name in names}
         X = take_samples(model, self.X, rows, rows if train is None else train)
         params = take_params(self.fit_params, rows, size)
-        return Samples(X, y, weight, groups, has_truth, params)
+        return replace(self, X=X, fit_params=params, **columns)
 
     def with_truth(self, rows: Array) -> Array:
         """The `rows` that have a target, and so can train a model."""

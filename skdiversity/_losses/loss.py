@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from .estimate import MIN_UNITS, Estimate
 from .formulas import FORMULAS, ConfusionLoss
 from .jackknife import jackknife
 from .scorers import Responses, responses_of_proba, score
-from .scoring import Scoring
+from .scoring import Scoring, task_of_name
 from .targets import Targets
 from .ties import top_classes
 
@@ -107,3 +108,19 @@ def scorer_loss(
                 raise
             return np.inf
     return np.inf if np.isnan(value) else -value
+
+
+def expected_task(scoring: Any) -> str | None:
+    """Either "regression" or "classification", if the scoring tells; else None.
+
+    A scorer of labels refuses fractions, or does not mind how far off they are.
+    """
+    if scoring is None or isinstance(scoring, str):
+        return scoring and task_of_name(scoring)
+    y = np.linspace(0.3, 0.7, 8)
+    loss = Loss.of(Scoring.of(scoring, None), y)
+    losses = np.array([loss.value(y * f) for f in (0.5, 0.75, 1, 1.2, 1.4)])
+    if np.isinf(losses).all():
+        return "classification"
+    is_valley = losses[0] > losses[1] > losses[2] < losses[3] < losses[4]
+    return "regression" if is_valley else None

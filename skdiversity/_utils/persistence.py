@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 #: Raise this when stored state changes, and add a step to ``_migrations.py``.
-FORMAT = 4
+FORMAT = 5
 
 #: ``UPGRADES[n](item)`` changes a just unpickled object from format n to n + 1, in
 #: place. ``_migrations.py`` fills it, as it alone knows the old layouts.

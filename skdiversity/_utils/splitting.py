@@ -71,40 +71,9 @@ def take_samples(model: Any, X: Any, rows: Array, train: Array) -> Any:
     return X[np.ix_(rows, train)]
 
 
-def equal_rows(X: Any) -> Array:
-    """A number for each row of X, from 0, which is the same for equal rows."""
-    rng = np.random.RandomState(0)
-    if sparse.issparse(X):
-        return encode_by_appearance(X.tocsr() @ rng.rand(X.shape[1]))
-    rows = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
-    rows = rows.reshape(len(rows), -1)
-    if rows.dtype.kind in "biuf":
-        rows = np.ascontiguousarray(rows + 0)  # which makes -0.0 equal to 0.0
-        keys = [hash(row.tobytes()) for row in rows]
-    else:
-        keys = [hash(repr(row.tolist())) for row in rows]
-    return encode_by_appearance(np.array(keys))
-
-
-def find_copies(X: Any, y: Array) -> tuple[Array, int, int]:
-    """`equal_rows`, the number of repeats, and of those with another y."""
-    units, y = equal_rows(X), y.reshape(len(y), -1)
-    first = np.unique(units, return_index=True)[1]
-    return units, len(y) - len(first), int((y != y[first][units]).any(axis=1).sum())
-
-
-def independent_units(X: Any, y: Array, groups: Array | None) -> Array:
-    """A number for each row, the same for those that must share a fold.
-
-    These are the `groups`, or else the copies of a row. Where rows recur many times and
-    often differ in their class y, they are no copies but a coarse X, which new samples
-    repeat too.
-    """
-    if groups is not None:
-        return groups
-    units, n_copies, n_other = find_copies(X, y)
-    is_coarse = n_other > 0.05 * n_copies and len(y) >= 4 * (len(y) - n_copies)
-    return np.arange(len(y)) if is_coarse else units
+def is_number_of_folds(cv: Any) -> bool:
+    """Whether `cv` leaves the choice of the folds to us."""
+    return cv is None or isinstance(cv, Integral)
 
 
 def make_splits(
@@ -114,17 +83,19 @@ def make_splits(
     groups: Any,
     classify: bool,
     shuffle: np.random.RandomState | None = None,
+    copies: Array | None = None,
 ) -> list[tuple[Array, Array]]:
-    """The training and test rows. A number of folds keeps any groups together.
+    """The training and test rows of each split that has test rows.
 
-    A split without test rows is left out.
+    A number of folds keeps any `groups` together, or else any `copies`, which are as
+    `find_copies` gives them.
     """
     if isinstance(cv, str):
         raise ValueError(f"cv must be a number or a splitter, got {cv!r}.")
     y = as_array(y, "y")
     check_consistent_length(X, y, groups)
-    if cv is None or isinstance(cv, Integral):
-        stratify = classify and y.shape[1:] in ((), (1,))
+    stratify = classify and y.shape[1:] in ((), (1,))
+    if is_number_of_folds(cv):
         if groups is None:
             kind = StratifiedKFold if stratify else KFold
         else:
@@ -138,12 +109,38 @@ def make_splits(
             "The number of splits times samples", size, _MOST_POSITIONS, "Use cv=5."
         )
     splits, rows = splitter.split(X, y, groups), np.arange(len(y))
+    if copies is not None:
+        strata = encode_by_appearance(y.ravel()) if stratify else 0 * rows
+        splits = _with_copies_together(list(splits), copies, strata)
     kept = [(rows[train], rows[test]) for train, test in splits if len(rows[test])]
     if not kept:
         raise ValueError(
             "cv gave no test samples. Pass a splitter or a list of splits."
         )
     return kept
+
+
+def _with_copies_together(splits: Splits, copies: Array, strata: Array) -> Splits:
+    """Move the rows that have copies, and no others, so that copies share a fold.
+
+    They swap places within their stratum, so each fold keeps about its size and mix.
+    """
+    fold = np.empty(len(copies), np.intp)
+    for number, (_, test) in enumerate(splits):
+        fold[test] = number
+    rows = np.flatnonzero(np.bincount(copies)[copies] > 1)
+    _, first, unit = np.unique(copies[rows], return_index=True, return_inverse=True)
+    leader = rows[first][unit]
+    # Line the copies up side by side, hand out their places in order, and give each set
+    # the place of its middle row.
+    line = np.lexsort((leader, fold[leader], strata[leader]))
+    places = fold[rows][np.lexsort((fold[rows], strata[leader]))]
+    _, starts, sizes = np.unique(unit[line], return_index=True, return_counts=True)
+    fold[rows] = places[starts + sizes // 2][unit]
+    return [
+        (np.flatnonzero(fold != number), np.flatnonzero(fold == number))
+        for number in range(len(splits))
+    ]
 
 
 def in_time_order(splits: Splits) -> bool:
@@ -161,21 +158,47 @@ def tested_rows(splits: Sequence[tuple[Array, Array]]) -> Array:
     return np.concatenate([test for _, test in splits])
 
 
-def hold_out(
-    strata: Array, fraction: float, rng: np.random.RandomState
-) -> tuple[Array, Array]:
-    """Training and validation rows, stratified.
+def must_train(strata: Array, units: Array | None) -> Array:
+    """A mask of the rows whose unit holds most of some class, and so is not held out.
 
-    Unlike `train_test_split` it accepts a class with one sample, which trains.
+    Without that unit a model could hardly learn the class.
     """
-    order = rng.permutation(len(strata))
-    order = order[np.argsort(strata[order], kind="stable")]
-    chosen = np.diff(np.floor(fraction * np.arange(len(order) + 1) + 0.5)) > 0
-    starts = np.unique(strata[order], return_index=True)[1]
-    chosen[starts[np.logical_and.reduceat(chosen, starts)]] = False
-    if not chosen.any():
+    sizes = np.bincount(strata)
+    if units is None:
+        return sizes[strata] == 1
+    cells = units.astype(np.int64) * len(sizes) + strata
+    _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    return np.isin(units, units[2 * counts[cell] > sizes[strata]])
+
+
+def hold_out(
+    strata: Array,
+    fraction: float,
+    rng: np.random.RandomState,
+    units: Array | None = None,
+    part: int = 0,
+) -> tuple[Array, Array]:
+    """Training and validation rows, stratified, with the rows of a unit on one side.
+
+    `strata` and `units` are numbered from 0. Every stratum has training rows, also one
+    with a single sample. With equal states of `rng` and a `fraction` of 1/k, the parts
+    0 to k - 1 hold out different rows.
+    """
+    unit = np.arange(len(strata)) if units is None else encode_by_appearance(units)
+    # A unit counts for its rarest stratum.
+    by_size = np.argsort(np.bincount(strata), kind="stable")
+    rarest = np.full(unit.max() + 1, len(by_size))
+    np.minimum.at(rarest, unit, np.argsort(by_size)[strata])
+    order = rng.permutation(len(rarest))
+    order = order[np.argsort(by_size[rarest[order]], kind="stable")]
+    steps = np.floor(fraction * (np.arange(len(order) + 1) + part) + 0.5)
+    is_held = np.isin(unit, order[np.diff(steps) > 0]) & ~must_train(strata, units)
+    for stratum in np.setdiff1d(strata, strata[~is_held]):
+        is_held &= unit != unit[np.argmax(strata == stratum)]
+    if not is_held.any():
+        what = "samples" if units is None else "groups"
         raise ValueError(
-            f"validation_fraction={fraction} leaves none of the {len(strata)} samples "
-            "for validation. Raise it, or pass more samples."
+            f"validation_fraction={fraction} leaves none of the {len(order)} {what} "
+            f"for validation. Raise it, or pass more {what}."
         )
-    return np.sort(order[~chosen]), np.sort(order[chosen])
+    return np.flatnonzero(~is_held), np.flatnonzero(is_held)

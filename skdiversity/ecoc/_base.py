@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.samples import Samples
 from .._losses.replay import RESPONSES
 from .._utils.fitting import MAX_SEED, check_input_features
 from .._utils.persistence import Versioned
-from .._utils.splitting import independent_units
 from .._utils.validation import Array, check_choice
 from ..members import MemberOutputs
 from ..members._combining_rules import Decoding
@@ -53,17 +53,15 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
 
     def _learn_decoder(
         self,
-        X: Any,
-        indices: Array,
-        weight: Array | None,
-        groups: Array | None,
+        samples: Samples,
         rng: np.random.RandomState,
         class_weight: Array | None,
     ) -> None:
         """Fit the "auto" decoder, after the dichotomizers, if there is enough to learn.
 
-        `class_weight` has the learner's weight for each class. With None they are not
-        known, so only the temperatures are fitted, and no label changes.
+        The y of `samples` holds class indices. `class_weight` has the learner's weight
+        for each class. With None they are not known, so only the temperatures are
+        fitted, and no label changes.
         """
         if self.decoder != "auto" or len(self.classes_) == 2:
             return
@@ -73,8 +71,9 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
             decoder="likelihood",
             random_state=rng.randint(MAX_SEED),
         )
-        units = independent_units(X, indices, groups)
-        found = held_out_bits(model, X, self.classes_[indices], weight, units, rng)
+        indices, weight = samples.y, samples.weight
+        units = np.arange(len(samples)) if samples.units is None else samples.units
+        found = held_out_bits(model, samples, self.classes_, rng)
         if found is None:
             return
         rows, outputs = found

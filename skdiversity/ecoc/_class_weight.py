@@ -47,7 +47,11 @@ def weights_of_classes(estimator: Any, classes: Array, counts: Array) -> Array |
 def _converted(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
     """A parameter's value with each class_weight converted, also in a search's grid."""
     name = name.rpartition("__")[2]
-    if name not in ("class_weight", "param_grid", "param_distributions"):
+    if value is None or name not in (
+        "class_weight",
+        "param_grid",
+        "param_distributions",
+    ):
         return value
     if isinstance(value, list | tuple):
         return [_converted(name, item, convert) for item in value]

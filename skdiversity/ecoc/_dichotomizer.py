@@ -7,9 +7,11 @@ from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 
-from .._utils.metadata import declines, fit_weighted
+from .._data.samples import Samples
+from .._utils.metadata import declines
 from .._utils.splitting import take_rows, take_samples
 from .._utils.validation import Array
+from ..members._fit_cache import fit_model
 from ._base import FLOOR
 from ._class_weight import ClassWeights, last_step, learner_in
 
@@ -42,14 +44,14 @@ def fit_column(
     counts = np.bincount(indices, own_weight, len(classes))
     factors = ClassWeights(classes, sides, counts).move(model)
     if factors is None:
-        return fit_weighted(model, X, bits, weight)
+        return fit_model(model, Samples(X, bits, weight))[0]
     # Class weights are the last step's own setting, whatever the steps have requested.
     if unweighted:
         with config_context(enable_metadata_routing=True):
             last.set_fit_request(sample_weight=True)
     weight = factors[indices] * (1 if own_weight is None else own_weight)
     with config_context(enable_metadata_routing=False):
-        return fit_weighted(model, X, bits, weight)
+        return fit_model(model, Samples(X, bits, weight))[0]
 
 
 def has_threshold(estimator: Any) -> bool:

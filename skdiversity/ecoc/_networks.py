@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from .._data.samples import Samples
 from .._data.truth import read_groups
 from .._network import ACTIVATIONS, Settings, Stack, train
 from .._utils.fitting import (
@@ -147,7 +148,7 @@ class _ECOCNetwork(BaseECOC):
     ) -> _Self:
         """Train in float32 on dense or sparse X, and fit the decoder.
 
-        The samples that are held out for the decoder keep `groups` together.
+        The samples that are held out keep `groups` together, or else copies of a row.
         """
         settings = Settings(**{f.name: getattr(self, f.name) for f in fields(Settings)})
         hidden = check_integer("hidden_units", self.hidden_units, 1)
@@ -160,8 +161,8 @@ class _ECOCNetwork(BaseECOC):
         self.classes_, indices = find_classes(read_target(X, y))
         weight = check_weights(sample_weight, len(indices))
         groups = read_groups(groups, len(indices))
-        all_rows = X, indices, weight, groups
-        weight, X, indices = drop_weightless(weight, X, indices)
+        all_rows = Samples(X, indices, weight, groups).with_copies(any_y=True)
+        weight, X, indices, units = drop_weightless(weight, X, indices, all_rows.units)
         self._scaler = Scaler.fit(X, weight) if self.scale else None
 
         rng = check_random_state(self.random_state)
@@ -174,12 +175,12 @@ class _ECOCNetwork(BaseECOC):
             )
         n_bits = self.code_book_.shape[1]
         size, n_outputs = (n_bits, 1) if self._is_parallel else (1, n_bits)
-        units = X.shape[1], hidden, n_outputs
-        stack = Stack.random(size, units, rng, activation=self.activation)
+        layers = X.shape[1], hidden, n_outputs
+        stack = Stack.random(size, layers, rng, activation=self.activation)
         targets = (self.code_book_ > 0).T[:, indices].reshape(size, n_outputs, -1)
         split = None
         if self.early_stopping:
-            split = hold_out(indices, self.validation_fraction, rng)
+            split = hold_out(indices, self.validation_fraction, rng, units)
         result = train(
             stack,
             self._scaled(X),
@@ -200,7 +201,7 @@ class _ECOCNetwork(BaseECOC):
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        self._learn_decoder(*all_rows, rng, np.ones(len(self.classes_)))
+        self._learn_decoder(all_rows, rng, np.ones(len(self.classes_)))
         return self
 
     def _scaled(self, X: Any) -> Any:

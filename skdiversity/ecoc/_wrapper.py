@@ -11,6 +11,7 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
+from .._data.samples import Samples
 from .._data.truth import read_groups
 from .._utils.fitting import (
     MAX_SEED,
@@ -129,7 +130,9 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
         if not has_threshold(self.estimator):
             counts = np.bincount(indices, weight)
             class_weight = weights_of_classes(self.estimator, self.classes_, counts)
-            self._learn_decoder(X, indices, weight, groups, rng, class_weight)
+            # Split from its twin with another label, a row would teach a confusion.
+            samples = Samples(X, indices, weight, groups).with_copies(any_y=True)
+            self._learn_decoder(samples, rng, class_weight)
         return self
 
     def _inputs(self, X: Any) -> Iterator[tuple[Any, Any]]:

@@ -39,9 +39,13 @@ def over_folds(
 
 
 def combiner_responses(
-    combiner: Any, table: Predictions, classes: Array | None
+    combiner: Any, table: Predictions, classes: Array | None, is_shifted: bool = False
 ) -> Responses:
-    """What a fitted blender or panel says, with a column for each of these classes."""
+    """What a fitted blender or panel says, with a column for each of these classes.
+
+    `is_shifted` says that its labels are not the most probable classes, whatever its
+    arguments are.
+    """
     if classes is None:
         return {"predict": combiner.predict(table)}
     if table.answer_kind == "open":
@@ -54,7 +58,7 @@ def combiner_responses(
     scoring, tied = Scoring.of(combiner.scoring, classes), top_classes(proba)
     if (
         combiner.threshold is not None
-        or table.decision_shares is not None
+        or is_shifted
         or (combiner.strategy == "blend" and scoring.shifts_decision)
     ):
         tied = combiner.predict(table)[:, None] == classes

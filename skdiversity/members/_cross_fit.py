@@ -16,9 +16,15 @@ from sklearn.utils.parallel import delayed
 from .._data.samples import Samples
 from .._utils.fitting import MAX_SEED, clone_model, seeded
 from .._utils.parallel import run_jobs
-from .._utils.splitting import Splits, make_splits, tested_rows
+from .._utils.splitting import (
+    Splits,
+    in_time_order,
+    is_number_of_folds,
+    make_splits,
+    tested_rows,
+)
 from .._utils.validation import Array, prefix_errors
-from ._fit_cache import FitsMembers, read_memory
+from ._fit_cache import FitCache, FitsMembers
 from ._join_folds import join_folds
 from ._labels_and_scores import ask_model
 from ._libraries.ensembles import STACKING, VOTING, separate_members, with_vote
@@ -70,7 +76,7 @@ class CrossFit:
     seed: int | None = None
     n_jobs: int | None = None
     verbose: bool = False
-    memory: Any = None
+    memory: FitCache | None = None
     #: What it means where a member answers NaN or None.
     missing: str = "raise"
     pre_dispatch: int | str = "2*n_jobs"
@@ -89,12 +95,18 @@ class CrossFit:
             random_state = int(
                 random_state if isinstance(random_state, Integral) else drawn
             )
-        return cls(samples, seed=random_state, memory=read_memory(memory), **options)
+        return cls(samples, seed=random_state, memory=FitCache.of(memory), **options)
 
     def split(self, cv: Any, classify: bool, shuffle: Any = None) -> "CrossFit":
-        """A copy with the splits of `cv`, stratified if it is to `classify`."""
-        X, y, groups = self.samples.X, self.samples.y, self.samples.groups
-        return replace(self, splits=make_splits(cv, X, y, groups, classify, shuffle))
+        """A copy with the splits of `cv`, stratified if it is to `classify`.
+
+        A number of folds keeps the groups together, or else the copies of a row.
+        """
+        samples = self.samples.with_copies() if is_number_of_folds(cv) else self.samples
+        X, y, groups = samples.X, samples.y, samples.groups
+        splits = make_splits(cv, X, y, groups, classify, shuffle, samples.copies)
+        samples = replace(samples, is_in_time_order=in_time_order(splits))
+        return replace(self, samples=samples, splits=splits)
 
     def seeded(self, name: str, model: Any) -> Any:
         """A clone in which each missing seed follows from `seed` and a member's name.
@@ -125,6 +137,8 @@ class CrossFit:
     ) -> list[list[Fit]]:
         """Fit each model on each split, and `read` it there; a list for each model."""
         jobs = []
+        if self.memory is not None:
+            self.memory.warn_of_own_code(models)
         for name, model in models:
             each = (
                 model
@@ -154,6 +168,8 @@ class CrossFit:
         """Each model fitted on all rows that have a target, with its seconds."""
         rows = self.samples.with_truth(np.arange(len(self.samples)))
         samples = self.samples.take(rows)
+        if self.memory is not None:
+            self.memory.warn_of_own_code(models)
         jobs = [
             delayed(_fit_naming)(
                 name, self.seeded(name, model), samples, fit, self.memory

@@ -125,7 +125,6 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
             outputs = ask_model(self.estimator, X, None, list(TASKS), "raise", oob)
             return self._filled(self._columns(self._chosen(outputs)), X)
         samples = Samples.read(X, y, sample_weight, groups)
-        samples = samples.keeping_copies_together(None if is_frozen else self.cv)
         outputs = self._unseen(CrossFit(samples, n_jobs=self.n_jobs), is_frozen)
         columns, rows = self._columns(self._chosen(outputs)), outputs.table.rows
         if outputs.classes is not None:

@@ -30,7 +30,7 @@ from .._utils.fitting import clone_model, inherit_tags
 from .._utils.metadata import is_search
 from .._utils.validation import Array
 from ._combining_rules import flat, same_numbers
-from ._fit_cache import FitsMembers
+from ._fit_cache import FitCache, FitsMembers
 from ._libraries.ensembles import (
     BAGGING,
     FORESTS,
@@ -342,7 +342,9 @@ class MembersAlone(FitsMembers, BaseEstimator):
                 target = encode(target, member.labels).astype(np.intp)
             samples = Samples(X, target, sample_weight, groups)
             self.members_.append(
-                fit_member(member.name, member.model, samples, self.memory)[0]
+                fit_member(
+                    member.name, member.model, samples, FitCache.of(self.memory)
+                )[0]
             )
         return self
 

@@ -16,9 +16,10 @@ from sklearn.utils import check_consistent_length, check_random_state
 from .._data.samples import Samples
 from .._losses.centroids import ArithmeticMean, Centroid, GeometricMean, PluralityVote
 from .._utils.arrays import as_array, family
+from .._utils.copies import find_copies
 from .._utils.fitting import MAX_SEED, clone_model, find_classes, seeded
 from .._utils.persistence import Versioned
-from .._utils.splitting import hold_out
+from .._utils.splitting import hold_out, take_rows
 from .._utils.validation import Array, check_choice, check_integer, check_real
 from ..members import MemberOutputs
 from ..members._cross_fit import CrossFit, Fold
@@ -209,7 +210,7 @@ def bias_variance_diversity(
     if y.shape[1:] not in ((), (1,)):
         raise ValueError(f"y must be one target, got shape {y.shape}. Pass one column.")
     y = y.ravel()
-    classes, strata = None, np.zeros(len(y))
+    classes, strata = None, np.zeros(len(y), np.intp)
     if classifies(model):
         classes, strata = find_classes(y)
     elif family(y) != "numbers":
@@ -222,9 +223,15 @@ def bias_variance_diversity(
         )
 
     rng = check_random_state(random_state)
-    rest, test = hold_out(strata, test_size, rng)
+    copies = find_copies(X, y)
+    rest, test = hold_out(strata, test_size, rng, copies)
     splits = [
-        (rest[hold_out(strata[rest], 1 - subsample, rng)[0]], test)
+        (
+            rest[
+                hold_out(strata[rest], 1 - subsample, rng, take_rows(copies, rest))[0]
+            ],
+            test,
+        )
         for _ in range(n_rounds)
     ]
     # With a fixed seed, a member's own randomness would pass for bias.

@@ -99,7 +99,7 @@ def test_a_search_or_bagging_gets_the_weights_of_the_classes(wrap):
     found = ECOCClassifier(wrap(logistic({"b": 9})), random_state=0).fit(X, Y)
     expected = ECOCClassifier(wrap(logistic()), random_state=0)
     expected.fit(X, Y, sample_weight=compute_sample_weight({"b": 9}, Y))
-    assert_allclose(found.predict_proba(X), expected.predict_proba(X), atol=0.06)
+    assert np.abs(found.predict_proba(X) - expected.predict_proba(X)).mean() < 0.01
 
 
 def test_class_weights_that_cannot_reach_the_classes_are_refused():

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdiversity import ProbabilityBlender, RegressionBlender
 from skdiversity._losses.loss import Loss
-from skdiversity._losses.recognition import scoring_to_fit
+from skdiversity._losses.scoring import Scoring
 
 
 def witnesses(n, skills=(0.9, 0.6, 0.3), prior=(0.5, 0.5), seed=0):
@@ -376,7 +376,7 @@ def test_rare_classes_are_found_under_a_macro_score():
         ("f1_micro", 3, "error"),
         ("recall_macro", 12, "balanced error"),
         ("f1", 2, "f1 of the last"),
-        (make_scorer(metrics.f1_score, pos_label=0), 2, "f1 of the first"),
+        (make_scorer(metrics.f1_score, pos_label=0), 2, None),
         ("f1_macro", 2, "macro f1"),
         ("f1_weighted", 4, "weighted f1"),
         ("matthews_corrcoef", 3, "matthews"),
@@ -388,8 +388,8 @@ def test_rare_classes_are_found_under_a_macro_score():
         (make_scorer(metrics.fbeta_score, beta=1.1), 2, None),
     ],
 )
-def test_a_recognised_score_has_the_scorers_value(scoring, k, loss):
-    known = scoring_to_fit(scoring, np.arange(k), np.arange(k))
+def test_the_loss_to_fit_by_has_the_scorers_value(scoring, k, loss):
+    known = Scoring.of(scoring, np.arange(k))
     assert known.fit_by == loss
     X, y, _ = witnesses(300, prior=softmax(np.arange(k) / k))
     weight, member = (
@@ -414,15 +414,17 @@ def test_a_balanced_log_loss_gets_balanced_probabilities():
         assert np.abs(proba - expected).mean() < 0.03
 
 
-def test_a_loss_is_known_under_any_name():
+def test_an_own_scorer_does_as_well_as_its_name():
     X, y = gauges(200)
     for name, function in [
         ("r2", metrics.root_mean_squared_error),
         ("d2_absolute_error_score", metrics.mean_absolute_error),
     ]:
         own = RegressionBlender(scoring=lambda m, X, y, f=function: -f(y, m.predict(X)))
-        expected = RegressionBlender(scoring=name).fit(X, y).weights_
-        assert_array_equal(own.fit(X, y).weights_, expected)
+        expected = function(y, RegressionBlender(scoring=name).fit(X, y).predict(X))
+        assert function(y, own.fit(X, y).predict(X)) == pytest.approx(
+            expected, rel=0.02
+        )
 
 
 @pytest.mark.parametrize("level", [0.1, 0.5, 0.9])

@@ -7,7 +7,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import AdaBoostClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -31,11 +31,11 @@ def changed(model, X):
     return model.predict(X) != model.estimator_.predict(X)
 
 
-@pytest.mark.parametrize("cv", [5, KFold(5, shuffle=True, random_state=0)])
-def test_repeated_rows(cv):
+@pytest.mark.parametrize("n_copies", [5, 21])
+def test_repeated_rows(n_copies):
     X, y = data(0)
-    model = EarlyExitClassifier(VOTE, cv=cv, random_state=0)
-    model.fit(np.tile(X[:400], (5, 1)), np.tile(y[:400], 5))
+    model = EarlyExitClassifier(VOTE, random_state=0)
+    model.fit(np.tile(X[:400], (n_copies, 1)), np.tile(y[:400], n_copies))
     assert changed(model, X[400:]).mean() < 0.02
     assert model.members_asked(X[400:]).mean() < 4.5
 

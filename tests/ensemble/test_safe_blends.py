@@ -279,10 +279,12 @@ def test_copies_of_a_row_share_a_fold_in_the_blend_and_the_report():
     assert coarse.to_dict()["n_groups"] is None
 
 
-def test_in_time_order_the_best_member_has_half_of_the_weight():
+def test_in_time_order_only_the_search_gives_its_best_half_of_the_weight():
     X = np.random.default_rng(0).normal(size=(400, 1))
     members = {f"{k}": ExtraTreeRegressor(random_state=k) for k in range(5)}
     X = X + np.random.default_rng(1).normal(0, 0.3, size=(400, 4))
+    grid, y = {"random_state": range(5)}, X.sum(axis=1)
     for cv, is_halved in (5, False), (TimeSeriesSplit(), True):
-        blend = BlendedRegressor(members, cv=cv).fit(X, X.sum(axis=1))
-        assert (blend.weights_.max() > 0.5) == is_halved
+        assert BlendedRegressor(members, cv=cv).fit(X, y).weights_.max() < 0.5
+        search = BlendedSearchCV(ExtraTreeRegressor(), grid, cv=cv).fit(X, y)
+        assert (0.5 < search.weights_.max() < 1) == is_halved

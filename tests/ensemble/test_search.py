@@ -90,14 +90,6 @@ def refit_by_hand(search, X, y):
         ),
         BlendedSearchCV(Ridge(), {"alpha": [0.1, 1]}, cv=2),
     ],
-    expected_failed_checks=lambda search: dict.fromkeys(
-        [
-            f"check_sample_weight_equivalence_on_{kind}_data"
-            for kind in ("dense", "sparse")
-            if hasattr(search, "predict_proba")
-        ],
-        "a blend takes only the ratios of weights, so a repeated row counts for more",
-    ),
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 @pytest.mark.filterwarnings("ignore::UserWarning")  # of fits that fail on purpose
@@ -380,14 +372,17 @@ def test_a_class_that_a_fold_lacks():
 
 
 def test_the_report_reads_the_blend_and_its_table():
-    search = BlendedSearchCV(TREE, GRID, cv=2).fit(X[::2], LABELS[::2])
+    search = BlendedSearchCV(TREE, GRID, cv=2, scoring="neg_log_loss").fit(
+        X[::2], LABELS[::2]
+    )
     outputs = member_outputs(search, X[1::2], LABELS[1::2])
     assert outputs.names == [f"candidate_{i}" for i in np.flatnonzero(search.support_)]
     assert_array_equal(outputs.combine(), search.predict(X[1::2]))
     quick = {"remedies": False, "method": "plugin", "n_permutations": 19}
     findings = diversity_report(search, X[1::2], LABELS[1::2], **quick).to_dict()
     assert_allclose(
-        findings["ensemble"]["loss"]["value"], 1 - search.score(X[1::2], LABELS[1::2])
+        findings["ensemble"]["loss"]["value"],
+        np.mean(search.predict(X[1::2]) != LABELS[1::2]),
     )
     report = DiversityReport.from_predictions(
         LABELS[::2], search.oof_predictions_, **quick

@@ -29,7 +29,7 @@ from skdiversity.inspection._report.findings.new_members import (
     members_to_blend,
     try_new_members,
 )
-from skdiversity.inspection._report.findings.remedy_folds import RemedyFolds
+from skdiversity.inspection._report.findings.remedy_folds import BlendForm, RemedyFolds
 from skdiversity.inspection._report.findings.types import Candidates, Options
 from skdiversity.inspection._report.render.code import new_member_code
 from skdiversity.members._subsets import of_model
@@ -54,7 +54,8 @@ def measure(model, candidates, y, scoring, splits=SPLITS, today=None, **data):
     loss = Loss.of(scoring, outputs.target, table.weight, table.groups)
     losses = MemberLosses(outputs, loss, np.zeros(table.y_pred.shape))
     losses.today = today or of_model(outputs)
-    folds = RemedyFolds(losses, SPLITS, np.random.RandomState(0))
+    form = BlendForm(table.groups, False, False, False)
+    folds = RemedyFolds(losses, SPLITS, np.random.RandomState(0), form)
     members = members_to_blend(outputs, model)
     return try_new_members(members, tried.tables, folds), tried.failed
 

@@ -1,11 +1,15 @@
 """With ``memory``, each member is fitted once on each fold, and never served stale."""
 
+import subprocess
+import sys
 from collections import Counter
+from functools import wraps
+from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.datasets import make_classification
 from sklearn.ensemble import VotingClassifier
 from sklearn.pipeline import make_pipeline
@@ -19,31 +23,30 @@ from skdiversity import (
     EarlyExitClassifier,
     diversity_report,
 )
+from skdiversity._utils import fingerprints
 
 X, y = make_classification(1500, 8, n_informative=3, class_sep=2, random_state=0)
 FITS, LIMIT = Counter(), [np.inf]
 
 
-class Counted(ClassifierMixin, BaseEstimator):
-    def __init__(self, depth=2, random_state=None):
-        self.depth = depth
-        self.random_state = random_state
+def tree(depth, random_state=None):
+    return DecisionTreeClassifier(
+        max_depth=depth, max_features=3, random_state=random_state
+    )
 
-    def fit(self, X, y, sample_weight=None):
+
+@pytest.fixture(autouse=True)
+def count_fits(monkeypatch):
+    original = DecisionTreeClassifier.fit
+
+    @wraps(original)
+    def fit(self, *args, **kwargs):
         if FITS.total() >= LIMIT[0]:
             raise KeyboardInterrupt
-        FITS[self.depth] += 1
-        self.tree_of_ = DecisionTreeClassifier(
-            max_depth=self.depth, max_features=3, random_state=self.random_state
-        ).fit(X, y, sample_weight)
-        self.classes_ = self.tree_of_.classes_
-        return self
+        FITS[self.max_depth] += 1
+        return original(self, *args, **kwargs)
 
-    def predict_proba(self, X):
-        return self.tree_of_.predict_proba(X)
-
-    def predict(self, X):
-        return self.tree_of_.predict(X)
+    monkeypatch.setattr(DecisionTreeClassifier, "fit", fit)
 
 
 def fits_of(call):
@@ -53,7 +56,7 @@ def fits_of(call):
 
 
 def pairs(*depths):
-    return [(f"depth{depth}", Counted(depth)) for depth in depths]
+    return [(f"depth{depth}", tree(depth)) for depth in depths]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +76,9 @@ def test_the_report_its_blend_and_early_exit_share_their_fits(make, tmp_path):
 
     refits = fits_of(lambda: exec(code, scope))
     blend = scope["better"]
-    assert refits == {member.depth: 1 for member in blend.named_estimators_.values()}
+    assert refits == {
+        member.max_depth: 1 for member in blend.named_estimators_.values()
+    }
     assert fits_of(lambda: EarlyExitClassifier(blend, cv=3).fit(X, y)) == {}
     larger = make(pairs(7, 30, 6, 1))
     assert fits_of(lambda: diversity_report(larger, X, y, **options)) == {7: 3}
@@ -96,22 +101,97 @@ def test_nothing_that_changed_is_served(tmp_path):
     for data in (changed, y, ones), (X, y, np.r_[ones[1:], 2]):
         assert fits_of(lambda data=data: blend(tmp_path, data=data)) == {2: 3, 5: 3}
     assert fits_of(lambda: blend(tmp_path, None, (X, y, ones), 1)) == {2: 4, 5: 4}
-    deeper = [("depth2", Counted(3)), *pairs(5)]
+    deeper = [("depth2", tree(3)), *pairs(5)]
     assert fits_of(lambda: blend(tmp_path, deeper, (X, y, ones))) == {3: 4}
 
 
-def shift(X):
-    return X + 1
+def test_equal_frames_have_equal_keys(tmp_path):
+    frame = pd.DataFrame(dict(enumerate(X.T))).rename(columns=str)
+    frame["more"] = np.arange(len(y))
+    assert fits_of(lambda: blend(tmp_path, data=(frame, y))) == {2: 4, 5: 4}
+    assert fits_of(lambda: blend(tmp_path, data=(frame.copy(), pd.Series(y)))) == {}
+    renamed = frame.rename(columns={"more": "less"})
+    assert fits_of(lambda: blend(tmp_path, data=(renamed, y))) == {2: 4, 5: 4}
 
 
-def test_an_edited_function_is_not_served_and_a_lambda_is_fitted(tmp_path, monkeypatch):
+def test_an_installed_function_is_kept_and_a_lambda_is_named_once(tmp_path):
     def count(function):
-        step = make_pipeline(FunctionTransformer(function), Counted(2))
+        step = make_pipeline(FunctionTransformer(function), tree(2))
         return fits_of(lambda: blend(tmp_path, [("step", step), *pairs(5)]))
 
-    assert [count(shift), count(shift)] == [{2: 4, 5: 4}, {}]
-    monkeypatch.setattr(shift, "__code__", (lambda X: X + 2).__code__)
-    assert count(shift) == count(lambda X: X) == count(lambda X: X) == {2: 4}
+    assert [count(np.abs), count(np.abs), count(np.sin)] == [{2: 4, 5: 4}, {}, {2: 4}]
+    for _ in range(2):
+        with pytest.warns(
+            UserWarning, match="does not keep the fits of 'step':"
+        ) as said:
+            assert count(lambda X: X) == {2: 4}
+        assert len(said) == 1
+
+
+USER_CODE = """
+from functools import partial
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import FunctionTransformer
+
+def helper(X, unused=None):
+    return X[:, [{column}]]
+
+def calls_helper(X):
+    return helper(X)
+
+class Step(TransformerMixin, BaseEstimator):
+    column = {column}
+
+    def fit(self, X, y):
+        return self
+
+    def transform(self, X):
+        return X[:, [self.column]]
+
+STEPS = [
+    Step(),
+    FunctionTransformer(calls_helper),
+    FunctionTransformer(partial(helper, unused=1)),
+]
+"""
+SCRIPT = """
+import warnings
+import numpy as np
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from skdiversity import BlendedSearchCV
+warnings.simplefilter("ignore")
+X = np.random.default_rng(0).normal(size=(100, 2))
+for step in STEPS:
+    grid = {"ridge__alpha": [1, 2]}
+    search = BlendedSearchCV(make_pipeline(step, Ridge()), grid, memory="cache")
+    print(round(search.fit(X, X[:, 1]).score(X, X[:, 1])))
+"""
+
+
+@pytest.mark.parametrize("place", ["script", "module"])
+def test_edited_code_is_never_served_an_old_fit(place, tmp_path):
+    for column, score in (0, "0"), (1, "1"):
+        code = USER_CODE.format(column=column)
+        (tmp_path / "steps.py").write_text(code)
+        start = code if place == "script" else "from steps import STEPS"
+        (tmp_path / "script.py").write_text(start + SCRIPT)
+        command = [sys.executable, "-B", "script.py"]
+        printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+        assert printed.split() == [score] * 3
+
+
+def test_an_installed_package_is_known_by_its_record(tmp_path, monkeypatch):
+    (tmp_path / "installed.py").write_text("def double(X):\n    return 2 * X\n")
+    (record := tmp_path / "installed-1.0.dist-info" / "RECORD").parent.mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "installed", import_module("installed"))
+    versions = []
+    for line in "installed.py,sha256=a,1", "installed.py,sha256=b,1", "editable.pth,,":
+        record.write_text(line)
+        fingerprints._record_hash.cache_clear()
+        versions.append(fingerprints.code_version(sys.modules["installed"].double))
+    assert None is not versions[0] != versions[1] is not None is versions[2]
 
 
 def test_an_interrupted_run_keeps_its_finished_fits(tmp_path):
@@ -127,8 +207,8 @@ def test_an_interrupted_run_keeps_its_finished_fits(tmp_path):
 
 def test_a_wider_grid_fits_only_its_new_settings(tmp_path):
     def search(depths):
-        grid = {"depth": depths}
-        return BlendedSearchCV(Counted(2, 0), grid, cv=3, memory=tmp_path).fit(X, y)
+        grid = {"max_depth": depths}
+        return BlendedSearchCV(tree(2, 0), grid, cv=3, memory=tmp_path).fit(X, y)
 
     search([2, 5])
     fits = fits_of(lambda: search([7, 5, 2]))

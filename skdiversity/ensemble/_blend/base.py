@@ -12,11 +12,12 @@ from ..._data.drift import Profile
 from ..._data.names import check_distinct
 from ..._data.predictions import Predictions
 from ..._losses.loss import Loss
-from ..._losses.recognition import scoring_to_fit
+from ..._losses.scoring import Scoring
 from ..._utils.fitting import all_or_nothing
 from ..._utils.validation import Array, check_limit
 from .._budget import Budget
 from .._combiner import TableCombiner
+from .options import BlendContext, Constraints, check_convex, is_auto
 from .safety import is_in_order
 from .solver import Quadratic
 from .view import BlockView
@@ -48,6 +49,9 @@ class Blender(TableCombiner):
     scoring: Any
     strategy: str
     max_members: int | None
+    convex: Any
+    #: `BlendPlan` sets it for one fit.
+    _context = BlendContext()
 
     def _targets(self, table: Predictions) -> tuple[Array, Array | None]:
         """y as numbers or as positions among the classes, and those classes."""
@@ -113,11 +117,13 @@ class Blender(TableCombiner):
                 fitted.weights_ = np.zeros(size)
                 fitted.weights_[members] = rule.weights
                 fitted._finish(view.keep(members, stand_in), loss)
+                fitted.__dict__.pop("_context", None)
             path.append(done[key])
         return path
 
     def _prepare(self, table: Predictions) -> tuple[BlockView, Loss]:
         """The rows that can teach the blend, and the loss on them."""
+        check_convex(self.convex)
         check_distinct(self._layout.keys or (), "X has several columns")
         cure = "Pass fewer, such as the best ones, or means of similar ones."
         check_limit("The number of members", len(table.names), MAX_BLENDED, cure)
@@ -130,11 +136,26 @@ class Blender(TableCombiner):
         view = BlockView(table, np.arange(len(table.names)))
         self._fallback = self._baseline(view.for_fitting(y, None))
         view = BlockView.of(table, self._fallback).for_fitting(y, table.groups)
-        if self.strategy == "blend" and not table.is_ordered and is_in_order(view):
-            view = replace(view, table=table.in_order())
-        scoring = scoring_to_fit(self.scoring, classes, y)
+        view = replace(view, constraints=self._constraints(table))
+        self.convex_ = view.constraints.is_convex
+        scoring = Scoring.of(self.scoring, classes).check()
         return view, Loss.of(
             scoring, y if classes is None else classes[y], table.weight
+        )
+
+    def _constraints(self, table: Predictions) -> Constraints:
+        if self.strategy != "blend":
+            return Constraints(is_convex=True)
+        if not self.convex:
+            return Constraints()
+        is_ordered = self._context.is_ordered
+        is_ordered = is_in_order(table) if is_ordered is None else is_ordered
+        return Constraints(
+            is_convex=is_ordered or not is_auto(self.convex),
+            may_correct=is_ordered and is_auto(self.convex),
+            is_ordered=is_ordered,
+            is_in_time=self._context.is_in_time,
+            leans_to_best=is_ordered and self._context.leans_to_best,
         )
 
     def _averages(
@@ -207,7 +228,7 @@ class Blender(TableCombiner):
                 plans.append(blend(ranking[budget.additions([])[ranking]][:1])[0])
             else:
                 chosen = useful[quadratic.choose(among)]
-                if view.table.convex_only:  # that choice may count on negative weights
+                if self.convex_:  # that choice may count on negative weights
                     heaviest = whole.members[np.argsort(-whole.rule.weights)]
                     kept = _first_allowed(heaviest, budget)
                     chosen = kept if len(kept) else chosen

@@ -1,10 +1,8 @@
 """The score of a blend of models, on rows that neither its members nor it have seen."""
 
 import warnings
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from ..._data.predictions import Predictions
 from ..._losses.loss import Loss
@@ -13,7 +11,8 @@ from ..._losses.scoring import Scoring
 from ..._losses.targets import N_FOLDS
 from ..._utils.splitting import Splits, in_time_order
 from ..._utils.validation import Array
-from .._table_folds import combiner_responses, over_folds
+from .._table_folds import over_folds
+from .plan import BlendPlan
 
 #: With more splits, a blend is not fitted for each.
 _MOST_FITS = 10
@@ -44,7 +43,9 @@ def mean_score(scores: dict[int, float]) -> float:
     return float(np.mean(list(scores.values()))) if scores else np.nan
 
 
-def fold_scores(blend: Any, table: Predictions, splits: Splits) -> dict[int, float]:
+def fold_scores(
+    plan: BlendPlan, table: Predictions, splits: Splits
+) -> dict[int, float]:
     """The blend's score on each split, by its position; none if it cannot be scored.
 
     A split is left out if no tested row may teach its blend, as the first one in time.
@@ -55,14 +56,14 @@ def fold_scores(blend: Any, table: Predictions, splits: Splits) -> dict[int, flo
     tested = np.concatenate(tests)
     order = np.argsort(tested, kind="stable")
     fold = fold[order][np.isin(tested[order], table.rows)]
-    scoring, y = Scoring.of(blend.scoring, table.labels), table.targets()[:, 0]
+    scoring, y = Scoring.of(plan.combiner.scoring, table.labels), table.targets()[:, 0]
     loss = Loss.of(scoring, y, table.weight, table.groups)
     if not (blend_splits := _blend_splits(table, splits, fold, loss)):
         return {}
 
     def ask(train: Array, test: Array) -> list[Responses]:
-        fitted = clone(blend).fit(table.take(train), None)
-        return [combiner_responses(fitted, table.take(test), table.labels)]
+        fitted = plan.fit(table.take(train))
+        return [plan.responses(fitted, table.take(test), table.labels)]
 
     rows, (responses,) = over_folds(blend_splits, ask)
     scores = {}

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import (
     ClassifierMixin,
     RegressorMixin,
-    clone,
     is_classifier,
     is_regressor,
 )
@@ -20,16 +19,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..._data.names import check_distinct
 from ..._data.predictions import Predictions
 from ..._data.samples import Samples
-from ..._losses.recognition import scoring_to_fit
 from ..._losses.replay import RESPONSES
+from ..._losses.scoring import Scoring
 from ..._utils.fitting import (
     all_or_nothing,
     find_classes,
     inherit_tags,
 )
-from ..._utils.splitting import in_time_order, take_rows
+from ..._utils.splitting import take_rows
 from ..._utils.validation import Array, check_choice
-from ...members._cross_fit import CrossFit
+from ...members._cross_fit import CrossFit, Named
 from ...members._discovery import member_outputs
 from ...members._fit_cache import FitsMembers
 from ...members._labels_and_scores import pool_with
@@ -53,18 +52,18 @@ from ...members._table_to_blend import (
 from .._budget import check_budget
 from .._combiner import STRATEGIES
 from .._decision import check_threshold
-from .._panel import PanelCombiner
 from .blend_score import fold_scores, mean_score
-from .blenders import ProbabilityBlender, RegressionBlender, check_numbers
+from .blenders import check_numbers
 from .members import (
     SomeMembers,
     by_member,
     for_members,
-    keeping_decisions,
     outputs_of_ensemble,
     table_of_models,
     with_all_classes,
 )
+from .options import check_convex, is_auto
+from .plan import BlendPlan
 
 _Self = TypeVar("_Self", bound="_Blended")
 
@@ -81,6 +80,7 @@ class _Blended(FitsMembers, NamedMembers):
     random_state: Any
     n_jobs: int | None
     missing: str
+    convex: Any
     verbose: bool
     threshold: float | None
 
@@ -123,16 +123,15 @@ class _Blended(FitsMembers, NamedMembers):
         check_choice("strategy", self.strategy, STRATEGIES)
         check_choice("response", self.response, ("auto", *RESPONSES))
         classes = find_classes(samples.y)[0] if is_classifier(self) else None
-        scoring_to_fit(
-            self.scoring,
-            classes,
-            check_numbers(samples.y) if classes is None else samples.y,
-        )
+        Scoring.of(self.scoring, classes).check()
+        if classes is None:
+            check_numbers(samples.y)
+        check_convex(self.convex)
         check_threshold(self.threshold, 0 if classes is None else len(classes))
         validate_data(self, X, y, skip_check_array=True)
 
         cross = CrossFit.of(
-            samples.keeping_copies_together(self.cv),
+            samples,
             self.random_state,
             self.memory,
             n_jobs=self.n_jobs,
@@ -163,18 +162,10 @@ class _Blended(FitsMembers, NamedMembers):
         if classes is not None:
             table = with_all_classes(table, classes)
             self.classes_ = classes = table.labels
-        table = replace(table, convex_only=has_a_shape(models))
-        if len(cross.splits[0][0]) and in_time_order(cross.splits):
-            table = table.in_order()
-        blender = blender_for(table, **self._blend_params())
-        if classes is not None and favours_classes(models):
-            best = 0 if len(models) == 1 else _best_member(blender, table)
-            if favours_classes(models[best]):
-                # A member that predicts alone keeps its decisions, whatever chose it.
-                scoring = None if self.strategy == "best" else self.scoring
-                table = keeping_decisions(table, own_labels[:, best], scoring)
-        self.blender_ = blender.fit(table, None)
-        self.blend_score_ = mean_score(fold_scores(blender, table, cross.splits))
+        plan = self._plan(table, models, cross, own_labels)
+        self.blender_ = plan.fit(table)
+        self.convex_ = getattr(self.blender_, "convex_", False)
+        self.blend_score_ = mean_score(fold_scores(plan, table, cross.splits))
         self.oof_predictions_, self.oof_rows_ = by_member(table), table.rows
         self.member_names_, self.support_ = names, self.blender_.support_
         self.weights_ = getattr(self.blender_, "weights_", None)
@@ -192,10 +183,30 @@ class _Blended(FitsMembers, NamedMembers):
         self.named_estimators_ = {member.name: member.model for member in members}
         return self
 
-    def _blend_params(self) -> dict[str, Any]:
-        names = ("scoring", "strategy", "max_members", "costs", "budget")
-        params = {name: getattr(self, name) for name in names}
-        return params | ({"threshold": self.threshold} if is_classifier(self) else {})
+    def _plan(
+        self, table: Predictions, models: Named, cross: CrossFit, own_labels: Array
+    ) -> BlendPlan:
+        """The blend to fit. `own_labels` has each of the `models`' predictions."""
+        names = ["scoring", "strategy", "max_members", "costs", "budget"]
+        names += ["threshold"] * is_classifier(self)
+        plan = BlendPlan.of(
+            table,
+            in_time_order=cross.samples.is_in_time_order,
+            convex=True
+            if is_auto(self.convex) and has_a_shape(models)
+            else self.convex,
+            **{name: getattr(self, name) for name in names},
+        )
+        if table.labels is None or not favours_classes(models):
+            return plan
+        best = 0
+        if len(models) > 1:
+            best = int(plan.with_params(strategy="best").fit(table).support_.argmax())
+        if not favours_classes(models[best]):
+            return plan
+        # A member that predicts alone keeps its decisions, whatever chose it.
+        scoring = None if self.strategy == "best" else self.scoring
+        return plan.keeping_decisions(table, own_labels[:, best], scoring)
 
     def _table(self, X: Any) -> Predictions:
         """The answers of the members kept. The others are not asked."""
@@ -239,7 +250,8 @@ class BlendedClassifier(ClassifierMixin, _Blended):
     cv : int, splitter or iterable of splits, default=5
         The blend is learned on the rows that it tests, so ``TimeSeriesSplit`` never
         trains on the future. A number of folds is not shuffled, and keeps any
-        ``groups`` together. It is not used if everything is frozen.
+        ``groups`` together, or else the copies of a row. It is not used if everything
+        is frozen.
     response : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
         What to blend. With ``"auto"`` each member gives its probabilities, or else its
         margins, or else its label. Unlike kinds are blended as margins, and labels
@@ -251,6 +263,10 @@ class BlendedClassifier(ClassifierMixin, _Blended):
     missing : {"raise", "skip", "wrong"}, default="raise"
         With either of the last two, rows with a NaN or None in y are left out, and a
         member whose prediction is such a gap casts no vote.
+    convex : bool or "auto", default="auto"
+        Whether the blend is a weighted mean, as in the blender. ``"auto"`` is also True
+        where a member is monotone or predicts a quantile, and where `cv` goes forward
+        in time. It has no effect on a blend of labels.
     threshold : float, default=None
         For two classes, `predict` gives the second where its probability is at least
         this. Otherwise a `scoring` of labels decides, unless it is one like precision
@@ -272,6 +288,8 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         The blend.
     weights_ : ndarray of shape (n_members,) or None
         Those of the blend; None for a blend of labels.
+    convex_ : bool
+        Whether the blend was held to be a weighted mean.
     support_ : ndarray of shape (n_members,)
         A mask of the members kept.
     member_names_ : list of str
@@ -313,6 +331,7 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         costs: Any = None,
         budget: float | None = None,
         missing: str = "raise",
+        convex: bool | str = "auto",
         threshold: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -328,6 +347,7 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         self.costs = costs
         self.budget = budget
         self.missing = missing
+        self.convex = convex
         self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -360,7 +380,8 @@ class BlendedRegressor(RegressorMixin, _Blended):
     cv : int, splitter or iterable of splits, default=5
         The blend is learned on the rows that it tests, so ``TimeSeriesSplit`` never
         trains on the future. A number of folds is not shuffled, and keeps any
-        ``groups`` together. It is not used if everything is frozen.
+        ``groups`` together, or else the copies of a row. It is not used if everything
+        is frozen.
     strategy, max_members, costs, budget
         As in :class:`RegressionBlender`. Members that are not kept are neither
         refitted nor called. An ensemble that makes its own members, as a forest does,
@@ -368,6 +389,10 @@ class BlendedRegressor(RegressorMixin, _Blended):
     missing : {"raise", "skip", "wrong"}, default="raise"
         With either of the last two, rows with a NaN or None in y are left out, and a
         member whose prediction is such a gap casts no vote.
+    convex : bool or "auto", default="auto"
+        Whether the blend is a weighted mean, as in the blender. ``"auto"`` is also True
+        where a member is monotone or predicts a quantile, and where `cv` goes forward
+        in time. It has no effect on a blend of labels.
     random_state : int, RandomState or None, default=None
         If given, seeds each member that has no seed of its own, by its name.
     n_jobs : int, default=None
@@ -384,6 +409,8 @@ class BlendedRegressor(RegressorMixin, _Blended):
         The blend.
     weights_ : ndarray of shape (n_members,)
         Those of the blend.
+    convex_ : bool
+        Whether the blend was held to be a weighted mean.
     support_ : ndarray of shape (n_members,)
         A mask of the members kept.
     member_names_ : list of str
@@ -423,6 +450,7 @@ class BlendedRegressor(RegressorMixin, _Blended):
         costs: Any = None,
         budget: float | None = None,
         missing: str = "raise",
+        convex: bool | str = "auto",
         random_state: Any = None,
         n_jobs: int | None = None,
         memory: Any = None,
@@ -436,23 +464,8 @@ class BlendedRegressor(RegressorMixin, _Blended):
         self.costs = costs
         self.budget = budget
         self.missing = missing
+        self.convex = convex
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.memory = memory
         self.verbose = verbose
-
-
-def _best_member(blender: Any, table: Predictions) -> int:
-    alone = clone(blender).set_params(strategy="best").fit(table, None)
-    return int(alone.support_.argmax())
-
-
-def blender_for(table: Predictions, **params: Any) -> Any:
-    """The unfitted combiner for what a table holds."""
-    if table.task == "regression":
-        return RegressionBlender(**params)
-    if table.task == "labels":
-        labels = "open" if table.answer_kind == "open" else table.labels
-        return PanelCombiner(labels=labels, **params)
-    response = "predict_proba" if table.task == "probabilities" else "decision_function"
-    return ProbabilityBlender(labels=table.labels, response=response, **params)

@@ -49,10 +49,11 @@ class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
     Parameters
     ----------
     scoring : str or callable, default="neg_mean_squared_error"
-        What to be good at. Squared and absolute error have a fit each, under any name.
-        For another score, it picks among fits for squared, absolute, pinball, relative,
-        logarithmic, Poisson and gamma loss, the plain mean and the best member. If it
-        refuses negative predictions, the blend stays above a small positive floor.
+        What to be good at. The names for squared and absolute error have a fit each.
+        Any other name or scorer picks among fits for squared, absolute, pinball,
+        relative, logarithmic, Poisson and gamma loss, the plain mean and the best
+        member. If it refuses negative predictions, the blend stays above a small
+        positive floor.
     strategy : {"blend", "average", "best"}, default="blend"
         ``"average"`` is the plain mean, of the best members if not all may be kept.
         ``"best"`` is the one member that scores best, untouched.
@@ -66,6 +67,12 @@ class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
         With either of the last two, a NaN in X casts no vote: its weight goes to the
         members kept that answered, and if there is none the answer is the mean of y.
         Rows with no y are left out. A masked value always counts as such a hole.
+    convex : bool or "auto", default="auto"
+        With True the blend is a weighted mean: the weights are not negative and sum to
+        1, and there is no constant. That keeps monotone members monotone. With False
+        the weights are free, and the order of the rows does not matter. ``"auto"`` is
+        True where neighbouring rows have like errors, as in a sorted file or a time
+        series, but then still removes a bias that is steady across the rows.
 
     Attributes
     ----------
@@ -76,6 +83,8 @@ class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
         not show that a member is poor.
     intercept_ : float
         The constant term.
+    convex_ : bool
+        Whether the weights were held to be non-negative and to sum to 1.
     support_ : ndarray of shape (n_members,)
         A mask of the members kept. The others have no effect, and a frame to predict
         on need not have their columns.
@@ -95,11 +104,14 @@ class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
     fitted by iteratively reweighted least squares. Fewer members are chosen by forward
     selection with swaps, on the quadratic loss.
 
-    Three guards keep it from doing worse than its best member. Each member is clipped
-    to the distance from the best one that it kept on 99% of the rows of `fit`. A target
-    that lies over five times the 99% quantile of the residuals beyond the predictions
-    is cut back. Where neighbouring rows have like errors, as in a sorted file, the
-    weights are positive and sum to 1, the best member has half or more, and ``b`` is 0.
+    Each member is clipped to the distance from the best one that it kept on 99% of the
+    rows of `fit`. A target that lies over five times the 99% quantile of the residuals
+    beyond the predictions is cut back while the weights are chosen. If the members'
+    mean shows that such targets are a real tail, ``b`` restores the total of y. If y is
+    never negative, the blend is negative only where a member is.
+
+    On rows in order, ``b`` is multiplied by ``max(0, 1 - 9 e^2 / b^2)``, where ``e`` is
+    its standard error from five runs of consecutive rows.
 
     References
     ----------
@@ -127,6 +139,7 @@ class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
         costs: Any = None,
         budget: float | None = None,
         missing: str = "raise",
+        convex: bool | str = "auto",
     ) -> None:
         self.scoring = scoring
         self.strategy = strategy
@@ -134,6 +147,7 @@ class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
         self.costs = costs
         self.budget = budget
         self.missing = missing
+        self.convex = convex
 
     def _targets(self, table: Predictions) -> tuple[Array, None]:
         return check_numbers(table.targets()[:, 0]), None
@@ -198,6 +212,13 @@ class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
         members kept that answered, and if there is none the answer is the classes'
         shares in y. Rows with no y are left out. A masked value always counts as such
         a hole.
+    convex : bool or "auto", default="auto"
+        With True the blend is a weighted mean of the probabilities, which keeps
+        monotone members monotone. With False it is fully calibrated, and the order of
+        the rows does not matter. ``"auto"`` is True where neighbouring rows have like
+        errors, as in a sorted file or a time series, but may then still sharpen the
+        mean. Margins are always calibrated; True only keeps their weights from being
+        negative.
     threshold : float, default=None
         For two classes, `predict` gives the second where its probability is at least
         this. By default `scoring` decides.
@@ -216,6 +237,8 @@ class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
         From a frame's column names, by which columns are matched when predicting.
     classes_ : ndarray of shape (n_classes,)
         The sorted classes.
+    convex_ : bool
+        Whether the blend was held to be a weighted mean.
 
     Notes
     -----
@@ -231,11 +254,11 @@ class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
     moves from a default as far as the marginal likelihood supports. Past 100 members
     ``u`` is left out. Margins get only the second pool, with the margins in place of
     the logarithms. Fewer members are chosen by forward selection with swaps, on a
-    quadratic approximation of the loss.
+    quadratic approximation of the loss. A few dozen rows with hardly an error cannot
+    show how sure to be, so there the result is mixed with the members' plain mean.
 
-    Where neighbouring rows have like errors, as in a sorted file, a calibration would
-    learn the folds' bias. The blend is then the mean with the weights ``v``, of which
-    half is moved to the best member.
+    On rows in order a calibration would learn the folds' bias. The blend is then the
+    linear pool alone, with no ``a`` and with ``t >= 1``.
 
     References
     ----------
@@ -270,6 +293,7 @@ class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
         costs: Any = None,
         budget: float | None = None,
         missing: str = "raise",
+        convex: bool | str = "auto",
         threshold: float | None = None,
     ) -> None:
         self.scoring = scoring
@@ -281,6 +305,7 @@ class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
         self.costs = costs
         self.budget = budget
         self.missing = missing
+        self.convex = convex
         self.threshold = threshold
 
     @property
@@ -330,7 +355,7 @@ class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
         self._multipliers = np.ones(len(self.classes_))
         if self.threshold is not None:
             self._multipliers = np.array([self.threshold, 1 - self.threshold])
-        elif (shares := view.table.decision_shares) is not None:
+        elif (shares := self._context.decision_shares) is not None:
             proba = self._rule.apply(view)
             self._multipliers = multipliers_for_shares(proba, shares, view.weight)
         elif self.strategy == "blend" and loss.scoring.shifts_decision:

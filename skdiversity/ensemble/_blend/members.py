@@ -9,8 +9,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.predictions import Predictions
-from ..._losses.recognition import scoring_to_fit
-from ..._utils.arrays import encode
 from ..._utils.validation import Array
 from ...members._cross_fit import CrossFit, Named
 from ...members._discovery import member_outputs
@@ -18,7 +16,6 @@ from ...members._libraries.training_samples import was_trained_on
 from ...members._member import align
 from ...members._outputs import MemberOutputs, all_answers, masked, with_answers
 from ...members._unseen_outputs import unseen_outputs
-from .._decision import sets_decision
 
 
 @dataclass
@@ -124,16 +121,3 @@ def for_members(table: Predictions, names: list[str]) -> Predictions:
 def by_member(table: Predictions) -> dict[str, Array]:
     """Each member's column by name, masked where it gave no answer."""
     return dict(zip(table.names, masked(table.y_pred, table.answered).swapaxes(0, 1)))
-
-
-def keeping_decisions(table: Predictions, labels: Array, scoring: Any) -> Predictions:
-    """The table of a blend that predicts each class as often as these `labels`.
-
-    A `scoring` of labels that the user named comes first.
-    """
-    assert table.labels is not None
-    classes = np.unique(table.labels)
-    if scoring is not None and sets_decision(scoring_to_fit(scoring, classes, classes)):
-        return table
-    counts = np.bincount(encode(labels, classes), table.weight, len(classes))
-    return replace(table, decision_shares=counts[: len(classes)] / counts.sum())

@@ -26,6 +26,8 @@ ON_MIXTURE = 0.03
 ON_SUM = 20.0
 ON_BIAS = 100.0
 ON_SHARE = 40.0
+#: The plain mean is worth so many rows, and fades with each so many nats of loss.
+_HEDGE_ROWS, _HEDGE_NATS, _LEAST_HEDGE = 15, 2.0, 0.02
 #: Beyond this many members, the second term for each is not worth its cost.
 _MANY = 100
 #: Beyond this many classes, each needs so many rows for a bias of its own.
@@ -61,6 +63,8 @@ class ProbabilityBlend:
     #: The weights of the mean, and the coefficient of its logarithm.
     mixture: Array
     power: float = 0.0
+    #: The share of the members' plain mean in the result; see `_hedge`.
+    hedge: float = 0.0
 
     @property
     def stand_in(self) -> Array:
@@ -77,7 +81,11 @@ class ProbabilityBlend:
 
     def apply(self, view: BlockView) -> Array:
         blocks = _without_stand_in(view).blocks()
-        return np.vstack([softmax(self.logits(b, view.task), 0).T for _, b in blocks])
+        proba = np.vstack([softmax(self.logits(b, view.task), 0).T for _, b in blocks])
+        if not self.hedge:
+            return proba
+        mean = Average(np.ones(len(self.weights))).apply(view)
+        return (1 - self.hedge) * proba + self.hedge * mean
 
 
 def _without_stand_in(view: BlockView) -> BlockView:
@@ -114,14 +122,16 @@ def fit_probabilities(view: BlockView) -> tuple[ProbabilityBlend | Average, Quad
         return product, quadratic
     linear = _fit_linear_pool(view)
     mixture = linear.x / linear.x.sum()
-    if view.table.is_ordered:
+    if view.constraints.leans_to_best:
         cells = view.y, np.arange(len(view))
         true = np.array([each[cells] for each in view.columns()])
         mixture = halfway_to(
             int(np.argmax(np.log(true + 1e-15) @ view.weight)), mixture
         )
-    if view.table.convex_only:
-        return Average(mixture), quadratic
+    if view.constraints.is_convex:
+        hedge = _hedge(Average(mixture), view)
+        mixture = (1 - hedge) * mixture + hedge / len(mixture)
+        return _sharpened(mixture, view), quadratic
     logs, logits = np.empty((2, view.n_outputs, len(view)))
     for rows, block in view.blocks():
         logs[:, rows] = _pool_logs(mixture, block)
@@ -135,7 +145,37 @@ def fit_probabilities(view: BlockView) -> tuple[ProbabilityBlend | Average, Quad
     # At even odds, a probability moves half as fast as its logarithm.
     slopes = power * mixture + np.array([1, 0.5])[: len(terms)] @ terms
     bias = share * bias + (1 - share) * product.bias
-    return ProbabilityBlend(terms, bias, _shares(slopes), mixture, power), quadratic
+    blend = ProbabilityBlend(terms, bias, _shares(slopes), mixture, power)
+    return replace(blend, hedge=_hedge(blend, view)), quadratic
+
+
+def _hedge(blend: ProbabilityBlend | Average, view: BlockView) -> float:
+    """The share that the plain mean keeps, where few rows show no error to learn from.
+
+    Without errors, the fit can only grow surer, and new rows then cost it dearly.
+    """
+    most = _HEDGE_ROWS / (_HEDGE_ROWS + view.weight.sum())
+    if most < _LEAST_HEDGE:
+        return 0.0
+    true = blend.apply(view)[np.arange(len(view)), view.y]
+    nats = -view.weight @ np.log(true + POOL_FLOOR)
+    return max(0.0, float(most * np.exp(-nats / _HEDGE_NATS)) - _LEAST_HEDGE)
+
+
+def _sharpened(mixture: Array, view: BlockView) -> ProbabilityBlend | Average:
+    """The weighted mean, raised to a power if it may be and that lowers the loss.
+
+    The folds of a sorted file make members look too sure, so the power is at least 1.
+    """
+    power = 1.0
+    if view.constraints.may_correct:
+        logs = np.hstack([_pool_logs(mixture, block) for _, block in view.blocks()])
+        power, _ = _fit_temperature(logs, view)
+    if power <= 1:
+        return Average(mixture)
+    terms, bias = np.zeros((1, len(mixture))), np.zeros(view.n_outputs)
+    blend = ProbabilityBlend(terms, bias, mixture, mixture, power)
+    return replace(blend, hedge=_hedge(blend, view))
 
 
 def _linear_pool_weight(
@@ -179,6 +219,8 @@ def _units(view: BlockView) -> Array:
 
 def _has_biases(view: BlockView) -> bool:
     size = view.n_outputs
+    if view.constraints.is_convex and view.task != "margins":
+        return False
     return size <= _MANY_CLASSES or len(view) * view.step >= _ROWS_FOR_A_BIAS * size
 
 
@@ -234,7 +276,9 @@ def _fit_log_pool(view: BlockView) -> tuple[ProbabilityBlend, float, Quadratic]:
     # A margin of 0 says nothing of the base rates.
     rates = np.ones(n_classes) if view.task == "margins" else view.class_shares()
     prior = _logistic_prior(size, n_terms, rates, view)
-    solution = _fit(view, odds, logistic_loss, prior, width * view.table.convex_only)
+    solution = _fit(
+        view, odds, logistic_loss, prior, width * view.constraints.is_convex
+    )
     fitted, hessian, prior = solution
     terms, bias = fitted[:width].reshape(n_terms, size), _biases(fitted[width:], view)
     pools = ProbabilityBlend(terms / unit, bias, _shares(terms[0]), np.zeros(size))

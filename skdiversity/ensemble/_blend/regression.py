@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -11,7 +11,7 @@ from scipy.optimize import minimize_scalar
 from ..._losses.loss import Loss
 from ..._utils.validation import Array
 from .prior import Prior, differences
-from .safety import anchored, halfway_to, without_wild_targets
+from .safety import guarded, halfway_to, lost_level, steady_share
 from .solver import Quadratic, solve, solve_non_negative
 from .view import BlockView
 
@@ -36,15 +36,22 @@ class LinearBlend:
     #: The members are clipped first, as in `BlockView`.
     anchor: int = 0
     reach: Array | None = None
+    #: Whether it is negative only where a member is, since y never was.
+    keeps_sign: bool = False
 
     @property
     def stand_in(self) -> Array:
         return np.maximum(self.weights, 0)
 
     def apply(self, view: BlockView) -> Array:
+        clipped = view
         if self.reach is not None:
-            view = replace(view, anchor=self.anchor, reach=self.reach)
-        return np.maximum(view.combine(self.weights)[0] + self.intercept, self.floor)
+            clipped = replace(view, anchor=self.anchor, reach=self.reach)
+        values = clipped.combine(self.weights)[0] + self.intercept
+        if self.keeps_sign and values.min() < 0:
+            lowest = [block[0].min(axis=0, initial=0) for _, block in view.blocks()]
+            values = np.maximum(values, np.concatenate(lowest))
+        return np.maximum(values, self.floor)
 
 
 class Fit(NamedTuple):
@@ -56,16 +63,24 @@ class Fit(NamedTuple):
 
 def fit_linear(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
     """The blend of the clipped members, and the loss to choose fewer of them by."""
-    view = without_wild_targets(anchored(view))
+    view, constraints = guarded(view), view.constraints
     rule, quadratic = _fit_for(view, loss)
-    if view.table.is_ordered:
+    if constraints.may_correct:
+        bare = replace(view, constraints=replace(constraints, may_correct=False))
+        share = steady_share(view, view.y - rule.apply(view), rule.intercept)
+        plain, quadratic = _fit_for(bare, loss)
+        weights = share * rule.weights + (1 - share) * plain.weights
+        rule = replace(rule, weights=weights, intercept=share * rule.intercept)
+    if constraints.leans_to_best:
         rule = replace(rule, weights=halfway_to(view.anchor, rule.weights))
-    return replace(rule, anchor=view.anchor, reach=view.reach), quadratic
+    guards: Any = {"anchor": view.anchor, "reach": view.reach}
+    return replace(rule, keeps_sign=bool(loss.y.min() >= 0), **guards), quadratic
 
 
 def _fit_for(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
     """Fit the blend for a loss; for any other score, take the best of several fits."""
     squared = _least_squares(view, view.y, view.weight, view.weight.sum())
+    squared = _shifted(squared, lost_level(view, loss.y, squared.rule.weights), view)
     if loss.scoring.fit_by == "squared":
         return squared[:2]
     if loss.scoring.fit_by == "absolute":
@@ -75,12 +90,24 @@ def _fit_for(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
     def score(prediction: Array) -> float:
         return -loss.value(np.maximum(prediction, floor))
 
-    best = max(
-        _candidates(view, squared, score), key=lambda fit: score(fit.rule.apply(view))
-    )
+    fits = list(_candidates(view, squared, score))
+    if loss.y.min() >= 0 and not view.constraints.is_convex:
+        fits += [_scaled_to_level(fit, view, loss.y) for fit in fits]
+    best = max(fits, key=lambda fit: score(fit.rule.apply(view)))
     rule = replace(best.rule, floor=floor)
     loss.value(rule.apply(view), strict=True)
     return rule, best.quadratic
+
+
+def _scaled_to_level(fit: Fit, view: BlockView, uncut_y: Array) -> Fit:
+    """The multiple of a fit that has the targets' total, as a deviance wants it."""
+    rule = fit.rule
+    level = view.mean(view.y) + lost_level(view, uncut_y, rule.weights)
+    own_level = view.mean(np.maximum(rule.apply(view), 0))
+    factor = level / own_level if own_level else 1.0
+    return fit._replace(
+        rule=LinearBlend(factor * rule.weights, factor * rule.intercept)
+    )
 
 
 def _floor(loss: Loss) -> float:
@@ -125,7 +152,7 @@ def _candidates(
 
 
 def _shifted(fit: Fit, shift: float, view: BlockView) -> Fit:
-    if view.table.convex_only:
+    if not view.constraints.has_constant:
         return fit
     return fit._replace(rule=replace(fit.rule, intercept=fit.rule.intercept + shift))
 
@@ -157,10 +184,10 @@ def _least_squares(
 ) -> Fit:
     """The fit that the Notes of `RegressionBlender` state."""
     size, weight = len(view.members), weight * (n_samples / weight.sum())
-    is_convex = view.table.convex_only
+    is_convex = view.constraints.is_convex
     # With weights that sum to 1, an offset cancels, and only steadies the sums.
     offset = weight @ target / n_samples if intercept or is_convex else 0.0
-    intercept = intercept and not is_convex
+    intercept = intercept and view.constraints.has_constant
     target, equal = target - offset, np.full(size, 1 / size)
     gram, cross, sums = _moments(view, target, weight, offset)
     means, total = sums * (intercept / n_samples), weight @ target**2
@@ -193,11 +220,13 @@ def _least_squares(
     # The two fits count equally, unless negative weights lower the loss beyond chance.
     improvement = (residual(positive) - residual(weights)) / noise
     chance = 4 * np.count_nonzero(positive == 0) + 1e-9
-    share = 0.5 * chance / max(improvement, chance) if intercept else 1.0
+    is_free = intercept and not is_convex
+    share = 0.5 * chance / max(improvement, chance) if is_free else 1.0
     weights = share * positive + (1 - share) * weights
     rule = LinearBlend(weights, float(offset * (1 - weights.sum()) - weights @ means))
     if is_convex:
-        rule = LinearBlend(weights / weights.sum())
+        weights = weights / weights.sum()
+        rule = LinearBlend(weights, float(0.0 - weights @ means))
     steadied = gram + noise * ON_DIFFERENCES * np.eye(size)
     return Fit(rule, Quadratic(steadied, gram @ weights), prior)
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..._data.predictions import Predictions
 from ..._utils.arrays import row_blocks
 from ..._utils.validation import Array
+from .options import Constraints
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class BlockView:
     #: weights that sum to the number of independent samples that the rows are worth.
     y: Array = field(default_factory=lambda: np.empty(0))
     weight: Array = field(default_factory=lambda: np.empty(0))
-    #: Only every so many rows are in view.
+    constraints: Constraints = field(default_factory=Constraints)
+    #: The number of the fit's rows that each row in view stands for.
     step: int = 1
     dtype: type = np.float64
     #: For numbers: each member is clipped to its `reach` around the `anchor` member.
@@ -58,7 +60,7 @@ class BlockView:
         return replace(self, y=y, weight=scaled)
 
     def __len__(self) -> int:
-        return len(self.table.y_pred[:: self.step])
+        return len(self.table.y_pred)
 
     @property
     def task(self) -> str:
@@ -70,9 +72,18 @@ class BlockView:
         return 1 if self.table.labels is None else len(self.table.labels)
 
     def every(self, step: int) -> "BlockView":
-        """Some of the rows."""
-        y, weight = self.y[::step], self.weight[::step]
-        return replace(self, y=y, weight=weight, step=self.step * step)
+        """One in so many rows, spread over y and the outputs, whatever their order."""
+        if step == 1:
+            return self
+        outputs = self.combine(np.full(len(self.members), 1 / len(self.members)))
+        key = np.cos(np.arange(self.n_outputs)) @ outputs + np.pi * self.y
+        rows = np.sort(np.argsort(key)[step // 2 :: step])
+        return replace(self.take(rows), step=self.step * step)
+
+    def take(self, rows: Array) -> "BlockView":
+        """The rows at these positions."""
+        table, y, weight = self.table.take(rows), self.y[rows], self.weight[rows]
+        return replace(self, table=table, y=y, weight=weight)
 
     def keep(self, members: Array, stand_in: Array | None = None) -> "BlockView":
         """Some of the members, who stand in for each other; equally by default."""
@@ -112,7 +123,7 @@ class BlockView:
             yield rows, block
 
     def _part(self, array: Array, rows: slice) -> Array:
-        part = array[:: self.step][rows]
+        part = array[rows]
         return part if len(self.members) == part.shape[1] else part[:, self.members]
 
     def _fill(self, block: Array, answered: Array) -> Array:

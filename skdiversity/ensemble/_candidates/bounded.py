@@ -1,7 +1,7 @@
 """Wrappers that bound a model's time and memory, and let it take sample weights."""
 
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,8 @@ class _Bounded(Versioned, BaseEstimator):
 
     Where the model itself takes none, the rows are drawn in proportion to them.
     """
+
+    __metadata_request__fit: ClassVar = {"sample_weight": True}
 
     def __init__(
         self, estimator: Any, max_samples: int = 50_000, random_state: Any = None

@@ -8,6 +8,7 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import Tags, check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,7 +22,7 @@ from ..._utils.fitting import (
     inherit_tags,
 )
 from ..._utils.persistence import Versioned
-from ..._utils.splitting import Splits, independent_units, take_rows, tested_rows
+from ..._utils.splitting import is_number_of_folds, take_rows, tested_rows
 from ..._utils.validation import Array, check_choice, prefix_errors
 from ...members._cross_fit import CrossFit
 from ...members._fit_cache import FitsMembers
@@ -39,29 +40,6 @@ from .support import check_size
 
 #: A thread is not worth starting for fewer rows.
 _FEWEST_FOR_A_JOB = 1000
-
-
-def _copies(samples: Samples) -> Array | None:
-    """A number for each row that its copies share, if over 1% are copies."""
-    if samples.groups is not None:
-        return None
-    units = independent_units(samples.X, samples.y, None)
-    return units if units.max() + 1 < 0.99 * len(units) else None
-
-
-def _with_copies(splits: Splits, copies: Array) -> Splits:
-    """The splits with all copies of a row where one of them, drawn at random, was."""
-    leader = np.empty(copies.max() + 1, np.intp)
-    order = np.random.RandomState(0).permutation(len(copies))
-    leader[copies[order]] = order
-    moved = [
-        (
-            np.flatnonzero(np.isin(leader[copies], train)),
-            np.flatnonzero(np.isin(leader[copies], test)),
-        )
-        for train, test in splits
-    ]
-    return [(train, test) for train, test in moved if len(train) and len(test)]
 
 
 class EarlyExitClassifier(
@@ -220,6 +198,11 @@ class EarlyExitClassifier(
         # A frozen model needs no y, and zeros stand in for it.
         target = np.zeros(n_rows(X)) if is_frozen and y is None else y
         samples = Samples.read(indexable(X)[0], target, sample_weight, groups)
+        if is_number_of_folds(self.cv):
+            samples = samples.with_copies()
+        samples = replace(
+            samples, is_in_time_order=isinstance(self.cv, TimeSeriesSplit)
+        )
         memory = self.memory
         if memory is None and isinstance(self.estimator, FitsMembers):
             memory = self.estimator.memory
@@ -302,12 +285,8 @@ class EarlyExitClassifier(
             calibration.labels,
             calibration.columns,
         )
-        X, weight, copies = (
-            cross.samples.X,
-            cross.samples.weight,
-            _copies(cross.samples),
-        )
-        unit, final = cross.samples.units if copies is None else copies, None
+        X, weight = cross.samples.X, cross.samples.weight
+        unit, final = cross.samples.units, None
         ask_all, rows = Cascade(np.arange(len(costs))), np.arange(n_rows(X))
         units = Units.of(len(rows), weight, unit)
         if len(costs) < 2 or not has_enough(units, self.tolerance):
@@ -317,8 +296,6 @@ class EarlyExitClassifier(
             support, predicted = calibration.read(X)
         else:
             cross = cross.split(self.cv, classify=True)
-            if copies is not None:
-                cross = replace(cross, splits=_with_copies(cross.splits, copies))
             rows = tested_rows(cross.splits)
             check_size(len(rows), len(columns), len(labels))
             support, predicted = calibration.out_of_fold(cross)

@@ -18,7 +18,6 @@ from ..._data.predictions import Predictions
 from ..._data.refusals import MANY_LABELS, check_new_labels
 from ..._data.row_labels import matched
 from ..._data.truth import read_truth
-from ..._losses.recognition import scoring_to_fit
 from ..._losses.scoring import Scoring
 from ..._losses.ties import top_classes
 from ..._utils.arrays import check_same_family, distinct_labels, encode
@@ -243,7 +242,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         n_seen = 0 if truth is None else len(distinct_labels(truth))
         if n_seen < 2:
             raise ValueError("scoring needs true labels of two classes or more in y.")
-        return scoring_to_fit(self.scoring, self._coded[:n_seen], self._coded)
+        return Scoring.of(self.scoring, self._coded[:n_seen]).check()
 
     def _prepare(self, table: LongTable) -> PanelFit | OpenFit:
         labels = table.vocabulary if self._is_open else self._coded

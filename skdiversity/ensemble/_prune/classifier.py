@@ -36,24 +36,6 @@ from ...metrics import Measure
 from .strategies import check_selection, select
 
 
-def _hold_out_groups(
-    strata: Array, groups: Array, fraction: float, rng: np.random.RandomState
-) -> tuple[Array, Array]:
-    """Training and validation rows. A group's stratum is its rarest class."""
-    rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
-    groups = np.unique(groups, return_inverse=True)[1]
-    rarest = np.full(groups.max() + 1, len(rarity))
-    np.minimum.at(rarest, groups, rarity[strata])
-    try:
-        is_held = np.isin(groups, hold_out(rarest, fraction, rng)[1])
-    except ValueError:
-        raise ValueError(
-            f"validation_fraction={fraction} leaves none of the {len(rarest)} groups "
-            "for validation. Raise it, or pass more groups."
-        ) from None
-    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
-
-
 def _keep_columns(kernel: Any, train: Array) -> ColumnTransformer:
     """Cuts a kernel against all samples of fit to those that trained the members."""
     step = ColumnTransformer([("train", "passthrough", train)], sparse_threshold=1)
@@ -152,12 +134,12 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
     ) -> "PrunedEnsembleClassifier":
         """Fit the ensemble on some samples, and select on the others.
 
-        The samples of one of the `groups` stay on one side.
+        Each of the `groups`, or else the copies of a row, stay on one side.
         """
         parts = self._parts()
         measure = check_selection(self, len(parts) if len(parts) > 1 else None)
         check_real("validation_fraction", self.validation_fraction, 0, 1, ends="()")
-        samples = Samples.read(X, y, sample_weight, groups)
+        samples = Samples.read(X, y, sample_weight, groups).with_copies()
         y, weight, units = samples.y, samples.weight, samples.units
         classes, indices = find_classes(y)
         validate_data(self, X, y, skip_check_array=True)
@@ -166,11 +148,8 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         rows = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
         train = held = rows
         if not all(isinstance(part, FrozenEstimator) for _, part in parts):
-            fraction = self.validation_fraction
-            if units is None:
-                sides = hold_out(indices[rows], fraction, rng)
-            else:
-                sides = _hold_out_groups(indices[rows], units[rows], fraction, rng)
+            fraction, units = self.validation_fraction, take_rows(units, rows)
+            sides = hold_out(indices[rows], fraction, rng, units)
             train, held = (rows[side] for side in sides)
         seeded_parts = [
             (name, seeded(clone_model(repr(name), part), rng.randint(MAX_SEED)))

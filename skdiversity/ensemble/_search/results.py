@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from ..._utils.splitting import Splits, in_time_order
 from ..._utils.validation import Array, warn
 from .folds import FoldFit
 
@@ -83,3 +84,17 @@ def best_index(results: dict[str, Any], refit: Any, key: str) -> int:
             f"{index!r}."
         )
     return int(index)
+
+
+def scores_of_the_best(results: dict[str, Any], key: str, splits: Splits) -> Array:
+    """On each split, the score of the candidate that is best on the other splits.
+
+    In order of time, those are the earlier ones. Unlike `best_score_`, this is not
+    raised by the choice, and so compares fairly with a blend.
+    """
+    scores = np.array([results[f"split{i}_test_{key}"] for i in range(len(splits))])
+    scores = scores[:, np.isfinite(scores).all(axis=0)]
+    if not scores.size:
+        return np.full(len(splits), np.inf)
+    totals = scores.cumsum(axis=0) if in_time_order(splits) else scores.sum(axis=0)
+    return scores[np.arange(len(splits)), (totals - scores).argmax(axis=1)]

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.metrics import check_scoring, get_scorer_names
 
 from ..._losses.loss import Loss
-from ..._losses.recognition import scoring_to_fit
 from ..._losses.scorers import declines_weights, takes_weights
+from ..._losses.scoring import Scoring
 from ..._utils.validation import Array
 
 Scores = float | dict[str, float]
@@ -110,7 +110,7 @@ def scoring_to_blend(
         if choice is None:
             return "r2" if classes is None else "accuracy"
         if isinstance(choice, str):
-            scorer = scoring_to_fit(choice, classes, y).scorer
+            scorer = Scoring.of(choice, classes).check().scorer
         elif not _scores_predictions(scorer := choice, classes, y):
             continue
         is_weighted = takes_weights(scorer) and not declines_weights(scorer)
@@ -120,7 +120,7 @@ def scoring_to_blend(
 
 def _scores_predictions(scorer: Any, classes: Array | None, y: Array) -> bool:
     try:
-        loss = Loss.of(scoring_to_fit(scorer, classes, y), y)
+        loss = Loss.of(Scoring.of(scorer, classes).check(), y)
         if classes is None:
             guess = np.full(len(y), y.mean())
         else:

@@ -12,7 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
-from sklearn.model_selection import ParameterGrid, ParameterSampler
+from sklearn.model_selection import (
+    KFold,
+    ParameterGrid,
+    ParameterSampler,
+    StratifiedKFold,
+)
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -24,7 +29,13 @@ from ..._losses.scorers import margins_of, takes_weights
 from ..._losses.scoring import Scoring
 from ..._utils.fitting import all_or_nothing, find_classes, inherit_tags
 from ..._utils.persistence import Versioned
-from ..._utils.splitting import Splits, in_time_order, take_rows, tested_rows
+from ..._utils.splitting import (
+    Splits,
+    in_time_order,
+    is_number_of_folds,
+    take_rows,
+    tested_rows,
+)
 from ..._utils.validation import (
     Array,
     check_flag,
@@ -46,9 +57,9 @@ from ...members._table_to_blend import (
 )
 from .._blend.base import MAX_BLENDED
 from .._blend.blend_score import fold_scores, mean_score
-from .._blend.blended import blender_for
 from .._blend.blenders import check_numbers
-from .._blend.members import by_member, keeping_decisions
+from .._blend.members import by_member
+from .._blend.plan import BlendPlan
 from .folds import (
     FoldFit,
     FoldReader,
@@ -57,7 +68,7 @@ from .folds import (
     report_errors,
     with_params,
 )
-from .results import best_index, tabulate
+from .results import best_index, scores_of_the_best, tabulate
 from .routing import make_router, route
 from .scorers import (
     apply_scorer,
@@ -70,6 +81,9 @@ from .scorers import (
 
 #: The most out-of-fold predictions: 0.8 GB, of which joining the folds takes copies.
 MAX_CELLS = 100_000_000
+#: With so small a share of copied rows, the search keeps the folds of GridSearchCV and
+#: so its scores. Memorising them can lower a candidate's loss by at most that share.
+_HARMLESS_COPIES = 0.02
 _FEWER = "Try fewer settings, for example with n_iter"
 
 
@@ -86,7 +100,10 @@ def _has(method: str, of_blend: bool = False) -> Callable[["BlendedSearchCV"], b
     """A test for a method of the best candidate, or else `of_blend`."""
 
     def check(search: "BlendedSearchCV") -> bool:
-        is_blend = of_blend and getattr(search, "blender_", True) is not None
+        is_blend = of_blend and (
+            getattr(search, "blender_", True) is not None
+            or hasattr(search, "_calibrator")
+        )
         model = getattr(search, "best_estimator_", search._template())
         has_it = is_classifier(search) if is_blend else hasattr(model, method)
         return _blends(search) and has_it
@@ -104,7 +121,9 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
 
     The blend keeps what the candidates do on purpose: the share of each class that
     their class weights or threshold give, a quantile's coverage, and monotonicity.
-    Where it cannot be scored, or is clearly behind, the best candidate predicts alone.
+    The best candidate predicts alone unless the blend scores better, when both are
+    chosen on the other folds. If that candidate has no probabilities, the search
+    calibrates its outputs for `predict_proba`.
 
     Parameters
     ----------
@@ -126,7 +145,9 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         `best_index_` from `cv_results_`; the blend is then for the first score that
         reads only predictions. False gives only the tables.
     cv : int, splitter or iterable of splits, default=5
-        A number of folds is not shuffled, and keeps any ``groups`` together.
+        A number of folds is not shuffled, and keeps any ``groups`` together. Without
+        groups it keeps the copies of a row together, if they are over 2% of the rows.
+        A splitter gives exactly the folds of ``GridSearchCV``.
     max_members : int or None, default=5
         The most candidates to keep in the blend.
     n_jobs : int, default=None
@@ -348,7 +369,7 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
             n_jobs=self.n_jobs,
             verbose=bool(self.verbose),
             pre_dispatch=self.pre_dispatch,
-        ).split(self.cv, classes is not None)
+        ).split(self._cv_for(samples), classes is not None)
         check_limit(
             "The number of out-of-fold predictions (rows x candidates x classes)",
             len(tested_rows(cross.splits))
@@ -360,7 +381,9 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         if self.refit and not callable(self.scoring):
             self._blend_scoring(keys, classes, numbers)  # a wrong name is refused now
         for name in [
-            name for name in vars(self) if name.endswith("_") or name == "_pool"
+            name
+            for name in vars(self)
+            if name.endswith("_") or name in ("_pool", "_calibrator")
         ]:
             delattr(self, name)
 
@@ -421,7 +444,26 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
             table = replace(table, weight=take_rows(weight, table.rows))
             self._blend(table, cross.splits, candidates, key, scoring)
         self._refit(cross, candidates, classes)
+        lacks = self.blender_ is None and not hasattr(
+            self.best_estimator_, "predict_proba"
+        )
+        if (
+            lacks
+            and classes is not None
+            and table is not None
+            and self._pool.names[0] in table.names
+        ):
+            self._calibrate_the_best(table)
         return self
+
+    def _cv_for(self, samples: Samples) -> Any:
+        """`cv`, as scikit-learn's own splitter where too few copies leak to matter."""
+        if not is_number_of_folds(self.cv) or samples.groups is not None:
+            return self.cv
+        if samples.with_copies().n_copies > _HARMLESS_COPIES * len(samples):
+            return self.cv
+        kind = StratifiedKFold if is_classifier(self) else KFold
+        return kind(5 if self.cv is None else check_integer("cv", self.cv, 2))
 
     def _weights_for(self, scorers: Any, weight: Any) -> dict[str, dict[str, Any]]:
         """The keyword arguments of each scorer, without metadata routing."""
@@ -485,27 +527,39 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         key: str,
         scoring: Any,
     ) -> None:
+        """Fit the blend, if it scores better than the best candidate."""
         name, best = candidates[self.best_index_]
         own_labels = table.y_pred[:, table.names.index(name)]
-        is_convex = table.labels is None or has_a_shape(best)
-        table = replace(table_to_blend(table, self._response), convex_only=is_convex)
-        table = table.in_order() if in_time_order(splits) else table
+        table = table_to_blend(table, self._response)
+        plan = BlendPlan.of(
+            table,
+            in_time_order=in_time_order(splits),
+            convex=True if table.labels is None or has_a_shape(best) else "auto",
+            scoring=scoring,
+            max_members=self.max_members,
+        ).leaning_to_best()
         if table.labels is not None and favours_classes(best):
             named = None if self.scoring is None else scoring
-            table = keeping_decisions(table, own_labels, named)
-            if table.task == "labels" and table.decision_shares is not None:
+            plan = plan.keeping_decisions(table, own_labels, named)
+            if table.task == "labels" and plan.context.decision_shares is not None:
                 return  # bare labels cannot be shifted to those shares
-        blend = blender_for(table, scoring=scoring, max_members=self.max_members)
-        scores = fold_scores(blend, table, splits)
-        of_best = [
-            self.cv_results_[f"split{i}_test_{key}"][self.best_index_] for i in scores
-        ]
-        if _is_behind(np.subtract(list(scores.values()), of_best)):
+        scores = fold_scores(plan, table, splits)
+        of_best = scores_of_the_best(self.cv_results_, key, splits)[list(scores)]
+        if not scores or not mean_score(scores) > of_best.mean() + 1e-12:
             return
-        self.blender_, self.blend_score_ = blend.fit(table, None), mean_score(scores)
+        self.blender_, self.blend_score_ = plan.fit(table), mean_score(scores)
         rows = np.flatnonzero(np.isin(self.member_names_, table.names))
-        self.support_[rows] = kept = blend.support_
-        self.weights_[rows] = getattr(blend, "weights_", kept / kept.sum())
+        self.support_[rows] = kept = self.blender_.support_
+        self.weights_[rows] = getattr(self.blender_, "weights_", kept / kept.sum())
+
+    def _calibrate_the_best(self, table: Predictions) -> None:
+        """Give a lone candidate without probabilities those of a blend of one."""
+        alone = table.take_members(np.array([table.names.index(self._pool.names[0])]))
+        margins = (table.scores or {}).get("decision_function")
+        position = table.names.index(alone.names[0])
+        if margins is not None and margins.available[position]:
+            alone = replace(alone, y_pred=margins.values[:, [position]], task="margins")
+        self._calibrator = BlendPlan.of(alone).fit(alone)
 
     def _refit(self, cross: CrossFit, candidates: Named, classes: Array | None) -> None:
         """Fit the blend's members and the best candidate on all rows."""
@@ -522,19 +576,18 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
             if hasattr(self.best_estimator_, name):
                 setattr(self, name, getattr(self.best_estimator_, name))
 
-    def _table(self, X: Any) -> Predictions:
+    def _table(self, X: Any, response: str) -> Predictions:
         """The answers of the blend's members."""
-        check_is_fitted(self, "blender_")
-        if self._response == "mixed":
+        if response == "mixed":
             return table_to_blend(ask_best(self._pool, X, BEST_FIRST), "mixed")
-        return all_answers(self._pool.outputs(X, None, self._response))
+        return all_answers(self._pool.outputs(X, None, response))
 
     def _answer(self, method: str, X: Any) -> Array:
         """The result of a method of the blend, or of the best candidate alone."""
         check_is_fitted(self, "blender_")
         if self.blender_ is None:
             return getattr(self.best_estimator_, method)(X)
-        return getattr(self.blender_, method)(self._table(X))
+        return getattr(self.blender_, method)(self._table(X, self._response))
 
     @available_if(_blends)
     def predict(self, X: Any) -> Array:
@@ -544,6 +597,9 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
     @available_if(_has("predict_proba", of_blend=True))
     def predict_proba(self, X: Any) -> Array:
         """The blend's probabilities, in the order of `classes_`."""
+        if hasattr(self, "_calibrator"):
+            response = getattr(self._calibrator, "response", "predict")
+            return self._calibrator.predict_proba(self._table(X, response))
         return self._answer("predict_proba", X)
 
     @available_if(_has("predict_proba", of_blend=True))
@@ -625,11 +681,3 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
             if tags.classifier_tags is not None:
                 tags.classifier_tags.multi_label = False
         return tags
-
-
-def _is_behind(gains: Array) -> bool:
-    """Whether the blend's gains on the folds are unknown, or clearly below 0."""
-    if not len(gains) or not np.isfinite(gains).all():
-        return True
-    error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else 0
-    return bool(gains.mean() < -2 * error - 1e-12)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import trange
 
 from ..._network import Settings, Stack, train
+from ..._utils.copies import find_copies
 from ..._utils.fitting import MAX_SEED, all_or_nothing, find_classes, read_target
 from ..._utils.persistence import Versioned
 from ..._utils.splitting import hold_out, take_rows
@@ -215,7 +216,9 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, Versioned, BaseEstim
         settings = Settings(
             self.n_epochs, self.learning_rate_init, self.alpha, self.batch_size
         )
-        rows, held = hold_out(truth, self.validation_fraction, rng)
+        rows, held = hold_out(
+            truth, self.validation_fraction, rng, find_copies(X, truth)
+        )
         X_train, y_train, w_train = (
             take_rows(data, rows) for data in (X, truth, weight)
         )

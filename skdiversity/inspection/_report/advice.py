@@ -11,7 +11,7 @@ from .findings.early_exit import EarlyExit, early_exit
 from .findings.member_losses import MemberLosses
 from .findings.new_members import members_to_blend, try_new_members, with_new_members
 from .findings.remedies import nothing_tried, try_remedies, why_too_little
-from .findings.remedy_folds import RemedyFolds
+from .findings.remedy_folds import BlendForm, RemedyFolds
 from .findings.types import Ensemble, Options, Outcome, Remedies
 from .render.code import code_for, early_exit_code, new_member_code
 
@@ -41,6 +41,7 @@ def what_would_help(
     part: Ensemble,
     gain_over_best: Estimate | None,
     rng: np.random.RandomState,
+    form: BlendForm,
     *,
     leaks: bool,
     are_identical: bool,
@@ -49,7 +50,7 @@ def what_would_help(
     """The remedies and any candidates, with the lines for the one that is advised."""
     if outcome := _why_no_remedies(losses, options, leaks):
         return nothing_tried(outcome)
-    fitter, outputs = RemedyFolds(losses, options.splits, rng), losses.outputs
+    fitter, outputs = RemedyFolds(losses, options.splits, rng, form), losses.outputs
     if outcome := why_too_little(losses, fitter, has_blocks):
         return nothing_tried(outcome)
     remedies, advice = try_remedies(fitter, part, gain_over_best, are_identical)

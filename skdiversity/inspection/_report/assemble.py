@@ -85,7 +85,9 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
     """The findings, the errors' correlations, and those that the heat map shows."""
     stages = _progress(options.verbose)
     next(stages)
-    losses, evaluation, blocks, has_ordered_items, seeds = read_losses(outputs, options)
+    losses, evaluation, blocks, has_ordered_items, seeds, form = read_losses(
+        outputs, options
+    )
     groups, outputs, scoring = outputs.table.groups, losses.outputs, losses.loss.scoring
     table, names, is_regression = outputs.table, outputs.names, outputs.classes is None
     for_curve, for_limit, for_test, for_remedies = map(np.random.RandomState, seeds[1:])
@@ -123,6 +125,7 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
         ensemble,
         gain_over_best,
         for_remedies,
+        form,
         leaks=is_flawless,
         are_identical=all_identical,
         has_blocks=blocks is not None,
@@ -143,6 +146,7 @@ def assemble(outputs: MemberOutputs, options: Options) -> tuple[Findings, Array,
         "n_samples": len(losses.errors),
         "n_left_out": table.n_left_out,
         "n_groups": None if groups is None else int(groups.max()) + 1,
+        "n_copies": options.n_copies,
         "n_blocks": None if blocks is None else int(blocks.max()) + 1,
         "n_members": len(names),
         "member_word": "tree" if names[:2] == ["tree_0", "tree_1"] else "member",

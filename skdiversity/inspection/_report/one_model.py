@@ -95,7 +95,7 @@ def assemble_one_model(
     seconds = np.array([each.seconds for each in recorded.values()])
 
     fitter = RemedyFolds(
-        losses, options.splits, np.random.RandomState(reading.seeds[4])
+        losses, options.splits, np.random.RandomState(reading.seeds[4]), reading.form
     )
     outcome = why_too_little(losses, fitter, blocks is not None)
     tried, chosen = ([], None) if outcome else _blends(fitter)
@@ -124,6 +124,7 @@ def assemble_one_model(
         "n_groups": None
         if cross.samples.units is None
         else int(cross.samples.units.max()) + 1,
+        "n_copies": options.n_copies,
         "n_blocks": None if blocks is None else int(blocks.max()) + 1,
         "n_members": losses.size,
         "member_word": "model",

@@ -19,6 +19,7 @@ from ...metrics._counts import check_matrix_size
 from ...metrics._evaluation import Evaluation
 from .findings.dependence import errors_of
 from .findings.member_losses import MemberLosses
+from .findings.remedy_folds import BlendForm
 from .findings.types import (
     Options,
 )
@@ -32,6 +33,7 @@ class Reading(NamedTuple):
     #: Whether only the ids of a log's items put them in order.
     has_ordered_items: bool
     seeds: Array
+    form: BlendForm
 
 
 def read_losses(outputs: MemberOutputs, options: Options) -> Reading:
@@ -41,11 +43,12 @@ def read_losses(outputs: MemberOutputs, options: Options) -> Reading:
     groups, blocks = outputs.table.groups, ordered_blocks(outputs.table)
     has_ordered_items = blocks is not None and options.is_log and options.splits is None
     blocks = None if has_ordered_items else blocks
-    if blocks is not None or (options.has_model and options.splits is not None):
-        ordered = replace(outputs.table, groups=groups if blocks is None else blocks)
-        outputs = with_answers(outputs, ordered.in_order())
-    elif has_a_shape(options.model):
-        outputs = with_answers(outputs, replace(outputs.table, convex_only=True))
+    in_time_order = options.has_model and options.splits is not None
+    form = BlendForm(
+        groups, blocks is not None, in_time_order, has_a_shape(options.model)
+    )
+    if blocks is not None:
+        outputs = with_answers(outputs, replace(outputs.table, groups=blocks))
     table, is_regression = outputs.table, outputs.classes is None
     # Each part draws from its own stream, so that leaving one out changes no other.
     seeds = check_random_state(evaluation.params.get("random_state", 0)).randint(
@@ -66,4 +69,4 @@ def read_losses(outputs: MemberOutputs, options: Options) -> Reading:
     )
     methods = [method for method in TASKS if hasattr(options.model, method)]
     losses = MemberLosses(outputs, loss, errors_of(evaluation, is_regression), methods)
-    return Reading(losses, evaluation, blocks, has_ordered_items, seeds)
+    return Reading(losses, evaluation, blocks, has_ordered_items, seeds, form)

@@ -15,7 +15,7 @@ from ..._data.reader import read_table
 from ..._data.row_labels import matched
 from ..._data.samples import Samples
 from ..._data.task import TASKS
-from ..._losses.recognition import expected_task
+from ..._losses.loss import expected_task
 from ..._losses.scoring import Scoring
 from ..._utils.arrays import n_rows
 from ..._utils.persistence import Versioned
@@ -364,7 +364,7 @@ def diversity_report(
         X, y, sample_weight, groups, missing=missing, many_targets=True
     )
     cross = CrossFit.of(
-        samples.keeping_copies_together(cv),
+        samples,
         random_state,
         memory,
         n_jobs=n_jobs,
@@ -393,6 +393,7 @@ def diversity_report(
         X=features_of(model, X),
         index=index_of(X, y),
         seed=cross.seed,
+        n_copies=cross.samples.n_copies,
         memory=memory,
     )
     try:

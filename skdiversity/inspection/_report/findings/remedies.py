@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from ...._losses.estimate import (
     MIN_UNITS,
@@ -201,8 +200,8 @@ def try_remedies(
     if chosen is None:
         return findings, None
     if chosen.name == "threshold":
-        average = clone(fitter.combiner).set_params(strategy="average")
+        average = fitter.plan.with_params(strategy="average").combiner
         return findings, Advice("threshold", average, **chosen.params)
     return findings, Advice(
-        chosen.name, clone(fitter.combiner).set_params(**chosen.params)
+        chosen.name, fitter.plan.with_params(**chosen.params).combiner
     )

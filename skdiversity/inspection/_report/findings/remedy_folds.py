@@ -4,21 +4,19 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
 from ...._data.predictions import Predictions
 from ...._data.task import TASKS
 from ...._losses.estimate import Estimate, Interval
 from ...._losses.loss import Loss
-from ...._losses.recognition import scoring_to_fit
 from ...._losses.scorers import Responses
 from ...._losses.targets import N_FOLDS
 from ...._utils.splitting import Splits
 from ...._utils.validation import Array
-from ....ensemble._blend.blended import blender_for
+from ....ensemble._blend.plan import BlendPlan
 from ....ensemble._table_folds import combiner_responses, over_folds
 from ....members._table_to_blend import best_response, table_to_blend
 from .member_losses import MemberLosses
@@ -55,28 +53,50 @@ class Tried:
         return self.gain.exceeds_zero(n_tests)
 
 
+class BlendForm(NamedTuple):
+    """What decides whether the blends are convex."""
+
+    #: The caller's groups, or the copies of each row.
+    groups: Array | None
+    has_blocks: bool
+    #: Whether the model's folds go forward in time.
+    in_time_order: bool
+    #: Whether a member is monotone or predicts a quantile.
+    has_a_shape: bool
+
+
 class RemedyFolds:
     """Fits the remedies on some rows of the table, and scores them on the others."""
 
     def __init__(
-        self, ensemble: MemberLosses, folds: Splits | None, rng: np.random.RandomState
+        self,
+        ensemble: MemberLosses,
+        folds: Splits | None,
+        rng: np.random.RandomState,
+        form: BlendForm,
     ) -> None:
         """Any given `folds` are over the caller's rows."""
-        self.ensemble, self.rng = ensemble, rng
+        self.ensemble, self.rng, self.form = ensemble, rng, form
         table = ensemble.outputs.table
         are_logits = table.layout is not None and table.layout.task == "margins"
         response = "decision_function" if are_logits else best_response(table)
         self.table = table_to_blend(replace(table, asked=table.answered), response)
-        self.combiner = self.combiner_for(self.table)
+        self.plan = self.plan_for(self.table)
         self._is_open = table.answer_kind == "open"
         self.splits = self._splits(folds)
 
-    def combiner_for(self, table: Predictions) -> Any:
-        """The unfitted blend of a table, as the printed lines would make it."""
-        combiner = blender_for(table, scoring=self.ensemble.loss.scoring.argument)
-        if table.task == "labels" and table.answer_kind == "classes":
-            combiner.set_params(labels=None)
-        return combiner
+    def plan_for(self, table: Predictions) -> BlendPlan:
+        """The blend of a table, as the printed lines would make it."""
+        form, scoring = self.form, self.ensemble.loss.scoring.argument
+        # The printed blend gets the caller's groups, and not the report's blocks.
+        own = replace(table, groups=form.groups)
+        plan = BlendPlan.of(own, in_time_order=form.in_time_order, scoring=scoring)
+        if table.task == "labels":
+            is_closed = table.answer_kind == "classes"
+            return plan.with_params(labels=None) if is_closed else plan
+        if form.has_a_shape or (form.has_blocks and not plan.context.is_ordered):
+            return plan.with_params(convex=True)
+        return plan
 
     def _thinned(self, rows: Array) -> Array:
         """A random sample of the rows, of as many as a blend gains from."""
@@ -185,10 +205,10 @@ class RemedyFolds:
 
     def blend_loss(self, table: Predictions) -> Estimate:
         """The cross-fitted loss of the blend of another table of the same rows."""
-        combiner = self.combiner_for(table)
+        plan = self.plan_for(table)
 
         def ask(train: Array, test: Array) -> list[Responses]:
-            fitted = clone(combiner).fit(table.take(train), None)
+            fitted = plan.fit(table.take(train))
             return [self._responses(fitted, table.take(test))]
 
         return self.loss.estimate(over_folds(self.splits, ask)[1][0])
@@ -199,9 +219,9 @@ class RemedyFolds:
 
         def ask(train: Array, test: Array) -> list[Responses]:
             table, tested = self.table.take(train), self.table.take(test)
-            plain = (clone(self.combiner).set_params(strategy=s) for s in strategies)
-            models[:] = [model.fit(table, None) for model in plain]
-            models.extend(self.combiner.fit_path(table, None, [*sizes, None]))
+            plain = (self.plan.with_params(strategy=s) for s in strategies)
+            models[:] = [plan.fit(table) for plan in plain]
+            models.extend(self.plan.fit_path(table, [*sizes, None]))
             return [self._responses(model, tested) for model in models]
 
         _, responses = over_folds(self.splits, ask)
@@ -222,12 +242,7 @@ class RemedyFolds:
         table = self.table.take(self._thinned(np.arange(len(self.table.y_pred))))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return (
-                clone(self.combiner)
-                .set_params(**remedy.params)
-                .fit(table, None)
-                .support_
-            )
+            return self.plan.with_params(**remedy.params).fit(table).support_
 
     def threshold(self) -> Tried | None:
         """Another cut of the model's own scores, or else of the members' average."""
@@ -245,16 +260,14 @@ class RemedyFolds:
             None,
         )
         if method is None:
-            average = clone(self.combiner).set_params(strategy="average")
-            scores = average.fit(self.table, None).predict_proba(self.table)[:, 1]
+            average = self.plan.with_params(strategy="average")
+            scores = average.fit(self.table).predict_proba(self.table)[:, 1]
         else:
             scores = ensemble.today[method].reshape(len(loss.y), -1)[:, -1]
-        scoring = scoring_to_fit(loss.scoring.argument, loss.classes, loss.y)
 
         def fit(rows: Array) -> float:
-            part = replace(loss.on(rows), scoring=scoring)
             return fit_threshold(
-                scores[rows].astype(float), method != "decision_function", part
+                scores[rows].astype(float), method != "decision_function", loss.on(rows)
             )
 
         classes = loss.classes

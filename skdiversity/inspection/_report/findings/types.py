@@ -96,6 +96,8 @@ class Options:
     memory: Any = None
     #: Whether the rows are the items of a log, and so in the order of their ids.
     is_log: bool = False
+    #: The number of rows that share their fold with a copy of themselves.
+    n_copies: int = 0
 
     @property
     def is_oob(self) -> bool:
@@ -227,6 +229,7 @@ class Findings(Standouts, Remedies):
     n_samples: int
     n_left_out: int
     n_groups: int | None
+    n_copies: int
     #: Of consecutive rows, which serve as groups where the rows are in order.
     n_blocks: int | None
     n_members: int

@@ -27,6 +27,8 @@ def code_for(advice: Advice, options: Options, outputs: MemberOutputs) -> str:
         arguments.append(f"strategy={params['strategy']!r}")
     if params["max_members"] is not None:
         arguments.append(f"max_members={params['max_members']}")
+    if params["strategy"] == "blend" and params.get("convex") is True:
+        arguments.append("convex=True")
     if advice.threshold is not None:
         arguments = ["strategy='average'", f"threshold={advice.threshold}"]
     if options.missing != "raise" and ("missing" in params or options.has_model):

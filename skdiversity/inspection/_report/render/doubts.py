@@ -74,6 +74,15 @@ def about_order(findings: Findings) -> str:
     )
 
 
+def about_copied_rows(findings: Mapping[str, Any]) -> str:
+    if not findings.get("n_copies"):
+        return ""
+    return (
+        f"{findings['n_copies']:,} rows share a fold with their copies; a splitter as "
+        "cv turns that off."
+    )
+
+
 def opening(findings: Findings) -> str:
     """The doubts as one paragraph; empty if there are none."""
     sentences = list(doubts(findings))

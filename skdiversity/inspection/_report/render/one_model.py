@@ -6,7 +6,7 @@ from typing import Any
 from ...._utils.rendering import Block, Code, Lead, Table, Topic, number, one_line
 from ...._utils.validation import Array
 from ..._pairwise_display import PairwiseDiversityDisplay
-from .doubts import NOTES, about_order
+from .doubts import NOTES, about_copied_rows, about_order
 from .formatting import span, spans, told_apart, value_of
 from .score_table import recommended
 from .scores import Score
@@ -96,6 +96,8 @@ def one_model_blocks(findings: Any, *, in_full: bool) -> Iterator[Block]:
     yield _table(findings, in_full)
     if text := _fail_elsewhere(findings):
         yield Topic("Errors", text)
+    if text := about_copied_rows(findings):
+        yield Topic("Copies", text)
     for name, reason in findings["failed_candidates"].items():
         yield Topic("Note", f"{names_of([name])} could not be fitted: {reason}")
     if in_full or findings["model_loss"]["low"] is None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...._utils.rendering import Block, Code, Lead, Table, Topic, to_text
 from ..findings.types import Findings
-from .doubts import NOTES, opening
+from .doubts import NOTES, about_copied_rows, opening
 from .formatting import value_of
 from .score_table import score_rows
 from .scores import Score
@@ -72,6 +72,7 @@ def _topics(findings: Findings) -> list[tuple[int, list[Block]]]:
     failures = [(4, about_rows(findings, 3)), (1, next(about_slices(findings), ""))]
     topics = [
         (0, "Dependence", _dependence(findings)),
+        (0, "Copies", about_copied_rows(findings)),
         (2, "Members", about_members(findings)),
         *((rank, "Failures", text) for rank, text in failures),
         *((3, "Note", note) for note in _notes(findings)),
@@ -89,7 +90,7 @@ def _topics(findings: Findings) -> list[tuple[int, list[Block]]]:
 def title_of(findings: Mapping[str, Any]) -> str:
     groups = (
         ""
-        if findings.get("n_groups") is None
+        if findings.get("n_groups") is None or findings.get("n_copies")
         else f" in {findings['n_groups']:,} groups"
     )
     return (

@@ -1,0 +1,151 @@
+"""Find the rows that are copies of each other, and so must share a fold.
+
+A copy in the training rows rewards a model that memorises. Equal rows are no copies
+where X is coarse, as with a few categorical columns: new samples then repeat them too.
+"""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import is_into_series
+from scipy import sparse
+
+from .arrays import encode_by_appearance, is_absent, row_blocks
+from .frames import columns_of, series_to_array
+from .splitting import take_rows
+from .validation import Array
+
+#: Equal rows that make up more than this share of all rows are a category.
+_LARGEST_SHARE = 1 / 20
+#: A row is coarse if independent columns would give it this often in the table.
+_COARSE = 0.01
+#: Where this share of the coarse rows recur with another y, none of them are copies.
+_ALL_CATEGORIES = 0.25
+
+
+def find_copies(
+    X: Any, y: Array, has_truth: Array | None = None, *, any_y: bool = False
+) -> Array | None:
+    """A number for each row that only its copies share; None if no row has a copy.
+
+    Rows with equal X are copies if they all have the same y, and together are at most a
+    twentieth of the rows. A row without a truth does not count as another y. With
+    `any_y`, rows that differ in y are copies too, unless X is coarse.
+    """
+    size, keys = len(y), _row_hashes(X, len(y))
+    if keys is None:
+        return None
+    equal = encode_by_appearance(keys)
+    known = np.arange(size) if has_truth is None else np.flatnonzero(has_truth)
+    targets, sizes = np.asarray(y).reshape(size, -1), np.bincount(equal)
+    one_row = np.zeros(len(sizes), np.intp)
+    one_row[equal[known]] = known
+    differs = (targets[known] != targets[one_row[equal[known]]]).any(axis=1)
+    is_mixed = np.bincount(equal[known], differs, len(sizes)) > 0
+    is_category = (sizes > _LARGEST_SHARE * size) | (is_mixed & (not any_y))
+    if is_mixed.any() and (sizes[~is_category] > 1).any():
+        is_category[_coarse_categories(X, equal, is_mixed)] = True
+    units = encode_by_appearance(np.where(is_category[equal], ~np.arange(size), equal))
+    return units if units.max() + 1 < size else None
+
+
+def _coarse_categories(X: Any, equal: Array, is_mixed: Array) -> Array:
+    """The sets of equal rows that are cells of a coarse X, even with only one y.
+
+    Among the cells of a few categorical columns, many have one class by chance. Holding
+    just those out whole would punish the models that know them best. The more of the
+    coarse sets are mixed, the more of the others count as categories, commonest first.
+    """
+    _, first, sizes = np.unique(equal, return_index=True, return_counts=True)
+    log_expected = np.full(len(first), np.log(len(first)))
+    for rows, hashes in _hashed_cells(take_rows(X, first), len(first)):
+        _, value, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+        log_shares = np.log(counts / len(first))[value.ravel()]
+        log_expected += np.bincount(rows.ravel(), log_shares, len(first))
+        if log_expected.max() < np.log(_COARSE):
+            break
+    is_coarse = (log_expected >= np.log(_COARSE)) & (sizes > 1)
+    share = is_mixed[is_coarse].sum() / max(is_coarse.sum(), 1) / _ALL_CATEGORIES
+    others = np.flatnonzero(is_coarse & ~is_mixed)
+    others = others[np.argsort(-log_expected[others])[: round(share * len(others))]]
+    return np.r_[np.flatnonzero(is_coarse & is_mixed), others]
+
+
+def _row_hashes(X: Any, size: int) -> Array | None:
+    """64 bits for each row, the same for equal rows; None if all rows differ."""
+    totals, n_blocks = np.zeros(size, np.uint64), 0
+    for n_blocks, (rows, hashes) in enumerate(_hashed_cells(X, size), 1):
+        if hashes.ndim == 2:
+            totals += hashes.sum(axis=1, dtype=np.uint64)
+        else:
+            np.add.at(totals, rows, hashes)
+        # Most tables show in their first columns that no two rows are equal.
+        if n_blocks in (1, 4, 16) and np.diff(np.sort(totals)).all():
+            return None
+    return totals if n_blocks else None
+
+
+def _hashed_cells(X: Any, size: int) -> Iterator[tuple[Array, Array]]:
+    """For some columns at a time, the row and the hash of each cell that is stored."""
+    if sparse.issparse(X):
+        cells = X.tocoo()
+        is_set = cells.data != 0
+        yield cells.row[is_set], _hashed(cells.data[is_set], cells.col[is_set])
+        return
+    if isinstance(X, list | tuple) and isinstance(X[0], list | tuple):
+        X = np.array(X, dtype=object)
+    done = 0
+    for part in list(columns_of(X)) or [X]:
+        if isinstance(part, list | tuple):
+            part = np.fromiter(part, object, len(part))
+        values = series_to_array(part) if is_into_series(part) else np.asarray(part)
+        if values.shape[:1] != (size,):
+            return
+        values = values.reshape(size, -1)
+        for columns in row_blocks(values.shape[1], size):
+            block = values[:, columns]
+            rows = np.broadcast_to(np.arange(size)[:, None], block.shape)
+            yield rows, _hashed(block, done + np.arange(block.shape[1]))
+            done += block.shape[1]
+
+
+def _hashed(values: Array, columns: Array) -> Array:
+    """Each value's hash, which also depends on its column (Vigna's SplitMix64)."""
+    if values.dtype.kind == "f":
+        # Adding 0 makes -0.0 equal to 0.0.
+        values = np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0)
+    elif values.dtype.kind in "biumM":
+        values = values.astype(np.int64)
+    else:
+        values = _numbered(values)
+    bits = values.view(np.uint64)
+    bits += (columns.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def _numbered(values: Array) -> Array:
+    """A number for each object, the same for equal ones."""
+    numbers: dict[Any, int] = {}
+
+    def number(item: Any) -> int:
+        key = item if isinstance(item, str) else _hashable(item)
+        return numbers.setdefault(key, len(numbers))
+
+    flat = np.fromiter(map(number, values.ravel().tolist()), np.int64, values.size)
+    return flat.reshape(values.shape)
+
+
+def _hashable(item: Any) -> Any:
+    if isinstance(item, list | tuple):
+        return tuple(map(_hashable, item))
+    if isinstance(item, dict):
+        return frozenset((key, _hashable(value)) for key, value in item.items())
+    if isinstance(item, np.ndarray):
+        return item.shape, item.tobytes()
+    if not isinstance(item, Hashable):
+        return id(item)
+    return None if is_absent(item) else item
