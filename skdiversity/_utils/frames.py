@@ -10,6 +10,7 @@ from narwhals.dependencies import (
     is_into_series,
     is_pandas_like_dataframe,
     is_pandas_like_series,
+    is_pyarrow_chunked_array,
 )
 from scipy import sparse
 
@@ -84,15 +85,28 @@ def is_categorical(column: Any) -> bool:
 
 def category_order(table: Any) -> list[Any] | None:
     """The categories from the lowest up, if all columns have the same ordered ones."""
-    orders = []
-    for column in columns_of(table):
-        if not is_categorical(column):
-            return None
-        series = nw.from_native(column, series_only=True)
-        if not nw.is_ordered_categorical(series):
-            return None
-        orders.append(series.cat.get_categories().to_list())
+    orders = list(map(_ordered_categories, columns_of(table)))
     return orders[0] if orders and all(o == orders[0] for o in orders) else None
+
+
+def _ordered_categories(column: Any) -> list[Any] | None:
+    """A column's categories, if its type gives them an order.
+
+    narwhals' ``is_ordered_categorical`` fails on pandas columns that Arrow backs. Its
+    old versions also fail on a polars Categorical, or call that one ordered.
+    """
+    if not is_categorical(column):
+        return None
+    series = nw.from_native(column, series_only=True)
+    if isinstance(series.dtype, nw.Enum):
+        return list(series.dtype.categories)
+    native = series.to_native()
+    dtype = native.type if is_pyarrow_chunked_array(native) else native.dtype
+    if not getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False):
+        return None
+    arrow = series.to_arrow()
+    arrow = arrow.combine_chunks() if is_pyarrow_chunked_array(arrow) else arrow
+    return arrow.dictionary.to_pylist()
 
 
 def row_index(data: Any) -> Any:
