@@ -5,6 +5,7 @@ The functions and estimators are found in the public API, so a new one is tested
 
 import inspect
 from functools import cache
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,12 @@ def untidy(table):
     return table
 
 
+def from_parquet(frame):
+    """Its columns are backed by Arrow, in several chunks."""
+    file = BytesIO(frame.to_parquet(row_group_size=60))
+    return pd.read_parquet(file, dtype_backend="pyarrow")
+
+
 def as_lists(columns):
     return {name: list(column) for name, column in columns.items()}
 
@@ -95,6 +102,7 @@ ONLY_TEXT = {
     "polars categorical": lambda t, o: NAMED_2D["polars"](t, o).cast(pl.Categorical),
     "polars enum": lambda t, o: NAMED_2D["polars"](t, o).cast(pl.Enum(list(CLASSES))),
     "string dtype": lambda t, o: pd.DataFrame(as_dict(t, NAMES, o), dtype="string"),
+    "categories from parquet": lambda t, o: from_parquet(NAMED_2D["categorical"](t, o)),
     "case and spaces": lambda t, o: as_dict(untidy(t), NAMES, o),
 }
 NAMED_3D = {
@@ -125,6 +133,11 @@ FORMS = {
 }
 FORMS["labels"] |= ONLY_TEXT
 FORMS["probabilities"]["members first"] = lambda t, _: t.swapaxes(0, 1)
+#: What `diversity_samples` must be told, since one row would not show it.
+STATED = {
+    "members first": {"layout": "members_first"},
+    "flat array": {"layout": "member_class", "labels": range(3)},
+}
 MEASURE = {
     "labels": "q",
     "numbers": "residual_correlation",
@@ -251,8 +264,9 @@ def no_drawing(monkeypatch):
 def test_every_form_gives_the_clean_result(name, kind, form):
     (table, y), shape = CLEAN[kind], FORMS[kind][form]
     given = shape(table, range(4))
-    if (name, form) == ("diversity_samples", "members first"):
-        pytest.skip("without y it takes layout")
+    if name == "diversity_samples" and kind == "probabilities" and form in STATED:
+        options = {"measure": "predictive_entropy", **STATED[form]}
+        return assert_same(FUNCTIONS[name](given, **options), clean_result(name, kind))
     if name in FUNCTIONS:
         return assert_same(call(name, kind, given, y), clean_result(name, kind))
     model = make(ESTIMATORS[name]).fit(given, y)

@@ -13,10 +13,13 @@ from scipy import sparse
 from .._utils.arrays import as_array, encode, family, gather, read_with_gaps
 from .._utils.frames import category_order, column_keys, is_dict, row_index
 from .._utils.persistence import Versioned
-from .._utils.validation import Array, abbreviate, check_limit
+from .._utils.validation import Array, abbreviate, check_limit, warn
 from .answers import Answers, LongTable, factorize
 from .containers import ABOUT_MISSING
+from .drift import FEWEST_ROWS
 from .layout import Layout
+from .names import Keys, spelling
+from .spelling import Speller, numbers_as_text
 
 _MOST_ANSWERS = 2**31 - 1
 #: For a table of Python objects.
@@ -76,7 +79,7 @@ class AnswerLog(Versioned):
         self, items: ArrayLike, members: ArrayLike, answers: ArrayLike
     ) -> None:
         item_ids, member_ids = _read_ids(items, "items"), _read_ids(members, "members")
-        values, masked, gaps = read_with_gaps(answers, "answers")
+        values, masked, gaps = read_with_gaps(answers, "answers", may_be_empty=True)
         shapes = item_ids.shape, member_ids.shape, values.shape
         if values.ndim != 1 or len(set(shapes)) > 1:
             raise ValueError(
@@ -123,13 +126,25 @@ class AnswerLog(Versioned):
 
 
 def long_table(
-    log: AnswerLog, name: str, missing: str, classes: Array | None = None
+    log: AnswerLog,
+    name: str,
+    missing: str,
+    speller: Speller | None = None,
+    known: Array | None = None,
 ) -> LongTable:
-    """The answers, spelt as any `classes`. Only ``missing="wrong"`` keeps gaps."""
+    """The answers, respelt by any `speller`. Only ``missing="wrong"`` keeps gaps.
+
+    At predict, `known` has answers of fit, whose type the log's are given.
+    """
     answers, keys = log._answers, tuple(log.members.tolist())
     names = list(map(str, keys))
     layout = Layout("labels", names, (len(keys),), np.arange(len(keys)), keys=keys)
-    table = LongTable(answers, log._vocabulary, names, layout=layout).respelt(classes)
+    table = LongTable(answers, log._vocabulary, names, layout=layout)
+    if speller is not None:
+        texts = numbers_as_text(table.vocabulary, known, speller.is_open)
+        if texts is not table.vocabulary and family(table.vocabulary) == "numbers":
+            table = table.renamed(as_array(texts, name))
+        table = table.respelt(speller)
     answers = table.answers
     if missing == "wrong":
         return table
@@ -223,15 +238,53 @@ def _check_strangers(
         raise ValueError(message)
 
 
-def as_columns(log: AnswerLog, name: str, members: Any = None) -> dict[Any, Array]:
+def fitted_columns(log: AnswerLog, layout: Layout, takes_newcomers: bool) -> Array:
+    """Each member's position in the table of fit; one past the last for a new member.
+
+    Unless the estimator `takes_newcomers`, an item that only new members answered is
+    refused, since its prediction would rest on no answer.
+    """
+    ids, fitted = log.members.tolist(), list(layout.keys or range(len(layout.names)))
+    # A CSV file's header spells numbers as text.
+    if isinstance(ids[0], str) != isinstance(fitted[0], str):
+        ids, fitted = list(map(spelling, ids)), list(map(spelling, fitted))
+    places = {key: j for j, key in enumerate(fitted)}
+    columns = np.array([places.get(key, len(fitted)) for key in ids], np.int32)
+    if (columns < len(fitted)).all():
+        return columns
+    answers, is_new = log._answers, columns == len(fitted)
+    n_new = np.bincount(answers.rows, is_new[answers.members], answers.n_rows)
+    strange = np.flatnonzero((n_new == answers.sizes) & (n_new > 0))
+    about_fit = f"The members of fit are {abbreviate(map(repr, fitted), 4)}."
+    if len(strange) and not takes_newcomers:
+        who = log.members[answers.take(strange[:1]).members].tolist()
+        raise ValueError(
+            f"In X, the item {log.items.item(strange[0])!r} has answers only by "
+            f"{abbreviate(map(repr, who), 4)}, who cast no vote. {about_fit} Give the "
+            "members those ids, or drop such items."
+        )
+    if is_new.all() and len(log.items) >= FEWEST_ROWS:
+        warn(
+            f"X has only new members, such as {ids[0]!r}, so each counts as an average "
+            f"one. {about_fit} If they are the same, give them those ids."
+        )
+    return columns
+
+
+def as_columns(log: AnswerLog, name: str, layout: Layout | None = None) -> Any:
     """Each member's answers in the order of the items, with None for every gap.
 
-    Any of the `members` that the log lacks gets a column of gaps.
+    With the `layout` of fit, the members are those of fit, whichever the log has.
     """
     table = long_table(log, name, "wrong").without_failures()
-    cure = "Pass a log of some of the items."
-    check_limit("Items x members", len(log.items) * len(log.members), _MOST_CELLS, cure)
+    keys: Keys = tuple(log.members.tolist())
     answers = table.answers
+    if layout is not None:
+        keys = layout.keys or tuple(range(len(layout.names)))
+        members = fitted_columns(log, layout, False)[answers.members]
+        answers = replace(answers, members=members, n_members=len(keys))
+        answers = answers.where(members < len(keys))
+    cure = "Pass a log of some of the items."
+    check_limit("Items x members", len(log.items) * len(keys), _MOST_CELLS, cure)
     wide = answers.spread(table.vocabulary[answers.codes].astype(object), None, object)
-    absent = dict.fromkeys(members or (), np.full(len(log.items), None))
-    return absent | dict(zip(log.members.tolist(), wide.T))
+    return dict(zip(keys, wide.T))

@@ -11,7 +11,7 @@ from .._utils.arrays import distinct_labels, encode, row_blocks, spread_rows
 from .._utils.validation import Array, check_limit
 from .layout import Layout
 from .predictions import Predictions
-from .spelling import respell
+from .spelling import Speller
 
 _MOST_BYTES = 500_000_000
 # The checks for misread input see at most this much of a long table.
@@ -173,19 +173,23 @@ class LongTable:
         is_answer = self.answers.codes < len(self.vocabulary)
         return replace(self, answers=self.answers.where(is_answer))
 
-    def respelt(self, classes: Array | None) -> "LongTable":
-        """The table after `respell`. An answer that means none becomes a failure."""
-        if not len(self.vocabulary):
+    def respelt(self, speller: Speller) -> "LongTable":
+        """The table in one spelling. An answer that means none becomes a failure."""
+        if not any(speller.plan(self.vocabulary)):
             return self
-        values, gaps = respell(self.vocabulary, classes)
-        if values is self.vocabulary:
-            return self
-        vocabulary, codes = factorize(values)
-        codes = np.append(codes, np.array(len(vocabulary))).astype(
-            self.answers.codes.dtype
+        answers = self.answers
+        values, is_gap, codes = speller.apply(
+            self.vocabulary, answers.codes, answers.rows, answers.members
         )
-        codes[:-1][False if gaps is None else gaps] = len(vocabulary)
-        answers = replace(self.answers, codes=codes[self.answers.codes])
+        merged = replace(self, answers=replace(answers, codes=codes))
+        return merged.renamed(values, is_gap)
+
+    def renamed(self, values: Array, is_gap: Any = False) -> "LongTable":
+        """The table with the `values` in place of its vocabulary, some as failures."""
+        vocabulary, new = factorize(values)
+        new = np.append(new, np.array(len(vocabulary))).astype(self.answers.codes.dtype)
+        new[:-1][is_gap] = len(vocabulary)
+        answers = replace(self.answers, codes=new[self.answers.codes])
         return replace(self, answers=answers, vocabulary=vocabulary)
 
     def take(self, rows: Array) -> "LongTable":

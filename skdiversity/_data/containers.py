@@ -15,7 +15,7 @@ from .._utils.arrays import (
 )
 from .._utils.validation import Array, check_choice, check_limit
 from .names import Keys
-from .spelling import respell
+from .spelling import Speller
 
 MISSING = ("raise", "skip", "wrong")
 ABOUT_MISSING = (
@@ -26,6 +26,7 @@ _ABOUT_MISSING_IN_BLEND = "Pass missing='skip' if that member casts no vote ther
 #: So many true labels without a 0 show that 0 is no answer.
 _ENOUGH_LABELS = 20
 _MOST_SPARSE_CELLS = 500_000_000
+_AS_LOG = "AnswerLog(coo.row, coo.col, coo.data), where coo is {}.tocoo()"
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ class Cells:
         columns: Keys | None = None,
         *,
         for_blend: bool = False,
-        classes: Array | None = None,
+        speller: Speller | None = None,
+        finite: bool = True,
     ) -> "Cells":
-        """Read a table, with its text in the spelling of any `classes`.
+        """Read a table, with its text respelt by any `speller`.
 
         Under ``missing="raise"``, only a mask may make a gap.
         """
@@ -56,10 +58,17 @@ class Cells:
         cure = _ABOUT_MISSING_IN_BLEND if for_blend else ABOUT_MISSING
         refusal = cure if missing == "raise" else None
         values, masked, gaps, distinct = read_values(
-            table, name, refusal, may_be_empty=True, columns=columns
+            table, name, refusal, may_be_empty=True, columns=columns, finite=finite
         )
-        values, blanks = respell(values, classes, distinct)
+        if speller is None:
+            return cls(values, masked, gaps)
+        values, blanks = speller.respell(values, gaps, distinct)
         return cls(values, masked, with_blanks(gaps, blanks, name, refusal))
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether every cell is a gap, so that the type of the values means nothing."""
+        return self.gaps is not None and bool(self.gaps.all())
 
     def grouped(self, columns: Array) -> "Cells":
         """The cells by member. `columns` has the shape (members[, classes])."""
@@ -97,56 +106,58 @@ def with_blanks(
     """The gaps and the blanks together. Given the cure, a blank is refused."""
     if blanks is None:
         return gaps
-    if refusal and len(
-        where := np.argwhere(blanks if gaps is None else blanks & ~gaps)
-    ):
+    if refusal:
         raise ValueError(
-            f"{name}[{', '.join(map(str, where[0]))}] is blank or 'nan', which is a "
-            f"missing value. {refusal}"
+            f"{name}[{', '.join(map(str, np.argwhere(blanks)[0]))}] is blank or 'nan', "
+            f"which is a missing value. {refusal}"
         )
     return blanks if gaps is None else blanks | gaps
 
 
-def empty_cells(table: Any, y: Array | None, labels: Array | None) -> str:
-    """What those of a sparse matrix are: "zeros", "gaps", or "ambiguous".
+def lacks_zero(labels: Array | None) -> bool:
+    """Whether the possible answers are numbers, and 0 is not among them."""
+    return labels is not None and family(labels) == "numbers" and bool(labels.all())
 
-    `y` has the known truths, and `labels` all the answers that there can be.
+
+def has_sparse_gaps(table: Any, name: str, y: Array | None, labels: Any) -> bool:
+    """Whether the empty cells of a sparse table mean no answer, and not zero.
+
+    `y` has the known truths, and `labels` all the answers that there can be. Where
+    they leave both readings open, the table is refused.
     """
     stored = table.tocoo().data
-    if table.ndim != 2 or len(stored) == math.prod(table.shape) or not stored.all():
-        return "zeros"
-    targets = labels if y is None else y
-    if targets is not None and family(targets) != "numbers":
-        return "zeros"
+    if table.ndim != 2 or len(stored) == math.prod(table.shape):
+        return False
     if has_fractions(stored) or (y is not None and has_fractions(y)):
         # Numbers and probabilities can be 0, unless the targets lie far from it.
-        is_suspect = y is not None and len(distinct_labels(y)) > 2
-        is_suspect = is_suspect and y is not None and y.min() > np.ptp(y) / 10
-    elif any(known is not None and not known.all() for known in (y, labels)):
-        is_suspect = False
-    elif labels is not None or (
-        y is not None and len(y) >= _ENOUGH_LABELS and len(distinct_labels(y)) > 1
-    ):
-        return "gaps"
+        if y is None or family(y) != "numbers":
+            return False
+        is_suspect = y.min() > np.ptp(y) / 10 and len(distinct_labels(y)) > 2
+    elif labels is not None:
+        return lacks_zero(labels) and (y is None or lacks_zero(y))
+    elif not stored.all() or (y is not None and not lacks_zero(y)):
+        return False
+    elif y is not None and len(y) >= _ENOUGH_LABELS and len(distinct_labels(y)) > 1:
+        return True
     else:
         is_suspect = len(np.unique(stored)) > 1
-    return "ambiguous" if is_suspect else "zeros"
+    if is_suspect and stored.all():
+        raise ValueError(
+            f"{name} is sparse, and its empty cells may mean the answer 0 or no "
+            f"answer. For the first, pass {name}.toarray(). For the second, list the "
+            f"possible answers in labels, or pass {_AS_LOG.format(name)}."
+        )
+    return False
 
 
-def read_sparse(table: Any, name: str, y: Array | None, labels: Array | None) -> Array:
-    """A sparse matrix as an array, masked where its `empty_cells` are gaps."""
-    as_log = f"AnswerLog(coo.row, coo.col, coo.data), where coo is {name}.tocoo()"
+def read_sparse(table: Any, name: str, has_gaps: bool) -> Array:
+    """A sparse matrix as an array. If it `has_gaps`, its zeros are masked."""
     check_limit(
         f"The number of cells in the sparse {name}, which has to be made dense,",
         math.prod(table.shape),
         _MOST_SPARSE_CELLS,
-        f"If an empty cell means that the member was not asked, pass {as_log}.",
+        "If an empty cell means that the member was not asked, pass "
+        f"{_AS_LOG.format(name)}.",
     )
-    if (meaning := empty_cells(table, y, labels)) == "ambiguous":
-        raise ValueError(
-            f"{name} is sparse, and its empty cells may mean the answer 0 or no "
-            f"answer. For the first, pass {name}.toarray(). For the second, list the "
-            f"possible answers in labels, or pass {as_log}."
-        )
     values = gather(table, name)
-    return np.ma.masked_equal(values, 0) if meaning == "gaps" else values
+    return np.ma.masked_equal(values, 0) if has_gaps else values

@@ -13,7 +13,7 @@ from .._utils.arrays import spread_rows
 from .._utils.validation import Array, warn
 from .predictions import Predictions
 
-_FEWEST_ROWS, _MOST_ROWS = 100, 400
+FEWEST_ROWS, _MOST_ROWS = 100, 400
 #: In fit, a member must have correlated this well with the members' mean.
 _AGREEING = 0.3
 
@@ -47,7 +47,7 @@ class Profile:
     @classmethod
     def of(cls, table: Predictions) -> "Profile | None":
         """The profile of a table; None for labels, and for too few rows."""
-        if table.task == "labels" or len(table.y_pred) < _FEWEST_ROWS:
+        if table.task == "labels" or len(table.y_pred) < FEWEST_ROWS:
             return None
         values = _sample(table)
         low, level, high = np.quantile(values[:, :, -1], [0.05, 0.5, 0.95], axis=0)

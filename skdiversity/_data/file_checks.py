@@ -1,11 +1,13 @@
 """Refuse a frame that still has a file's header, its ids, or a row for each answer."""
 
 import re
+from collections.abc import Hashable
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import has_fractions
+from .._utils.arrays import has_fractions, is_absent
 from .._utils.validation import Array
 from .names import Keys
 
@@ -23,25 +25,50 @@ _MEMBER = re.compile(
 )
 
 
-def check_frame(values: Array, keys: Keys | None, y: Array | None, name: str) -> None:
-    """All the checks of this module, on a table whose gaps are not yet read."""
+def check_frame(
+    values: Array,
+    keys: Keys | None,
+    y: Array | None,
+    name: str,
+    labels: Array | None = None,
+) -> None:
+    """All the checks of this module, on a table whose gaps are not yet read.
+
+    They need many rows. A value among the stated `labels` is an answer, whatever its
+    column is called.
+    """
     if values.ndim != 2:
         return
+    check_names(keys, name)
+    listed = set() if labels is None else set(labels.tolist())
     if keys is not None:
-        _check_header(np.asarray(values), list(map(str, keys)), name)
-    _check_long(np.asarray(values), keys or tuple(range(values.shape[1])), name)
+        _check_header(np.asarray(values), list(map(str, keys)), listed, name)
+    _check_long(np.asarray(values), keys or tuple(range(values.shape[1])), listed, name)
     for i, key in enumerate(map(str, keys or ())):
-        _check_numbering(np.asarray(values[:200, i]), key, y, name)
+        if not _are_listed(head := np.asarray(values[:200, i]), listed):
+            _check_numbering(head, key, y, name)
 
 
-def _check_header(values: Array, names: list[str], name: str) -> None:
-    if unnamed := list(filter(_UNNAMED.fullmatch, names)):
+def check_names(keys: Keys | None, name: str) -> None:
+    """Refuse a column that pandas or polars had to name. This needs no rows."""
+    if unnamed := list(filter(_UNNAMED.fullmatch, map(str, keys or ()))):
         raise ValueError(
             f"The column {unnamed[0]!r} of {name} had no name in its file. If a title "
             "stands above the names, read the file with header= or skip_rows=. Drop a "
             "column of row numbers, or an empty one after a trailing separator."
         )
-    if values.dtype.kind not in "OU" or len(names) < 2:
+
+
+def _are_listed(column: Array, listed: set[Any]) -> bool:
+    """Whether labels were listed, and a column has no other answers."""
+    return bool(listed) and all(
+        isinstance(value, Hashable) and (is_absent(value) or value in listed)
+        for value in column.tolist()
+    )
+
+
+def _check_header(values: Array, names: list[str], listed: set[Any], name: str) -> None:
+    if values.dtype.kind not in "OU" or len(names) < 2 or listed.issuperset(names):
         return
     rows = np.flatnonzero([str(value) == names[0] for value in values[:, 0].tolist()])
     is_header = (values[rows].astype(str) == names).all(axis=1)
@@ -49,7 +76,8 @@ def _check_header(values: Array, names: list[str], name: str) -> None:
     if len(rows) and is_header.all() and names[0] not in values[:200, 1].astype(str):
         raise ValueError(
             f"Row {rows[0]} of {name} repeats the names of the columns. Drop it, or if "
-            "a title stands above it, read the file with header=."
+            "a title stands above it, read the file with header=. If those are "
+            "answers, list the classes in labels."
         )
 
 
@@ -59,7 +87,7 @@ def _check_numbering(head: Array, key: str, y: Array | None, name: str) -> None:
         column = head.astype(float) if head.dtype.kind in "iufO" else np.array([0.5])
     except (TypeError, ValueError):
         return
-    if not (column == np.rint(column)).all():
+    if not (np.isfinite(column) & (column == np.rint(column))).all():
         return
     counts_up = len(column) >= 20 and (np.diff(column) == 1).all()
     is_id = _INDEX.fullmatch(key) and len(np.unique(column)) == len(column)
@@ -69,19 +97,20 @@ def _check_numbering(head: Array, key: str, y: Array | None, name: str) -> None:
     if np.abs(column - target).mean() < column.std() / 4:
         return
     raise ValueError(
-        f"The column {key!r} of {name} numbers the rows or the folds, and is no "
-        "member. Drop it, or read the file with index_col=0."
+        f"The column {key!r} of {name} seems to number the rows or the folds. Drop it, "
+        "or read the file with index_col=0. If it is a member, rename it, or list the "
+        "classes in labels."
     )
 
 
-def _check_long(values: Array, keys: Keys, name: str) -> None:
+def _check_long(values: Array, keys: Keys, listed: set[Any], name: str) -> None:
     """Refuse two columns that each repeat their values, but hardly ever as a pair."""
     if not 3 <= len(keys) <= 8 or len(values) < 4:
         return
     heads = {
         i: list(map(str, head.tolist()))
         for i, head in enumerate(values[:200].T)
-        if not has_fractions(head)
+        if not (has_fractions(head) or _are_listed(head, listed))
     }
     for pair in combinations(heads, 2):
         item, member = sorted(pair, key=lambda i: bool(_MEMBER.fullmatch(str(keys[i]))))

@@ -26,6 +26,10 @@ class Layout:
     class_keys: tuple[Keys, ...] = ()
     #: Whether it was an array of shape (members, rows, classes).
     members_first: bool = False
+    #: Whether it was sparse, and an empty cell meant no answer.
+    sparse_gaps: bool = False
+    #: In a regression, a value such as -999 below this is a marker of no answer.
+    marker_bound: float = -np.inf
 
     def find_columns(self, keys: Keys | None, wanted: Array, name: str) -> Array | None:
         """Where some of these columns are in a new table; None to go by position."""

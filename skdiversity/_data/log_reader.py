@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import check_same_family, family, has_fractions
-from .._utils.validation import Array, abbreviate, check_weights, warn
+from .._utils.arrays import NoSamplesError, check_same_family, family, has_fractions
+from .._utils.validation import Array, check_weights
 from .answer_kinds import in_codes, truth_of_marks
-from .answer_log import AnswerLog, by_item, long_table
+from .answer_log import AnswerLog, by_item, fitted_columns, long_table
 from .answers import LongTable
 from .layout import Layout
-from .names import spelling
 from .predictions import AnswerKind, Predictions
-from .truth import read_truth
+from .spelling import Speller
+from .truth import read_truth, speller_for
 
 
 def read_log(
@@ -23,17 +23,21 @@ def read_log(
     arguments: tuple[str, str],
     missing: str,
     labels: Array | None,
+    kind: AnswerKind,
 ) -> LongTable:
     """A log with its truth and weights. Any item may lack a truth."""
     name, y_name = arguments
     truth, no_truth = read_truth(by_item(log, y, y_name), y_name, "skip", True, labels)
     weight = by_item(log, sample_weight, "sample_weight", needs_all=True)
+    speller = speller_for(truth, no_truth, labels, kind == "open")
     table = replace(
-        long_table(log, name, missing, truth if labels is None else labels),
+        long_table(log, name, missing, speller),
         y_true=truth,
         has_truth=None if no_truth is None else ~no_truth[:, 0],
         weight=check_weights(weight, len(log.items)),
     )
+    if not (table.answers.codes < len(table.vocabulary)).any():
+        raise NoSamplesError(f"Every value of {name} is missing, so it has no answer.")
     for part, part_name in ((truth, y_name), (labels, "labels")):
         if part is not None:
             check_same_family(part, part_name, table.vocabulary, name)
@@ -78,35 +82,19 @@ def numbers_of_log(log: LongTable) -> tuple[Array, Array | None, Array | None]:
 
 
 def read_log_like(
-    log: AnswerLog, layout: Layout, kept: Array, labels: Array | None
+    log: AnswerLog, layout: Layout, kept: Array, labels: Array, kind: AnswerKind
 ) -> LongTable:
     """The answers of the `kept` members, by a mask, in the columns that fit gave them.
 
     If all were kept, the members that fit never saw share one more column.
     """
-    table = long_table(log, "X", "skip", labels)
-    ids = log.members.tolist()
-    fitted = [(layout.keys or range(len(kept)))[i] for i in np.flatnonzero(kept)]
-    size = len(fitted)
-    # A CSV file's header spells numbers as text.
-    if isinstance(ids[0], str) != isinstance(fitted[0], str):
-        ids, fitted = list(map(spelling, ids)), list(map(spelling, fitted))
-    places = {key: j for j, key in enumerate(fitted)}
-    columns = np.array([places.get(key, size) for key in ids], np.int32)
-    if (columns == size).all():
-        effect = "each counts as an average one" if kept.all() else "none casts a vote"
-        message = (
-            f"X has the members {abbreviate(map(repr, ids), 4)}, and fit kept "
-            f"{abbreviate(map(repr, fitted), 4)}. They share none, so {effect}. Give "
-            "them the ids of fit."
-        )
-        if not kept.all():
-            raise ValueError(message)
-        warn(message)
-    names = [layout.names[member] for member in np.flatnonzero(kept)]
-    answers = replace(table.answers, members=columns[table.answers.members])
-    if kept.all() and (columns == size).any():
-        names.append("new members")
-    else:
-        answers = answers.where(answers.members < size)
-    return LongTable(replace(answers, n_members=len(names)), table.vocabulary, names)
+    table = long_table(
+        log, "X", "skip", Speller.after_fit(labels, kind == "open"), labels
+    )
+    columns = fitted_columns(log, layout, bool(kept.all()))
+    answers = replace(
+        table.answers, members=columns[table.answers.members], n_members=len(kept) + 1
+    )
+    used = np.flatnonzero(np.append(kept, kept.all() and len(kept) in columns))
+    names = np.array([*layout.names, "new members"], object)[used].tolist()
+    return LongTable(answers.take_members(used), table.vocabulary, names)

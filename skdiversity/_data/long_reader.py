@@ -11,12 +11,12 @@ from .._utils.validation import Array, check_weights
 from .answer_kinds import read_kind
 from .answer_log import AnswerLog
 from .answers import Answers, LongTable, factorize
-from .containers import empty_cells
+from .containers import has_sparse_gaps, lacks_zero
 from .layout import Layout
 from .log_reader import read_log, read_log_like
 from .predictions import AnswerKind, Predictions
 from .reader import check_values, read_like, read_table
-from .refusals import check_not_renamed, check_open_answers
+from .refusals import check_not_renamed, check_open_answers, warn_of_new_labels
 from .spelling import check_one_spelling
 from .truth import read_truth
 
@@ -31,7 +31,7 @@ def read_long(
     listed = None if listed is None else as_array(listed, "labels")
     table = None
     if isinstance(X, AnswerLog):
-        table = read_log(X, y, sample_weight, ("X", "y"), "skip", listed)
+        table = read_log(X, y, sample_weight, ("X", "y"), "skip", listed, kind)
         check_values(table.vocabulary[None], "labels", "X", kind)
         if kind == "open":
             check_open_answers(table.sample(), ("X", "y"))
@@ -48,19 +48,19 @@ def read_long(
 
 
 def read_long_like(
-    X: Any, layout: Layout, kept: Array, owner: str, labels: Array | None
+    X: Any, layout: Layout, kept: Array, owner: str, labels: Array, kind: AnswerKind
 ) -> LongTable:
-    """`read_like` for the `kept` members, by a mask. Open answers have no `labels`."""
+    """`read_like` for the `kept` members, by a mask."""
     members = np.flatnonzero(kept)
-    kind: AnswerKind = "open" if labels is None else "classes"
     if isinstance(X, Predictions):
         table = LongTable.of(X)
         if len(X.names) == len(members):
             return table
         return replace(table, answers=table.answers.take_members(members))
+    has_gaps = layout.sparse_gaps or (kind == "classes" and lacks_zero(labels))
     if isinstance(X, AnswerLog):
-        table = read_log_like(X, layout, kept, labels)
-    elif _has_gaps_for_zeros(X, None, labels) and X.shape[1:] == layout.shape:
+        table = read_log_like(X, layout, kept, labels, kind)
+    elif has_gaps and _holds_labels(X) and X.shape[1:] == layout.shape:
         table = _of_sparse(X)
         names = [layout.names[member] for member in members]
         table = replace(table, answers=table.answers.take_members(members), names=names)
@@ -69,20 +69,21 @@ def read_long_like(
             X, layout, members, owner=owner, missing="skip", labels=labels, kind=kind
         )
         return LongTable.of(wide)
-    check_values(table.vocabulary[None], "labels", "X", kind)
-    if labels is not None and len(table.answers.rows):
+    if len(table.answers.rows):
+        check_values(table.used_vocabulary()[None], "labels", "X", kind)
         check_same_family(table.vocabulary, "X", labels, "the X of fit")
+        if kind == "classes":
+            warn_of_new_labels(table.sample(), labels)
     return table
 
 
-def _has_gaps_for_zeros(X: Any, y: Array | None, labels: Array | None) -> bool:
+def _holds_labels(X: Any) -> bool:
+    """Whether X is a sparse matrix of whole numbers."""
     if not sparse.issparse(X) or X.ndim != 2 or not X.nnz:
         return False
     stored = X.tocoo().data
     is_plain = stored.dtype.kind in "biuf" and np.isfinite(stored).all()
-    return (
-        is_plain and not has_fractions(stored) and empty_cells(X, y, labels) == "gaps"
-    )
+    return bool(is_plain and not has_fractions(stored))
 
 
 def _read_sparse(
@@ -92,7 +93,7 @@ def _read_sparse(
     truth, no_truth = read_truth(y, "y", "skip", True)
     known = truth if truth is None or no_truth is None else truth[~no_truth][:, None]
     is_aligned = truth is None or len(truth) == X.shape[0]
-    if not (is_aligned and _has_gaps_for_zeros(X, known, labels)):
+    if not (is_aligned and _holds_labels(X) and has_sparse_gaps(X, "X", known, labels)):
         return None
     return replace(
         _of_sparse(X),
@@ -104,9 +105,10 @@ def _read_sparse(
 
 def _of_sparse(X: Any) -> LongTable:
     cells, size = X.tocoo(copy=True).tocsr().tocoo(), X.shape[1]
+    cells.eliminate_zeros()
     vocabulary, codes = factorize(cells.data)
     rows, members = cells.row.astype(np.int32), cells.col.astype(np.int32)
     names = column_names(None, size)
-    layout = Layout("labels", names, (size,), np.arange(size))
+    layout = Layout("labels", names, (size,), np.arange(size), sparse_gaps=True)
     answers = Answers(rows, members, codes, *X.shape)
     return LongTable(answers, vocabulary, names, layout=layout)

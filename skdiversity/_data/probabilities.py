@@ -12,6 +12,10 @@ from .._utils.validation import Array, abbreviate
 ROUNDING = 1e-3
 #: Probabilities whose sum is further from 1 are divided by it.
 _EXACT = 1e-4
+#: A sum may be this far from 1 whatever the decimals.
+_LOOSE = 0.02
+#: The distance between logits at which the lower one's probability is lost in rounding.
+_LOGIT_RANGE = 37.0
 
 
 def are_unit_outputs(y_true: Array | None, y_pred: Array) -> bool:
@@ -30,13 +34,13 @@ def are_bits(values: Array) -> bool:
     )
 
 
-def sum_tolerance(proba: Array) -> float:
-    """How far from 1 a member's probabilities may sum, after rounding in a file."""
-    tolerance = 0.02
+def sum_tolerance(proba: Array) -> Array:
+    """How far from 1 each sum over the last axis may be, after rounding in a file."""
+    tolerance = np.full(proba.shape[:-1], _LOOSE)
     for decimals in (3, 2):
-        if np.abs(proba - proba.round(decimals)).max() < 1e-6:
-            tolerance = max(tolerance, proba.shape[2] * 0.5 * 10.0**-decimals)
-    return min(tolerance, 0.2) + 1e-6
+        is_rounded = (np.abs(proba - proba.round(decimals)) < 1e-6).all(axis=-1)
+        tolerance[is_rounded] = max(_LOOSE, proba.shape[-1] * 0.5 * 10.0**-decimals)
+    return np.minimum(tolerance, 0.2) + 1e-6
 
 
 def _faults(block: Array, answered: Array | None) -> tuple[Array, bool]:
@@ -50,9 +54,8 @@ def _faults(block: Array, answered: Array | None) -> tuple[Array, bool]:
         totals = block.reshape(-1, block.shape[2]) @ np.ones(block.shape[2], "f4")
         excess = np.abs(totals - 1).reshape(faults.shape)
         if excess.max() > _EXACT:
-            complete = block if answered is None else block[answered][None]
-            tolerance = sum_tolerance(complete.astype(float)) if complete.size else 0
-            faults, is_inexact = faults | (excess > tolerance), True
+            far, is_inexact = excess > _LOOSE, True
+            faults[far] |= excess[far] > sum_tolerance(block[far].astype(float))
     return faults if answered is None else faults & answered, bool(is_inexact)
 
 
@@ -91,3 +94,34 @@ def check_probabilities(
                 totals = block.sum(axis=2, keepdims=True)
                 np.divide(block, totals, out=block, where=np.abs(totals - 1) > _EXACT)
     return proba if mended is None else mended
+
+
+def finite_logits(
+    logits: Array, names: Sequence[str], name: str, for_estimator: bool = False
+) -> Array:
+    """The logits, with finite ones of the same probability in place of infinities.
+
+    Minus infinity masks a class. Where a member has one logit for two classes, plus
+    infinity masks the first. An estimator refuses infinities in that layout, as
+    scikit-learn's checks require.
+    """
+    if logits.dtype.kind != "f" or np.isfinite([logits.min(), logits.max()]).all():
+        return logits
+    if logits.ndim == 2 and for_estimator:
+        raise ValueError(
+            f"{name} holds infinite margins. Clip them, or to mask a class, give each "
+            "member a logit for each class, with -inf for that one."
+        )
+    if logits.ndim == 2:
+        return np.nan_to_num(logits, posinf=_LOGIT_RANGE, neginf=-_LOGIT_RANGE)
+    top = logits.max(axis=2, keepdims=True)
+    if len(faults := np.argwhere(np.isinf(top[:, :, 0]))):
+        row, member = faults[0]
+        raise ValueError(
+            f"In row {row} of {name}, {names[member]!r} has the logits "
+            f"{abbreviate(logits[row, member])}, which give no probabilities. Mask a "
+            "class with -inf, but leave one finite; write no answer as NaN."
+        )
+    is_masked = np.isinf(logits)
+    lowest = np.where(is_masked, top, logits).min(axis=2, keepdims=True)
+    return np.where(is_masked, np.minimum(top - _LOGIT_RANGE, lowest - 1), logits)

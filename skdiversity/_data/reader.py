@@ -1,7 +1,9 @@
 """The one reader of a table of answers, at fit and at predict.
 
-Both go the same way: rows are matched by label, the container becomes an array, its
-columns become members, and what was probably meant otherwise is refused.
+Both go the same way: rows are matched by label, the container becomes an array, and its
+columns become members. `read_table` decides how to read them, from all rows, and
+refuses what was probably meant otherwise. `read_like` follows those decisions, so it
+reads a row in the same way alone and in a batch.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,24 +32,27 @@ from .._utils.validation import Array, abbreviate, check_choice, check_weights, 
 from .answer_kinds import check_kind, open_in_codes, read_kind, truth_of_marks
 from .answer_log import AnswerLog, as_columns, by_item
 from .answers import LongTable
-from .containers import MISSING, Cells, read_sparse
-from .file_checks import check_frame
+from .containers import MISSING, Cells, has_sparse_gaps, lacks_zero, read_sparse
+from .file_checks import check_frame, check_names
 from .layout import Layout
 from .log_reader import holds_labels, numbers_of_log, read_log, widen_log
 from .names import Keys, align_classes, are_default
 from .predictions import AnswerKind, Predictions
-from .probabilities import are_unit_outputs, check_probabilities
+from .probabilities import are_unit_outputs, check_probabilities, finite_logits
 from .refusals import (
     check_class_order,
     check_labels,
     check_no_marker,
     check_open_answers,
+    check_truth_is_not_masked,
+    marker_bound,
+    warn_of_new_labels,
 )
 from .row_labels import matched
 from .score_columns import LAYOUTS, columns_of_scores, detect_class_columns
-from .spelling import check_one_spelling
+from .spelling import Speller, check_one_spelling, numbers_as_text
 from .task import TASKS, infer_task, two_classes
-from .truth import read_groups, read_truth
+from .truth import read_groups, read_truth, speller_for
 
 
 def read_table(
@@ -93,7 +98,7 @@ def read_table(
         check_kind(kind, task, expect, layout)
         task = "labels"
     if isinstance(table, AnswerLog) and not (for_estimator and task != "regression"):
-        log = read_log(table, y, sample_weight, arguments, missing, listed)
+        log = read_log(table, y, sample_weight, arguments, missing, listed, kind)
         groups = by_item(table, groups, "groups", needs_all=True)
         if kind != "classes" or holds_labels(log, task, expect):
             return _table_of_log(log, table, kind, listed, names, groups, as_codes)
@@ -116,21 +121,33 @@ def read_table(
     class_keys: tuple[Keys, ...] = ()
     if is_dict(table) and any(map(column_keys, table.values())):
         values, class_keys = align_classes(table, name, classes())
+    sparse_gaps = False
     if sparse.issparse(table) and task not in TASKS.values():
-        values = read_sparse(table, name, known, labels)
+        sparse_gaps = has_sparse_gaps(table, name, known, labels)
+        values = read_sparse(table, name, sparse_gaps)
     values = gather(values, name)
-    members_first = keys is None and _has_members_first(values, truth, layout, name)
-    values = values.swapaxes(0, 1) if members_first else values
+    members_first = layout == "members_first"  # for later arrays, if this is a dict
+    if keys is None and (
+        members_first := has_members_first(values, truth, layout, name)
+    ):
+        values = values.swapaxes(0, 1)
     if task == "margins" and values.shape[2:] == (1,) and not for_estimator:
         values, layout = values[:, :, 0], "auto"  # a network's one output
     if values.ndim == 2 and truth is not None and len(truth) != len(values):
         check_frame(values, keys, None, name)  # which may know the cause
-    _check_shapes(values, truth, arguments)
-    check_frame(values, keys, truth, name)
-    for_blend = for_estimator and task != "labels"
-    spelt = known if listed is None else listed
-    cells = Cells.of(values, name, missing, keys, for_blend=for_blend, classes=spelt)
-    if cells.gaps is not None and cells.gaps.all():
+    check_shapes(values, truth, arguments)
+    stated = np.arange(2) if kind == "correct" else listed
+    check_frame(values, keys, truth, name, None if task in TASKS.values() else stated)
+    cells = Cells.of(
+        values,
+        name,
+        missing,
+        keys,
+        for_blend=for_estimator and task != "labels",
+        speller=speller_for(known, no_truth, listed, kind == "open"),
+        finite=task != "margins",
+    )
+    if cells.is_empty:
         raise NoSamplesError(f"Every value of {name} is missing, so it has no answer.")
 
     layout = "auto" if values.ndim == 3 else layout
@@ -162,9 +179,12 @@ def read_table(
         member_names = None if is_unnamed else list(map(str, keys))
     member_names = member_names or column_names(None, len(columns))
     if not for_estimator:
-        _check_members(len(columns), values.shape, truth)
+        check_members(len(columns), values.shape, truth)
 
     answers, asked, answered = cells.grouped(columns).answers(missing)
+    logits = answers
+    if task == "margins":
+        answers = finite_logits(logits, member_names, name, for_estimator)
     has_truth = None
     if no_truth is not None and has_one_target:
         has_truth = ~no_truth[:, 0]
@@ -196,7 +216,13 @@ def read_table(
         )
     elif truth is not None and (kind == "open" or not for_estimator):
         check_same_family(truth, y_name, answers, name)
-    _refuse_misreadings(predictions, known, arguments, is_stated)
+    if for_estimator and answers is not logits:
+        check_truth_is_not_masked(replace(predictions, y_pred=logits), name)
+    bound = -np.inf
+    if task == "regression":
+        check_no_marker(predictions, bound := marker_bound(answers, known), name)
+    else:
+        _refuse_misreadings(predictions, known, arguments, is_stated)
     if kind == "open" and not for_estimator:
         predictions = open_in_codes(predictions, y_name)
     where = Layout(
@@ -208,6 +234,8 @@ def read_table(
         keys,
         class_keys,
         members_first,
+        sparse_gaps,
+        bound,
     )
     return replace(predictions, layout=where)
 
@@ -222,8 +250,6 @@ def _refuse_misreadings(
     """Apply the rule for the table's task. `is_stated` says that its classes are."""
     if table.answer_kind == "open":
         check_open_answers(table, arguments)
-    elif table.task == "regression":
-        check_no_marker(table, known, arguments[0])
     elif is_stated or known is None or table.answer_kind != "classes":
         return
     elif table.task == "labels":
@@ -233,7 +259,7 @@ def _refuse_misreadings(
         check_class_order(table, arguments[0])
 
 
-def _has_members_first(values: Array, y: Array | None, layout: str, name: str) -> bool:
+def has_members_first(values: Array, y: Array | None, layout: str, name: str) -> bool:
     """Whether an array has the shape (members, rows, classes), by y or by `layout`."""
     if layout == "members_first" and values.ndim != 3:
         raise ValueError(
@@ -269,7 +295,7 @@ def _table_of_log(
 ) -> Predictions:
     """`read_table` for a log of labels, which never looks at the empty cells."""
     shape = log.answers.n_rows, log.answers.n_members
-    _check_members(shape[1], shape, log.y_true)
+    check_members(shape[1], shape, log.y_true)
     if names is not None:
         log = replace(log, names=_read_names(names, shape[1]))
     if kind != "correct" and log.y_true is not None:
@@ -301,17 +327,33 @@ def read_like(
     """Read the `members` at some positions from a new X, as it was read in fit.
 
     The other columns may hold anything, and a table with names may lack them. `labels`
-    are the answers that fit knew, and `owner` is the estimator's name.
+    are the answers that fit knew; of open answers, one will do, for its type. `owner`
+    is the estimator's name.
     """
     if isinstance(table, AnswerLog) and layout.task == "regression":
-        table, missing = as_columns(table, "X", layout.keys), "skip"
-    columns, keys = layout.columns[members], column_keys(table)
+        table, missing = as_columns(table, "X", layout), "skip"
     try:
-        positions = layout.find_columns(keys, columns.ravel(), "X")
+        return _read_like(table, layout, members, owner, missing, labels, kind)
     except ValueError:
-        check_frame(gather(table, "X"), keys, None, "X")  # which may know the cause
+        keys = column_keys(table)
+        if not sparse.issparse(table) and (keys is None or keys != layout.keys):
+            check_frame(gather(table, "X"), keys, None, "X", labels)  # for the cause
         raise
+
+
+def _read_like(
+    table: Any,
+    layout: Layout,
+    members: Array,
+    owner: str,
+    missing: str,
+    labels: Array | None,
+    kind: AnswerKind,
+) -> Predictions:
+    columns, keys = layout.columns[members], column_keys(table)
+    positions = layout.find_columns(keys, columns.ravel(), "X")
     if positions is None:
+        check_names(keys, "X")
         _warn_of_lost_names(table, keys, layout.keys, owner)
         positions, shape = columns.ravel(), layout.shape
     else:
@@ -323,50 +365,58 @@ def read_like(
     (table,) = matched(X=table)
     if is_dict(table) and any(map(column_keys, table.values())):
         table, _ = align_classes(table, "X", layout.labels, layout.class_keys)
-    if sparse.issparse(table) and labels is not None:
-        table = read_sparse(table, "X", None, labels)
+    if sparse.issparse(table):
+        has_gaps = layout.sparse_gaps or (kind == "classes" and lacks_zero(labels))
+        table = read_sparse(table, "X", has_gaps)
     values = gather(table, "X")
-    if values.ndim == 3 and keys is None:
-        fits = len(values) == shape[0], values.shape[1] == shape[0]
-        if fits[0] and (layout.members_first or not fits[1]):
-            values = values.swapaxes(0, 1)
-    _check_shapes(values, None, ("X", "y"))
-    if keys is None or keys != layout.keys or values.dtype.kind in "OU":
-        check_frame(values, keys, None, "X")
+    if values.ndim == 3 and keys is None and layout.members_first:
+        values = values.swapaxes(0, 1)
+    check_shapes(values, None, ("X", "y"))
     if values.shape[1:] != shape:
+        first = "members" if layout.members_first else "samples"
         raise ValueError(
             f"X has {values.shape[1]} features, but {owner} is expecting {shape[0]} "
             f"features as input. Each row must have shape {shape}, as in fit; got "
             f"{values.shape[1:]}."
+            + f" As in fit, the first axis must be the {first}."
+            * (values.ndim == 3)
         )
     values = values if is_whole else values[:, positions]
     cells = Cells.of(
-        values,
+        numbers_as_text(values, labels, kind == "open"),
         "X",
         missing,
         keys,
         for_blend=layout.task in ("regression", *TASKS.values()),
-        classes=labels,
+        speller=Speller.after_fit(labels, kind == "open"),
+        finite=layout.task != "margins",
     )
+    if cells.is_empty:  # so that it has the type of a table with answers
+        filler = np.zeros(1) if labels is None else labels[:1]
+        cells = replace(cells, values=np.tile(filler, values.shape))
     check_values(cells.values, layout.task, "X", kind)
     grouped = cells.grouped(np.arange(columns.size).reshape(columns.shape))
     answers, asked, answered = grouped.answers(missing)
     names = [layout.names[member] for member in members]
     if layout.task == "probabilities":
         answers = check_probabilities(answers, answered, names, "X")
+    elif layout.task == "margins":
+        answers = finite_logits(answers, names, "X", for_estimator=True)
     elif layout.task == "regression":  # so that all containers round alike
         answers = np.ascontiguousarray(answers)
-    elif labels is not None and (answered is None or answered.any()):
-        check_same_family(answers, "X", labels, "the X of fit")
     read = Predictions(
         None, answers, None, names, layout.labels, layout.task, asked, answered
     )
     if layout.task == "regression":
-        check_no_marker(read, None, "X")
+        check_no_marker(read, layout.marker_bound, "X")
+    elif labels is not None:
+        check_same_family(answers, "X", labels, "the X of fit")
+        if kind == "classes" and not has_fractions(answers):
+            warn_of_new_labels(read, labels)
     return read
 
 
-def _check_shapes(values: Array, y: Array | None, arguments: tuple[str, str]) -> None:
+def check_shapes(values: Array, y: Array | None, arguments: tuple[str, str]) -> None:
     name, y_name = arguments
     if values.ndim not in (2, 3):
         raise ValueError(
@@ -384,7 +434,7 @@ def _check_shapes(values: Array, y: Array | None, arguments: tuple[str, str]) ->
         )
 
 
-def _check_members(n_members: int, shape: tuple[int, ...], y: Array | None) -> None:
+def check_members(n_members: int, shape: tuple[int, ...], y: Array | None) -> None:
     if n_members < 2:
         raise ValueError(
             f"Diversity needs two members or more, but y_pred of shape {shape} has "

@@ -14,6 +14,8 @@ from .predictions import Predictions
 MANY_LABELS = 50
 #: So many answers of a member may be of a class that y lacks by chance.
 _BY_CHANCE = 12
+#: What files commonly hold in place of a missing number.
+_MARKERS = [1.0 - 10**digits for digits in range(2, 16)]
 _OTHER_CURES = (
     " If a value means no answer, replace it with NaN or None and pass missing. To "
     "count such answers as errors, list the classes in labels; if the answers differ "
@@ -130,24 +132,23 @@ def check_not_renamed(answers: Array, known: Array, arguments: tuple[str, str]) 
         )
 
 
-def check_new_labels(table: Predictions, labels: Array) -> None:
-    """At predict, refuse a table that is largely in other `labels` than fit knew."""
+def warn_of_new_labels(table: Predictions, labels: Array) -> None:
+    """At predict, name the members that often give other `labels` than fit knew.
+
+    Like the drift warning it changes no result, so it may depend on the batch.
+    """
     some, there = _sample(table)
     if len(labels) > MANY_LABELS or family(some.y_pred) != family(labels):
         return
     new = there & (encode(some.y_pred, labels) == len(labels))
     has_drifted = new.sum(axis=0) > np.maximum(0.4 * there.sum(axis=0), _BY_CHANCE)
-    if not has_drifted.any():
-        return
-    who = abbreviate((repr(table.names[i]) for i in np.flatnonzero(has_drifted)), 4)
-    message = (
-        f"In X, {who} often answered {_show(distinct_labels(some.y_pred[new]))}, but "
-        f"the labels of fit are {_show(labels)}. Write both in the same labels. If a "
-        "value means no answer, replace it with NaN or None."
-    )
-    if new.sum() > 0.4 * there.sum():
-        raise ValueError(message)
-    warn(f"{message} Those answers cast no vote.")
+    if has_drifted.any():
+        who = abbreviate((repr(table.names[i]) for i in np.flatnonzero(has_drifted)), 4)
+        warn(
+            f"In X, {who} often answered {_show(distinct_labels(some.y_pred[new]))}, "
+            f"but the labels of fit are {_show(labels)}. Write both in the same "
+            "labels. If a value means no answer, replace it with NaN or None."
+        )
 
 
 def check_open_answers(table: Predictions, arguments: tuple[str, str]) -> None:
@@ -165,27 +166,51 @@ def check_open_answers(table: Predictions, arguments: tuple[str, str]) -> None:
         )
 
 
-def check_no_marker(table: Predictions, known: Array | None, name: str) -> None:
-    """In a regression, refuse a lowest or highest value that stands for no answer."""
-    values = table.y_pred
-    if known is not None and family(known) != "numbers":
+def marker_bound(values: Array, known: Array | None) -> float:
+    """In a regression, the value below which -99, -999 and so on mean no answer.
+
+    It is twice the lowest truth or other answer. Any other number, such as -1 or 0,
+    can be a prediction, so it is one.
+    """
+    lowest = float(values.min())
+    if lowest in _MARKERS:
+        others = values[~np.isin(values, _MARKERS)]
+        lowest = float(others.min()) if others.size else lowest
+    if known is not None and family(known) == "numbers":
+        lowest = min(lowest, float(known.min()))
+    return 2 * min(lowest, 0)
+
+
+def check_no_marker(table: Predictions, bound: float, name: str) -> None:
+    """Refuse a value such as -999 that lies below the `marker_bound`."""
+    if table.y_pred.min() >= min(bound, _MARKERS[0] + 1):
         return
-    for sign, end in ((-1, float(values.min())), (1, float(values.max()))):
-        if end % 1 or (known is not None and sign * end <= (sign * 1.0 * known).max()):
-            continue
-        is_end = (values == end) & (True if table.answered is None else table.answered)
-        rest = np.append(values[values != end], [] if known is None else known)
-        if not len(rest):
-            continue
-        gap = np.abs(rest - end).min()
-        is_usual = end <= -99 and set(f"{-end:.0f}") == {"9"} and gap > -end / 2
-        is_apart = gap > 2 * np.ptp(rest) > 0 or (end in (-1, -9) and rest.min() >= 0)
-        if is_usual or (is_apart and known is not None and is_end.sum() >= 3):
-            raise ValueError(
-                f"{name} holds {end:g} {is_end.sum():,} times, far from all other "
-                "values. If it means no answer, replace it with NaN, and pass "
-                'missing="skip".'
-            )
+    is_marker = np.isin(table.y_pred, [value for value in _MARKERS if value < bound])
+    is_marker &= True if table.answered is None else table.answered
+    if is_marker.any():
+        row, member = np.argwhere(is_marker)[0]
+        raise ValueError(
+            f"In row {row} of {name}, {table.names[member]!r} has "
+            f"{table.y_pred[row, member]:.0f}, far below all other answers. If it "
+            'means no answer, replace it with NaN, and pass missing="skip".'
+        )
+
+
+def check_truth_is_not_masked(table: Predictions, name: str) -> None:
+    """Refuse to blend logits of which one rules out the true class."""
+    if table.y_true is None or table.labels is None:
+        return
+    is_true = encode(table.y_true, table.labels) == np.arange(len(table.labels))
+    is_masked = (np.isneginf(table.y_pred) & is_true[:, None]).any(axis=2)
+    is_masked &= True if table.answered is None else table.answered
+    is_masked &= True if table.has_truth is None else table.has_truth[:, None]
+    if is_masked.any():
+        row, member = np.argwhere(is_masked)[0]
+        raise ValueError(
+            f"In row {row} of {name}, a logit of -inf from {table.names[member]!r} "
+            "rules out the true class, and no weighted sum of logits can undo that. "
+            "Blend their softmax instead, with response='predict_proba'."
+        )
 
 
 def check_class_order(table: Predictions, name: str) -> None:

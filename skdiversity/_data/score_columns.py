@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import has_fractions, spread_rows
+from .._utils.arrays import family, has_fractions, spread_rows
 from .._utils.validation import Array, abbreviate
 from .containers import Cells
 from .names import Keys, spelling
@@ -55,6 +55,56 @@ def columns_of_scores(
             f"are {n_classes} classes. Give a column for each member and class."
         )
     return None, columns
+
+
+def stated_columns(
+    cells: Cells,
+    keys: Keys | None,
+    classes: Array | None,
+    layout: str,
+    task: str | None,
+    name: str,
+) -> tuple[list[str] | None, Array]:
+    """`columns_of_scores` by the arguments and the names alone, never by the values.
+
+    With no `task` the table may hold labels, which have one column for each member.
+    """
+    shape = cells.values.shape
+    if len(shape) == 2:
+        named = None if layout == "member" else _by_class_names(keys, classes, name)
+        if named is not None and len(named[0]) > 1:
+            return named
+    if classes is None:
+        if layout == "member_class" and len(shape) == 2:
+            raise ValueError('With layout="member_class", list the classes in labels.')
+        classes = np.arange(max((2, *shape[2:])))
+    may_be_labels = len(shape) == 2 and task is None and family(classes) == "numbers"
+    if layout != "auto" or not may_be_labels:
+        # The sums of margins tell nothing, so they are not looked at.
+        return columns_of_scores(cells, None, classes, layout, "margins", name)
+    if len(classes) > 2 and has_fractions(cells.values):
+        raise ValueError(
+            f"{name} holds fractions, which are not among labels. If it has a column "
+            'for each member and class, pass layout="member_class".'
+        )
+    return None, np.arange(shape[1])
+
+
+def check_one_column_each(cells: Cells, name: str) -> None:
+    """Refuse a flat table of probabilities whose rows show columns for the classes."""
+    if not has_fractions(cells.values) or (run := _run_length(cells)) is None:
+        return
+    if run == cells.values.shape[1]:
+        raise ValueError(
+            f"Each row of {name} sums to 1, as one model's probabilities do. Pass "
+            "those of each member: member_outputs(model, X, response='predict_proba'). "
+            'If each column is a member, pass layout="member".'
+        )
+    raise ValueError(
+        f"Each {run} columns of {name} sum to 1. If they are a member's classes, pass "
+        f'layout="member_class" and labels=range({run}). If each column is a member, '
+        'pass layout="member".'
+    )
 
 
 def detect_class_columns(

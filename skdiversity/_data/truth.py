@@ -6,7 +6,7 @@ from .._utils.arrays import as_array, encode_by_appearance, read_with_gaps
 from .._utils.fitting import one_target
 from .._utils.validation import Array
 from .containers import with_blanks
-from .spelling import classes_of_truth, respell
+from .spelling import Speller, classes_of_truth
 
 ABOUT_NO_TRUTH = 'Pass missing="skip" to leave out the samples that have no truth.'
 
@@ -32,9 +32,8 @@ def read_truth(
         return None, None
     refusal = ABOUT_NO_TRUTH if missing == "raise" else None
     truth, _, gaps = read_with_gaps(y, name, refusal, may_be_empty=is_one_column)
-    truth, blanks = respell(
-        truth, classes_of_truth(truth) if labels is None else labels
-    )
+    speller = Speller(classes_of_truth(truth) if labels is None else labels)
+    truth, blanks = speller.respell(truth, gaps)
     gaps = with_blanks(gaps, blanks, name, refusal)
     if is_one_column:
         truth = one_target(truth)
@@ -44,3 +43,14 @@ def read_truth(
         return None, None
     shape = len(truth), -1
     return truth.reshape(shape), None if gaps is None else gaps.reshape(shape)
+
+
+def speller_for(
+    truth: Array | None, no_truth: Array | None, labels: Array | None, is_open: bool
+) -> Speller:
+    """How answers are spelt beside the results of `read_truth`, and any `labels`."""
+    if labels is not None:
+        return Speller(labels)
+    return Speller(
+        truth, is_open, may_lack_classes=truth is None or no_truth is not None
+    )

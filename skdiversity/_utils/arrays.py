@@ -56,19 +56,20 @@ def read_values(
     *,
     may_be_empty: bool = False,
     columns: Sequence[Hashable] | None = None,
+    finite: bool = True,
 ) -> tuple[Array, Array | None, Array | None, set[Any]]:
     """An array, its mask, its gaps (masked, NaN, None, NA), and any distinct objects.
 
     The gaps are filled with the first value that is there, or with 0 if the array
     `may_be_empty` and is. Given the cure as a `refusal`, an unmasked gap is an error.
-    The names of the `columns` serve the messages.
+    The names of the `columns` serve the messages. If `finite`, infinities are refused.
     """
     array = gather(values, name)
     masked = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
     array = np.asarray(array)
     distinct = _distinct_objects(array, name) if array.dtype.kind == "O" else set()
     absent = _absent_among(distinct)
-    gaps = _find_gaps(array, absent, masked, name, refusal)
+    gaps = _find_gaps(array, absent, masked, name, refusal, finite)
     if gaps is not None:
         if gaps.all():
             if may_be_empty:
@@ -80,6 +81,8 @@ def read_values(
     if array.dtype.kind == "O":
         distinct = distinct - absent if masked is None else _distinct_objects(array)
         array = _settle_objects(array, distinct, gaps, columns, name)
+        if finite and (np.inf in distinct or -np.inf in distinct):
+            _find_gaps(array.astype(float), set(), None, name, None, finite)
     return array, masked, gaps, distinct
 
 
@@ -202,7 +205,12 @@ def _absent_among(distinct: set[Any]) -> set[Any]:
 
 
 def _find_gaps(
-    array: Array, absent: set[Any], masked: Array | None, name: str, refusal: str | None
+    array: Array,
+    absent: set[Any],
+    masked: Array | None,
+    name: str,
+    refusal: str | None,
+    finite: bool,
 ) -> Array | None:
     if array.dtype.kind not in "fMm" and not absent:
         return masked
@@ -213,7 +221,7 @@ def _find_gaps(
             found = map(absent.__contains__, block.ravel().tolist())
             odd = np.fromiter(found, bool, block.size).reshape(block.shape)
         else:
-            odd = ~np.isfinite(block)
+            odd = ~np.isfinite(block) if finite else np.isnan(block)
         if masked is not None:
             odd = odd & ~masked[rows]
         if not odd.any():
@@ -258,11 +266,9 @@ def _settle_objects(
         )
     if families != {"numbers"}:
         return array
-    if np.inf in distinct or -np.inf in distinct:
-        _find_gaps(array.astype(float), set(), None, name, None)
     typed = np.array(list(distinct))
     if typed.dtype.kind == "O" or _is_inexact(typed):
-        is_whole = all(value == int(value) and abs(value) < 2**63 for value in distinct)
+        is_whole = all(abs(value) < 2**63 and value == int(value) for value in distinct)
         typed = np.array(list(distinct), dtype=object).astype(
             "i8" if is_whole else "f8"
         )

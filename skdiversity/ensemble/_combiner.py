@@ -18,7 +18,6 @@ from .._data.layout import Layout
 from .._data.names import are_default
 from .._data.predictions import AnswerKind, Predictions
 from .._data.reader import read_like, read_table
-from .._data.refusals import check_new_labels
 from .._data.row_labels import matched
 from .._utils.fitting import find_classes, require_target
 from .._utils.frames import is_dict
@@ -180,8 +179,6 @@ class TableCombiner(Versioned, BaseEstimator):
             )
         X, y = matched(X=X, y=y)
         table = self._read_new(X, members, labels)
-        if labels is not None:
-            check_new_labels(table, labels)
         target = read_y(y, len(table.y_pred), self.classes_)
         truth = None if target is None else target.reshape(len(target), -1)
         # The caller may go on to overwrite X.

@@ -1,15 +1,12 @@
 """How far the members disagree on each sample."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.answer_log import AnswerLog
 from .._data.predictions import Predictions
-from .._data.probabilities import are_unit_outputs
-from .._data.reader import read_table
+from .._data.row_reader import read_rows
 from .._data.task import TASKS
 from .._utils.arrays import encode_by_appearance, row_blocks
 from .._utils.validation import Array, check_choice
@@ -24,6 +21,15 @@ SAMPLE_MEASURES: tuple[str, ...] = (
 )
 
 
+@runtime_checkable
+class _Outputs(Protocol):
+    """A `MemberOutputs`, whose package imports this one."""
+
+    y_pred: Array
+
+    def combine(self) -> Array: ...
+
+
 def diversity_samples(
     y_pred: Any,
     *,
@@ -35,11 +41,16 @@ def diversity_samples(
 ) -> Array:
     """The members' disagreement on each sample. It needs no true labels.
 
+    A sample gets the same value alone and among others. So the arguments, the shape and
+    the columns' names say how `y_pred` is read, and its values do not.
+
     Parameters
     ----------
-    y_pred : array-like of shape (n_samples, n_members[, n_classes]) or AnswerLog
-        The members' probabilities, logits, labels or numbers. Of two classes, the
-        second's probability or logit will do.
+    y_pred : MemberOutputs, AnswerLog or array-like
+        The result of :func:`.member_outputs`, which needs only `measure` beside it. Or
+        the members' probabilities, logits, labels or numbers, of shape (n_samples,
+        n_members[, n_classes]). Of two classes, the second's probability or logit will
+        do.
     measure : str, default="mutual_information"
         Entropies are in nats.
 
@@ -53,9 +64,13 @@ def diversity_samples(
         "decision_function" is for logits, which go through the softmax. A table of
         labels or numbers is recognised by default, or with "predict".
     layout : {"auto", "member_class", "member", "members_first"}, default="auto"
-        As in :class:`.ProbabilityBlender`.
+        As in :class:`.ProbabilityBlender`, but "auto" does not look at the values. It
+        takes each column of a flat table for a member, unless the columns have names
+        like ``name__class``. Pass "member_class" and `labels` for unnamed columns of
+        each member's classes.
     labels : array-like of shape (n_classes,) or "open", default=None
-        The classes of flat columns of scores; "open" for answers that differ by item.
+        The classes, or "open" for answers that differ by item. Text that differs only
+        in case is the same answer, unless both spellings are listed.
     missing : {"raise", "skip", "wrong"}, default="raise"
         Unless it is "raise", a member with NaN or None is left out of that sample.
 
@@ -76,32 +91,34 @@ def diversity_samples(
     """
     check_choice("measure", measure, SAMPLE_MEASURES)
     check_choice("response", response, (*TASKS, "predict"))
-    task = "margins" if response == "decision_function" else None
-    table = read_table(
-        y_pred,
-        task="regression" if measure == "variance" and task is None else task,
-        layout=layout,
-        labels=labels,
-        missing=missing,
-        as_codes=isinstance(y_pred, AnswerLog) and measure != "variance",
-    )
-    is_flat = table.task == "regression" and are_unit_outputs(None, table.y_pred)
-    if table.task == "margins" and task is None:
-        table.probabilities()  # it says how to pass logits
-    elif is_flat and measure != "variance" and response == "predict_proba":
-        if np.allclose(table.y_pred.sum(axis=1), 1):
-            raise ValueError(
-                "Each row of y_pred sums to 1, as one model's probabilities do. Pass "
-                "those of each member: member_outputs(model, X, "
-                "response='predict_proba').y_pred."
-            )
-        table = replace(table, task="probabilities", y_pred=table.y_pred.clip(0, 1))
-    elif table.task == "regression" and measure != "variance":
-        raise ValueError(
-            "The members give numbers. Pass measure='variance', or for logits "
-            "response='decision_function'."
-        )
+    if isinstance(y_pred, _Outputs):
+        return _of_outputs(y_pred, measure)
+    task: str | None = None  # labels or probabilities, for the measures that take both
+    if response == "decision_function":
+        task = "margins"
+    elif measure == "variance":
+        task = "regression"
+    elif response == "predict":
+        task = "labels"
+    elif measure in SAMPLE_MEASURES[:2]:
+        task = "probabilities"
+    table = read_rows(y_pred, "y_pred", task, layout, labels, missing)
+    if table.answered is not None and not table.answered.any():
+        return np.full(len(table.y_pred), np.nan)
     return on_samples(table, measure)
+
+
+def _of_outputs(outputs: Any, measure: str) -> Array:
+    if outputs.kind not in ("classifier", "regressor"):
+        raise ValueError(
+            "The members each have a target of their own, so their answers on a sample "
+            "cannot be compared."
+        )
+    values = np.full(len(outputs.y_pred), np.nan)
+    if np.ma.count(outputs.y_pred):
+        table = outputs.table  # which lacks the samples that no member was asked about
+        values[... if table.rows is None else table.rows] = on_samples(table, measure)
+    return values
 
 
 def on_samples(table: Predictions, measure: str) -> Array:
@@ -116,6 +133,8 @@ def on_samples(table: Predictions, measure: str) -> Array:
         raise ValueError(
             f"The members give {held}, so the measure cannot be {measure!r}. Choose "
             f"from {list(suitable)}."
+            + " For logits, pass response='decision_function'."
+            * (held == "numbers")
         )
     values = np.empty(len(table.y_pred))
     for rows in row_blocks(len(values), table.y_pred[0].size):

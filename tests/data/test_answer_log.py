@@ -150,7 +150,7 @@ def test_a_new_member_counts_as_an_average_one():
     best = PanelCombiner(strategy="best").fit(log_of(frame), y)
     outvoted = AnswerLog([0] * 3, [38, 1000, 1001], ["emu", "cat", "cat"])
     assert best.predict(outvoted).tolist() == ["emu"]
-    with pytest.raises(ValueError, match="They share none"):
+    with pytest.raises(ValueError, match="item 0 has answers only by 'ann'"):
         best.predict(AnswerLog([0], ["ann"], ["cat"]))
 
 
@@ -186,7 +186,6 @@ def test_a_wide_table_past_the_limit_is_refused(monkeypatch):
         (([1, 2], ["a"], [0, 1]), "three columns of equal length"),
         (([1, None], ["a", "b"], [0, 1]), r"items\[1\] is None"),
         (([1, 2], ["a", 3], [0, 1]), "members mixes numbers and strings"),
-        (([1, 2], ["a", "b"], [None, None]), "Every value of answers is missing"),
     ],
 )
 def test_a_bad_log_is_refused(columns, message):

@@ -1,7 +1,7 @@
 """Each refusal, its cure, and the correct input that looks most like the mistake."""
 
 from decimal import Decimal
-from io import StringIO
+from io import BytesIO, StringIO
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
-from sklearn.model_selection import ShuffleSplit, cross_val_score
+from sklearn.metrics import log_loss
+from sklearn.model_selection import ShuffleSplit, cross_val_predict, cross_val_score
 
 from skdiversity import (
     AnswerLog,
@@ -22,7 +23,8 @@ from skdiversity import (
     ProbabilityBlender,
     RegressionBlender,
 )
-from skdiversity.metrics import diversity_score
+from skdiversity._utils.frames import category_order
+from skdiversity.metrics import diversity_samples, diversity_score
 
 rng = np.random.default_rng(0)
 N = 400
@@ -108,7 +110,7 @@ MANY_VOTES = np.where(
     rng.random((3000, 3)) < 0.6, rng.integers(1000, size=(3000, 3)), MANY[:, None]
 )
 DAYS = pd.date_range("2024-01-01", periods=N + 1)
-BLANKS = np.where(GAPS, rng.choice(["", " ", "nan", "None"], (N, 3)), WORDS[VOTES])
+BLANKS = np.where(GAPS, rng.choice(["", " ", "nan", "<NA>"], (N, 3)), WORDS[VOTES])
 READ = {
     "ids in two orders": (
         pd.Series(Y, IDS).iloc[ORDER],
@@ -272,7 +274,14 @@ def test_an_ordered_categorical_gives_the_order():
         LONG["item"], LONG["judge"], pd.concat([frame[i] for i in range(3)])
     )
     alpha = {"measure": "krippendorff_alpha", "level": "ordinal"}
-    for table in frame, log:
+    named = frame.add_prefix("m")
+    file = BytesIO(named.to_parquet(row_group_size=150))
+    on_arrow = pd.read_parquet(file, dtype_backend="pyarrow")
+    in_polars = pl.DataFrame(named.astype(object).to_dict("list"))
+    enums = in_polars.cast(pl.Enum(list(kind.categories)))
+    # Its order is only that of first appearance, or of the alphabet.
+    assert category_order(in_polars.cast(pl.Categorical)) is None
+    for table in frame, log, on_arrow, pa.table(named), enums:
         assert diversity_score(None, table, **alpha) == pytest.approx(
             diversity_score(None, levels, **alpha)
         )
@@ -302,7 +311,7 @@ def test_a_marker_casts_no_vote_in_the_combiner(n_labels):
 def test_the_same_checks_at_predict():
     with pytest.raises(ValueError, match="-999"):
         RegressionBlender().fit(PRICES, PRICE).predict([[51.2, -999, 48.0]])
-    with pytest.raises(ValueError, match="labels of fit"):
+    with pytest.warns(UserWarning, match="labels of fit"):
         PanelCombiner().fit(VOTES + 1, Y + 1).predict(VOTES - 1)
     blend = ProbabilityBlender().fit(expit(LOGITS), Y)
     middling = np.argsort(np.abs(blend.predict_proba(expit(LOGITS))[:, 1] - 0.5))[:110]
@@ -359,3 +368,134 @@ def test_minus_one_for_an_unknown_truth_is_refused_unless_it_is_listed():
     assert (
         diversity_score(truth, table, measure="double_fault", labels=[-1, 0, 1]) == 0.5
     )
+
+
+@pytest.mark.parametrize("key", ["split", "fold", "id", "user_id"])
+def test_a_column_of_listed_labels_is_a_member_under_any_name(key):
+    table = FRAME.rename(columns={"a": key})
+    assert_allclose(losses(Y, table, labels=[0, 1]), ERRORS)
+    marks = table.eq(Y, axis=0).astype(int)
+    assert diversity_score(
+        None, marks[[key, "b"]], measure="double_fault", labels="correct"
+    ) == pytest.approx(np.mean((Y[:, None] != VOTES[:, :2]).all(axis=1)))
+    panel = PanelCombiner(labels=[0, 1], strategy="average").fit(table)
+    assert_array_equal(panel.predict(table), VOTES.sum(axis=1) > 1)
+    assert_array_equal(panel.predict(table[:1]), VOTES[:1].sum(axis=1) > 1)
+    with pytest.raises(ValueError, match="number the rows or the folds"):
+        losses(Y, table.assign(**{key: np.arange(N)}), labels=[0, 1])
+
+
+def test_listed_labels_are_no_header():
+    table = pd.DataFrame([list("ABC"), list("BBB"), list("CCB")], columns=list("ABC"))
+    with pytest.raises(ValueError, match="repeats the names.*in labels"):
+        PanelCombiner().fit(table)
+    vote = PanelCombiner(labels=list("ABC"), strategy="average").fit(table)
+    assert vote.predict(table).tolist() == list("ABC")
+
+
+@pytest.mark.parametrize("value", [-1, -9, 0, 5])
+def test_a_number_that_can_be_a_prediction_is_one(value):
+    counts = 1 * (np.arange(N) % 4 == 0) + 10 * (value == 0)
+    table = np.where(GAPS, value, counts[:, None])
+    squares = (table - counts[:, None]) ** 2
+    assert_allclose(losses(counts, table, **MSE), squares.mean(axis=0))
+    mean = RegressionBlender(strategy="average")
+    assert_allclose(cross_val_predict(mean, table, counts), table.mean(axis=1))
+
+
+@pytest.mark.parametrize("marker", [-99, -999, -99999])
+def test_fit_decides_what_a_marker_is(marker):
+    row = [51.0, marker, 48.0]
+    mean = RegressionBlender(strategy="average").fit(PRICES, PRICE)
+    for table in [row], [row, [marker + 1] * 3]:
+        with pytest.raises(ValueError, match=f"'member_1' has {marker}.*NaN"):
+            mean.predict(table)
+    mean.fit(PRICES + marker - 50, PRICE + marker - 50)
+    assert_allclose(mean.predict([row]), np.mean(row))
+
+
+def test_minus_one_in_a_panel_is_a_class_unless_labels_or_y_rule_it_out():
+    marked, holed = (np.where(GAPS, gap, VOTES) for gap in (-1, np.nan))
+    assert PanelCombiner().fit(marked).classes_.tolist() == [-1, 0, 1]
+    panel = PanelCombiner(labels=[0, 1])
+    assert_allclose(
+        panel.fit(marked).predict_proba(marked), panel.fit(holed).predict_proba(holed)
+    )
+
+
+@pytest.mark.parametrize("word", ["None", "none", "Nan", "NA"])
+@pytest.mark.parametrize("missing", ["raise", "skip"])
+def test_a_rare_word_that_y_lacks_is_a_wrong_answer(word, missing):
+    table = WORDS[VOTES]
+    table[:3, 0] = word
+    expected = (table != WORDS[Y][:, None]).mean(axis=0)
+    assert_allclose(losses(WORDS[Y], table, missing=missing), expected)
+
+
+LETTERS = np.array(list("aAbB"), object)
+GLYPH = rng.integers(4, size=N)
+READINGS = np.where(
+    rng.random((N, 5)) < 0.3, rng.integers(4, size=(N, 5)), GLYPH[:, None]
+)
+
+
+@pytest.mark.parametrize("as_log", [False, True])
+def test_labels_say_whether_case_matters(as_log):
+    table = LETTERS[READINGS]
+    if as_log:
+        table = AnswerLog(*np.indices(table.shape).reshape(2, -1), table.ravel())
+    alpha = {"measure": "krippendorff_alpha"}
+    pairs = {"measure": "label_disagreement"}
+    for call in (
+        PanelCombiner().fit,
+        lambda X: PanelCombiner().fit(X, ["a"] + [None] * (N - 1)),
+        lambda X: diversity_score(None, X, **alpha),
+        lambda X: diversity_samples(X, **pairs),
+    ):
+        with pytest.raises(ValueError, match="only in case.*classes in labels"):
+            call(table)
+    for labels, codes in (LETTERS, READINGS), (LETTERS[::2], READINGS // 2):
+        assert diversity_score(None, table, labels=labels, **alpha) == pytest.approx(
+            diversity_score(None, codes, **alpha)
+        )
+        assert_allclose(
+            diversity_samples(table, labels=labels, **pairs),
+            (codes[:, :, None] != codes[:, None]).sum(axis=(1, 2)) / 20,
+        )
+        vote = PanelCombiner(labels=labels, strategy="average").fit(table)
+        shares = (labels[codes][:, :, None] == vote.classes_).mean(axis=1)
+        assert_allclose(vote.predict_proba(table), shares)
+    early = EarlyExitCombiner(PanelCombiner(labels=LETTERS)).fit(table)
+    assert set(early.predict(LETTERS[READINGS])) == set(LETTERS)
+
+
+def test_a_y_with_both_cases_shows_that_case_matters():
+    y = np.where((np.arange(N) < 30) & (GLYPH < 3), LETTERS[GLYPH], None)
+    panel = PanelCombiner().fit(LETTERS[READINGS], y)
+    assert panel.predict([["B"] * 5, ["b"] * 5]).tolist() == ["B", "b"]
+
+
+def test_a_log_with_no_answer_is_refused_by_fit():
+    log = AnswerLog([1, 2], ["a", "b"], [None, None])
+    with pytest.raises(ValueError, match="Every value of X is missing"):
+        PanelCombiner().fit(log)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_masked_logits_are_blended_as_probabilities_of_zero(n_classes):
+    rng = np.random.default_rng(0)
+    is_true = np.eye(n_classes, dtype=bool)[y := rng.integers(n_classes, size=N)]
+    is_masked = (rng.random(is_true.shape) < 0.3) & ~is_true
+    logits = rng.normal(size=(N, 3, n_classes)) + is_true[:, None]
+    logits = np.where(is_masked[:, None], -np.inf, logits)
+    expected = softmax(logits, axis=2)
+    table = logits if n_classes > 2 else logits[:, :, 1] - logits[:, :, 0]
+    margins, log = {"response": "decision_function"}, {"scoring": "neg_log_loss"}
+    assert_allclose(losses(y, table, **margins, **log), losses(y, expected, **log))
+    proba = ProbabilityBlender(**margins).fit(logits, y).predict_proba(logits)
+    assert proba[is_masked].max() < 1e-9
+    assert log_loss(y, proba) < log_loss(y, expected.mean(axis=1))
+    with pytest.raises(ValueError, match="rules out the true class.*softmax"):
+        ProbabilityBlender(**margins).fit(logits, y[::-1])
+    with pytest.raises(ValueError, match="a logit for each class"):
+        ProbabilityBlender(**margins).fit(logits[:, :, 1], y == 1)

@@ -53,6 +53,7 @@ def test_smoothing_is_worth_five_samples():
     assert not bks.rejected(ASKED).any()
 
 
+@pytest.mark.filterwarnings("ignore:In X, .* often answered")
 @given(st.integers(0, 999), st.sampled_from([1, 3, 50]), st.integers(2, 26))
 def test_equals_a_dictionary_of_cells(seed, n_members, n_classes):
     rng = np.random.default_rng(seed)

@@ -188,7 +188,7 @@ def test_the_selector_says_what_it_may_misread():
     with pytest.raises(ValueError, match="same index in different orders"):
         DiversitySelector().fit(pd.DataFrame(labels), pd.Series(y)[::-1])
     frame = pd.DataFrame(labels).add_prefix("m").reset_index()
-    with pytest.raises(ValueError, match="'index' of X numbers the rows"):
+    with pytest.raises(ValueError, match="'index' of X seems to number the rows"):
         DiversitySelector().fit(frame, y)
 
 

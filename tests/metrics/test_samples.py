@@ -8,9 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 from scipy.stats import entropy
+from sklearn.ensemble import BaggingClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.multiclass import OneVsRestClassifier
 
-from skdiversity import AnswerLog, DiversityReport
+from skdiversity import AnswerLog, DiversityReport, member_outputs
 from skdiversity.metrics import (
     diversity_decomposition,
     diversity_samples,
@@ -99,7 +102,8 @@ def test_votes_and_numbers():
         (PROBA[:, 0], {}, "one model's probabilities"),
         (PROBA.argmax(axis=2), {}, "give labels.*predictive_entropy"),
         (LOGITS[..., 0], {}, "give numbers.*variance"),
-        (PROBA.swapaxes(0, 1), {}, "members_first"),
+        (PROBA.reshape(60, -1), {}, r'layout="member_class" and labels=range\(5\)'),
+        (np.full((1, 2, 2), -np.inf), {"response": "decision_function"}, "one finite"),
         (PROBA, {"measure": "I_E"}, "measure must be one of"),
     ],
 )
@@ -134,3 +138,67 @@ def test_the_report_scores_logits_by_log_loss(n_classes):
     (advised,) = (r["loss"] for r in findings["remedies"] if r["recommended"])
     after = log_loss(y, names["better"].predict_proba(logits))
     assert advised["low"] < after < before
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize(
+    "row", [[0.1, 0.9, 0.1, 0.9], [0.3, 0.7], [0.2, 0.2, 0.6], [0, 1, 1], [1.0, 1.0]]
+)
+def test_one_flat_row_has_a_probability_from_each_member(row, measure):
+    expected = naive([np.array([1 - p, p]) for p in row], measure)
+    assert_allclose(diversity_samples([row], measure=measure), [expected], atol=1e-12)
+
+
+def test_fewer_rows_than_members():
+    expected = [naive(row, "mutual_information") for row in PROBA[:2]]
+    assert_allclose(diversity_samples(PROBA[:2]), expected)
+
+
+def test_names_group_the_columns_of_logits():
+    columns = [f"{m}__{c}" for m in "wxyz" for c in "abcde"]
+    frame = pd.DataFrame(LOGITS.reshape(60, -1), columns=columns)
+    assert_allclose(
+        diversity_samples(frame, response="decision_function"),
+        [naive(row, "mutual_information") for row in PROBA],
+    )
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("container", [np.asarray, np.ndarray.tolist])
+def test_a_masked_logit_is_a_probability_of_zero(measure, container):
+    logits = np.where(np.median(LOGITS, 2, keepdims=True) > LOGITS, -np.inf, LOGITS)
+    expected = [naive(row, measure) for row in softmax(logits, axis=2)]
+    options = {"measure": measure, "response": "decision_function"}
+    values = diversity_samples(container(logits), **options)
+    assert_allclose(values, expected, atol=1e-12)
+    flat = container(np.array([[np.inf, -np.inf, 0.0, None]]))
+    expected = naive(np.array([[0, 1], [1, 0], [0.5, 0.5]]), measure)
+    assert_allclose(diversity_samples(flat, missing="skip", **options), [expected])
+
+
+def test_it_takes_the_result_of_member_outputs(wine):
+    X, X_new, y, _ = wine
+    model = BaggingClassifier(LogisticRegression(), 3, random_state=0).fit(X, y)
+    proba = np.stack([m.predict_proba(X_new) for m in model.estimators_], axis=1)
+    for response, measure in (
+        ("predict_proba", "mutual_information"),
+        ("decision_function", "mutual_information"),
+        ("auto", "member_entropy"),
+        ("predict", "label_disagreement"),
+    ):
+        outputs = member_outputs(model, X_new, response=response)
+        expected = [naive(row, measure) for row in proba]
+        assert_allclose(diversity_samples(outputs, measure=measure), expected)
+    unseen = member_outputs(model, X, response="predict_proba", oob=True)
+    expected = [naive(row, MEASURES[0]) for row in unseen.y_pred.filled(np.nan)]
+    assert np.isnan(expected).any()
+    assert_allclose(diversity_samples(unseen), expected, atol=1e-12)
+    forest = RandomForestRegressor(3, random_state=0).fit(X[:, 1:], X[:, 0])
+    assert_allclose(
+        diversity_samples(member_outputs(forest, X_new[:, 1:]), measure="variance"),
+        np.var([tree.predict(X_new[:, 1:]) for tree in forest], axis=0),
+        atol=1e-12,
+    )
+    one_each = OneVsRestClassifier(LogisticRegression()).fit(X, y)
+    with pytest.raises(ValueError, match="a target of their own"):
+        diversity_samples(member_outputs(one_each, X_new))

@@ -9,8 +9,6 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data.predictions import Predictions
-from ..._data.refusals import check_new_labels
 from ..._utils.arrays import count_votes, distinct_labels, encode, family, row_blocks
 from ..._utils.cells import pack_rows
 from ..._utils.fitting import all_or_nothing
@@ -146,13 +144,11 @@ class BKSCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
             else words.view(f"V{words[0].nbytes}")[:, 0]
         )
 
-    def _look_up(self, X: Any, check: bool = True) -> Iterator[tuple[Array, Array]]:
+    def _look_up(self, X: Any) -> Iterator[tuple[Array, Array]]:
         """The probabilities and the rejections, block by block."""
         check_is_fitted(self)
         check_table_parameters(self, self.classes_)
         table, n_classes = self._read_new(X, labels=self._labels), len(self.classes_)
-        if check and not isinstance(X, Predictions):
-            check_new_labels(table, self._labels)
         all_codes = table.encode_answers(self._labels)
         for rows in row_blocks(len(all_codes), len(table.names) + n_classes):
             codes = all_codes[rows]
@@ -176,9 +172,7 @@ class BKSCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
 
     def rejected(self, X: Any) -> Array:
         """A mask of the samples that are rejected, with or without `reject_label`."""
-        # The published rule rejects strange labels itself.
-        blocks = self._look_up(X, check=bool(self.smoothing))
-        return np.concatenate([rejected for _, rejected in blocks])
+        return np.concatenate([rejected for _, rejected in self._look_up(X)])
 
     def predict(self, X: Any) -> Array:
         """The most probable class, or `reject_label`."""

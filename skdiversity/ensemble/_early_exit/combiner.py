@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from ..._data.answer_log import AnswerLog, as_columns, by_item
 from ..._data.names import find_names
 from ..._data.predictions import Predictions
-from ..._data.refusals import check_new_labels
 from ..._data.row_labels import matched
 from ..._data.truth import read_groups, read_truth
 from ..._losses.estimate import Units
@@ -23,7 +22,6 @@ from ..._utils.arrays import (
     column_names,
     distinct_labels,
     encode,
-    family,
     gather,
     n_rows,
     read_with_gaps,
@@ -165,12 +163,8 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
             self.combiner_ = fit_weighted(clone(self.combiner), X, y, weight, groups)
         self._adopt_layout()
         costs = read_costs(self.costs, self.member_names_)[self._kept]
-        self._answers: Array | None = None
         table = self._read_new(X, self._kept, self._known_answers())
         table = replace(table, weight=weight, groups=units)
-        if table.task == "labels" and self._answer_kind == "classes":
-            answers = table.y_pred[... if table.answered is None else table.answered]
-            self._answers = distinct_labels(answers)
 
         labels = self._labels_to_match(table, y, rng)
         if weight is not None and not weight.all():
@@ -241,14 +235,11 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         self._kept = np.flatnonzero(self.support_)
 
     def _known_answers(self) -> Array | None:
-        """The labels that a member may give without a warning; None for scores."""
-        if self._layout.task != "labels" or self._answer_kind == "open":
+        """The answers that the combiner's own fit saw; None for scores."""
+        if self._layout.task != "labels":
             return None
-        if self._answers is None:
-            return None if isinstance(self._inner, BKSCombiner) else self.classes_
-        if family(self._answers) != family(self.classes_):
-            return self._answers
-        return np.union1d(self._answers, self.classes_)
+        inner = self._inner
+        return inner._labels if isinstance(inner, BKSCombiner) else inner._answers
 
     def _expected_classes(self, y: Any) -> Array:
         """The positions of the classes in y, or of all. Stray answers are no labels."""
@@ -292,8 +283,7 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
                 "X must be a table with a column for each member, also for those not "
                 "yet asked. An AnswerLog serves only fit."
             )
-        known = self._known_answers()
-        table = self._read_new(X, self._kept, known)
+        table = self._read_new(X, self._kept, self._known_answers())
         answered = np.ones(table.y_pred.shape[:2], bool)
         answered = answered if table.answered is None else table.answered
         asked = answered
@@ -302,8 +292,6 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
             has_failed = self._read_failed(failed, len(answered), column_keys(X))
             asked, answered = answered | has_failed, answered & ~has_failed
             table = replace(table, asked=answered, answered=answered)
-        if known is not None and answered.any():
-            check_new_labels(table, known)
         # Members that were asked only where the others are unsure look as if changed.
         if self._inner._profile is not None and asked.all():
             self._inner._profile.check(table, self._kept, "X")

@@ -14,14 +14,15 @@ from ..._data.answer_kinds import read_kind
 from ..._data.answer_log import AnswerLog, by_item
 from ..._data.answers import LongTable
 from ..._data.long_reader import read_long, read_long_like
-from ..._data.predictions import Predictions
-from ..._data.refusals import MANY_LABELS, check_new_labels
+from ..._data.predictions import AnswerKind, Predictions
+from ..._data.refusals import MANY_LABELS
 from ..._data.row_labels import matched
+from ..._data.spelling import folded
 from ..._data.truth import read_truth
 from ..._losses.recognition import scoring_to_fit
 from ..._losses.scoring import Scoring
 from ..._losses.ties import top_classes
-from ..._utils.arrays import check_same_family, distinct_labels, encode
+from ..._utils.arrays import check_same_family, distinct_labels, encode, family
 from ..._utils.fitting import all_or_nothing
 from ..._utils.validation import Array, abbreviate, check_limit, check_weights, warn
 from ...members import MemberOutputs
@@ -45,7 +46,8 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
 
     X is an :class:`.AnswerLog`, or has a column for each member. NaN, None or a mask is
     no answer, and casts no vote. In a log, a member that `fit` never saw counts as an
-    average one, unless `fit` left members out.
+    average one. If `fit` left members out it casts no vote, and an item that only such
+    new members answered is refused.
 
     Without labels, each member's confusions are learned from how the members agree
     (Dawid and Skene, 1979), and that answer is mixed with the vote. **This cannot see
@@ -61,7 +63,8 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         and any in X that y does not show to be common and never true. Where no answer
         of a sample is among those, `predict` then gives the commonest one.
         "open" is for answers that differ by item, such as the results of sums. They are
-        only compared for equality, and there is no `classes_` and no `predict_proba`.
+        only compared for equality, apart from case and outer spaces, and there is no
+        `classes_` and no `predict_proba`.
     max_members : int, default=None
         The most members to keep.
     costs : array-like of shape (n_members,) or dict, default=None
@@ -261,14 +264,11 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     def _read_answers(self, X: Any) -> LongTable:
         """Read the answers of the members that are kept."""
         check_is_fitted(self)
-        labels, owner = None if self._is_open else self._answers, type(self).__name__
-        table = read_long_like(X, self._layout, self.support_, owner, labels)
-        if len(table.answers.rows) and not isinstance(X, Predictions):
-            if labels is None:
-                check_same_family(table.vocabulary, "X", self._answers, "the X of fit")
-            else:
-                check_new_labels(table.sample(), labels)
-        return table
+        kind: AnswerKind = "open" if self._is_open else "classes"
+        owner = type(self).__name__
+        return read_long_like(
+            X, self._layout, self.support_, owner, self._answers, kind
+        )
 
     def _probabilities(self, table: LongTable) -> Array:
         """The probabilities, with their columns in the order of `classes_`."""
@@ -387,6 +387,9 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         check_same_family(truth, "y", self._answers, "the X of fit")
         weight = check_weights(sample_weight, len(truth))
         known = slice(None) if no_truth is None else ~no_truth[:, 0]
+        if self._is_open and family(truth) == "strings":  # as fit compares them
+            fold = np.frompyfunc(lambda text: text and folded(text), 1, 1)
+            answers, truth = fold(answers), fold(truth)
         is_right = (answers == truth[:, 0])[known]
         return float(
             np.average(is_right, weights=None if weight is None else weight[known])

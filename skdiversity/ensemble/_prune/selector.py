@@ -12,17 +12,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._data.predictions import Predictions
 from ..._data.reader import read_like
-from ..._data.refusals import check_new_labels, check_not_renamed
+from ..._data.refusals import check_not_renamed
 from ..._utils.arrays import (
     check_same_family,
     column_names,
     distinct_labels,
     encode,
     family,
-    has_fractions,
 )
 from ..._utils.fitting import all_or_nothing
-from ..._utils.frames import column_keys, is_dict, row_index
+from ..._utils.frames import column_keys, columns_of, is_categorical, is_dict, row_index
 from ..._utils.validation import Array
 from ...members import MemberOutputs
 from ...metrics import Measure
@@ -129,13 +128,14 @@ class DiversitySelector(SelectorMixin, TableCombiner):
             missing=self.missing,
             labels=self._labels,
         )
-        if self._labels is not None and not has_fractions(table.y_pred):
-            check_new_labels(table, self._labels)
         is_text = family(table.y_pred) == "strings"  # which may have been respelt
         if np.ma.isMaskedArray(X) or (isinstance(X, np.ndarray) and not is_text):
             return X[:, support]
-        has_index = row_index(X) is not None and not (is_dict(X) or is_text)
-        if has_index and keys == tuple(getattr(self, "feature_names_in_", ())):
+        keeps_frame = row_index(X) is not None and not (is_dict(X) or is_text)
+        if keeps_frame and any(map(is_categorical, columns_of(X))):
+            # scikit-learn would cast a gap among integer categories to an integer.
+            keeps_frame = not X.isna().any(axis=None)
+        if keeps_frame and keys == tuple(getattr(self, "feature_names_in_", ())):
             return super().transform(X)  # which keeps the columns' types in a frame
         if table.answered is None:
             return table.y_pred
