@@ -64,6 +64,14 @@ def generated(n_tables):
             yield y, np.where(errs, guesses, y[:, None])
 
 
+def counts(n_tables):
+    """Small counts, and members that are rounded, so that some give -1."""
+    for _ in range(n_tables):
+        rate = rng.gamma(2, rng.choice([0.2, 1, 5]), rng.choice([20, 50, 200, 1000]))
+        noise = rng.normal(0, rng.uniform(0.2, 1), (len(rate), 5))
+        yield rng.poisson(rate), np.rint(rate[:, None] + noise)
+
+
 def refusal(y, table, **stated):
     try:
         read_table(table, y, missing="skip", **stated)
@@ -107,4 +115,8 @@ if __name__ == "__main__":
             tried["generated"] += 1
             if why := refusal(y, table):
                 refused["generated", table.shape[2:], len(y), why[:50]] += 1
+        for y, table in counts(2000):
+            tried["counts"] += 1
+            if why := refusal(y, table, expect="regression"):
+                refused["counts", len(y), why[:15]] += 1
         print("Tried:", dict(tried), "Refused:", *refused.items(), sep="\n")
