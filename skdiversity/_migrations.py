@@ -31,6 +31,7 @@ from .ensemble import (
     DiversitySelector,
     PanelCombiner,
     ProbabilityBlender,
+    PrunedEnsembleClassifier,
 )
 from .ensemble._blend.base import Blender
 from .ensemble._candidates.bounded import BoundedRegressor
@@ -324,3 +325,7 @@ def _to_format_5(item: Any) -> None:
             _add(item, convex_=bool(is_mean and is_bare))
         elif "blender_" in state:
             _add(item, convex_=False)
+    if isinstance(item, BlendedSearchCV) and "best_estimator_" in state:
+        _add(item, _best=state["best_estimator_"])
+    if isinstance(item, PrunedEnsembleClassifier):
+        state.pop("estimators_", None)

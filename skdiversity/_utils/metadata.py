@@ -1,6 +1,6 @@
 """Hand sample weights and groups to the parts of a model that want them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from inspect import signature
 from typing import Any
 
@@ -86,6 +86,26 @@ def _group_keys(model: Any) -> list[str]:
     return ["groups"] if wants else []
 
 
+def _arguments(
+    model: Any, name: str, value: Any, keys: Callable[[Any], list[str]]
+) -> dict[str, Any]:
+    if value is None:
+        return {}
+    if get_config()["enable_metadata_routing"] and (
+        requests := _requested(model, name)
+    ):
+        return {} if requests == {False} else {name: value}
+    return dict.fromkeys(keys(model), value)
+
+
+def weight_arguments(model: Any, weight: Array | None) -> dict[str, Any]:
+    """The arguments of ``fit`` that give the weights to a pipeline's last step.
+
+    With metadata routing, they go to whatever asks for them.
+    """
+    return _arguments(model, "sample_weight", weight, _weight_keys)
+
+
 def fit_weighted(
     model: Any,
     X: Any,
@@ -93,29 +113,20 @@ def fit_weighted(
     weight: Array | None,
     groups: Any = None,
     fit_params: Mapping[str, Any] | None = None,
+    method: str = "fit",
 ) -> Any:
-    """Fit. In a pipeline the weights go to the last step, unless they are routed.
+    """Call ``fit``, or another such `method`, with the `weight_arguments`.
 
     Groups go wherever there are inner folds to keep them together, and nowhere else.
     """
     if isinstance(model, FrozenEstimator):
         return model.fit(X, y)
-    routed = get_config()["enable_metadata_routing"]
-    params: dict[str, Any] = {}
-    for name, value, keys in (
-        ("sample_weight", weight, _weight_keys),
-        ("groups", groups, _group_keys),
-    ):
-        if value is None:
-            continue
-        if routed and (requests := _requested(model, name)):
-            params |= {} if requests == {False} else {name: value}
-        else:
-            params |= dict.fromkeys(keys(model), value)
+    params = weight_arguments(model, weight)
+    params |= _arguments(model, "groups", groups, _group_keys)
     if groups is not None and "groups" not in params:
         for part in _parts_without_groups(model):
             part.set_params(cv=list(part.cv.split(y, y, groups)))
-    return model.fit(X, y, **{**params, **(fit_params or {})})
+    return getattr(model, method)(X, y, **{**params, **(fit_params or {})})
 
 
 def _parts_without_groups(model: Any, gets_groups: bool = True) -> Iterator[Any]:

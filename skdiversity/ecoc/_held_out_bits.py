@@ -10,8 +10,9 @@ from .._data.samples import Samples
 from .._utils.fitting import MAX_SEED
 from .._utils.splitting import Splits, hold_out, must_train, take_rows
 from .._utils.validation import Array
-from ..members._cross_fit import CrossFit, Fold
-from ..members._member import Member, fit_whole
+from ..members._cross_fit import CrossFit
+from ..members._fit_jobs import Fold
+from ..members._member import Member
 
 _FEWEST_ROWS, _FEWEST_PER_CLASS, _FEWEST_UNITS = 50, 3, 20
 # Two folds hold out every row at the least cost. From so many rows there are three, of
@@ -57,7 +58,7 @@ def held_out_bits(
             if len(held) < fewest or len(np.unique(units)) < _FEWEST_UNITS:
                 return None
             cross = CrossFit(replace(samples, y=classes[samples.y]), splits)
-            (fits,) = cross.run([("code", model)], _read_bits, fit=fit_whole)
+            (fits,) = cross.run([("code", model)], _read_bits, keep_y=True)
         except ValueError:  # as from a learner with inner folds, or many neighbours
             return None
     rows = np.concatenate([read for _, read in splits])

@@ -1,21 +1,17 @@
 """The one loop that fits models on some rows and reads them on the others."""
 
-import traceback
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils.parallel import delayed
 
 from .._data.samples import Samples
-from .._utils.fitting import MAX_SEED, clone_model, seeded
-from .._utils.parallel import run_jobs
+from .._utils.fitting import MAX_SEED, clone_model
+from .._utils.parallel import Jobs
 from .._utils.splitting import (
     Splits,
     in_time_order,
@@ -23,42 +19,22 @@ from .._utils.splitting import (
     make_splits,
     tested_rows,
 )
-from .._utils.validation import Array, prefix_errors
-from ._fit_cache import FitCache, FitsMembers
+from .._utils.validation import Array
+from ._fit_cache import FitCache
+from ._fit_jobs import Fit, FitJobs, Fold
 from ._join_folds import join_folds
 from ._labels_and_scores import ask_model
-from ._libraries.ensembles import STACKING, VOTING, separate_members, with_vote
+from ._libraries.ensembles import VOTING, separate_members, with_vote
 from ._libraries.quirks import refers_to_labels
-from ._member import Member, fit_member, fit_whole
+from ._member import Member
 from ._outputs import MemberOutputs, with_rule
 from ._pool import Pool
 from ._recorded_member import record
+from ._seeds import seed_members
 from ._subsets import of_model
 
 #: Models by name. In place of a model there may be a list, with one for each split.
 Named = Sequence[tuple[str, Any]]
-#: `fit_member` or `fit_whole`.
-Fitter = Callable[[str, Any, Samples, Any], tuple[Member, float]]
-
-
-class Fold(NamedTuple):
-    """One split's position, and its two parts."""
-
-    number: int
-    train: Samples
-    test: Samples
-    #: The positions of their rows.
-    rows: tuple[Array, Array]
-    is_last: bool
-
-
-class Fit(NamedTuple):
-    """What was read from one model on one split."""
-
-    result: Any
-    seconds: float
-    #: The traceback, where a fit was allowed to fail and did.
-    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,8 +42,8 @@ class CrossFit:
     """Checked samples and their splits, which give any model's outputs on unseen rows.
 
     It owns the seeds, the jobs, the progress bar, the timings and the cache, and it
-    names a model that fails. Each model is fitted on its own, so one more costs only
-    its fits.
+    names a model that fails. One more model costs only its own fits, and pipelines that
+    start alike share those steps.
     """
 
     samples: Samples
@@ -108,84 +84,68 @@ class CrossFit:
         samples = replace(samples, is_in_time_order=in_time_order(splits))
         return replace(self, samples=samples, splits=splits)
 
-    def seeded(self, name: str, model: Any) -> Any:
-        """A clone in which each missing seed follows from `seed` and a member's name.
-
-        So a member gets the same seed in a list, a vote and a blend, at any position.
-        """
-        if self.seed is None or isinstance(model, FrozenEstimator):
-            return model
-        model = clone_model(repr(name), model)
-        if isinstance(model, FitsMembers):
-            model.random_state = (
-                self.seed if model.random_state is None else model.random_state
-            )
-            return model
-        members = separate_members(model) if type(model) in VOTING + STACKING else None
-        for each, part in [*(members or ()), (name, model)]:
-            if not isinstance(part, FrozenEstimator):
-                seeded(part, zlib.crc32(each.encode(), self.seed))
-        return model
+    def seeded(self, models: Named) -> Named:
+        """Clones in which each missing seed follows from `seed`; see `seed_members`."""
+        if self.seed is None:
+            return models
+        clones = [(name, clone_model(repr(name), model)) for name, model in models]
+        seed_members(clones, self.seed)
+        return clones
 
     def run(
         self,
         models: Named,
         read: Callable[[Member, Fold], Any],
         *,
-        fit: Fitter = fit_member,
+        keep_y: bool = False,
         may_fail: bool = False,
+        on_features: Container[int] = (),
     ) -> list[list[Fit]]:
-        """Fit each model on each split, and `read` it there; a list for each model."""
-        jobs = []
-        if self.memory is not None:
-            self.memory.warn_of_own_code(models)
-        for name, model in models:
-            each = (
-                model
-                if isinstance(model, list)
-                else [self.seeded(name, model)] * len(self.splits)
-            )
-            jobs += [
-                delayed(_fit_and_read)(
-                    name,
-                    one,
-                    self.samples,
-                    split,
-                    (i, len(each)),
-                    fit,
-                    read,
-                    self.memory,
-                    may_fail,
-                )
-                for i, (one, split) in enumerate(zip(each, self.splits))
-            ]
-        fits, size = self._run_jobs(jobs, "Fitting on the folds"), len(self.splits)
+        """Fit each model on each split, and `read` it there; a list for each model.
+
+        XGBoost gets class indices, unless it is to `keep_y`. On the splits that are
+        listed in `on_features`, `read` may get a pipeline without its shared steps, and
+        the test rows as those steps have transformed them.
+        """
+        size = len(self.splits)
+        plan = FitJobs(
+            self.samples, self.splits, read, on_features, keep_y, may_fail, self.memory
+        )
+        fits = self._fit(plan, models, "Fitting on the folds")
         return [fits[start : start + size] for start in range(0, len(fits), size)]
 
-    def fit_all(
-        self, models: Named, fit: Fitter = fit_member
-    ) -> list[tuple[Member, float]]:
-        """Each model fitted on all rows that have a target, with its seconds."""
-        rows = self.samples.with_truth(np.arange(len(self.samples)))
-        samples = self.samples.take(rows)
+    def fit_all(self, models: Named, *, keep_y: bool = False) -> list[Fit]:
+        """Each model fitted on all rows that have a target; a result is a `Member`."""
+        rows = np.arange(len(self.samples))
+        plan = FitJobs(
+            self.samples, [(rows, rows[:0])], None, (), keep_y, False, self.memory
+        )
+        return self._fit(plan, models, "Fitting on all rows")
+
+    def fit_whole(self, model: Any) -> Any:
+        """A clone of one model, fitted on all rows with y as it is."""
+        alone = replace(self, n_jobs=None)
+        return alone.fit_all([("model", model)], keep_y=True)[0].result.model
+
+    def _fit(self, plan: FitJobs, models: Named, title: str) -> list[Fit]:
         if self.memory is not None:
             self.memory.warn_of_own_code(models)
-        jobs = [
-            delayed(_fit_naming)(
-                name, self.seeded(name, model), samples, fit, self.memory
+        tasks = [
+            task
+            for name, model in self.seeded(models)
+            for task in plan.tasks(
+                name, model if isinstance(model, list) else [model] * len(plan.splits)
             )
-            for name, model in models
         ]
-        return self._run_jobs(jobs, "Fitting on all rows")
+        with Jobs(
+            title, len(tasks), self.n_jobs, self.verbose, self.pre_dispatch
+        ) as jobs:
+            return plan.run(tasks, jobs)
 
     def pool(self, models: Named, classes: Array | None) -> Pool:
         """The models as members of a pool, fitted on all rows."""
-        pool = Pool.of([member for member, _ in self.fit_all(models)], classes)
+        pool = Pool.of([fit.result for fit in self.fit_all(models)], classes)
         return replace(pool, missing=self.missing)
-
-    def _run_jobs(self, jobs: list[Any], title: str) -> list[Any]:
-        options: Any = {"n_jobs": self.n_jobs, "pre_dispatch": self.pre_dispatch}
-        return run_jobs(jobs, title, verbose=self.verbose, **options)
 
     def outputs(
         self,
@@ -207,12 +167,14 @@ class CrossFit:
         is_vote = type(model) in VOTING and not refers_to_labels(model, self.samples.y)
         if not (is_vote or isinstance(model, list)):
             ask = partial(_ask_ensemble, responses, self.missing)
-            (fits,) = self.run([("model", model)], ask, fit=fit_whole)
+            (fits,) = self.run([("model", model)], ask, keep_y=True)
             return self._joined([fit.result for fit in fits], all_rows)
         is_soft = is_vote and getattr(model, "voting", None) == "soft"
         needed = list(dict.fromkeys([*responses, *["predict_proba"] * is_soft]))
         read = partial(_record, needed, self.missing, recording)
-        fits_by_member = self.run(separate_members(model) or [], read)
+        fits_by_member = self.run(
+            separate_members(model) or [], read, on_features=range(len(self.splits))
+        )
         recorded = [[fit.result for fit in fits] for fits in fits_by_member]
         return self.join(
             recorded, responses, model if is_vote else None, all_rows=all_rows
@@ -244,45 +206,6 @@ class CrossFit:
         samples, rows = self.samples, tested_rows(self.splits)
         weight = None if all_rows else samples.weight
         return join_folds(folds, rows, weight, samples.units, samples.has_truth)
-
-
-def _fit_naming(
-    name: str, model: Any, samples: Samples, fit: Fitter, memory: Any
-) -> tuple[Member, float]:
-    with prefix_errors(
-        f"{'Member' if fit is fit_member else 'Model'} {name!r} failed to fit"
-    ):
-        return fit(name, model, samples, memory)
-
-
-def _fit_and_read(
-    name: str,
-    model: Any,
-    samples: Samples,
-    split: tuple[Array, Array],
-    position: tuple[int, int],
-    fit: Fitter,
-    read: Callable[[Member, Fold], Any],
-    memory: Any,
-    may_fail: bool,
-) -> Fit:
-    """One job. `position` is that of the split, and the number of splits."""
-    train = samples.with_truth(split[0])
-    fold = Fold(
-        position[0],
-        samples.take(train, model),
-        samples.take(split[1], model, train),
-        (train, split[1]),
-        position[0] + 1 == position[1],
-    )
-    try:
-        with prefix_errors(f"In fold {position[0] + 1} of {position[1]}"):
-            member, seconds = _fit_naming(name, model, fold.train, fit, memory)
-    except Exception as error:
-        if not may_fail:
-            raise
-        return Fit(None, 0.0, "".join(traceback.format_exception(error)))
-    return Fit(read(member, fold), seconds)
 
 
 def _record(

@@ -23,7 +23,6 @@ from ._cross_fit import CrossFit
 from ._discovery import member_outputs
 from ._labels_and_scores import ask_model
 from ._libraries.ensembles import named_models
-from ._member import fit_whole
 from ._named_estimators import NamedMembers
 from ._outputs import MemberOutputs
 from ._table_to_blend import table_to_blend
@@ -153,7 +152,7 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
             model = named_models(model)
             self.estimator_ = cross.pool(model, None)
         else:
-            self.estimator_ = cross.fit_all([("model", model)], fit_whole)[0][0].model
+            self.estimator_ = cross.fit_whole(model)
         return cross.outputs(model, wanted, all_rows=True)
 
     def _chosen(self, outputs: MemberOutputs) -> Predictions:

@@ -41,6 +41,9 @@ class FitCache:
         is_path = isinstance(memory, os.PathLike)
         return cls(check_memory(os.fspath(memory) if is_path else memory))
 
+    def for_member(self, name: str) -> "FitCache | None":
+        return None if name in self.refused else self
+
     def warn_of_own_code(self, models: Sequence[tuple[str, Any]]) -> None:
         """Name the members that will be fitted each time, once each."""
         names = [
@@ -61,28 +64,30 @@ class FitCache:
 
 
 def fit_model(
-    model: Any, samples: Samples, cache: FitCache | None = None
-) -> tuple[Any, float]:
-    """The `model`, which must be a fresh clone, fitted; and the seconds it took."""
+    model: Any, samples: Samples, cache: FitCache | None = None, method: str = "fit"
+) -> tuple[Any, Any, float]:
+    """Fit a fresh clone: the fitted model, what the `method` gave, and the seconds."""
     if cache is None or isinstance(model, FrozenEstimator):
-        return _fit(None, model, samples)
+        return _fit(None, model, samples, method)
     if isinstance(model, FitsMembers):
         model.memory = cache.memory if model.memory is None else model.memory
-        return _fit(None, model, samples)
+        return _fit(None, model, samples, method)
     columns = samples.X, samples.y, samples.weight, samples.groups
     inputs = [model, *map(content_of, columns), dict(samples.fit_params)]
     if (version := code_version(inputs)) is None:
-        return _fit(None, model, samples)
-    key = joblib.hash(
-        [inputs, samples.is_in_time_order, get_config(), version], coerce_mmap=True
-    )
-    return cache.memory.cache(_fit, ignore=["model", "samples"])(key, model, samples)
+        return _fit(None, model, samples, method)
+    settings = samples.is_in_time_order, get_config(), version
+    key = joblib.hash([inputs, settings], coerce_mmap=True)
+    cached = cache.memory.cache(_fit, ignore=["model", "samples"])
+    return cached(key, model, samples, method)
 
 
-def _fit(key: str | None, model: Any, samples: Samples) -> tuple[Any, float]:
-    """`key` stands for the other arguments in the cache."""
+def _fit(
+    key: str | None, model: Any, samples: Samples, method: str
+) -> tuple[Any, Any, float]:
+    """`key` stands for the model and the samples in the cache."""
     start = perf_counter()
     X, y, weight, groups = samples.X, samples.y, samples.weight, samples.groups
     with with_validation_set(model, samples):
-        fit_weighted(model, X, y, weight, groups, samples.fit_params)
-    return model, perf_counter() - start
+        result = fit_weighted(model, X, y, weight, groups, samples.fit_params, method)
+    return model, result, perf_counter() - start

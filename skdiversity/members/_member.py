@@ -1,21 +1,19 @@
 """One fitted model, asked for its answers in the user's labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.samples import Samples
 from .._utils.arrays import check_same_family, encode, read_with_gaps
-from .._utils.fitting import clone_model
 from .._utils.validation import Array
 from ._combining_rules import both_sides
-from ._fit_cache import fit_model
-from ._libraries.quirks import needs_indices, pairs_to_classes, scores_pairs
+from ._libraries.pipelines import own_copy
+from ._libraries.quirks import pairs_to_classes, scores_pairs
 
 _ABOUT_GAPS = (
     "Have the member answer every sample. The report on a list of models also takes "
@@ -102,6 +100,8 @@ class Member:
             )
         if self.columns is not None:
             X = X[:, self.columns]
+        if isinstance(self.model, Pipeline):  # other members get the same X
+            X = own_copy(X)
         if self.is_forest_tree and isinstance(X, np.ndarray):
             return getattr(self.model, method)(X, check_input=False)
         try:
@@ -183,26 +183,3 @@ class Member:
                 "attribute, or use response='predict'."
             )
         return align(scores, seen, classes, response)
-
-
-def fit_whole(
-    name: str, estimator: Any, samples: Samples, memory: Any = None
-) -> tuple[Member, float]:
-    """A fitted clone that got y as it is, and the seconds that the fit took."""
-    model, seconds = fit_model(clone_model(repr(name), estimator), samples, memory)
-    return Member(name, model), seconds
-
-
-def fit_member(
-    name: str, estimator: Any, samples: Samples, memory: Any = None
-) -> tuple[Member, float]:
-    """As `fit_whole`, but XGBoost gets class indices. A frozen model stays as it is."""
-    labels = None
-    if isinstance(estimator, FrozenEstimator):
-        check_fitted(name, estimator)
-    elif needs_indices(estimator):
-        # The others keep the labels, to which their class_weight may refer.
-        labels, indices = np.unique(samples.y, return_inverse=True)
-        samples = replace(samples, y=indices)
-    member, seconds = fit_whole(name, estimator, samples, memory)
-    return replace(member, labels=labels), seconds

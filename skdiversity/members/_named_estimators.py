@@ -9,7 +9,7 @@ from .._utils.fitting import inherit_tags
 from .._utils.persistence import Versioned
 from ._member import check_fittable
 from ._outputs import check_two_members
-from ._pool import HasPool
+from ._pool import HasNamedPool
 
 _Self = TypeVar("_Self", bound="NamedMembers")
 
@@ -20,7 +20,7 @@ def is_pair(item: Any) -> bool:
     )
 
 
-class NamedMembers(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
+class NamedMembers(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator):
     """An estimator whose parameter `_members_parameter` may hold named members."""
 
     _members_parameter = "estimators"

@@ -8,6 +8,7 @@ answers that they already gave.
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, ClassVar
 
 import numpy as np
@@ -30,7 +31,8 @@ from .._utils.fitting import clone_model, inherit_tags
 from .._utils.metadata import is_search
 from .._utils.validation import Array
 from ._combining_rules import flat, same_numbers
-from ._fit_cache import FitCache, FitsMembers
+from ._cross_fit import CrossFit
+from ._fit_cache import FitsMembers
 from ._libraries.ensembles import (
     BAGGING,
     FORESTS,
@@ -47,9 +49,10 @@ from ._libraries.wrappers import (
     predicts_in_a_known_way,
     transform,
 )
-from ._member import Member, fit_member
+from ._member import Member
 from ._outputs import NotAnEnsemble
 from ._pool import HasPool, Pool, own_pool
+from ._shared_steps import SharedSteps
 from ._table_to_blend import BEST_FIRST
 
 #: The way from an object to the members in it: for each attribute, key or position on
@@ -237,10 +240,22 @@ class OneByOne:
                 return traced
         return replace(self, responses=best)
 
-    def ask(self, members: Array, features: Any) -> Iterator[tuple[int, Array]]:
-        """Each member's position and answer, on X after all steps."""
+    def shared_steps(self) -> SharedSteps | None:
+        """For `ask`, so that a step runs once even if its members are asked in turn."""
+        if any(member.steps for member in self.pool.members):
+            return None
+        return SharedSteps(member.model for member in self.pool.members)
+
+    def ask(
+        self,
+        members: Array,
+        features: Any,
+        shared: SharedSteps | None = None,
+        rows: Array | None = None,
+    ) -> Iterator[tuple[int, Array]]:
+        """Each member's position and answer, on X after all steps; see `Pool.each`."""
         some = [self.pool.members[i] for i in members]
-        each = replace(self.pool, members=some, steps=[]).each(features)
+        each = replace(self.pool, members=some, steps=[]).each(features, shared, rows)
         for i, (member, X) in zip(members.tolist(), each):
             yield i, np.asarray(member._call(self.responses[i], X))
 
@@ -292,10 +307,9 @@ class OneByOne:
     def ask_refitted(self, refitted: Any, X: Any) -> dict[int, Array]:
         """The answers of a fitted `members_alone`, in the form of the members' own."""
         inside, answers = look_inside(refitted), {}
-        X = transform(inside.steps, X)
-        for i, (final, member) in enumerate(
-            zip(self.pool.members, inside.model.members_)
-        ):
+        refitted = replace(self.pool, members=inside.model.members_, steps=inside.steps)
+        each = zip(self.pool.members, refitted.each(X))
+        for i, (final, (member, X)) in enumerate(each):
             response = self.responses[i]
             seen = getattr(final.model, "classes_", None)
             if response == "predict":
@@ -335,17 +349,17 @@ class MembersAlone(FitsMembers, BaseEstimator):
     def fit(
         self, X: Any, y: Array, sample_weight: Array | None = None, groups: Any = None
     ) -> "MembersAlone":
-        self.members_ = []
-        for member in self.templates:
-            target = np.asarray(y)
-            if member.labels is not None:
-                target = encode(target, member.labels).astype(np.intp)
-            samples = Samples(X, target, sample_weight, groups)
-            self.members_.append(
-                fit_member(
-                    member.name, member.model, samples, FitCache.of(self.memory)
-                )[0]
+        target, self.members_ = np.asarray(y), []
+        # A vote trains its members on class indices.
+        for is_coded, run in groupby(self.templates, lambda m: m.labels is not None):
+            members = list(run)
+            labels: Any = members[0].labels
+            codes = encode(target, labels).astype(np.intp) if is_coded else target
+            cross = CrossFit.of(
+                Samples(X, codes, sample_weight, groups), None, self.memory
             )
+            fits = cross.fit_all([(member.name, member.model) for member in members])
+            self.members_ += [fit.result for fit in fits]
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, fields, replace
-from itertools import groupby, repeat
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from ._combining_rules import Median, ModelRule, shares, vote_or_mean
 from ._libraries.wrappers import transform
 from ._member import Member
 from ._outputs import MemberOutputs, make_outputs, read_y
+from ._shared_steps import SharedSteps
 
 
 @dataclass(frozen=True)
@@ -80,12 +82,24 @@ class Pool:
         members = [replace(member, labels=labels) for member in self.members]
         return replace(self, members=members, classes=labels)
 
-    def each(self, X: Any) -> Iterator[tuple[Member, Any]]:
-        """Each member, with X as that member takes it."""
+    def each(
+        self, X: Any, shared: SharedSteps | None = None, rows: Array | None = None
+    ) -> Iterator[tuple[Member, Any]]:
+        """Each member without the steps that it shares, and X as it then takes it.
+
+        A caller that asks the members in several calls keeps one `shared` for them all.
+        """
         X = transform(self.steps, X)
         for _, run in groupby(self.members, lambda member: id(member.steps)):
             members = list(run)
-            yield from zip(members, repeat(transform(members[0].steps, X)))
+            features = transform(members[0].steps, X)
+            steps = shared or SharedSteps(member.model for member in members)
+            for member in members:
+                rest, own = steps.split(member.model, features, rows)
+                yield (
+                    member if rest is member.model else replace(member, model=rest),
+                    own,
+                )
 
     def scores(
         self, X: Any, response: str, classes: Array, *, some: bool = False
@@ -228,6 +242,21 @@ class HasPool:
     """An estimator of this package that keeps its fitted members in `_pool`."""
 
     _pool: Any
+
+
+class HasNamedPool(HasPool):
+    """An estimator that also shows its fitted members."""
+
+    def _keep_pool(self, pool: Pool | None) -> None:
+        self._pool = pool
+        self.__dict__.pop("named_estimators_", None)
+
+    @cached_property
+    def named_estimators_(self) -> dict[str, Any]:
+        """The fitted members by name. Those that share steps are copies."""
+        members = [] if self._pool is None else self._pool.members
+        shared = SharedSteps(member.model for member in members)
+        return {member.name: shared.detached(member.model) for member in members}
 
 
 def own_pool(model: Any) -> Pool | None:

@@ -112,16 +112,16 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         return CrossFit(samples, n_jobs=self.n_jobs), pairs, classes
 
     def _keep(self, pool: Pool) -> None:
-        self._pool, self.classes_, self.member_names_ = pool, pool.classes, pool.names
-        self.named_estimators_ = {member.name: member.model for member in pool.members}
+        self._keep_pool(pool)
+        self.classes_, self.member_names_ = pool.classes, pool.names
 
     def _responses(self) -> dict[str, str]:
         if self.response != "auto" or self.classes_ is None:
             response = self.response.replace("auto", "predict")
             return dict.fromkeys(self._pool.names, response)
         return {
-            name: next((r for r in RESPONSES[1:] if hasattr(model, r)), "votes")
-            for name, model in self.named_estimators_.items()
+            m.name: next((r for r in RESPONSES[1:] if hasattr(m.model, r)), "votes")
+            for m in self._pool.members
         }
 
     def _preferred(self) -> Sequence[str]:

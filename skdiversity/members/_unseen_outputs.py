@@ -18,7 +18,7 @@ from ._libraries.ensembles import named_models
 from ._libraries.quirks import classifies
 from ._libraries.training_samples import check_out_of_bag, n_trained, was_trained_on
 from ._libraries.wrappers import look_inside
-from ._member import check_fittable, fit_whole
+from ._member import check_fittable
 from ._outputs import MemberOutputs, check_two_members
 
 
@@ -51,7 +51,7 @@ def as_unseen(model: Any, samples: Samples) -> tuple[Any, bool]:
         if not in_order:
             if n_trained(inside.model) != len(samples) or inside.is_frozen:
                 raise ValueError("Only some of them are.")
-            model = CrossFit(samples).fit_all([("model", model)], fit_whole)[0][0].model
+            model = CrossFit(samples).fit_whole(model)
     except (TypeError, ValueError) as error:
         raise ValueError(
             "These are samples that the model was trained on, so its errors on them "

@@ -22,11 +22,12 @@ from .._utils.persistence import Versioned
 from .._utils.splitting import hold_out, take_rows
 from .._utils.validation import Array, check_choice, check_integer, check_real
 from ..members import MemberOutputs
-from ..members._cross_fit import CrossFit, Fold
+from ..members._cross_fit import CrossFit
+from ..members._fit_jobs import Fold
 from ..members._libraries.ensembles import pool_of
 from ..members._libraries.quirks import classifies
 from ..members._libraries.wrappers import look_inside
-from ..members._member import Member, check_fittable, fit_whole
+from ..members._member import Member, check_fittable
 from ._measuring import members_if_any
 
 
@@ -240,7 +241,7 @@ def bias_variance_diversity(
         for _ in splits
     ]
     cross = CrossFit(Samples(X, y), splits, n_jobs=n_jobs, verbose=verbose)
-    (fits,) = cross.run([("model", models)], reader, fit=fit_whole)
+    (fits,) = cross.run([("model", models)], reader, keep_y=True)
     rounds = [fit.result for fit in fits]
 
     expected = float(np.mean([one.loss for one in rounds]))

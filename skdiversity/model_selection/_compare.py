@@ -15,7 +15,7 @@ from sklearn.utils.parallel import delayed
 from .._data.predictions import Predictions
 from .._data.samples import Samples
 from .._utils.fitting import MAX_SEED, clone_model, seed_names, seeded
-from .._utils.parallel import run_jobs
+from .._utils.parallel import Jobs
 from .._utils.rendering import quoted
 from .._utils.validation import (
     abbreviate,
@@ -23,9 +23,10 @@ from .._utils.validation import (
     check_integer,
     prefix_errors,
 )
-from ..members._cross_fit import CrossFit, Fold
+from ..members._cross_fit import CrossFit
+from ..members._fit_jobs import Fold
 from ..members._libraries.quirks import classifies
-from ..members._member import Member, check_fittable, fit_whole
+from ..members._member import Member, check_fittable
 from ..metrics import Measure
 from ..metrics._binning import greatest_error
 from ..metrics._evaluation import Evaluation
@@ -306,15 +307,16 @@ def compare_models(
         for (name, model), own_seeds in zip(models.items(), seeds)
     ]
     read = partial(_read, {"predict", *map(response_for, chosen)}, scorers)
-    by_model = replace(cross, splits=splits).run(named, read, fit=fit_whole)
+    by_model = replace(cross, splits=splits).run(named, read, keep_y=True)
     fits = [fit for of_split in zip(*by_model) for fit in of_split]
 
     runs: list[_Run] = [fit.result for fit in fits]
     label_tables = [run.tables["predict"] for run in runs if run.tables]
     params = _shared_edges(label_tables, chosen, params)
     sizes = _common_sizes(label_tables, chosen)
-    jobs = [delayed(_measure)(run.tables, chosen, params, sizes) for run in runs]
-    values = run_jobs(jobs, "Measuring", n_jobs=n_jobs, verbose=verbose)
+    calls = [delayed(_measure)(run.tables, chosen, params, sizes) for run in runs]
+    with Jobs("Measuring", len(calls), n_jobs, verbose) as jobs:
+        values = jobs.run(calls, is_counted=True)
     blank = dict.fromkeys(["member_error", *(m.name for m in chosen)], np.nan)
     rows = [
         run.scores

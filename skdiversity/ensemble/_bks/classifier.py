@@ -99,7 +99,7 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         validate_data(self, X, y, skip_check_array=True)
         cross = CrossFit(samples, n_jobs=self.n_jobs).split(self.cv, classify=True)
         table = cross.outputs(pairs, all_rows=True, classes=self.classes_).table
-        self._pool = cross.pool(pairs, self.classes_)
+        self._keep_pool(cross.pool(pairs, self.classes_))
         rows, labels = cast(Array, table.rows), table.y_pred
         weight = (1 if weight is None else weight[rows]) / np.bincount(rows)[rows]
         # A class that no fold tests keeps its column, by a row without weight.
@@ -107,7 +107,6 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         labels = np.concatenate([labels, labels[[0] * len(untested)]])
         y = np.concatenate([y[rows], untested])
         weight = np.pad(weight, (0, len(untested)))
-        self.named_estimators_ = {m.name: m.model for m in self._pool.members}
         self.member_names_ = self._pool.names
         self.combiner_ = BKSCombiner(
             threshold=self.threshold,

@@ -34,7 +34,7 @@ from ...members._fit_cache import FitsMembers
 from ...members._labels_and_scores import pool_with
 from ...members._libraries.ensembles import separate_members
 from ...members._libraries.quirks import favours_classes, has_a_shape
-from ...members._member import check_fittable, fit_whole
+from ...members._member import check_fittable
 from ...members._named_estimators import NamedMembers
 from ...members._outputs import (
     MemberOutputs,
@@ -84,7 +84,7 @@ class _Blended(FitsMembers, NamedMembers):
     verbose: bool
     threshold: float | None
 
-    def _models(self) -> list[tuple[str, Any]]:
+    def _models(self) -> Named:
         """The members or the one ensemble, checked."""
         if self._pairs():
             self._checked_pairs()
@@ -143,6 +143,7 @@ class _Blended(FitsMembers, NamedMembers):
             cross = replace(cross, splits=[(rows[:0], rows)])
         else:
             cross = cross.split(self.cv, classes is not None)
+        models = cross.seeded(models)
         responses = BEST_FIRST if self.response == "auto" else [self.response]
         names, ensemble = [name for name, _ in models], None
         if len(models) > 1:
@@ -152,7 +153,7 @@ class _Blended(FitsMembers, NamedMembers):
         else:
             outputs = outputs_of_ensemble(cross, models[0][1], responses)
             table, own_labels = outputs.table, of_model(outputs)["predict"][:, None]
-            ensemble = cross.fit_all(models, fit_whole)[0][0].model
+            ensemble = cross.fit_whole(models[0][1])
             names = member_outputs(ensemble, take_rows(X, np.arange(1))).names
         self._response = (
             best_response(table) if self.response == "auto" else self.response
@@ -172,15 +173,15 @@ class _Blended(FitsMembers, NamedMembers):
 
         kept = np.flatnonzero(self.support_)
         if ensemble is None:
-            self._pool = cross.pool([models[member] for member in kept], classes)
+            self._keep_pool(cross.pool([models[i] for i in kept.tolist()], classes))
         else:
             pool = pool_with(ensemble, [names[member] for member in kept])
-            self._pool = pool and replace(pool, classes=classes, missing=self.missing)
+            self._keep_pool(
+                pool and replace(pool, classes=classes, missing=self.missing)
+            )
         self._kept = self._pool or SomeMembers(
             ensemble, kept, [names[m] for m in kept], classes
         )
-        members = [] if self._pool is None else self._pool.members
-        self.named_estimators_ = {member.name: member.model for member in members}
         return self
 
     def _plan(

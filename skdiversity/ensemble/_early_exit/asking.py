@@ -126,10 +126,13 @@ class CascadeRunner:
             return labels, np.full(len(labels), len(self.order))
         open_rows = _OpenRows(transform(parts.pool.steps, X))
         kept: dict[int, tuple[Array, Array]] = {}
+        shared = parts.shared_steps()
 
         def ask(members: Array, rows: Array) -> Array:
             total: Any = 0
-            for member, answer in parts.ask(members, open_rows.take(rows)):
+            for member, answer in parts.ask(
+                members, open_rows.take(rows), shared, rows
+            ):
                 kept[member] = rows, answer
                 total = total + support_of_answer(parts, member, answer, self.labels)
             return total / len(members)
@@ -143,5 +146,8 @@ class CascadeRunner:
                 else answer
                 for member, (rows, answer) in kept.items()
             }
+            if parts.route:
+                others = self.order[~np.isin(self.order, list(kept))]
+                answers.update(parts.ask(others, open_rows.take(left), shared, left))
             labels[left] = parts.combine(_OpenRows(X).take(left), answers)
         return labels, asked

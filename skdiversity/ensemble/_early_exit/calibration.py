@@ -10,9 +10,10 @@ import numpy as np
 from ..._utils.arrays import n_rows, row_blocks, spread_rows
 from ..._utils.splitting import take_rows
 from ..._utils.validation import Array
-from ...members._cross_fit import CrossFit, Fold
+from ...members._cross_fit import CrossFit
+from ...members._fit_jobs import Fold
 from ...members._libraries.wrappers import transform
-from ...members._member import Member, fit_whole
+from ...members._member import Member
 from ...members._one_by_one import OneByOne
 from .._bks import BKSClassifier
 from .asking import support_of_answer
@@ -73,14 +74,14 @@ class Calibration:
         # BKS remembers the rows that filled its table.
         if members is None or isinstance(self.parts.ensemble, BKSClassifier):
             (fits,) = cross.run(
-                [("model", self.template)], self._read_fold, fit=fit_whole
+                [("model", self.template)], self._read_fold, keep_y=True
             )
             tables = [fit.result for fit in fits]
         else:
             read = partial(_ask_refitted, self.parts)
             # The members are clones of the final ones, and have their seeds already.
             (fits,) = replace(cross, seed=None).run(
-                [("model", members)], read, fit=fit_whole
+                [("model", members)], read, keep_y=True
             )
             tables = [
                 self._combine(take_rows(cross.samples.X, test), fit.result)

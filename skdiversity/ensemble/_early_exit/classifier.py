@@ -29,7 +29,7 @@ from ...members._fit_cache import FitsMembers
 from ...members._libraries.quirks import classifies
 from ...members._libraries.training_samples import was_trained_on
 from ...members._libraries.wrappers import look_inside, transform
-from ...members._member import check_fittable, fit_whole
+from ...members._member import check_fittable
 from ...members._one_by_one import OneByOne, refuse_before_fitting
 from .asking import CascadeRunner, VoteRunner
 from .calibration import Calibration, some_rows, time_members
@@ -212,8 +212,7 @@ class EarlyExitClassifier(
         else:
             find_classes(samples.y)
             validate_data(self, X, y, skip_check_array=True)
-        whole = [("model", self.estimator)]
-        model = replace(cross, n_jobs=None).fit_all(whole, fit_whole)[0][0].model
+        model = cross.fit_whole(self.estimator)
         with prefix_errors("estimator cannot exit early"):
             parts = OneByOne.of(model)
         for name in ("n_features_in_", "feature_names_in_") if is_frozen else ():

@@ -156,7 +156,7 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
             for name, part in parts
         ]
         fits = CrossFit(samples.take(train, parts)).fit_all(seeded_parts)
-        fitted = [member for member, _ in fits]
+        fitted = [fit.result for fit in fits]
         pool = self._pool_of(fitted, classes)
 
         def table(response: str) -> Predictions:
@@ -169,13 +169,16 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         self.selected_ = select(self, table("auto"), pool.weights, measured)
         if takes_kernel(parts):
             pool = replace(pool, steps=[_keep_columns(X, train), *pool.steps])
-        self._pool = pool.subset(self.selected_)
+        self._keep_pool(pool.subset(self.selected_))
         self.member_names_ = pool.names
         self.support_ = np.isin(np.arange(len(pool.names)), self.selected_)
         self.classes_, self.combined_response_ = pool.classes, pool.combines
-        self.named_estimators_ = {m.name: m.model for m in self._pool.members}
-        self.estimators_ = list(self.named_estimators_.values())
         return self
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The members kept, as a list."""
+        return list(self.named_estimators_.values())
 
     @staticmethod
     def _pool_of(fitted: list[Member], classes: Array) -> Pool:

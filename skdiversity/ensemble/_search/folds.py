@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import accuracy_score, r2_score
@@ -18,7 +19,8 @@ from ..._data.samples import Samples, take_params
 from ..._losses.scorers import Responses, score
 from ..._utils.fitting import clone_model
 from ..._utils.validation import Array, warn
-from ...members._cross_fit import Fit, Fold
+from ...members._fit_jobs import Fit, Fold
+from ...members._libraries.pipelines import own_copy
 from ...members._member import Member
 from ...members._recorded_member import record
 from ...members._table_to_blend import BEST_FIRST
@@ -62,6 +64,15 @@ class FoldReader:
     #: Whether the scorer is the estimator's own, which may not be the usual one.
     uses_own_score: bool
 
+    @property
+    def reads_only_predictions(self) -> bool:
+        """Whether it needs neither the whole pipeline nor X as it was given."""
+        is_routed = get_config()["enable_metadata_routing"]
+        if self.scores_train or (is_routed and any(self.score_params.values())):
+            return False
+        scorers = by_name(self.scorers).values()
+        return all(type(s).__module__.startswith("sklearn.") for s in scorers)
+
     def _attempt(self, fold: FoldFit, step: str, work: Any, *args: Any) -> Any:
         try:
             return work(*args)
@@ -82,7 +93,7 @@ class FoldReader:
                 apply_scorer,
                 scorer,
                 model,
-                part.X,
+                own_copy(part.X),
                 part.y,
                 self._params(key, rows),
             )
@@ -144,13 +155,13 @@ class FoldReader:
                 test.y,
                 weight,
             )
-        fold.score_time = perf_counter() - start
+        fold.score_time = perf_counter() - start + split.transform_seconds
         if self.scores_train:
             fold.train_scores = self._scores(fold, model, split.train, train_rows)
         checks_score = self.uses_own_score and split.number == 0
         if checks_score and not fold.errors and isinstance(fold.test_scores, float):
             usual = r2_score if self.classes is None else accuracy_score
-            value = usual(test.y, model.predict(test.X), sample_weight=weight)
+            value = usual(test.y, model.predict(own_copy(test.X)), sample_weight=weight)
             fold.has_other_score = np.isfinite(value) and not isclose(
                 value, fold.test_scores, rel_tol=1e-5, abs_tol=1e-6
             )
@@ -204,5 +215,5 @@ def report_errors(folds: Sequence[FoldFit], error_score: Any) -> None:
 def fold_fit(fit: Fit) -> FoldFit:
     """What was read of a fit with its time, or else its failure."""
     if fit.error is not None:
-        return FoldFit(errors={"fit": fit.error})
+        return FoldFit(errors={"fit": fit.error.traceback})
     return replace(fit.result, fit_time=fit.seconds)

@@ -93,8 +93,10 @@ def scores_of_the_best(results: dict[str, Any], key: str, splits: Splits) -> Arr
     raised by the choice, and so compares fairly with a blend.
     """
     scores = np.array([results[f"split{i}_test_{key}"] for i in range(len(splits))])
-    scores = scores[:, np.isfinite(scores).all(axis=0)]
-    if not scores.size:
-        return np.full(len(splits), np.inf)
-    totals = scores.cumsum(axis=0) if in_time_order(splits) else scores.sum(axis=0)
-    return scores[np.arange(len(splits)), (totals - scores).argmax(axis=1)]
+    # A split that no candidate can be scored on, as for lack of a class, has no say.
+    known = np.where(np.isfinite(scores).any(axis=1, keepdims=True), scores, 0)
+    known = np.nan_to_num(known, nan=-1e100, neginf=-1e100)
+    is_other = (
+        np.tri(len(splits), k=-1) if in_time_order(splits) else 1 - np.eye(len(splits))
+    )
+    return scores[np.arange(len(splits)), (is_other @ known).argmax(axis=1)]

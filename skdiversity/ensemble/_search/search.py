@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from math import prod
 from numbers import Real
 from typing import Any
@@ -46,9 +47,10 @@ from ..._utils.validation import (
 )
 from ...members._cross_fit import CrossFit, Named
 from ...members._libraries.quirks import favours_classes, has_a_shape
-from ...members._member import check_fittable, fit_whole
+from ...members._member import check_fittable
 from ...members._outputs import MemberOutputs, all_answers, with_prediction
-from ...members._pool import HasPool, Pool
+from ...members._pool import HasNamedPool, Pool
+from ...members._shared_steps import SharedSteps
 from ...members._table_to_blend import (
     BEST_FIRST,
     ask_best,
@@ -104,14 +106,14 @@ def _has(method: str, of_blend: bool = False) -> Callable[["BlendedSearchCV"], b
             getattr(search, "blender_", True) is not None
             or hasattr(search, "_calibrator")
         )
-        model = getattr(search, "best_estimator_", search._template())
+        model = search._best if hasattr(search, "_best") else search._template()
         has_it = is_classifier(search) if is_blend else hasattr(model, method)
         return _blends(search) and has_it
 
     return check
 
 
-class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
+class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator):
     """Search over parameters, and predict with a blend of the candidates.
 
     It stands in for ``GridSearchCV`` or ``RandomizedSearchCV``, and gives the same
@@ -383,7 +385,7 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         for name in [
             name
             for name in vars(self)
-            if name.endswith("_") or name in ("_pool", "_calibrator")
+            if name.endswith("_") or name in ("_pool", "_best", "_calibrator")
         ]:
             delattr(self, name)
 
@@ -402,7 +404,13 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
             responses=Scoring.of(self.scoring, classes).responses if is_named else (),
             uses_own_score=self.scoring is None,
         )
-        fits = cross.run(candidates, read, fit=fit_whole, may_fail=not read.raises)
+        fits = cross.run(
+            candidates,
+            read,
+            keep_y=True,
+            may_fail=not read.raises,
+            on_features=range(len(cross.splits) * read.reads_only_predictions),
+        )
         folds = [fold_fit(fit) for of_candidate in fits for fit in of_candidate]
         complete = by_candidate(folds, len(cross.splits))
         report_errors(folds, self.error_score)
@@ -444,9 +452,7 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
             table = replace(table, weight=take_rows(weight, table.rows))
             self._blend(table, cross.splits, candidates, key, scoring)
         self._refit(cross, candidates, classes)
-        lacks = self.blender_ is None and not hasattr(
-            self.best_estimator_, "predict_proba"
-        )
+        lacks = self.blender_ is None and not hasattr(self._best, "predict_proba")
         if (
             lacks
             and classes is not None
@@ -566,15 +572,20 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         kept = np.flatnonzero(self.support_).tolist()
         rows = sorted({*kept, self.best_index_})
         fits = dict(
-            zip(rows, cross.fit_all([candidates[row] for row in rows], fit_whole))
+            zip(rows, cross.fit_all([candidates[r] for r in rows], keep_y=True))
         )
-        best, self.refit_time_ = fits[self.best_index_]
-        self.best_estimator_ = best.model
-        self._pool = Pool.of([fits[row][0] for row in kept], classes)
-        self.named_estimators_ = {m.name: m.model for m in self._pool.members}
+        best, self.refit_time_, _ = fits[self.best_index_]
+        self._best = best.model
+        self._keep_pool(Pool.of([fits[row].result for row in kept], classes))
         for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(self.best_estimator_, name):
-                setattr(self, name, getattr(self.best_estimator_, name))
+            if hasattr(self._best, name):
+                setattr(self, name, getattr(self._best, name))
+
+    @cached_property
+    def best_estimator_(self) -> Any:
+        """The best candidate, fitted on all samples; a copy if it shares steps."""
+        others = [m.model for m in self._pool.members if m.model is not self._best]
+        return SharedSteps([self._best, *others]).detached(self._best)
 
     def _table(self, X: Any, response: str) -> Predictions:
         """The answers of the blend's members."""
@@ -586,7 +597,7 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         """The result of a method of the blend, or of the best candidate alone."""
         check_is_fitted(self, "blender_")
         if self.blender_ is None:
-            return getattr(self.best_estimator_, method)(X)
+            return getattr(self._best, method)(X)
         return getattr(self.blender_, method)(self._table(X, self._response))
 
     @available_if(_blends)
@@ -619,14 +630,14 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
     @available_if(_has("transform"))
     def transform(self, X: Any) -> Any:
         """The `transform` of the best candidate."""
-        check_is_fitted(self, "best_estimator_")
-        return self.best_estimator_.transform(X)
+        check_is_fitted(self, "blender_")
+        return self._best.transform(X)
 
     @available_if(_has("inverse_transform"))
     def inverse_transform(self, X: Any) -> Any:
         """The `inverse_transform` of the best candidate."""
-        check_is_fitted(self, "best_estimator_")
-        return self.best_estimator_.inverse_transform(X)
+        check_is_fitted(self, "blender_")
+        return self._best.inverse_transform(X)
 
     @available_if(_blends)
     def score(
@@ -649,7 +660,7 @@ class BlendedSearchCV(HasPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         else:
             params |= self._weights_for(scorers, sample_weight)[name]
         model = (
-            self.best_estimator_
+            self._best
             if self.blender_ is None
             else Replay({}, is_regressor=not is_classifier(self), model=self)
         )

@@ -79,14 +79,19 @@ def assemble_one_model(
     """The findings, and the correlations of the model's and the candidates' errors."""
     classify = not regresses(options.model)
     wanted = list(TASKS) if classify else []
-    own = record_on_folds(
-        "model", options.model, cross, responses=wanted, missing="raise"
+    own, _ = record_on_folds(
+        [("model", options.model)],
+        cross,
+        may_fail=False,
+        is_timed=True,
+        responses=wanted,
     )
-    found = fit_candidates(candidates, cross, "classifier" if classify else "regressor")
+    kind = "classifier" if classify else "regressor"
+    found = fit_candidates(candidates, cross, kind, is_timed=True)
     if not found.tables:
         raise ValueError(f"None of the candidates could be fitted: {found.failed}")
     keys = {free_name(name, ["model"]): name for name in found.recorded}
-    recorded = {"model": own} | {name: found.recorded[k] for name, k in keys.items()}
+    recorded = own | {name: found.recorded[k] for name, k in keys.items()}
     options = replace(options, candidates=found)
     reading = read_losses(_pool(cross, recorded, wanted), options)
     losses, blocks = reading.losses, reading.blocks

@@ -13,7 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from ...._utils.splitting import take_rows
 from ...._utils.validation import Array
 from ....ensemble import make_candidates
-from ....members._cross_fit import CrossFit, Fold
+from ....members._cross_fit import CrossFit, Named
+from ....members._fit_jobs import Fold
 from ....members._member import Member, check_fittable
 from ....members._recorded_member import record
 from ....members._table_to_blend import BEST_FIRST
@@ -47,23 +48,38 @@ class Recorded(NamedTuple):
     seconds: Array
 
 
-def record_on_folds(name: str, model: Any, cross: CrossFit, **options: Any) -> Recorded:
-    """Fit a model on each fold. The `options` are those of `record`."""
-    (fits,) = cross.run([(name, model)], partial(_record_and_time, options))
-    return Recorded([fit.result[0] for fit in fits], fits[-1].result[1])
+def record_on_folds(
+    models: Named, cross: CrossFit, *, may_fail: bool, is_timed: bool, **options: Any
+) -> tuple[dict[str, Recorded], dict[str, str]]:
+    """Each model's answers on each fold, and why any failed.
+
+    The `options` are those of `record`. Models are timed on the last fold, whole.
+    """
+    timed = len(cross.splits) - 1 if is_timed else len(cross.splits)
+    read = partial(_record_and_time, options, timed)
+    recorded, failed = {}, {}
+    by_model = cross.run(models, read, may_fail=may_fail, on_features=range(timed))
+    for (name, _), fits in zip(models, by_model):
+        if error := next((fit.error for fit in fits if fit.error), None):
+            failed[name] = error.message
+        else:
+            recorded[name] = Recorded([f.result[0] for f in fits], fits[-1].result[1])
+    return recorded, failed
 
 
 def _record_and_time(
-    options: dict[str, Any], member: Member, fold: Fold
+    options: dict[str, Any], timed: int, member: Member, fold: Fold
 ) -> tuple[Member, Array]:
     answers, seconds = record(member, fold.test.X, **options), []
-    for size in (1, 1000) if fold.is_last else ():
+    for size in (1, 1000) if fold.number == timed else ():
         X = take_rows(fold.test.X, np.arange(size) % len(fold.test))
         seconds.append(min(repeat(partial(member.predict, X), number=1, repeat=2)))
     return answers, np.array(seconds)
 
 
-def fit_candidates(candidates: Any, cross: CrossFit, kind: str) -> Candidates:
+def fit_candidates(
+    candidates: Any, cross: CrossFit, kind: str, *, is_timed: bool = False
+) -> Candidates:
     """Each candidate's table on the members' folds, or the reason why it failed.
 
     `kind` is that of the members' outputs.
@@ -78,23 +94,28 @@ def fit_candidates(candidates: Any, cross: CrossFit, kind: str) -> Candidates:
         task, seed = "classification" if classify else "regression", cross.seed or 0
         candidates = make_candidates(cross.samples.X, task, random_state=seed)
     responses, cross = BEST_FIRST if classify else (), replace(cross, missing="raise")
-    tables, recorded, failed = {}, {}, {}
-    for name, model in candidates.items():
+    failed = {
+        name: _why_unsuited(model, classify) for name, model in candidates.items()
+    }
+    models = [pair for pair in candidates.items() if not failed[pair[0]]]
+    options = {"responses": responses, "first_only": classify}
+    recorded, errors = record_on_folds(
+        models, cross, may_fail=True, is_timed=is_timed, **options
+    )
+    tables = {}
+    for name, fits in recorded.items():
         try:
-            _check_kind(model, classify)
-            fits = record_on_folds(
-                name, model, cross, responses=responses, first_only=classify
-            )
             tables[name] = cross.join([fits.folds], responses).table
-            recorded[name] = fits
-        except Exception as error:
-            failed[name] = f"{type(error).__name__}: {error}".splitlines()[0]
-    return Candidates(tables, failed, seed, recorded)
+        except ValueError as error:
+            errors[name] = f"ValueError: {error}".splitlines()[0]
+    failed = {name: why for name, why in (failed | errors).items() if why}
+    return Candidates(tables, failed, seed, {name: recorded[name] for name in tables})
 
 
-def _check_kind(model: Any, classify: bool) -> None:
+def _why_unsuited(model: Any, classify: bool) -> str:
     if isinstance(model, FrozenEstimator):
-        raise ValueError("it is frozen, and may have seen these samples")
+        return "it is frozen, and may have seen these samples"
     is_other = is_regressor if classify else is_classifier
     if hasattr(model, "__sklearn_tags__") and is_other(model):
-        raise ValueError(f"it is a {'regressor' if classify else 'classifier'}")
+        return f"it is a {'regressor' if classify else 'classifier'}"
+    return ""

@@ -1,0 +1,49 @@
+"""Fitted pipelines that hold the same step objects, which then run only once."""
+
+from collections import Counter
+from collections.abc import Iterable
+from copy import deepcopy
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from .._utils.splitting import take_rows
+from .._utils.validation import Array
+from ._libraries.pipelines import after, apply_step, leading_steps
+
+
+def _starts(model: Any) -> list[tuple[int, ...]]:
+    """The identities of the first step, of the first two steps, and so on."""
+    return list(accumulate((id(step),) for step in leading_steps(model)))
+
+
+class SharedSteps:
+    """Runs each step that some of these models share once, on one X."""
+
+    def __init__(self, models: Iterable[Any]) -> None:
+        self._users = Counter(start for model in models for start in _starts(model))
+        self._outputs: dict[tuple[int, ...], tuple[Any, Array | None]] = {}
+
+    def split(self, model: Any, X: Any, rows: Array | None = None) -> tuple[Any, Any]:
+        """The rest of a model, and X after the steps that it shares.
+
+        Where X shrinks from call to call, `rows` has its sorted positions in the first.
+        """
+        depth = 0
+        for start, step in zip(_starts(model), leading_steps(model)):
+            if self._users[start] < 2:
+                break
+            if start not in self._outputs:
+                self._outputs[start] = apply_step(step, X), rows
+            X, known = self._outputs[start]
+            if rows is not None and known is not None and len(rows) < len(known):
+                X = take_rows(X, np.searchsorted(known, rows))
+                self._outputs[start] = X, rows
+            depth += 1
+        return after(model, depth), X
+
+    def detached(self, model: Any) -> Any:
+        """The model for a user to hold: a copy, if changing it would change another."""
+        is_shared = any(self._users[start] > 1 for start in _starts(model))
+        return deepcopy(model) if is_shared else model
