@@ -16,6 +16,7 @@ from .ensemble import (
     PrunedEnsembleClassifier,
     RegressionBlender,
     SpeciatedEnsembleClassifier,
+    describe_columns,
     make_candidates,
 )
 from .inspection import DiversityReport, diversity_report
@@ -53,6 +54,7 @@ __all__ = [
     "SpeciatedEnsembleClassifier",
     "bias_variance_diversity",
     "compare_models",
+    "describe_columns",
     "diversity_report",
     "make_candidates",
     "make_diversity_scorer",

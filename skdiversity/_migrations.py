@@ -9,18 +9,21 @@ Formats 1 to 3 stored no number, so their steps tell by the state what is left t
 
 import sys
 from dataclasses import replace
+from datetime import timezone
 from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from ._data.answer_log import AnswerLog
+from ._data.columns.kinds import ColumnKind
 from ._data.layout import Layout
 from ._data.task import TASKS
 from ._utils.arrays import column_names
-from ._utils.persistence import UPGRADES
+from ._utils.persistence import UPGRADES, Versioned
 from .ecoc import ECOCMonolithicClassifier, ECOCParallelClassifier
 from .ecoc._base import BaseECOC
 from .ensemble import (
@@ -35,7 +38,10 @@ from .ensemble import (
 )
 from .ensemble._blend.base import Blender
 from .ensemble._candidates.bounded import BoundedRegressor
-from .ensemble._candidates.encoding import TableEncoder
+from .ensemble._candidates.column_features import Levels, Scale
+from .ensemble._candidates.encoded import ModelInput
+from .ensemble._candidates.encoding import ColumnEncoder
+from .ensemble._candidates.wide import WideReduction
 from .ensemble._combiner import TableCombiner
 from .inspection import DiversityReport
 from .members import MemberOutputs
@@ -68,7 +74,8 @@ MOVED = {
     "ensemble._candidates.encoding.RBFFeatures": (
         "ensemble._candidates.features.RBFFeatures"
     ),
-    "ensemble._candidates.TableEncoder": ("ensemble._candidates.encoding.TableEncoder"),
+    "ensemble._candidates.TableEncoder": "_migrations.TableEncoder",
+    "ensemble._candidates.encoding.TableEncoder": "_migrations.TableEncoder",
     "ensemble._genome.EvolvedNetwork": "ensemble.EvolvedNetwork",
     "ensemble._panel_model.PanelModel": "ensemble._panel.model.PanelModel",
     "ensemble._pruned.PrunedEnsembleClassifier": "ensemble.PrunedEnsembleClassifier",
@@ -89,6 +96,10 @@ MOVED_MODULES = {
     "members._member_outputs": "members._discovery",
     "members._rules": "members._combining_rules",
 }
+
+
+class TableEncoder(Versioned):
+    """Each candidate's own encoder up to format 4, which becomes today's two steps."""
 
 
 def install() -> None:
@@ -329,3 +340,34 @@ def _to_format_5(item: Any) -> None:
         _add(item, _best=state["best_estimator_"])
     if isinstance(item, PrunedEnsembleClassifier):
         state.pop("estimators_", None)
+    if isinstance(item, BoundedRegressor):
+        _add(item, poisson=False, **({"floor_": -np.inf} if "mean_" in state else {}))
+    if isinstance(item, TableEncoder):
+        options = {key: state[key] for key in ("squash", "keep_wide", "most_levels")}
+        steps = [("columns", _column_encoder(state)), ("input", ModelInput(**options))]
+        item.__class__, item.__dict__ = Pipeline, vars(Pipeline(steps))
+
+
+def _column_encoder(old: dict[str, Any]) -> ColumnEncoder:
+    """An encoder that gives the features of a `TableEncoder` with this state."""
+    new = ColumnEncoder(task="auto")
+    if "levels_" not in old:
+        return new
+    new.n_features_in_ = size = old["n_features_in_"]
+    new.keys_ = list(old.get("feature_names_in_", range(size)))
+    # Dates with a time zone were read in UTC.
+    kinds = dict.fromkeys(old["dates_"], ColumnKind("date", zone=timezone.utc))
+    kinds |= dict.fromkeys(old["levels_"], ColumnKind("category"))
+    new.kinds_ = [kinds.get(i, ColumnKind("number")) for i in range(size)]
+    new.scales_ = {i: Scale(*values) for i, values in old["ranges_"].items()}
+    new.levels_, new.texts_, new.wide_ = {}, {}, None
+    for i, common in old["levels_"].items():
+        levels, means = old["means_"].get(i, (common, None))
+        numbers = {level: n for n, level in enumerate(levels.tolist())}
+        new.levels_[i] = Levels(numbers, len(common), means)
+    if (scale := old["wide_scale_"]) is not None and old["svd_"] is None:
+        new.wide_ = WideReduction(scale, True, np.zeros((size, 0)), np.zeros(0))
+    elif scale is not None:
+        parts = old["svd_"].components_.T, np.asarray(old["svd_mean_"])
+        new.wide_ = WideReduction(scale, False, *(p / old["svd_scale_"] for p in parts))
+    return new

@@ -45,13 +45,20 @@ def is_search(model: Any) -> bool:
     return hasattr(type(model), "n_features_in_") and hasattr(model, "refit")
 
 
+def _is_part_of_the_model(step: Any) -> bool:
+    """Whether a step fits members or is one of ours, and so no mere preprocessing."""
+    is_ours = type(step).__module__.startswith("skdiversity.")
+    return hasattr(type(step), "member_outputs") or (
+        is_ours and _takes(step, "sample_weight")
+    )
+
+
 def _weight_keys(model: Any) -> list[str]:
     if isinstance(model, FrozenEstimator):
         return []
     if isinstance(model, Pipeline):
         *before, last = model.steps
-        # A step that fits members is a part of the model, and no preprocessing.
-        steps = [pair for pair in before if hasattr(type(pair[1]), "member_outputs")]
+        steps = [pair for pair in before if _is_part_of_the_model(pair[1])]
         return [f"{name}__{k}" for name, s in (*steps, last) for k in _weight_keys(s)]
     if is_search(model):
         return _weight_keys(model.estimator)

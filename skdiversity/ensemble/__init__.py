@@ -7,7 +7,7 @@ from ._blend import (
     ProbabilityBlender,
     RegressionBlender,
 )
-from ._candidates import make_candidates
+from ._candidates import describe_columns, make_candidates
 from ._early_exit import EarlyExitClassifier, EarlyExitCombiner
 from ._panel import PanelCombiner
 from ._prune import DiversitySelector, PrunedEnsembleClassifier
@@ -29,5 +29,6 @@ __all__ = [
     "PrunedEnsembleClassifier",
     "RegressionBlender",
     "SpeciatedEnsembleClassifier",
+    "describe_columns",
     "make_candidates",
 ]

@@ -7,16 +7,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import config_context
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import mean_poisson_deviance
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
-from skdiversity import make_candidates
-from skdiversity.ensemble._candidates.portfolio import (
-    BoundedClassifier,
-    BoundedRegressor,
-    TableEncoder,
-)
+from skdiversity import BlendedRegressor, diversity_report, make_candidates
+from skdiversity.ensemble._candidates.bounded import BoundedClassifier, BoundedRegressor
+from skdiversity.ensemble._candidates.encoding import ColumnEncoder
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -44,14 +42,15 @@ def test_each_learns_from_a_raw_frame_with_weights(task):
 
 def test_the_encoding_is_that_of_a_scaler_and_one_hot_columns():
     size = StandardScaler().fit_transform(FRAME[["size"]])[:, 0]
-    levels = FRAME.colour.value_counts().index
+    colour = FRAME.colour.fillna("")
+    levels = colour.value_counts().index
     expected = np.column_stack(
         [
             np.nan_to_num(size),
             np.isnan(size),
             StandardScaler().fit_transform(FRAME[["new"]]),
         ]
-        + [FRAME.colour == level for level in levels]
+        + [colour == level for level in levels]
     )
     columns = FRAME.astype(object).where(FRAME.notna(), None).to_dict("list")
     for X in (
@@ -62,7 +61,7 @@ def test_the_encoding_is_that_of_a_scaler_and_one_hot_columns():
         FRAME.to_numpy().tolist(),
         pl.DataFrame(columns),
     ):
-        assert_allclose(TableEncoder().fit_transform(X), expected, atol=1e-9)
+        assert_allclose(ColumnEncoder().fit_transform(X, SIGNAL), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("width", [6, 600])
@@ -105,8 +104,6 @@ def test_wrong_arguments():
         make_candidates(FRAME, "binary")
     with pytest.raises(ValueError, match="X must be a table"):
         make_candidates(["a text", "another"], "classification")
-    with pytest.raises(ValueError, match="Column 'size' of X holds text"):
-        TableEncoder().fit(FRAME).transform(FRAME.assign(size="big"))
 
 
 def candidate(name, X, task="regression"):
@@ -124,30 +121,30 @@ def test_there_is_no_cliff_in_the_columns(name):
     assert narrow > 0.4 and wide[0] > narrow - 0.1 and wide[1] > narrow - 0.25
 
 
-def test_a_column_must_stay_text_or_numbers():
-    X = pd.DataFrame({"code": ["1", "2", "x"] * 20})
-    model = candidate("linear", X).fit(X, np.arange(60) % 3 + 0.5)
-    with pytest.raises(ValueError, match="'code' of X held text in fit.*dtype="):
-        model.predict(pd.DataFrame({"code": [1, 2]}))
-    assert_allclose(model.predict(pd.DataFrame({"code": [np.nan]})), 1.5, atol=0.01)
-
-
 @pytest.mark.parametrize("name", ["kernel", "deep_boosting", "log_boosting"])
 def test_rows_of_no_weight_and_pandas_output_change_nothing(name):
     y, weight = np.exp(SIGNAL), np.arange(240) > 0
     expected = candidate(name, FRAME).fit(FRAME[1:], y[1:]).predict(FRAME)
     with config_context(transform_output="pandas"):
         model = candidate(name, FRAME)
-        model.fit(FRAME, np.r_[-1e200, y[1:]], model__sample_weight=weight)
+        model.fit(
+            FRAME,
+            np.r_[-1e200, y[1:]],
+            model__sample_weight=weight,
+            columns__sample_weight=weight,
+        )
         assert_allclose(model.predict(FRAME), expected, rtol=1e-4)
 
 
 def test_many_levels_get_the_mean_targets_of_other_rows():
     level = rng.integers(200, size=3000)
-    X, y = level.astype(str)[:, None], rng.normal(size=200)[level]
+    X, y = np.char.add("a", level.astype(str))[:, None], rng.normal(size=200)[level]
+    y += rng.normal(0, 0.1, 3000)
     assert candidate("boosting", X).fit(X[500:], y[500:]).score(X[:500], y[:500]) > 0.85
-    ids = np.arange(3000).astype(str)[:, None]
-    assert not TableEncoder().fit_transform(ids, y).any()
+    encoder = ColumnEncoder({0: "category"})
+    for copies in 1, 2:
+        ids = np.tile(np.arange(3000), copies)[:, None]
+        assert not np.any(encoder.fit_transform(ids, np.tile(y, copies)))
 
 
 def test_a_date_has_its_day_of_the_week():
@@ -161,3 +158,59 @@ def test_batches_and_a_rare_class():
     X, y = rng.normal(size=(25_000, 1)), np.arange(25_000) == 7
     model = BoundedClassifier(LogisticRegression(), 100, random_state=0).fit(X, y)
     assert_allclose(model.predict_proba(X), model.estimator_.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        pd.DataFrame({"a": [1.0] * 30, "b": ["same"] * 30, "c": np.nan}),
+        pd.DataFrame({"id": range(30)}),
+        pd.DataFrame({"a": [chr(0x4E00 + i) * 3 for i in range(40)]}),
+        pd.DataFrame(
+            {"a": [10**30 + i for i in range(30)], "b": [1e308, -1e308, 0] * 10}
+        ),
+        pd.DataFrame({"a": [0.5, 1.5]}),
+    ],
+)
+def test_no_candidate_fails_on_a_table_that_was_read(X):
+    for y in np.arange(len(X)) % 2, np.zeros(len(X), int):
+        for model in make_candidates(X, "classification", random_state=0).values():
+            assert_allclose(model.fit(X, y).predict_proba(X).sum(axis=1), 1)
+        for model in make_candidates(X, "regression", random_state=0).values():
+            assert np.isfinite(model.fit(X, y).predict(X)).all()
+
+
+def test_counts_get_positive_predictions_and_a_poisson_model():
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    y = np.random.default_rng(1).poisson(np.exp(2 * X[:, 0] - 2))
+    candidates = make_candidates(X, "regression", random_state=0)
+    for model in candidates.values():
+        assert np.isfinite(mean_poisson_deviance(y, model.fit(X, y).predict(X)))
+    assert candidates["boosting"][-1].estimator_[-1].loss == "poisson"
+    assert candidates["linear"].fit(X, y - 1).predict(X).min() < -1
+
+
+def test_a_blend_reads_the_frame_once_and_gives_it_the_weights(monkeypatch):
+    calls, fit = [], ColumnEncoder._fit
+    monkeypatch.setattr(
+        ColumnEncoder, "_fit", lambda *a: calls.append(len(a[2])) or fit(*a)
+    )
+    candidates = make_candidates(FRAME, "regression", random_state=0)
+    members = {name: candidates[name] for name in ("linear", "neighbors", "boosting")}
+    BlendedRegressor(members, cv=2).fit(FRAME, SIGNAL, np.arange(240) % 2)
+    assert len(calls) == 3 and sum(calls) == 2 * 120
+
+
+def test_routed_weights_reach_the_candidates():
+    weight = np.arange(240) % 3
+    with config_context(enable_metadata_routing=True):
+        model = Ridge().set_fit_request(sample_weight=True)
+        report = diversity_report(
+            model,
+            SIGNAL[:, None],
+            SIGNAL**2,
+            sample_weight=weight,
+            cv=2,
+            candidates="auto",
+        )
+    assert not report.to_dict()["failed_candidates"]

@@ -1,5 +1,5 @@
 """Models of unlike kinds, to blend or to try as new members."""
 
-from .portfolio import make_candidates
+from .portfolio import describe_columns, make_candidates
 
-__all__ = ["make_candidates"]
+__all__ = ["describe_columns", "make_candidates"]

@@ -8,7 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -40,8 +43,14 @@ class _Bounded(Versioned, BaseEstimator):
         self.max_samples = max_samples
         self.random_state = random_state
 
+    def _last_step(self, model: Pipeline, X: Any, y: Array) -> Any:
+        """The model to fit at the end of the pipeline."""
+        raise NotImplementedError
+
     def _fit(self, X: Any, y: Array, weight: Array | None) -> None:
         model, rng = clone(self.estimator), check_random_state(self.random_state)
+        if isinstance(model, Pipeline):
+            model.steps[-1] = model.steps[-1][0], self._last_step(model, X, y)
         name, last = model.steps[-1] if isinstance(model, Pipeline) else ("", model)
         rows = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
         rows, params = rng.permutation(rows), {}
@@ -82,7 +91,7 @@ def _suit(model: Any, y: Array) -> None:
     if hasattr(model, "n_neighbors"):
         model.set_params(n_neighbors=min(model.n_neighbors, len(y)))
     if hasattr(model, "n_estimators"):  # the size of a tree stays bounded
-        model.set_params(min_samples_leaf=max(model.min_samples_leaf, len(y) // 2500))
+        model.set_params(min_samples_split=max(model.min_samples_split, len(y) // 700))
     if getattr(model, "early_stopping", False):
         counts = (
             [len(y)] if y.dtype.kind == "f" else np.unique(y, return_counts=True)[1]
@@ -93,7 +102,20 @@ def _suit(model: Any, y: Array) -> None:
             model.set_params(early_stopping=False, max_iter=min(model.max_iter, 100))
 
 
+class NaiveBayes(GaussianNB):
+    """It gives the classes' shares, and not NaN, where every column is constant."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NaiveBayes":
+        super().fit(X, y, sample_weight)
+        if not np.ptp(X, axis=0).any():
+            self.var_ = np.ones_like(self.theta_)
+        return self
+
+
 class BoundedClassifier(ClassifierMixin, _Bounded):
+    def _last_step(self, model: Pipeline, X: Any, y: Array) -> Any:
+        return model[-1] if np.ptp(y) else DummyClassifier()
+
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "BoundedClassifier":
@@ -115,7 +137,8 @@ class BoundedClassifier(ClassifierMixin, _Bounded):
 class BoundedRegressor(RegressorMixin, _Bounded):
     """It also standardises y, so that one penalty suits any unit.
 
-    With `log`, a positive y is learned as its logarithm.
+    With `log`, a positive y is learned as its logarithm. With `poisson`, a y that is
+    never negative is learned with that loss. Such a y always gets positive predictions.
     """
 
     def __init__(
@@ -124,9 +147,18 @@ class BoundedRegressor(RegressorMixin, _Bounded):
         max_samples: int = 50_000,
         random_state: Any = None,
         log: bool = False,
+        poisson: bool = False,
     ) -> None:
         super().__init__(estimator, max_samples, random_state)
         self.log = log
+        self.poisson = poisson
+
+    def _last_step(self, model: Pipeline, X: Any, y: Array) -> Any:
+        if self.poisson and self.floor_ > 0:
+            return model[-1].set_params(loss="poisson")
+        is_wide = getattr(X, "sparse", None) is not None and model[0].keep_wide
+        # Choosing the penalty is quadratic on a wide matrix, and needs two rows.
+        return Ridge() if is_wide or len(y) < 2 else model[-1]
 
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
@@ -135,11 +167,15 @@ class BoundedRegressor(RegressorMixin, _Bounded):
         weight = check_weights(sample_weight, len(target))
         if weight is not None:
             target = np.where(weight > 0, target, target[weight.argmax()])
-        self.log_range_ = None
+        self.log_range_, self.floor_ = None, -np.inf
+        if target.min() >= 0:  # a deviance refuses a prediction of 0
+            self.floor_ = target.min(initial=target.mean() / 100, where=target > 0)
         if self.log and target.min() > 0:
             target = np.log(target)
             self.log_range_ = target.min(), target.max()
         self.mean_ = np.average(target, weights=weight)
+        if self.poisson and self.floor_ > 0:
+            self.mean_ = 0.0
         centred = target - self.mean_
         self.scale_ = np.sqrt(np.average(centred**2, weights=weight)) or 1.0
         self._fit(X, centred / self.scale_, weight)
@@ -149,5 +185,5 @@ class BoundedRegressor(RegressorMixin, _Bounded):
         standardised = self._answers("predict", X)
         values = self.mean_ + self.scale_ * standardised
         if self.log_range_ is None:
-            return values
+            return np.maximum(values, self.floor_)
         return np.exp(values.clip(*self.log_range_))

@@ -27,10 +27,13 @@ class ByRelevance(TransformerMixin, Versioned, BaseEstimator):
     def fit(self, X: Array, y: Array) -> "ByRelevance":
         kind = ExtraTreesRegressor if y.dtype.kind == "f" else ExtraTreesClassifier
         forest = kind(
-            10, min_samples_leaf=5, max_features=0.5, random_state=self.random_state
+            10, min_samples_split=15, max_features=0.5, random_state=self.random_state
         )
         rows = spread_rows(len(X), 3000)
-        importance = forest.fit(X[rows], y[rows]).feature_importances_
+        with np.errstate(invalid="ignore"):  # where no split gains anything
+            importance = np.nan_to_num(
+                forest.fit(X[rows], y[rows]).feature_importances_
+            )
         weights = (importance + 0.01 / X.shape[1]) ** 0.5 / np.maximum(
             X.std(axis=0), 0.25
         )

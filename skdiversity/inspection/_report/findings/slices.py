@@ -13,7 +13,8 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import numpy as np
 from scipy import sparse, special
 
-from ...._data.features import Feature, FeatureTable
+from ...._data.columns.features import Feature
+from ...._data.columns.table import FeatureTable
 from ...._losses.estimate import MIN_UNITS, Units
 from ...._utils.validation import Array
 
@@ -78,7 +79,7 @@ class _Binned:
         codes = np.empty((len(positions), len(rows)), np.uint8)
         values, is_category = [], np.zeros(len(positions), bool)
         for i, position in enumerate(positions):
-            feature = table.column(position, rows)
+            feature = Feature.of(table.column(position)).take(rows)
             is_category[i] = feature.kind == "category"
             codes[i], ends = (_by_level if is_category[i] else _by_rank)(feature)
             codes[i, feature.gaps] = _GAP
@@ -245,7 +246,7 @@ def _condition(
         value = sorted((ends[level] for level in np.flatnonzero(cut.bins)), key=str)
     elif op != "is missing":
         end = ends[cut.bins.sum() - 1 if op == "<=" else cut.bins.argmax() - 1]
-        feature = table.column(position, rows)
+        feature = Feature.of(table.column(position)).take(rows)
         if feature.kind == "date":
             value = str(np.datetime_as_string(end, unit="auto"))
         elif feature.values.dtype == bool:
@@ -266,10 +267,7 @@ def _meets(feature: Feature, condition: Condition) -> Array:
     if op == "in":
         levels = set(value)
         return np.array([v in levels for v in values.tolist()])
-    if feature.kind == "category":  # text only on rows that the search did not see
-        is_number = [isinstance(v, int | float) for v in values.tolist()]
-        values = np.where(is_number, values, np.nan).astype(float)
-    elif feature.kind == "date":
+    if feature.kind == "date":
         value = np.datetime64(value)
     return values <= value if op == "<=" else values > value
 
@@ -290,7 +288,7 @@ def _columns_to_search(table: FeatureTable) -> list[int]:
     positions, source = np.arange(len(table.keys)), table.source
     if len(positions) == table.n_rows:
         corner = positions[:20]
-        block = np.array([table.column(i, corner).values for i in corner])
+        block = np.array([table.column(i).values[corner] for i in corner])
         if block.dtype.kind in "fiu" and np.allclose(block, block.T):
             return []
     if sparse.issparse(source) and len(positions) > MOST_COLUMNS:
@@ -367,10 +365,13 @@ def find_slices(
     )
 
     slices: list[Slice] = []
-    is_named = table.keys != list(range(len(table.keys)))
+    is_named = table.has_names
     is_new = np.ones(len(rows), bool)
     for proposal in proposals:
-        meets = [_meets(table.column(i, rows), condition) for i, condition in proposal]
+        meets = [
+            _meets(Feature.of(table.column(i)).take(rows), condition)
+            for i, condition in proposal
+        ]
         inside = np.logical_and.reduce(meets)
         # A slice may neither lean on the loss of an earlier one, nor mostly repeat it.
         share, unclaimed = units.share @ inside, units.weighted(is_tested & is_new)

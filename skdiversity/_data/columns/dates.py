@@ -1,0 +1,125 @@
+"""Dates and times of day, from objects and from text in a known format.
+
+A lenient parser would take "10-14" and "3.1.2" for dates. Here the day has to fit one
+of a short list of ``strptime`` formats, and may be followed by a time of day.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+#: Formats that can mean only one day. The empty one is for a time of day alone.
+_CLEAR = (
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%Y年%m月%d日", "",
+    "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d %Y", "%B %d %Y",
+    "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y", "%Y %b", "%a, %d %b %Y",
+    "%A, %B %d, %Y",
+)  # fmt: skip
+#: Formats in which the day and the month could change places.
+_MONTH_FIRST = "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"
+_DAY_FIRST = "%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", "%d.%m.%Y", "%d.%m.%y"
+_TIME = re.compile(
+    r"(?:^|T|,? )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AP]M)?"
+    r" ?(Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?$",
+    re.I,
+)
+_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
+_WEEK = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
+
+
+def as_datetime(item: Any) -> datetime | None:
+    """The moment of a date, a time of day or a period; None for any other object."""
+    item = getattr(item, "start_time", item)
+    item = item.astype("M8[us]").item() if isinstance(item, np.datetime64) else item
+    if isinstance(item, datetime):
+        return item
+    if isinstance(item, date):
+        return datetime.combine(item, time())
+    return datetime.combine(date(1900, 1, 1), item) if isinstance(item, time) else None
+
+
+@lru_cache(4096)
+def _day(text: str, format: str) -> datetime | None:
+    # Pandas writes a quarter and a week so. Each is read as its first day.
+    if format == "%Y-%m-%d" and (quarter := _QUARTER.fullmatch(text)):
+        text = f"{quarter[1]}-{3 * int(quarter[2]) - 2}-1"
+    elif format == "%Y-%m-%d" and (week := _WEEK.fullmatch(text)):
+        text = week[1]
+    if format in ("%d.%m.%y", "%m-%d-%y", "%d-%m-%y") and len(text) != 8:
+        return None  # more likely a version or a code
+    with suppress(ValueError):
+        return datetime.strptime(text, format)
+    return None
+
+
+def parse_date(text: str, format: str) -> datetime | None:
+    """The moment in a text of this format, with any time of day after it; else None."""
+    text = text.strip()
+    if not text or len(text) > 60:
+        return None
+    clock = None if "%M" in format else _TIME.search(text)
+    if clock is None:
+        return _day(text, format)
+    if (day := _day(text[: clock.start()], format)) is None:
+        return None
+    hour, minute, second, fraction, half, offset = clock.groups("")
+    hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+    microseconds = int(fraction[:6].ljust(6, "0"))
+    with suppress(ValueError):
+        moment = time(hours, int(minute), int(second or 0), microseconds, _zone(offset))
+        return datetime.combine(day, moment)
+    return None
+
+
+def _zone(offset: str) -> tzinfo | None:
+    if not offset or offset.isalpha():
+        return timezone.utc if offset else None
+    digits = offset[1:].replace(":", "")
+    span = timedelta(hours=int(digits[:2]), minutes=int(digits[2:] or 0))
+    return timezone(-span if offset[0] == "-" else span)
+
+
+def best_formats(texts: Sequence[str]) -> tuple[list[str], int]:
+    """The formats that read most of these distinct texts, and how many that is.
+
+    Formats that read them all alike count as one.
+    """
+    some = [t for t in texts[:: len(texts) // 20 + 1] if any(map(str.isdigit, t[:60]))]
+    readings: dict[tuple[Any, ...], str] = {}
+    for format in _CLEAR + _MONTH_FIRST + _DAY_FIRST:
+        if any(parse_date(text, format) for text in some):
+            readings.setdefault(tuple(parse_date(t, format) for t in texts), format)
+    counts = {
+        format: len(texts) - days.count(None) for days, format in readings.items()
+    }
+    most = max(counts.values(), default=0)
+    best = [format for format, count in counts.items() if count == most]
+    return [format for format in best if format in _CLEAR][:1] or best, most
+
+
+def parse_any_clear_date(text: str) -> datetime | None:
+    """The moment in a text whose format leaves no doubt; else None."""
+    return next(filter(None, (parse_date(text, f) for f in _CLEAR if f)), None)
+
+
+def unclear_format(text: str) -> str | None:
+    """A format of day and month in which the text is a date, if there is one."""
+    return next((f for f in _DAY_FIRST + _MONTH_FIRST if parse_date(text, f)), None)
+
+
+def local_time(moment: datetime, zone: tzinfo | None) -> datetime:
+    """The time on the clock in a column's own zone.
+
+    Of a zone that was read from text, only one offset is known, and it may change in
+    summer. There another offset is kept, unless it is that of UTC.
+    """
+    offset = moment.utcoffset()
+    if zone is not None and offset is not None:
+        is_fixed = isinstance(zone, timezone) and zone != timezone.utc
+        moment = moment if is_fixed and offset else moment.astimezone(zone)
+    return moment.replace(tzinfo=None)

@@ -1,0 +1,147 @@
+"""What is learned about one column: the scale of its numbers, and its levels."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..._data.columns.levels import level_of
+from ..._data.columns.reading import Column
+from ..._utils.splitting import Splits
+from ..._utils.validation import Array
+from .encoded import MOST_LEVELS, Category
+
+#: A value is an outlier if it lies so many times as far out as the next one.
+_JUMP = 5
+#: A level's mean target is shrunk as by so many rows with the mean of all.
+_PRIOR = 10
+#: Up to so many levels, every candidate gives each a column.
+_FEWEST_FOR_MEANS = 4
+
+
+def _as_floats(values: Array) -> Array:
+    """Numbers as they are, and dates as microseconds, with NaN in a gap."""
+    return np.where(np.isnan(values), np.nan, values.astype(float))
+
+
+def usual_reach(values: Array) -> tuple[float, float]:
+    """The median, and the distance from it beyond which a value is an outlier.
+
+    A heavy tail thins out by degrees. A typo or a marker such as -999 lies beyond a
+    jump, and would leave the other values no room on a common scale.
+    """
+    centre = float(np.quantile(values, 0.5, method="lower"))
+    distances = np.unique(np.abs(values / 2 - centre / 2))[1:]
+    outer = distances[max(0, int(0.8 * len(distances)) - 1) :]
+    jumps = np.flatnonzero(outer[1:] / _JUMP > outer[:-1])
+    return centre, 2 * _JUMP * outer[jumps[0]] if len(jumps) else np.inf
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Standardises a column of numbers or dates, within the range that `fit` saw."""
+
+    low: float
+    high: float
+    mean: float
+    spread: float
+    has_gaps: bool
+    #: Values outside these bounds are marked; None if there were none in `fit`.
+    fences: tuple[float, float] | None = None
+
+    @classmethod
+    def fit(cls, values: Array) -> "Scale | None":
+        """None if every value is missing."""
+        seen = _as_floats(values[~np.isnan(values)])
+        if not len(seen):
+            return None
+        centre, reach = usual_reach(seen)
+        fences = centre - reach, centre + reach
+        usual = seen[(fences[0] <= seen) & (seen <= fences[1])]
+        low, high = usual.min(), usual.max()
+        unit = max(abs(low), abs(high)) or 1.0  # so that no square overflows
+        spread = (usual / unit).std() * unit if low < high else 1.0
+        has_gaps, has_outliers = len(seen) < len(values), len(usual) < len(seen)
+        mean = (usual / unit).mean() * unit
+        return cls(low, high, mean, spread, has_gaps, fences if has_outliers else None)
+
+    def features(self, values: Array) -> list[Array]:
+        """The scaled values, and then any columns that lie between 0 and 2."""
+        numbers = _as_floats(values)
+        gaps = np.isnan(numbers)
+        scaled = (numbers.clip(self.low, self.high) - self.mean) / self.spread
+        features = [np.where(gaps, 0, scaled), *[gaps] * self.has_gaps]
+        if self.fences is not None:
+            features.append((numbers < self.fences[0]) | (numbers > self.fences[1]))
+        return features + (_calendar(values) if values.dtype.kind == "M" else [])
+
+
+def _calendar(dates: Array) -> list[Array]:
+    """The day of the week, the day of the year and the hour."""
+    week, year, day = (
+        (dates - dates.astype(f"M8[{unit}]")) / np.timedelta64(days, "D")
+        for unit, days in (("W", 7), ("Y", 366), ("D", 1))
+    )
+    return list(2 * np.nan_to_num([np.floor(week * 7) / 7, year, day]))
+
+
+def _level_means(codes: Array, targets: Array, n_levels: int) -> Array:
+    """Each level's mean targets, shrunk to 0. The last row is for unknown levels."""
+    sums = [np.bincount(codes, column, n_levels + 1) for column in targets.T]
+    means = np.transpose(sums / (np.bincount(codes, minlength=n_levels + 1) + _PRIOR))
+    return np.vstack([means[:-1], 0 * means[-1]])
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The levels of a category, numbered from the commonest, and their mean targets."""
+
+    numbers: dict[Any, int]
+    n_common: int
+    means: Array | None
+
+    @classmethod
+    def fit(
+        cls, column: Column, targets: Array, splits: Splits, fewest: int
+    ) -> "tuple[Levels, Category] | None":
+        """The levels that have the `fewest` rows or more; None if there are none.
+
+        The rows of `fit` get the mean targets of the other rows in their `splits`.
+        """
+        if column.codes is None:
+            return None
+        counts: Counter[str] = Counter()
+        for item, count in zip(column.items, np.bincount(column.codes).tolist()):
+            if item is not None or column.values is None:
+                counts[level_of(item)] += count
+        levels = [level for level, count in counts.items() if count >= fewest]
+        if not levels:
+            return None
+        levels.sort(key=lambda level: (-counts[level], level))
+        enough = min(len(column.codes) // 150, 10)
+        n_common = sum(counts[level] >= enough for level in levels[:MOST_LEVELS])
+        bare = cls({level: i for i, level in enumerate(levels)}, n_common, None)
+        category = bare.transform(column, len(column.codes))
+        if len(levels) <= _FEWEST_FOR_MEANS:
+            return bare, category
+        codes, held_out = category.codes, np.zeros(targets.shape)
+        for train, test in splits:
+            others = _level_means(codes[train], targets[train], len(levels))
+            held_out[test] = others[codes[test]]
+        means = _level_means(codes, targets, len(levels))
+        return cls(bare.numbers, n_common, means), category._replace(means=held_out)
+
+    def transform(self, column: Column, n_rows: int) -> Category:
+        numbers, unknown = self.numbers, len(self.numbers)
+        codes = np.full(n_rows, unknown)
+        if column.codes is not None:
+            found = [
+                numbers[item]
+                if item in numbers
+                else numbers.get(level_of(item), unknown)
+                for item in column.items
+            ]
+            codes = np.array(found)[column.codes]
+        means = None if self.means is None else self.means[codes]
+        return Category(codes, unknown, self.n_common, means)

@@ -1,0 +1,107 @@
+"""A table that has been read once for all candidates, and each one's features of it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from ..._utils.persistence import Versioned
+from ..._utils.splitting import take_rows
+from ..._utils.validation import Array
+
+#: The most levels of a category that get a column each.
+MOST_LEVELS = 30
+
+
+class Category(NamedTuple):
+    #: Each row's level, from the commonest; `n_levels` or more for an unknown one.
+    codes: Array
+    n_levels: int
+    #: The number of levels with rows enough for a column of their own.
+    n_common: int
+    #: For each row, its level's mean targets; None where the levels are very few.
+    means: Array | None
+
+
+@dataclass(frozen=True)
+class EncodedTable:
+    """Finite numbers on one scale. Categories are expanded only when a model asks."""
+
+    numbers: Array
+    #: A mask of the columns of `numbers` that may have far values.
+    is_unbounded: Array
+    categories: list[Category]
+    #: The features of texts, and the components of a wide table's other columns.
+    components: Array
+    #: All columns, if they are many and mostly 0.
+    sparse: Any = None
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), self[:0].dense().shape[1]
+
+    def __getitem__(self, rows: Any) -> "EncodedTable":
+        rows = np.arange(len(self))[rows]
+        return replace(
+            self,
+            numbers=self.numbers[rows],
+            categories=[
+                c._replace(codes=c.codes[rows], means=take_rows(c.means, rows))
+                for c in self.categories
+            ],
+            components=self.components[rows],
+            sparse=take_rows(self.sparse, rows),
+        )
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(self.dense(), dtype)
+
+    def dense(self, squash: bool = False, most_levels: int = MOST_LEVELS) -> Array:
+        """The features; see `ModelInput`."""
+        numbers = self.numbers
+        if squash:
+            numbers = numbers / np.hypot(1, numbers * self.is_unbounded / 3)
+        blocks = [numbers]
+        for codes, n_levels, n_common, means in self.categories:
+            blocks.append(codes[:, None] == np.arange(min(n_common, most_levels)))
+            if means is not None and n_levels > most_levels:
+                blocks.append(means)
+        features = np.hstack([*blocks, self.components])
+        return features if features.shape[1] else np.zeros((len(self), 1))
+
+
+class ModelInput(TransformerMixin, Versioned, BaseEstimator):
+    """One candidate's features of an `EncodedTable`. Other input passes unchanged.
+
+    The commonest `most_levels` of a category get a column each, and a category with
+    more also gets its levels' mean targets. With `squash`, far values are pulled in, so
+    that they do not rule distances. With `keep_wide`, a wide table that is mostly 0
+    keeps all its columns.
+    """
+
+    def __init__(
+        self,
+        squash: bool = False,
+        keep_wide: bool = False,
+        most_levels: int = MOST_LEVELS,
+    ) -> None:
+        self.squash = squash
+        self.keep_wide = keep_wide
+        self.most_levels = most_levels
+
+    def fit(self, X: Any, y: Any = None) -> "ModelInput":
+        return self
+
+    def transform(self, X: Any) -> Any:
+        if not isinstance(X, EncodedTable):
+            return X
+        if self.keep_wide and X.sparse is not None:
+            return X.sparse
+        return X.dense(self.squash, self.most_levels)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True

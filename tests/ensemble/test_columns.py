@@ -1,0 +1,306 @@
+"""The candidates read a frame as read_csv gives it, and each row as in a batch."""
+
+import io
+import json
+import pickle
+from datetime import date, datetime, time
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+
+from skdiversity import DiversityReport, describe_columns, make_candidates
+from skdiversity._data.columns.kinds import kind_of
+from skdiversity._data.columns.reading import read_column
+from skdiversity._data.columns.table import RawColumn
+
+RNG = np.random.default_rng(0)
+U = (RNG.uniform(0, 3000, 300)).round(2)
+WHEN = pd.Series(
+    pd.Timestamp("2020-01-01") + pd.to_timedelta(RNG.integers(2e4, size=300), "h")
+)
+
+
+def read(values, stated=None):
+    column = RawColumn("u", np.array(list(values), dtype=object))
+    return read_column(column, kind_of(column, stated)).values
+
+
+def model_of(X, y, name="linear", task="regression", **options):
+    return make_candidates(X, task, random_state=0, **options)[name].fit(X, y)
+
+
+def swapped(text):
+    return text.translate(str.maketrans(",.", ".,"))
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        str,
+        "{:,.2f}".format,
+        "{:.6e}".format,
+        lambda u: swapped(f"{u:.2f}"),
+        lambda u: swapped(f"{u:,.2f} €"),
+        lambda u: f"{u:,.2f}".replace(",", "\u202f").replace(".", ","),
+        lambda u: f"{u:,.2f}".replace(",", "'"),
+        " {} kg ".format,
+        "{}%".format,
+        lambda u: f"${u:,.2f}" if u >= 0 else f"(${-u:,.2f})",
+        lambda u: f"{u:.2f}".replace("-", "\N{MINUS SIGN}"),
+        lambda u: "".join(chr(ord(c) + 0xFEE0) for c in str(u)),
+    ],
+)
+@given(st.lists(st.integers(-(10**9), 10**9), min_size=1, max_size=5))
+def test_the_spellings_of_numbers(spell, cents):
+    values = np.array([123456, -250, *cents]) / 100
+    assert_allclose(read(map(spell, values.tolist())), values, rtol=1e-6)
+
+
+def test_a_comma_marks_thousands_unless_the_column_shows_otherwise():
+    assert_array_equal(read(["1,234", "12,345"]), [1234, 12345])
+    assert_array_equal(read(["1,234", "12,3"]), [1.234, 12.3])
+    assert_array_equal(read(["1.234", "12.345.678"]), [1234, 12345678])
+    assert_array_equal(read(["1 kg", "2 kg", "3", "4 lb"]), [1, 2, 3, np.nan])
+
+
+@pytest.mark.parametrize(
+    "format",
+    [
+        "%Y-%m-%d %H:%M:%S",
+        "%Y-%m-%dT%H:%M:%S.000Z",
+        "%Y/%m/%d %H:%M",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%y %I:%M %p",
+        "%d.%m.%Y, %H:%M",
+        "%d-%b-%Y %H:%M",
+        "%B %d, %Y %I:%M%p",
+        "%a, %d %b %Y %H:%M:%S GMT",
+    ],
+)
+def test_the_spellings_of_dates(format):
+    assert_array_equal(read(WHEN.dt.strftime(format)), WHEN.to_numpy("M8[us]"))
+
+
+@pytest.mark.parametrize("period", ["M", "Q", "W", "D"])
+def test_periods_and_their_text_are_their_first_days(period):
+    periods = WHEN.dt.to_period(period)
+    for values in periods, periods.astype(str):
+        assert_array_equal(read(values), periods.dt.start_time.to_numpy("M8[us]"))
+
+
+def test_times_of_day_and_stated_formats():
+    assert_array_equal(read([time(9, 30), time(21)]), read(["9:30 am", "21:00:00"]))
+    expected = np.array(["2024-02-01", "2024-04-03"], "M8[us]")
+    assert_array_equal(read(["01/02/2024", "03/04/2024"], "%d/%m/%Y"), expected)
+    assert_array_equal(read([20240201, 20240403.0], "%Y%m%d"), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("u", ["10-14", "15-19", "20-24"], "category"),
+        ("u", ["3.1.2", "3.1.12", "10.2.1"], "category"),
+        ("u", ["A12", "A13", "B7"], "category"),
+        ("u", ["02134", "10001", "94105"], "category"),
+        ("u", ["007", "12", "1", "3500"], "number"),
+        ("u", ["True", "false"], "number"),
+        ("u", pd.Categorical([1, 2, 3]), "category"),
+        ("u", pd.Categorical(["2020-01-01", "2020-01-02"]), "date"),
+        ("u", [date(2020, 1, 1), "unknown"] * 2, "date"),
+        ("u", [f"town {i}" for i in range(30)] * 2, "category"),
+        ("u", [f"town {i}" for i in range(31)] * 2, "text"),
+        ("u", ["what a very good book", "this is a bad one"], "text"),
+        *(
+            (name, range(9), "ignore")
+            for name in ("id", "user_id", "PassengerId", "index")
+        ),
+        *((name, range(9), "ignore") for name in ("rownames", "Unnamed: 0", "")),
+        *((name, range(9), "number") for name in ("paid", "price_index", "year")),
+        ("order_id", ["a-1", "b-2", "c-3"], "ignore"),
+        ("store_id", [1, 2, 1, 2], "number"),
+        ("id", [0.5, 1.5], "number"),
+        ("index", ["2020-01-01", "2020-01-02"], "date"),
+    ],
+)
+def test_the_kinds(name, values, kind):
+    assert describe_columns(pd.DataFrame({name: values})) == {name: kind}
+
+
+@pytest.mark.parametrize(
+    "odd", ["?", "#DIV/0!", "about 3", 1e20, -3.4e38, -99999, np.inf]
+)
+@pytest.mark.parametrize("name", ["linear", "extra_trees"])
+def test_one_odd_value_does_not_erase_a_column(odd, name):
+    X = pd.DataFrame({"u": [odd, *U[1:].astype(type(odd))]})
+    assert model_of(X[:200], U[:200], name).score(X[200:], U[200:]) > 0.99
+
+
+def test_text_among_numbers_is_also_a_category():
+    X = pd.DataFrame(
+        {"u": np.where(U < 300, "low", np.where(U > 2700, "high", U.astype(str)))}
+    )
+    predictions = model_of(X, U).predict(pd.DataFrame({"u": ["LOW ", "high"]}))
+    assert_allclose(predictions, [U[U < 300].mean(), U[U > 2700].mean()], rtol=0.02)
+
+
+def test_an_id_is_ignored_and_may_be_left_out():
+    X = pd.DataFrame({"id": range(300), "u": U})
+    model = model_of(X, np.arange(300) // 150, "boosting", "classification")
+    assert_array_equal(model.predict_proba(X), model.predict_proba(X[["u"]]))
+
+
+FRAME = pd.DataFrame(
+    {
+        "when": WHEN.dt.tz_localize("UTC").dt.tz_convert("America/New_York"),
+        "day": WHEN.dt.date.where(U > 100),
+        "price": np.where(U > 200, U, np.nan),
+        "count": pd.array(np.where(U < 2900, U // 100, None), "Int64"),
+        "is_new": U % 2 < 1,
+        "plan": RNG.choice(["Home", "intl", "7", None], 300),
+        "note": [
+            " ".join(RNG.choice(["red", "big", "old", "12", "!"], 1 + i % 5))
+            for i in range(300)
+        ],
+    }
+)
+TARGET = U / 1000 + FRAME["when"].dt.hour / 8 + FRAME["note"].str.count("red")
+CSV = FRAME.to_csv(index=False)
+FORMS = {
+    "typed": lambda: FRAME,
+    "objects": lambda: FRAME.astype(object),
+    "read_csv": lambda: pd.read_csv(io.StringIO(CSV)),
+    "all text": lambda: pd.read_csv(io.StringIO(CSV), dtype=str, keep_default_na=False),
+    "pyarrow backend": lambda: FRAME.convert_dtypes(dtype_backend="pyarrow"),
+    "polars": lambda: pl.from_pandas(FRAME),
+    "polars read_csv": lambda: pl.read_csv(io.StringIO(CSV)),
+    "arrow": lambda: pa.Table.from_pandas(FRAME),
+    "reordered": lambda: FRAME[FRAME.columns[::-1]].assign(spare=1),
+}
+
+
+@pytest.mark.parametrize(
+    "fitted_on", ["typed", "read_csv", "polars", "arrow", "all text"]
+)
+def test_every_form_of_a_frame_gives_the_same_predictions(fitted_on):
+    expected = model_of(FRAME, TARGET).predict(FRAME)
+    assert np.corrcoef(expected, TARGET)[0, 1] > 0.9
+    model = pickle.loads(pickle.dumps(model_of(FORMS[fitted_on](), TARGET)))
+    for name, form in FORMS.items():
+        assert_allclose(model.predict(form()), expected, atol=1e-6, err_msg=name)
+
+
+def test_each_line_of_a_file_is_read_alone_as_in_the_batch():
+    model, (header, *lines) = model_of(FORMS["read_csv"](), TARGET), CSV.splitlines()
+    for read_csv in pd.read_csv, pl.read_csv:
+        alone = [
+            model.predict(read_csv(io.StringIO(f"{header}\n{x}"))) for x in lines[:60]
+        ]
+        assert_allclose(np.ravel(alone), model.predict(FRAME)[:60])
+
+
+def test_one_level_in_several_spellings():
+    X = pd.DataFrame({"zip": ["02134", "10001", "94105"] * 20})
+    model = model_of(X, np.arange(60) % 3)
+    for spelling in 2134, 2134.0, " 2134":
+        assert_allclose(
+            model.predict(pd.DataFrame({"zip": [spelling]})), model.predict(X[:1])
+        )
+
+
+def test_dates_from_json():
+    X = FRAME[["when"]]
+    model = model_of(X, TARGET)
+    as_iso = pd.DataFrame(json.loads(X.to_json(orient="records", date_format="iso")))
+    assert_allclose(model.predict(as_iso), model.predict(X))
+    with pytest.raises(ValueError, match="'when' of X held dates.*number"):
+        model.predict(pd.DataFrame({"when": [1577836800000]}))
+    assert np.isfinite(model.predict(pd.DataFrame({"when": [np.nan, "soon"]}))).all()
+
+
+def test_dates_that_could_be_either_day_are_refused():
+    X = pd.DataFrame(
+        {"when": [f"0{day}/0{month}/2024" for day in (1, 2) for month in (3, 4)]}
+    )
+    with pytest.raises(ValueError, match="column 'when'.*columns={'when': '%m/%d/%Y'}"):
+        make_candidates(X, "regression")
+    model = model_of(X, [1, 3, 2, 4], columns={"when": "%d/%m/%Y"})
+    assert model.predict({"when": [datetime(2024, 3, 2)]}) == model.predict(X[2:3])
+    with pytest.raises(ValueError, match="column 'when' of X holds '12/25/2024'"):
+        model.predict({"when": ["12/25/2024"]})
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"Plan": "text"}, "columns names 'Plan', which X lacks"),
+        ({"plan": "words"}, r"columns\['plan'\] must be one of 'number'"),
+        ({"price": "date"}, "'price' holds dates, but"),
+        ({"day": "number"}, "'day' holds numbers, but"),
+        (["plan"], "columns must be a dict"),
+    ],
+)
+def test_wrong_columns(columns, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        make_candidates(FRAME, "regression", columns=columns)
+
+
+def test_a_column_that_is_lacking_is_named():
+    with pytest.raises(ValueError, match="X lacks the columns 'plan'"):
+        model_of(FRAME, TARGET).predict(FRAME.drop(columns="plan"))
+
+
+@pytest.mark.parametrize(
+    ("letters", "space"),
+    [
+        ("abcdefghij", " "),
+        ("abcdefghij", ""),
+        ("абвгдежзик", " "),
+        ("的一是不了人我在有他", ""),
+    ],
+)
+def test_the_words_of_a_text_help_in_any_script(letters, space):
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(rng.choice(list(letters), 5)) for _ in range(200)])
+    chosen = rng.integers(200, size=(2000, 10))
+    y = (chosen < 20).sum(axis=1) > (chosen >= 180).sum(axis=1)
+    X = pd.DataFrame({"text": [space.join(row) for row in words[chosen]]})
+    model = model_of(X[:1500], y[:1500], task="classification")
+    auc = roc_auc_score(y[1500:], model.predict_proba(X[1500:])[:, 1])
+    peer = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(
+        X.text[:1500], y[:1500]
+    )
+    assert auc > max(
+        0.7, roc_auc_score(y[1500:], peer.decision_function(X.text[1500:])) - 0.04
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "rule"),
+    [
+        (WHEN.dt.strftime("%d/%m/%Y"), "when > 2021-"),
+        ([f"{u} kg" for u in WHEN.dt.year], "when > 2020"),
+        (
+            np.where(WHEN.dt.year > 2020, "01/02/2024", "03/04/2024"),
+            "when is '01/02/2024'",
+        ),
+    ],
+)
+def test_the_slices_of_the_report_read_columns_alike_and_never_refuse(values, rule):
+    is_late = np.tile(WHEN >= "2021-01-05", 4)
+    y, X = np.arange(1200) % 2, pd.DataFrame({"when": np.tile(values, 4)})
+    errs = (
+        np.random.default_rng(0).random((1200, 3))
+        < np.where(is_late, 0.9, 0.02)[:, None]
+    )
+    report = DiversityReport.from_predictions(y, y[:, None] ^ errs, X=X, remedies=False)
+    assert report.to_dict()["failures"]["slices"][0]["rule"].startswith(rule)
