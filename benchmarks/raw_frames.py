@@ -28,12 +28,24 @@ from skdiversity import (
     make_candidates,
 )
 
+LOAN_TERMS = [
+    "grade",
+    "sub_grade",
+    "installment",
+    "paid_total",
+    "paid_principal",
+    "paid_interest",
+    "balance",
+]
 #: Package, name, target, whether it has classes, and the columns that give it away.
 FRAMES = [
     ("modeldata", "training_data", "score", True, []),
     ("modeldata", "tate_text", "year", False, []),
     ("modeldata", "Chicago", "ridership", False, []),
     ("modeldata", "hotel_rates", "avg_price_per_room", False, []),
+    # These two were chosen after the defaults were fixed.
+    ("dslabs", "trump_tweets", "retweet_count", False, ["favorite_count"]),
+    ("openintro", "loans_full_schema", "interest_rate", False, LOAN_TERMS),
 ]
 MOST_ROWS = 6000
 

@@ -32,6 +32,8 @@ def take_rows(data: Any, rows: Array) -> Any:
     """Rows of an array, a frame, a sparse matrix or a list, by position."""
     if data is None:
         return None
+    if type(data) is np.ndarray:
+        return data[rows]
     if isinstance(data, list | tuple):
         return [data[row] for row in rows]
     if row_index(data) is not None and not is_dict(data):

@@ -121,7 +121,7 @@ def test_there_is_no_cliff_in_the_columns(name):
     assert narrow > 0.4 and wide[0] > narrow - 0.1 and wide[1] > narrow - 0.25
 
 
-@pytest.mark.parametrize("name", ["kernel", "deep_boosting", "log_boosting"])
+@pytest.mark.parametrize("name", ["splines", "deep_boosting", "log_boosting"])
 def test_rows_of_no_weight_and_pandas_output_change_nothing(name):
     y, weight = np.exp(SIGNAL), np.arange(240) > 0
     expected = candidate(name, FRAME).fit(FRAME[1:], y[1:]).predict(FRAME)

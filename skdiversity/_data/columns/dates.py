@@ -18,7 +18,7 @@ _CLEAR = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%Y年%m月%d日", "",
     "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d %Y", "%B %d %Y",
     "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y", "%Y %b", "%a, %d %b %Y",
-    "%A, %B %d, %Y",
+    "%A, %B %d, %Y", "%b-%Y",
 )  # fmt: skip
 #: Formats in which the day and the month could change places.
 _MONTH_FIRST = "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"

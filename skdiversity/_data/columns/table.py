@@ -102,6 +102,10 @@ class FeatureTable:
         if not is_into_series(column):
             return RawColumn(name, _in_usual_types(np.asarray(column)))
         series = nw.from_native(column, series_only=True)
+        # Asking narwhals for a pandas column's type would take most of one row's time.
+        dtype = getattr(native := series.to_native(), "dtype", None)
+        if isinstance(dtype, np.dtype) or getattr(dtype, "name", None) == "str":
+            return RawColumn(name, _in_usual_types(np.asarray(native)))
         if getattr(series.dtype, "time_zone", None):  # an array would hold them in UTC
             return RawColumn(name, np.fromiter(series.to_list(), object, len(series)))
         values = _in_usual_types(series_to_array(series))

@@ -14,8 +14,6 @@ from .encoded import MOST_LEVELS, Category
 
 #: A value is an outlier if it lies so many times as far out as the next one.
 _JUMP = 5
-#: A level's mean target is shrunk as by so many rows with the mean of all.
-_PRIOR = 10
 #: Up to so many levels, every candidate gives each a column.
 _FEWEST_FOR_MEANS = 4
 
@@ -87,10 +85,21 @@ def _calendar(dates: Array) -> list[Array]:
 
 
 def _level_means(codes: Array, targets: Array, n_levels: int) -> Array:
-    """Each level's mean targets, shrunk to 0. The last row is for unknown levels."""
-    sums = [np.bincount(codes, column, n_levels + 1) for column in targets.T]
-    means = np.transpose(sums / (np.bincount(codes, minlength=n_levels + 1) + _PRIOR))
-    return np.vstack([means[:-1], 0 * means[-1]])
+    """Each level's mean targets. The last row is for unknown levels.
+
+    The means are shrunk to 0 as far as the levels differ less than their rows do, by
+    the analysis of variance (empirical Bayes).
+    """
+    is_known = codes < n_levels
+    codes, targets = codes[is_known], targets[is_known]
+    counts = np.bincount(codes, minlength=n_levels + 1)[:, None]
+    sums = np.transpose([np.bincount(codes, t, n_levels + 1) for t in targets.T])
+    explained = (sums**2 / np.maximum(counts, 1)).sum(axis=0)
+    freedom = len(codes) - np.count_nonzero(counts)
+    # The targets have a variance of 1, which also stands in for a few more rows.
+    within = ((targets**2).sum(axis=0) - explained + 5) / (freedom + 5)
+    prior = within / np.maximum(1 - within, 0.1 * within)
+    return sums / (counts + prior)
 
 
 @dataclass(frozen=True)

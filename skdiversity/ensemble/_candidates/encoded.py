@@ -40,10 +40,6 @@ class EncodedTable:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self), self[:0].dense().shape[1]
-
     def __getitem__(self, rows: Any) -> "EncodedTable":
         rows = np.arange(len(self))[rows]
         return replace(

@@ -21,7 +21,7 @@ _TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|\S")
 #: A text of so few tokens, or a token of so many letters, is also cut into pieces.
 _FEW_TOKENS, _LONG_TOKEN = 8, 12
 _MOST_TERMS, _ROWS_FOR_TERMS, _N_TOPICS = 50_000, 20_000, 10
-_PENALTY = 2.0
+_PENALTY = 1.0
 
 
 def terms_of(text: str) -> list[str]:
