@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from .._utils.validation import Array, check_choice, check_flag, warn
 from ._chance import information_by_chance
 from ._counts import Binned, Formula
-from ._heldout import best_log_ratios, heldout_log_ratios
+from ._heldout import CellTable, best_log_ratios, heldout_log_ratios, log_independent
 from ._overlap import require_whole_rows
 from ._tables import pair_information, pair_specific_information
 from ._warnings import SaturationWarning, warn_undefined
@@ -104,31 +104,34 @@ def _plugin(data: Binned, specific: bool) -> float:
     return value if specific else max(value, 0.0)
 
 
+def _row_of_each_cell(data: Binned) -> Array:
+    rows = np.empty(data.cells.max() + 1, np.intp)
+    rows[data.cells] = np.arange(len(data.cells))
+    return rows
+
+
 def _plugin_terms(data: Binned) -> Array:
     """Each sample's log p(cell) / prod p(bin), from the observed frequencies."""
     share = np.bincount(data.cells, data.weight) / data.total
-    row_of_cell = np.empty(len(share), np.intp)
-    row_of_cell[data.cells] = np.arange(len(data.cells))
-    terms = np.log(share)
-    for member, marginal in enumerate(data.marginals.T):
-        terms -= np.log(marginal[data.codes[row_of_cell, member]])
-    return terms[data.cells]
+    return (np.log(share) - log_independent(data, _row_of_each_cell(data)))[data.cells]
 
 
 def _plugin_will_do(data: Binned) -> bool:
     """Whether the plug-in's upward bias is negligible.
 
     Well-filled cells add half a nat for each degree of freedom, over the number of
-    samples. A sample that is alone in its cell may owe its whole term to that.
+    samples. A sample that is alone in its cell, or there with what may be its copies,
+    may owe its whole term to that.
     """
     if "plugin will do" not in data.cache:
-        sizes = np.bincount(data.cells)
-        freedom = len(sizes) - 1 - np.count_nonzero(data.marginals) + len(data.names)
+        n_cells = int(data.cells.max()) + 1
+        freedom = n_cells - 1 - np.count_nonzero(data.marginals) + len(data.names)
         bias = max(int(freedom), 0) / (2 * data.effective_samples)
         limit = max(_NEGLIGIBLE_NATS, _NEGLIGIBLE_SHARE * _plugin(data, False))
-        if bias <= limit and sizes.min() == 1:
-            alone = _plugin_terms(data).clip(0) * (sizes == 1)[data.cells]
-            bias += np.average(alone, weights=data.weight)
+        if bias <= limit:
+            doubt = 1 - CellTable(data, _row_of_each_cell(data)).trust()
+            doubtful = _plugin_terms(data).clip(0) * doubt[data.cells]
+            bias += np.average(doubtful, weights=data.weight)
         data.cache["plugin will do"] = bool(bias <= limit)
     return data.cache["plugin will do"]
 

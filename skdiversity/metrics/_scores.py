@@ -187,8 +187,8 @@ def mutual_information_error(
         "plugin" is the published sum over the observed cells, which is far too high
         unless the samples fill them. "auto" is the plug-in where its bias is
         negligible, and otherwise the best of several models, judged on held-out
-        samples. "heldout" is the most flexible of those models alone, on all samples.
-        See :ref:`heldout`.
+        samples. "heldout" is the most flexible of those models alone, on more
+        samples. See :ref:`heldout`.
     normalize : {"size", "entropy"}, default=None
         Divide by ``(n_members - 1) * log(n_bins)``, or by the members' summed
         entropies less the greatest, which makes clones score 1 at any error rate.
@@ -199,7 +199,8 @@ def mutual_information_error(
         Draws the folds. With None they are the same in every call.
     groups : array-like of shape (n_samples,), default=None
         Samples that belong together, such as those of one patient. Without it, their
-        likeness is taken for dependence among the members.
+        likeness is taken for dependence among the members. A few exact copies of a row
+        need no groups.
     missing : {"raise", "skip", "wrong"}, default="raise"
         As in :func:`diversity_score`. Skipped answers are refused, since a joint
         measure needs whole rows.

@@ -121,8 +121,8 @@ def in_runs(seed, n_rows=500, n_members=6):
 
 def test_runs_of_errors_are_no_dependence():
     tables = [in_runs(seed, n_members=12) for seed in range(8)]
-    assert np.mean([score(t, method="heldout") for t in tables]) > 0.2
-    assert np.mean([score(t) for t in tables]) < 0.08
+    assert np.mean([score(t, method="heldout") for t in tables]) > 0.08
+    assert np.mean([score(t) for t in tables]) < 0.03
     plain = np.mean([score(t, "phi_R", method="plugin") for t in tables])
     assert abs(np.mean([score(t, "phi_R") for t in tables])) < plain / 2
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.special import entr
 
 from skdiversity.datasets import make_dependent_errors
 from skdiversity.metrics import (
@@ -50,6 +51,13 @@ def test_finds_xor_among_many_members():
     assert heldout(np.zeros(1000), wrong) == pytest.approx(10 * np.log(2), rel=0.05)
 
 
+def test_finds_xor_among_members_that_also_depend_in_pairs():
+    wrong = np.random.default_rng(0).random((1000, 30)) < 0.2
+    wrong[:, :10] = wrong[:, 10:20] ^ wrong[:, 20:]
+    truth = 10 * (entr(0.32) + entr(0.68))
+    assert heldout(np.zeros(1000), wrong) == pytest.approx(truth, rel=0.05)
+
+
 def test_many_bins_and_many_members():
     codes = np.random.default_rng(0).integers(4, size=(2000, 20))
     bins = {"delta": [1, 2, 3]}
@@ -69,8 +77,8 @@ def test_weights_choose_the_distribution_and_their_scale_does_not_matter():
     assert heldout(*data, sample_weight=weight * 1024) == pytest.approx(value)
 
 
-def test_thinned_training_with_skewed_weights(monkeypatch):
-    monkeypatch.setattr("skdiversity.metrics._heldout._estimate._MAX_TRAINING_CELLS", 1)
+def test_a_sample_of_rows_with_skewed_weights(monkeypatch):
+    monkeypatch.setattr("skdiversity.metrics._heldout._estimate._MOST_CELLS", 1)
     y, y_pred, truth = make_dependent_errors(
         8000, 40, structure="twins", random_state=0
     )
@@ -109,15 +117,20 @@ def test_too_many_members_are_refused():
 
 @pytest.mark.parametrize("structure", ["independent", "difficulty"])
 def test_a_group_lies_in_one_fold(structure):
-    y, y_pred, truth = make_dependent_errors(
-        300, 20, structure=structure, random_state=0
-    )
+    y, y_pred, _ = make_dependent_errors(300, 20, structure=structure, random_state=0)
     rows, params = np.tile(np.arange(300), 5), {"method": "heldout", "random_state": 0}
     once = mutual_information_error(y, y_pred, **params)
     grouped = mutual_information_error(y[rows], y_pred[rows], groups=rows, **params)
     assert grouped == pytest.approx(once, abs=0.01)
-    assert mutual_information_error(y[rows], y_pred[rows], **params) > truth + 1
     with pytest.warns(UserWarning, match="needs 5 groups and has 3"):
         assert np.isnan(
             mutual_information_error(y, y_pred, groups=np.arange(300) % 3, **params)
         )
+
+
+def test_rows_of_a_group_that_are_alike_but_not_equal():
+    rng = np.random.default_rng(0)
+    groups = rng.permutation(np.repeat(np.arange(40), 15))
+    wrong = (rng.random((40, 60)) < 0.3)[groups] ^ (rng.random((600, 60)) < 0.05)
+    assert heldout(np.zeros(600), wrong, groups=groups) < 0.5
+    assert heldout(np.zeros(600), wrong) > 5

@@ -38,7 +38,9 @@ class _GridMixture:
         `log_likelihood` has a row for each cell and a column for each point.
         """
         self.top = log_likelihood.max(axis=1)
-        self.likelihood = np.exp(np.maximum(log_likelihood - self.top[:, None], -200))
+        self.likelihood = np.exp(
+            np.maximum(log_likelihood - self.top[:, None], -200), dtype=float
+        )
         weight = self.weight / self.weight.sum()
         for _ in range(n_steps):
             self.share *= weight / (self.likelihood @ self.share) @ self.likelihood
@@ -99,14 +101,16 @@ def difficulty_log_ratios(data: Binned) -> tuple[Array, float]:
     mixture = _GridMixture(data, len(grid))
     member, floor = np.divmod(np.arange(n_members * n_floors), n_floors)
     replies = Nodes(member, floor).ask(mixture.codes)
-    yes, asked = replies.yes.astype(float), replies.asked.astype(float)
+    yes, asked = replies.yes, replies.asked
 
     offset, slope = np.zeros((2, len(member)))
     centred, freedom = np.zeros(len(grid)), 0.0
     for turn in range(_N_ROUNDS + 1):
         log_odds = grid + offset[:, None] + slope[:, None] * centred
-        log_likelihood = yes.T @ log_odds - asked.T @ np.logaddexp(0, log_odds)
-        mass = mixture.update(log_likelihood, _EM_STEPS) * mixture.weight[:, None]
+        # The products are twice as fast in float32.
+        if_yes, if_asked = np.array([log_odds, -np.logaddexp(0, log_odds)], "float32")
+        posterior = mixture.update(yes.T @ if_yes + asked.T @ if_asked, _EM_STEPS)
+        mass = (posterior * mixture.weight[:, None]).astype(np.float32)
         p, n_asked = expit(log_odds), asked @ mass
         if turn == _N_ROUNDS:
             break

@@ -1,23 +1,30 @@
 """Cross-validate a model of the joint errors against the independent model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from ..._utils.arrays import encode_by_appearance
+from ..._utils.splitting import take_rows
 from ..._utils.validation import Array, check_limit, warn
 from .._counts import Binned
 from .._warnings import FewErrorsWarning, UndefinedError
-from ._chain import ChainModel
+from ._chain import chain_log_likelihoods
 from ._nodes import Nodes
+from ._table import CellTable
 
 N_FOLDS = 5
 MIN_ERRORS = 5
 MAX_NODES = 4_000
-# The models gain next to nothing from more distinct rows x nodes than this.
-_MAX_TRAINING_CELLS = 2_500_000
-_MIN_TRAINING_ROWS = 4_000
-# What the chain model is worth beside the table of cells, in training sets.
-_TABLE_PRIORS = np.array([1e-3, 1e-2, 0.1, 1, 10, 1e6])
+# The models are fitted on so many rows x nodes, or on so many rows if that is more.
+# Where most rows are equal, as with rare errors, they get up to 20 times as many.
+_MOST_CELLS, _FEWEST_ROWS, _MOST_EXTRA = 300_000, 1_000, 20
+# The chain gains next to nothing from a sample more than so many times as large.
+_HELDOUT_SCALE = 5
+
+#: Gives each row's term, from a sample of the rows, their cells, and their folds.
+Model = Callable[[Binned, CellTable, Array], Array]
 
 
 def has_enough_errors(data: Binned) -> bool:
@@ -50,12 +57,6 @@ def effective_weights(data: Binned) -> Array:
     return weight * weight.sum() / (weight @ weight) / data.design_effect
 
 
-def draw_folds(data: Binned, rng: np.random.RandomState) -> Array:
-    """A random fold for each sample. A group lies in one fold."""
-    units = np.arange(len(data.codes)) if data.groups is None else data.groups
-    return rng.permutation(units.max() + 1)[units] % N_FOLDS
-
-
 def heldout_log_ratios(data: Binned, rng: np.random.RandomState) -> Array:
     """Each sample's term of ``method="heldout"``, which is the chain model alone."""
     check_estimable(data)
@@ -66,49 +67,62 @@ def heldout_log_ratios(data: Binned, rng: np.random.RandomState) -> Array:
             'method="auto", or more samples that the members were not trained on.',
             FewErrorsWarning,
         )
-    data = replace(data, source=None)
-    return chain_log_ratios(data, draw_folds(data, rng), rng)
+    return on_a_sample(
+        chain_log_ratios, replace(data, source=None), rng, _HELDOUT_SCALE
+    )
 
 
-def chain_log_ratios(data: Binned, fold: Array, rng: np.random.RandomState) -> Array:
+def on_a_sample(
+    model: Model, data: Binned, rng: np.random.RandomState, scale: int = 1
+) -> Array:
+    """Every row's term, from a `model` of a random sample of bounded size."""
+    n_samples, n_members = data.codes.shape
+    if data.cells.max() == 0:
+        return np.zeros(n_samples)
+    varied = 1 - np.bincount(data.cells).max() / n_samples
+    most = max(_FEWEST_ROWS, _MOST_CELLS // (n_members * (data.n_bins - 1)))
+    most = int(scale * most / max(varied, 1 / _MOST_EXTRA))
+    rows = np.arange(n_samples)
+    if n_samples > most:
+        rows = np.sort(rng.permutation(n_samples)[:most])
+    groups = None if data.units is None else encode_by_appearance(data.units[rows])
+    weight = take_rows(data.weight, rows)
+    sample = Binned(data.codes[rows], data.n_bins, weight, data.names, groups=groups)
+
+    units = np.arange(len(rows)) if groups is None else groups
+    table, fold = (
+        CellTable(data, rows),
+        rng.permutation(units.max() + 1)[units] % N_FOLDS,
+    )
+    terms = model(sample, table, table.keep_copies_together(fold, sample))
+    return terms if len(rows) == n_samples else _spread(terms, rows, data)
+
+
+def chain_log_ratios(data: Binned, table: CellTable, fold: Array) -> Array:
     """For each sample, log p(cell) / prod p(bin), both fitted on the other folds."""
     nodes = Nodes.of(data)
-    if len(set(nodes.member)) < 2 or len(fold) < N_FOLDS:
+    if len(set(nodes.member)) < 2 or len(fold) < N_FOLDS or np.ptp(fold) == 0:
         return np.zeros(len(fold))
-
     # Equal rows of one fold become one weighted row.
-    keys = data.cells * N_FOLDS + fold
-    keys, first, row_of = np.unique(keys, return_index=True, return_inverse=True)
-    cell, fold = np.divmod(keys, N_FOLDS)
-    codes, weight = data.codes[first], np.bincount(row_of, effective_weights(data))
-
-    most_rows = max(_MIN_TRAINING_ROWS, _MAX_TRAINING_CELLS // len(nodes.member))
-    ratios = np.empty((len(_TABLE_PRIORS), len(codes)))
-    for held_out in range(N_FOLDS):
-        test, train = fold == held_out, np.flatnonzero(fold != held_out)
-        seen = np.bincount(cell[train], weight[train], cell.max() + 1)
-        some, mass = _thin(train, weight, most_rows, rng)
-        model = ChainModel(nodes, codes[some], mass, fold[some])
-        joint, independent = model.log_likelihoods(codes[test])
-        # The table of cells, shrunk toward the chain, finds any interaction that
-        # there are enough samples for.
-        prior = _TABLE_PRIORS[:, None]
-        with np.errstate(divide="ignore"):
-            table = np.log(seen[cell[test]] / seen.sum())
-        smoothed = np.logaddexp(table, joint + np.log(prior)) - np.log1p(prior)
-        ratios[:, test] = smoothed - independent
-    # Each family gives a lower bound, so the greatest is the best.
-    return ratios[np.argmax(ratios @ weight)][row_of]
+    keys, weight = fold * len(fold) + data.cells, effective_weights(data)
+    _, first, row_of = np.unique(keys, return_index=True, return_inverse=True)
+    joint, independent = chain_log_likelihoods(
+        nodes, data.codes[first], np.bincount(row_of, weight), fold[first]
+    )
+    return table.mix_in(joint[row_of], fold, data.cells, weight) - independent[row_of]
 
 
-def _thin(
-    rows: Array, weight: Array, most: int, rng: np.random.RandomState
-) -> tuple[Array, Array]:
-    """A random sample of the weighted rows, with at most `most` distinct ones."""
-    mass = weight[rows]
-    if len(rows) <= most:
-        return rows, mass
-    copies = np.ceil(mass).astype(int)
-    drawn = rng.binomial(copies, most / copies.sum())
-    kept = drawn > 0
-    return rows[kept], (drawn * mass / copies)[kept]
+def _spread(terms: Array, rows: Array, data: Binned) -> Array:
+    """Terms for all samples, from the `terms` of a random sample of `rows`.
+
+    A term depends mostly on the number of errors, which is known for every sample. Each
+    sample gets the mean term of those with its number (post-stratification). The rest
+    of a drawn row's term is scaled up, so that the spread still gives the standard
+    error.
+    """
+    weight = np.ones(len(rows)) if data.weight is None else data.weight[rows]
+    seen, level = np.unique(data.n_wrong[rows], return_inverse=True)
+    means = np.bincount(level, weight * terms) / np.bincount(level, weight)
+    spread = np.interp(data.n_wrong, seen, means)
+    spread[rows] += (terms - means[level]) * (data.total / weight.sum())
+    return spread

@@ -17,27 +17,22 @@ from ..._utils.validation import Array
 from ._mixture import Mixture
 from ._nodes import Nodes, Replies, logit
 
-_MAX_FACTORS = 8
+_MAX_FACTORS, _MIXTURE_FACTORS = 16, 8
 # The ends of five ramps, and each ramp's value at 0.
 _KNOTS = np.array([-0.2, 0.0, 0.2, 0.4, 0.6, 0.8], np.float32)[:, None, None]
 _LOW, _HIGH = _KNOTS[:-1], _KNOTS[1:]
 _AT_ZERO = np.zeros_like(_LOW).clip(_LOW, _HIGH)
 
 
-def correlations(values: Array, weight: Array) -> tuple[Array, Array]:
-    """The correlations of centred rows, and each row's spread."""
-    scaled = values * np.sqrt(weight / (weight.sum() + 1e-9))
+def correlations(answers: Replies, weight: Array) -> tuple[Array, Array]:
+    """The correlations of the nodes' standardized replies, and each node's spread."""
+    scaled = answers.standardized(answers.rates(weight))
+    scaled *= np.sqrt(weight / (weight.sum() + 1e-9))
     covariance = (scaled @ scaled.T).astype(np.float64)
     spread = np.sqrt(np.diag(covariance) + 1 / (weight.sum() + 1))
     correlation = covariance / np.outer(spread, spread)
     np.fill_diagonal(correlation, 1)
     return correlation, spread[:, None]
-
-
-def _regress_on_earlier(correlation: Array) -> Array:
-    """Row k regresses node k on those before it: one Cholesky factor gives all."""
-    factor = np.linalg.cholesky(correlation)
-    return -np.tril(np.diag(factor)[:, None] * _triangular_inverse(factor), -1)
 
 
 def _triangular_inverse(lower: Array) -> Array:
@@ -62,27 +57,36 @@ def _count(correlation: Array) -> Array:
 def _loadings(correlation: Array, n_samples: float) -> Array:
     """The factors that stand out of the noise (Marchenko-Pastur), strongest last."""
     size = len(correlation)
-    precision = np.float32 if size > 200 else np.float64  # twice as fast
-    values, vectors = np.linalg.eigh(correlation.astype(precision, copy=False))
-    edge = (1 + np.sqrt(size / n_samples)) ** 2
-    noise = 1.0
+    # Subspace iteration finds the leading eigenvectors far faster than a full eigh.
+    basis = np.random.RandomState(0).standard_normal((size, _MAX_FACTORS))
     for _ in range(3):
-        noise = values[values <= max(noise * edge, values[size // 2])].mean()
-    strong = values > max(noise * edge, 1)
+        basis = np.linalg.qr(correlation @ (correlation @ basis))[0]
+    values, vectors = np.linalg.eigh(basis.T @ correlation @ basis)
+    most = max(1, (size - 1) // 2)  # the others show what is noise
+    values, vectors = values[-most:], basis @ vectors[:, -most:]
+    edge, noise = (1 + np.sqrt(size / n_samples)) ** 2, 1.0
+    for _ in range(3):
+        strong = values > max(noise * edge, 1)
+        noise = (size - values[strong].sum()) / (size - strong.sum())
     excess = values[strong] - noise * (1 + size / n_samples)
-    return vectors[:, strong].astype(float) * np.sqrt(np.maximum(excess, 0))
+    return vectors[:, strong] * np.sqrt(np.maximum(excess, 0))
 
 
 def _factors(loadings: Array) -> Array:
     """The regressions if the factors were all that nodes have in common."""
-    common = loadings @ loadings.T
-    np.fill_diagonal(common, np.maximum(1, np.diag(common) + 0.05))
-    return _regress_on_earlier(common)
+    own_variance = np.maximum(1 - np.sum(loadings**2, axis=1, keepdims=True), 0.05)
+    scaled = loadings / own_variance
+    # The precision of the factors' posterior, given the nodes before each node.
+    gains = scaled[:, :, None] * loadings[:, None]
+    precision = np.eye(loadings.shape[1]) + np.cumsum(gains, axis=0) - gains
+    solved = np.linalg.solve(precision, loadings[:, :, None])[:, :, 0]
+    return np.tril(solved @ scaled.T, -1)
 
 
 def _relatives(correlation: Array, significant: Array) -> Array:
     """The regressions on one sum of the significantly related nodes."""
-    weights = np.where(significant, correlation, 0)
+    correlation = correlation.astype(np.float32)
+    weights = correlation * significant
     variance = np.sum((weights @ correlation) * weights, axis=1)
     return weights * (np.sum(weights**2, axis=1) / (variance + 1e-12))[:, None]
 
@@ -90,47 +94,55 @@ def _relatives(correlation: Array, significant: Array) -> Array:
 def _ridge(correlation: Array, n_samples: float) -> Array:
     size = len(correlation)
     signal = (np.sum(correlation**2) - size) / (size * (size - 1))
-    noise = np.clip(1 / (n_samples * signal + 1e-12), 0.01, 1)
+    noise = np.clip(0.4 / (n_samples * signal + 1e-12), 0.01, 1)
     shrink = max(noise, size / (size + n_samples))
-    return _regress_on_earlier((1 - shrink) * correlation + shrink * np.eye(size))
+    # One Cholesky factor gives the regressions of all nodes on those before them.
+    factor = np.linalg.cholesky((1 - shrink) * correlation + shrink * np.eye(size))
+    return -np.tril(np.diag(factor)[:, None] * _triangular_inverse(factor), -1)
 
 
 class Experts:
     """The predictors, fitted; `features` gives their shifts of the log-odds."""
 
-    N_FEATURES = 16
+    N_FEATURES = 12
 
-    def __init__(self, nodes: Nodes, answers: Replies, weight: Array) -> None:
+    def __init__(
+        self,
+        nodes: Nodes,
+        answers: Replies,
+        weight: Array,
+        correlation: Array,
+        spread: Array,
+    ) -> None:
         n_samples = float(weight.sum()) + 1
         self.rate = answers.rates(weight)
-        correlation, spread = correlations(answers.standardized(self.rate), weight)
         size = len(correlation)
         earlier = np.tri(size, k=-1, dtype=bool)
         earlier &= nodes.member[:, None] != nodes.member
         evidence = np.where(earlier, n_samples * correlation**2, 0)
         chance = 2 * np.log(size) + 2
         loadings = _loadings(correlation, n_samples)
-        self.mixture = Mixture(answers, weight, loadings[:, -_MAX_FACTORS:])
-        slopes = np.stack(
+        self.mixture = Mixture(answers, weight, loadings[:, -_MIXTURE_FACTORS:])
+        self.slopes = np.array(
             [
                 _count(correlation),
                 _factors(loadings),
                 _relatives(correlation, evidence > chance),
                 _ridge(correlation, n_samples),
-            ]
+            ],
+            dtype=np.float32,
         )
-        self.slopes = (slopes / spread.T / np.maximum(spread, 0.2)).astype(np.float32)
+        self.slopes *= (1 / (spread.T * np.maximum(spread, 0.2))).astype(np.float32)
 
         self.parent = evidence.argmax(axis=1)
         self.n_bins = int(nodes.floor.max()) + 2
-        keys = self._table_keys(answers).ravel()
-        yes, asked = (
-            np.bincount(keys, (part * weight).ravel(), size * self.n_bins).reshape(
-                size, -1
-            )
-            for part in (answers.yes, answers.asked)
+        reply = (answers.yes + answers.asked).astype(np.intp)
+        keys = 3 * self._table_keys(answers) + reply
+        counts = np.bincount(
+            keys.ravel(), np.tile(weight, size), 3 * size * self.n_bins
         )
-        table = logit((yes + self.rate) / (asked + 1)) - logit(self.rate)
+        _, no, yes = counts.reshape(size, -1, 3).transpose(2, 0, 1)
+        table = logit((yes + self.rate) / (yes + no + 1)) - logit(self.rate)
         table[evidence.max(axis=1) <= chance + 2] = 0
         self.table = table.astype(np.float32).ravel()
 
@@ -151,4 +163,4 @@ class Experts:
         steps.extend(5 * (common.clip(_LOW, _HIGH) - _AT_ZERO))
         table = self.table[self._table_keys(answers)]
         mixture = logit(self.mixture.predict(answers)) - logit(rate)
-        return np.stack([*shifts, *scores, *steps, table, mixture], axis=1)
+        return np.stack([*shifts, *steps, table, mixture], axis=1)

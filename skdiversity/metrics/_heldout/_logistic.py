@@ -9,8 +9,8 @@ from ._nodes import Replies
 
 # Nodes share one set of coefficients, and each pays this ridge to depart from it.
 # Free coefficients would cost 1 / (2 n_samples) nats each, in every member.
-_OWN_RIDGE = 60.0
-_SHARED_RIDGE = 1.0
+_OWN_RIDGE = 120.0
+_SHARED_RIDGE = 3.0
 _MAX_STEPS = 20
 
 
@@ -19,47 +19,56 @@ def predict_stack(coef: Array, features: Array, base: Array) -> Array:
     return base + (coef[:, None, :].astype(np.float32) @ features)[:, 0]
 
 
-def fit_logistic_stack(
-    features: Array, answers: Replies, weight: Array, base: Array
-) -> Array:
-    """Coefficients of shape (nodes, features)."""
+def _penalty(coef: Array) -> float:
+    shared = coef.sum(axis=0) / (len(coef) + _SHARED_RIDGE / _OWN_RIDGE)
+    own = _OWN_RIDGE * np.sum((coef - shared) ** 2)
+    return float(_SHARED_RIDGE * shared @ shared + own) / 2
+
+
+def _newton_update(coef: Array, gradient: Array, hessian: Array) -> Array:
+    """The next coefficients, given each node's derivatives of the log-likelihood."""
+    identity = np.eye(coef.shape[1])
+    # The damping covers float32's rounding where features are collinear.
+    hessian = hessian * (1 + 1e-4 * identity)
+    # Eliminate each node's own coefficients, then solve for the shared ones.
+    inverse = np.linalg.inv(hessian + _OWN_RIDGE * identity)
+    alone = (inverse @ (gradient[:, :, None] + hessian @ coef[:, :, None]))[:, :, 0]
+    coupling = (inverse @ hessian).sum(axis=0) + _SHARED_RIDGE / _OWN_RIDGE * identity
+    return alone + _OWN_RIDGE * inverse @ np.linalg.solve(coupling, alone.sum(axis=0))
+
+
+def fit_without_each_fold(
+    features: Array, answers: Replies, weight: Array, base: Array, folds: list[slice]
+) -> list[Array]:
+    """For each fold, coefficients of shape (nodes, features) that fit the other folds.
+
+    The fits are close to each other, so they share all Newton steps but the last.
+    """
     n_nodes, n_features, n_rows = features.shape
-    identity = np.eye(n_features)
-    shared, specific = np.zeros(n_features), np.zeros((n_nodes, n_features))
-
-    def evaluate(shared: Array, specific: Array) -> tuple[float, Array]:
-        log_odds = predict_stack(shared + specific, features, base)
-        penalty = _SHARED_RIDGE * shared @ shared + _OWN_RIDGE * np.sum(specific**2)
-        return penalty / 2 - answers.log_likelihood(log_odds) @ weight, log_odds
-
-    loss, log_odds = evaluate(shared, specific)
-    hessian = np.empty((n_nodes, n_features, n_features))
+    gradient = np.empty((len(folds), n_nodes, n_features))
+    hessian = np.empty((*gradient.shape, n_features))
+    coef, log_odds, gain = np.zeros((n_nodes, n_features)), base, np.inf
+    loss = first_loss = -answers.log_likelihood(base) @ weight
     for _ in range(_MAX_STEPS):
         p = sigmoid(log_odds) * answers.asked
-        gradient = (features @ ((answers.yes - p) * weight)[:, :, None])[:, :, 0]
-        curvature = p * (1 - p) * weight
-        for some in row_blocks(n_nodes, n_features * n_rows, 2**16):
+        residual, curvature = (answers.yes - p) * weight, p * (1 - p) * weight
+        for some in row_blocks(n_nodes, n_features * n_rows):
             weighted = features[some] * curvature[some, None]
-            hessian[some] = weighted @ features[some].transpose(0, 2, 1)
-        # Eliminate each node's own coefficients, then solve for the shared ones.
-        # The damping covers float32's rounding where features are collinear.
-        hessian *= 1 + 1e-4 * identity
-        inverse = np.linalg.inv(hessian + _OWN_RIDGE * identity)
-        alone = np.einsum("kij,kj->ki", inverse, gradient - _OWN_RIDGE * specific)
-        coupling = inverse @ hessian
-        shared_step = np.linalg.solve(
-            _OWN_RIDGE * coupling.sum(axis=0) + _SHARED_RIDGE * identity,
-            _OWN_RIDGE * (specific + alone).sum(axis=0) - _SHARED_RIDGE * shared,
-        )
-        specific_step = alone - coupling @ shared_step
+            for k, rows in enumerate(folds):
+                part = features[some, :, rows].transpose(0, 2, 1)
+                gradient[k, some] = (residual[some, None, rows] @ part)[:, 0]
+                hessian[k, some] = weighted[:, :, rows] @ part
+        if gain < 0.02 * (first_loss - loss) + 0.1 * n_nodes:
+            break
+        step = _newton_update(coef, gradient.sum(axis=0), hessian.sum(axis=0)) - coef
         for size in 0.5 ** np.arange(8):
-            candidate = shared + size * shared_step, specific + size * specific_step
-            new_loss, log_odds = evaluate(*candidate)
+            candidate = coef + size * step
+            log_odds = predict_stack(candidate, features, base)
+            new_loss = _penalty(candidate) - answers.log_likelihood(log_odds) @ weight
             if new_loss < loss:
                 break
         else:
             break
-        (shared, specific), gain, loss = candidate, loss - new_loss, new_loss
-        if gain < 1e-4 * n_nodes * weight.sum() ** 0.5 + 1e-3 * n_nodes:
-            break
-    return shared + specific
+        coef, gain, loss = candidate, loss - new_loss, new_loss
+    others = zip(gradient.sum(axis=0) - gradient, hessian.sum(axis=0) - hessian)
+    return [_newton_update(coef, *derivatives) for derivatives in others]

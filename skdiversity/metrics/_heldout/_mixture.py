@@ -7,9 +7,9 @@ from ..._utils.logistic import softmax
 from ..._utils.validation import Array
 from ._nodes import Replies, logit
 
-_N_STEPS = 10
+_N_STEPS = 5
 # A kind's rates are shrunk toward the overall ones by this many samples.
-_PRIOR = 3.0
+_PRIOR = 6.0
 
 
 class Mixture:

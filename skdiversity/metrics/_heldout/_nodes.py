@@ -41,10 +41,6 @@ class Replies:
     yes: Array
     asked: Array
 
-    def take(self, rows: Array) -> "Replies":
-        parts = (self.bins, self.yes, self.asked)
-        return Replies(*(part.take(rows, axis=1) for part in parts))
-
     def rates(self, weight: Array) -> Array:
         """Each node's share of yes, as a column, kept away from 0 and 1."""
         return ((self.yes @ weight + 0.5) / (self.asked @ weight + 1))[:, None]
@@ -55,7 +51,7 @@ class Replies:
 
     def log_likelihood(self, log_odds: Array) -> Array:
         """The log-probability of each row's answers."""
-        softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+        softplus = np.maximum(log_odds, 0) + np.log(1 + np.exp(-np.abs(log_odds)))
         terms = self.yes * log_odds - self.asked * softplus
         return terms.sum(axis=0, dtype=np.float64)
 
