@@ -1,6 +1,7 @@
-"""The default I_E on small folds, and beside the other methods on 1000 rows."""
+"""The default I_E on small folds, beside the other methods, and on repeated rows."""
 
 import warnings
+from collections import defaultdict
 
 import numpy as np
 from _common import load, parser, show
@@ -15,6 +16,15 @@ from skdiversity.metrics import mutual_information_error
 
 LISTED = ["independent", "difficulty", "families", "twins", "chain"]
 N_ROWS, N_MEMBERS, MOST_FOLDS = 3000, 50, 40
+REPEATED = [
+    ("independent", 300, 30, 0.2),
+    ("independent", 300, 30, 0.03),
+    ("independent", 300, 8, 0.4),
+    ("independent", 100, 100, 0.2),
+    ("independent", 2000, 50, 0.2),
+    ("difficulty", 300, 30, 0.2),
+    ("twins", 300, 30, 0.2),
+]
 MODELS = {
     "forest": RandomForestClassifier(N_MEMBERS, random_state=1),
     "monolithic": ECOCMonolithicClassifier(tol=1e-3, random_state=1),
@@ -76,6 +86,39 @@ def row(make, *arguments):
     }
 
 
+def repeated(structure, n_rows, n_members, error_rate):
+    """The mean over five tables whose rows are repeated in several ways."""
+    each, values = np.arange(n_rows), defaultdict(list)
+    for seed in range(5):
+        y, y_pred, truth = make_dependent_errors(
+            n_rows,
+            n_members,
+            structure=structure,
+            error_rate=error_rate,
+            random_state=seed,
+        )
+        rng = np.random.default_rng(seed)
+        for way, rows in {
+            "once": each,
+            "10% again": np.r_[each, each[: n_rows // 10]],
+            "twice": np.tile(each, 2),
+            "adjacent": np.repeat(each, 2),
+            "shuffled": rng.permutation(np.tile(each, 2)),
+            "3 times": rng.permutation(np.tile(each, 3)),
+            "10 times": rng.permutation(np.tile(each, 10)),
+            "bootstrap": rng.choice(each, n_rows),
+        }.items():
+            values[way].append(mutual_information_error(y[rows], y_pred[rows]))
+    table = {
+        "errors": structure,
+        "rows": n_rows,
+        "members": n_members,
+        "error rate": error_rate,
+        "truth": truth,
+    }
+    return table | {way: np.mean(found) for way, found in values.items()}
+
+
 if __name__ == "__main__":
     folder = parser(__doc__, data=True).parse_args().data
     cases = [(simulated, structure) for structure in LISTED + OTHER_STRUCTURES]
@@ -85,3 +128,5 @@ if __name__ == "__main__":
     cases += [(real, "letter", "forest", folder)]
     rows = Parallel(n_jobs=-1)(delayed(row)(*case) for case in cases)
     show("I_E in nats: the mean over folds of so many rows", rows, 2)
+    rows = Parallel(n_jobs=-1)(delayed(repeated)(*case) for case in REPEATED)
+    show("I_E in nats, where rows are repeated", rows, 2)

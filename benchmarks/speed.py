@@ -12,6 +12,7 @@ from scipy.special import rel_entr
 from sklearn.datasets import load_digits, make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import mutual_info_score
+from sklearn.model_selection import cross_val_score
 
 from skdiversity import make_diversity_scorer, member_outputs
 from skdiversity.datasets import make_dependent_errors
@@ -117,6 +118,18 @@ def on_forests():
     yield row("I_E, 1000 rows / forest fit", ours, fit)
 
 
+def in_cross_validation():
+    """What the default scorer adds to cross-validating a forest on digits."""
+    X, y = load_digits(return_X_y=True)
+    for n_trees in (100, 500):
+        forest = RandomForestClassifier(n_trees, random_state=0)
+        plain, ours = (
+            timed(partial(cross_val_score, forest, X, y, scoring=scoring), 3)[0]
+            for scoring in (None, make_diversity_scorer())
+        )
+        yield row(f"I_E scorer, {n_trees} trees / accuracy", ours, plain)
+
+
 def with_gaps():
     y, y_pred = labels(100_000)
     rng = np.random.default_rng(0)
@@ -189,5 +202,6 @@ if __name__ == "__main__":
     show("199 permutations, 5000 samples x 200 members", list(permutations()), 2)
     if not only_gaps:
         show("Beside the peers", [*on_labels(), *on_probabilities(), *on_forests()], 4)
+        show("cross_val_score", list(in_cross_validation()), 2)
         show("Ten times the samples, 100 members", list(scaling()))
         show("The default I_E", list(default_scaling()), 2)
