@@ -127,7 +127,6 @@ class Classifiers(Pool):
         found["worth_correlation"] = found["correlation"]
         if self.scoring in ("roc_auc", "neg_log_loss"):
             own = np.where(y[:, None], y_pred, 2 * self.cut - y_pred)
-            found["score_correlation"] = mean_correlation(own)
             found["worth_correlation"] = mean_correlation(rankdata(own, axis=0))
         # A cell's probability depends on the first error and on the count of the rest.
         first, rest = wrong[:, 0].astype(int), wrong[:, 1:].sum(axis=1)

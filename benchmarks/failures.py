@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 from _common import parser, show
 
-from skdiversity._data.reader import read_table
 from skdiversity._losses.estimate import Units
-from skdiversity.inspection._report.findings.failures import shared_failures
+from skdiversity.inspection import DiversityReport
 from skdiversity.inspection._report.findings.slices import find_slices
-from skdiversity.members._from_table import outputs_of_table
 
 
 def features(rng, n):
@@ -86,8 +84,8 @@ def flipped_in_first_50(pool, seed):
     n_classes = pool["test"].shape[2]
     flipped = rng.choice(len(y), len(y) // 20, replace=False)
     y[flipped] = (y[flipped] + rng.integers(1, n_classes, len(flipped))) % n_classes
-    table = outputs_of_table(read_table(pool["test"], y)).table
-    return np.isin(shared_failures(table, None)["rows"][:50], flipped).sum()
+    report = DiversityReport.from_predictions(y, pool["test"], remedies=False)
+    return np.isin(report.to_dict()["failures"]["rows"][:50], flipped).sum()
 
 
 if __name__ == "__main__":

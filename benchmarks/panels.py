@@ -264,7 +264,7 @@ def ratings(rng, n, m=5, shares=(0.5, 0.5), skill=0.7, gaps=0.0, group=1, kind=N
 def alpha_coverage(n_runs=500):
     def alpha(table, weight, groups):
         options = {"sample_weight": weight, "groups": groups, "missing": "skip"}
-        return how_much_agreement(read_table(table, **options))[0]["alpha"]
+        return how_much_agreement(read_table(table, **options), None)[0]["alpha"]
 
     cases = {
         "5 members": {},

@@ -24,6 +24,7 @@ from ._data.layout import Layout
 from ._data.task import TASKS
 from ._utils.arrays import column_names
 from ._utils.persistence import UPGRADES, Versioned
+from ._utils.rendering import Block, Lead, to_text
 from .ecoc import ECOCMonolithicClassifier, ECOCParallelClassifier
 from .ecoc._base import BaseECOC
 from .ensemble import (
@@ -44,6 +45,7 @@ from .ensemble._candidates.encoding import ColumnEncoder
 from .ensemble._candidates.wide import WideReduction
 from .ensemble._combiner import TableCombiner
 from .inspection import DiversityReport
+from .inspection._report.findings.types import no_findings
 from .members import MemberOutputs
 from .members._combining_rules import ModelRule
 from .members._fit_cache import FitsMembers
@@ -340,6 +342,8 @@ def _to_format_5(item: Any) -> None:
         _add(item, _best=state["best_estimator_"])
     if isinstance(item, PrunedEnsembleClassifier):
         state.pop("estimators_", None)
+    if isinstance(item, DiversityReport):
+        _upgrade_report(item)
     if isinstance(item, BoundedRegressor):
         _add(item, poisson=False, **({"floor_": -np.inf} if "mean_" in state else {}))
     if isinstance(item, TableEncoder):
@@ -371,3 +375,49 @@ def _column_encoder(old: dict[str, Any]) -> ColumnEncoder:
         parts = old["svd_"].components_.T, np.asarray(old["svd_mean_"])
         new.wide_ = WideReduction(scale, False, *(p / old["svd_scale_"] for p in parts))
     return new
+
+
+class ReportWithStoredText(DiversityReport):
+    """An old report with sentences that no finding of today stands for."""
+
+    _stored_text: list[str]
+
+    def details(self) -> str:
+        return f"{super().details()}\n{to_text('', list(map(Lead, self._stored_text)))}"
+
+    def _content(self) -> tuple[str, list[Block]]:
+        title, blocks = super()._content()
+        return title, [*map(Lead, self._stored_text), *blocks]
+
+
+def _upgrade_report(report: Any) -> None:
+    """Up to format 4 there were three shapes of findings, with fewer keys."""
+    old = dict(report._findings)
+    new: Any = no_findings([row["name"] for row in old["members"]])
+    if old["kind"] == "no truth":
+        old["agreement"] = old["dependence"]
+    for key in "ensemble", "dependence", "failures":
+        old[key] = new[key] | old.get(key, {})
+    blank_rows = zip(new["members"], old["members"])
+    old["members"] = [blank | row for blank, row in blank_rows]
+    if old["kind"] == "one model":
+        for row in old["members"]:
+            row["loss"] = row["loss"] or dict.fromkeys(["value", "low", "high"])
+    of_a_remedy = dict.fromkeys(
+        ["gain_over_threshold", "threshold", "added", "seconds"]
+    )
+    old["remedies"] = [of_a_remedy | remedy for remedy in old["remedies"]]
+    part, failures, loss = old["dependence"], old["failures"], old.get("loss", "")
+    part["by_class"] = [{"n_samples_of_I_E": 0} | row for row in part["by_class"]]
+    part["needs_delta"] = part["why_not"] == "they need a delta"
+    failures["is_rate"] = failures["loss"] in ("error", "members' error")
+    key = loss[len("1 - ") :] if loss.startswith("1 - ") else f"neg_{loss}"
+    defaults = {"error rate": None, "mean squared error": None, "negated score": ""}
+    old["score_key"] = old.get("scoring") or defaults.get(loss, key)
+    text = old.pop("stored_doubts", [])
+    text = text and [" ".join(["The figures here may be wrong.", *text])]
+    if not old["summary"]:  # format 1 had only sentences of advice
+        text += old["advice"]
+    report._findings = new | old
+    if text:
+        report.__class__, report._stored_text = ReportWithStoredText, text

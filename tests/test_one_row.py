@@ -267,7 +267,7 @@ def row_methods(model):
     for name in dir(type(model)):
         if name.startswith("_") or not inspect.isroutine(getattr(type(model), name)):
             continue
-        if hasattr(model, name):
+        if callable(getattr(model, name, None)):
             parameters = inspect.signature(getattr(model, name)).parameters
             if "X" in parameters and "y" not in parameters and "inverse" not in name:
                 yield name

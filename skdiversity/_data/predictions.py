@@ -140,7 +140,7 @@ class Predictions:
         return replace(
             self,
             y_true=part(self.y_true),
-            y_pred=self.y_pred[rows],
+            y_pred=_rows_of(self.y_pred, rows),
             weight=part(self.weight),
             asked=asked,
             answered=asked if same else _unless_all(part(self.answered)),
@@ -149,7 +149,7 @@ class Predictions:
             has_truth=_unless_all(part(self.has_truth)),
             scores=self.scores
             and {
-                response: scores._replace(values=scores.values[rows])
+                response: scores._replace(values=_rows_of(scores.values, rows))
                 for response, scores in self.scores.items()
             },
         )
@@ -289,6 +289,14 @@ class Predictions:
                 "labels=, the class of each column of probabilities."
             )
         return replace(self, labels=seen)
+
+
+def _rows_of(table: Array, rows: Array) -> Array:
+    """Where each member's answers lie together in memory, they stay so."""
+    if table.strides[0] >= table.strides[1] or not isinstance(rows, np.ndarray):
+        return table[rows]
+    positions = np.flatnonzero(rows) if rows.dtype == bool else rows
+    return table.swapaxes(0, 1).take(positions, axis=1).swapaxes(0, 1)
 
 
 def _unless_all(mask: Array | None) -> Array | None:

@@ -113,6 +113,11 @@ class Units:
     def count(self) -> float:
         return effective_count(self.unit_share)
 
+    @property
+    def are_enough(self) -> bool:
+        """Whether there are units enough for an interval."""
+        return self.count >= MIN_UNITS - 1e-6
+
     def linear(self, value: Any, influence: Array, is_mean: bool = False) -> "Estimate":
         """A statistic that varies between test sets as the mean of `influence` does."""
         row_deviations = self.share * (influence - self.share @ influence)
@@ -180,7 +185,7 @@ class Estimate:
     #: It keeps a handful of events, or none, from seeming certain.
     unseen: tuple[float, float] = (0, 0)
     #: How far down and up the truth may lie for a bias of the method.
-    slack: tuple[float, float] = (0, 0)
+    bias: tuple[float, float] = (0, 0)
     #: Variance that does not come from the samples.
     noise: float = 0
     has_tails: bool = False
@@ -242,7 +247,20 @@ class Estimate:
         if count < 2 or self._withheld():
             return self
         further = self.ends(LEVEL / count)[1] - self.ends()[1]
-        return replace(self, slack=(self.slack[0], self.slack[1] + further))
+        return replace(self, bias=(self.bias[0], self.bias[1] + further))
+
+    def withheld(self, doubt: Doubt) -> "Estimate":
+        """A copy without an interval, which is never significant."""
+        return replace(self, doubt=doubt)
+
+    def times(self, factor: float) -> "Estimate":
+        """The estimate of a positive multiple."""
+        return replace(
+            self, value=factor * self.value, deviations=factor * self.deviations
+        )
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return self - -other
 
     def __neg__(self) -> "Estimate":
         return replace(
@@ -251,7 +269,7 @@ class Estimate:
             deviations=-self.deviations,
             bounds=(-self.bounds[1], -self.bounds[0]),
             unseen=self.unseen[::-1],
-            slack=self.slack[::-1],
+            bias=self.bias[::-1],
         )
 
     def __sub__(self, other: "Estimate") -> "Estimate":
@@ -303,7 +321,7 @@ class Estimate:
         return float(stretch)
 
     def _withheld(self) -> Doubt | None:
-        if self.units.count < MIN_UNITS - 1e-6:
+        if not self.units.are_enough:
             return "few units"
         if (
             self.has_tails
@@ -331,8 +349,8 @@ class Estimate:
         low, high = (
             self.value
             + side * self._quantile(level) * math.sqrt(self.variance + 2 * step**2)
-            + side * (slack + max(side * self._stretch, 0))
-            for side, step, slack in zip((-1, 1), self.unseen, self.slack)
+            + side * (bias + max(side * self._stretch, 0))
+            for side, step, bias in zip((-1, 1), self.unseen, self.bias)
         )
         return max(low, self.bounds[0]), min(high, self.bounds[1])
 
@@ -355,7 +373,7 @@ class Estimate:
     def _counts_events(self) -> bool:
         """Whether equally weighted units each add all of their share or nothing."""
         is_rate = self.is_mean and self.bounds == (0, 1) and self.unseen[0]
-        if not is_rate or self.noise or any(self.slack):
+        if not is_rate or self.noise or any(self.bias):
             return False
         terms = self.contributions()[self.units.unit_share > 0] * self.units.count
         return bool(np.allclose(terms, terms > 0.5, atol=1e-4))

@@ -21,13 +21,18 @@ _THRESHOLD = 3.2
 
 
 def ordered_blocks(
-    table: Predictions, series: Iterable[Array] | None = None, fewest: int = 2
+    table: Predictions,
+    series: Iterable[Array] | None = None,
+    fewest: int = 2,
+    folds: Array | None = None,
 ) -> Array | None:
     """Each row's block, if the rows are in order; else None. A group stays whole.
 
     Each of the `series` has a value for each row, and by default they say how far the
     members are off. They are compared within the true classes, so that rows which are
-    only sorted by class do not count as ordered. There are at least `fewest` blocks.
+    only sorted by class do not count as ordered. Where each row's fold is known, the
+    order has to show within the `folds` too, since the rows of a fold share its model's
+    quirks. There are at least `fewest` blocks.
     """
     units = np.arange(len(table.y_pred)) if table.groups is None else table.groups
     n_units = int(units.max()) + 1
@@ -35,12 +40,19 @@ def ordered_blocks(
         return None
     classes = table.true_classes()
     strata = np.zeros(len(units), np.intp) if classes is None else classes
-    lengths = []
-    for values in _series(table) if series is None else series:
+
+    def length_within(values: Array, strata: Array) -> int | None:
         # Groups are numbered as they appear, so their means are in the rows' order.
-        means = np.bincount(units, ranks_within(values, strata)) / np.bincount(units)
-        if length := _block_length(means):
-            lengths.append(length)
+        sums = np.bincount(units, ranks_within(values, strata))
+        return _block_length(sums / np.bincount(units))
+
+    cells = None if folds is None else strata * (folds.max() + 1) + folds
+    lengths = [
+        length
+        for values in (_series(table) if series is None else series)
+        if (length := length_within(values, strata))
+        and (cells is None or length_within(values, cells))
+    ]
     if not lengths:
         return None
     n_blocks = max(fewest, n_units // max(lengths))

@@ -172,7 +172,8 @@ class Mean(Rule):
     def total(self, members: Array) -> Array:
         # One member after another, as scikit-learn adds them, so that ties agree.
         width = self.values[0, 0].size
-        total = np.empty((len(self.values), width + 1))
+        # numpy is slow along a short last axis.
+        total = np.empty((len(self.values), width + 1), order="F" if width < 8 else "C")
         for rows in row_blocks(len(total), width, 2**16):
             sums = np.zeros(total[rows, :-1].shape)
             mass = np.zeros(() if self.answered is None else len(sums))

@@ -37,12 +37,12 @@ class Disagreement:
         """The answers' codes are labels, or beyond the nominal level, numbers."""
         answers = answers.where(answers.sizes[answers.rows] > 1)
         if not len(answers.rows):
-            raise UndefinedError("as no sample has two answers")
+            raise UndefinedError("no sample has two answers")
         weight = np.ones(answers.n_rows) if weight is None else weight
         rows, sizes = answers.rows, answers.sizes
         values, codes = factorize(answers.codes)
         if len(values) < 2:
-            raise UndefinedError("as all answers are the same")
+            raise UndefinedError("all answers are the same")
         shares = np.bincount(codes, weight[rows]) / (weight @ sizes)
 
         def by_item(terms: Array) -> Array:

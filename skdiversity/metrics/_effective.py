@@ -45,7 +45,7 @@ def effective_members(data: Binned | Real) -> float:
     inflation = 1 + (size - 1) * rho
     if inflation < 1e-9:
         raise UndefinedError(
-            "as they take turns to err. They are worth more than independent ones"
+            "they take turns to err. They are worth more than independent ones"
         )
     warn_undefined(matrix, data.names, "The correlation in effective_members")
     return size / inflation

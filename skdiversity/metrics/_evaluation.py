@@ -61,7 +61,7 @@ def score_of(measure: Measure, data: Any, params: Mapping[str, Any]) -> float:
             value = float(measure.whole(data, **_taken_by(measure.whole, params)))
         why = WHY_UNDEFINED
     except UndefinedError as error:
-        value, why = np.nan, str(error)
+        value, why = np.nan, f"as {error}"
     if np.isnan(value):
         warnings.warn(
             f"{measure.name} is undefined for {abbreviate(map(repr, data.names))}, "

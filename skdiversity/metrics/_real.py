@@ -289,3 +289,23 @@ def pearson_proba(data: Real) -> Array:
         total += np.nan_to_num(correlation)
         n_defined += ~np.isnan(correlation)
     return total / n_defined
+
+
+def concordance(data: Real) -> Array:
+    """Lin's concordance of each pair, which is the kappa of squared differences."""
+    centre = data.mean().mean()
+    shared, sums, squares, products = np.zeros((4, len(data.names), len(data.names)))
+    for block, weight, asked in data.blocks():
+        asked = np.ones(block.shape) if asked is None else asked
+        block, weighted = (block - centre) * asked, asked * weight[:, None]
+        shared += asked.T @ weighted
+        sums += block.T @ weighted
+        squares += (block**2).T @ weighted
+        products += block.T @ (block * weighted)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        by_chance = squares + squares.T - 2 * sums * sums.T / shared
+        matrix = 1 - (squares + squares.T - 2 * products) / by_chance
+    matrix[~(by_chance > 1e-12 * (squares + squares.T))] = np.nan
+    if data.overlap is not None:
+        matrix[data.overlap.is_too_small] = np.nan
+    return matrix

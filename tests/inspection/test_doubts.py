@@ -141,7 +141,7 @@ def test_nothing_is_advised_on_fewer_rows_than_members():
     found = DiversityReport.from_predictions(
         y, table, scoring="neg_log_loss", **QUICK
     ).to_dict()
-    assert (found["outcome"], found["code"]) == ("cannot tell", None)
+    assert (found["outcome"], found["code"]) == ("too few samples", None)
     equals = DiversityReport.from_predictions(y, table[:, 1:], **QUICK).to_dict()
     assert equals["ensemble"]["gain_over_best"]["low"] is None
 

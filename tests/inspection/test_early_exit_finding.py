@@ -25,7 +25,6 @@ from skdiversity._losses.scoring import Scoring
 from skdiversity.inspection import DiversityReport
 from skdiversity.inspection._report.findings.early_exit import early_exit
 from skdiversity.members._from_table import outputs_of_table
-from skdiversity.members._subsets import of_model
 
 X, y = make_classification(
     5000, 6, n_informative=4, n_classes=3, n_clusters_per_class=1, random_state=1
@@ -46,7 +45,7 @@ def finding_of(outputs, scoring="accuracy"):
     table = outputs.table
     scoring = Scoring.of(scoring, outputs.classes)
     loss = Loss.of(scoring, outputs.target, table.weight, table.groups)
-    return early_exit(outputs, of_model(outputs)["predict"], loss, 0)
+    return early_exit(outputs, loss)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,21 +8,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
-from sklearn import metrics
+from sklearn.model_selection import RepeatedKFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
-from skdiversity._data.reader import read_table
+from skdiversity import diversity_report
 from skdiversity._losses.estimate import Units
-from skdiversity._losses.loss import Loss
-from skdiversity._losses.scoring import Scoring
-from skdiversity.inspection._report.findings.failures import row_losses, shared_failures
+from skdiversity.inspection import DiversityReport
 from skdiversity.inspection._report.findings.slices import find_slices
-from skdiversity.members._from_table import outputs_of_table
 
 N = 3000
 
 
-def table_of(y_pred, y, **options):
-    return outputs_of_table(read_table(y_pred, y, **options)).table
+def failures_of(y_pred, y, **options):
+    options |= {"remedies": False, "n_permutations": 19}
+    return DiversityReport.from_predictions(y, y_pred, **options).to_dict()["failures"]
 
 
 def errors_in(inside, seed=0, high=0.6):
@@ -68,7 +67,7 @@ def test_the_share_and_the_rows_of_labels():
     y = rng.choice(["a", "b", "c"], 500)
     y_pred = np.where(rng.random((500, 3)) < 0.5, y[:, None], "a")
     wrong = (y_pred != y[:, None]).sum(axis=1)
-    failures = shared_failures(table_of(y_pred, y), None)
+    failures = failures_of(y_pred, y)
     test = stats.binomtest(int((wrong == 3).sum()), 500)
     ends = test.proportion_ci(method="wilson")
     assert_allclose(list(failures["share"].values()), [test.statistic, *ends])
@@ -81,7 +80,7 @@ def test_rows_go_by_the_mean_probability_and_keep_their_positions():
     y, proba = rng.integers(3, size=400), rng.dirichlet(np.ones(3), (400, 4))
     weight = (np.arange(400) % 3 > 0) * 1.0
     mean = np.where(weight, proba[np.arange(400), :, y].mean(axis=1), np.inf)
-    failures = shared_failures(table_of(proba, y, sample_weight=weight), None)
+    failures = failures_of(proba, y, sample_weight=weight)
     assert failures["rows"] == np.argsort(mean)[:100].tolist()
 
 
@@ -90,9 +89,8 @@ def test_a_regression_needs_delta_for_a_share():
     y, weight = rng.normal(size=300), rng.random(300)
     y_pred = y[:, None] + rng.normal(size=(300, 3))
     least = np.abs(y_pred - y[:, None]).min(axis=1)
-    table = table_of(y_pred, y, sample_weight=weight)
-    assert shared_failures(table, None)["share"] is None
-    failures = shared_failures(table, None, delta=0.5)
+    assert failures_of(y_pred, y, sample_weight=weight)["share"] is None
+    failures = failures_of(y_pred, y, sample_weight=weight, delta=0.5)
     assert_allclose(
         failures["share"]["value"], np.average(least >= 0.5, weights=weight)
     )
@@ -104,19 +102,23 @@ def test_a_regression_needs_delta_for_a_share():
 )
 def test_gaps_and_rows_without_an_error(missing, share, rows):
     y_pred = [[1, None], [0, None], [0, 0], [1, 1]]
-    failures = shared_failures(table_of(y_pred, [0, 0, 1, 1], missing=missing), None)
+    failures = failures_of(y_pred, [0, 0, 1, 1], missing=missing)
     assert (failures["share"]["value"], failures["rows"]) == (share, rows)
 
 
 def test_the_repeats_of_a_row_are_listed_once():
-    table = table_of([[1, 1], [0, 0], [0, 1], [0, 0], [1, 1]], [0, 0, 1, 1, 1])
-    table = replace(table, rows=np.array([3, 3, 5, 5, 8]))
-    assert shared_failures(table, None)["rows"] == [5, 3]
+    y = np.arange(40) % 2
+    X = y[:, None] + 0.0
+    y[[5, 8]] = 1 - y[[5, 8]]
+    cv = RepeatedKFold(n_splits=2, n_repeats=2, random_state=0)
+    members = [DecisionTreeClassifier(), KNeighborsClassifier()]
+    report = diversity_report(members, X, y, cv=cv, remedies=False)
+    assert sorted(report.to_dict()["failures"]["rows"]) == [5, 8]
 
 
 def test_members_with_targets_of_their_own():
     y, y_pred = [[0, 1], [1, 0], [1, 1]], [[0.1, 0.8], [0.2, 0.9], [0.9, 0.3]]
-    failures = shared_failures(table_of(y_pred, y), None, np.eye(3))
+    failures = failures_of(y_pred, y, X=np.eye(3))
     assert (failures["share"]["value"], failures["rows"]) == (1 / 3, [1, 2])
 
 
@@ -132,23 +134,22 @@ def test_members_with_targets_of_their_own():
         ("neg_mean_absolute_error", "absolute error"),
     ],
 )
-def test_row_losses(scoring, name):
-    rng = np.random.default_rng(0)
-    y, p = rng.integers(2, size=50), rng.random(50)
+def test_a_slice_has_the_loss_that_suits_the_scoring(scoring, name):
+    """Each side has one value of the loss, so any half of it gives that."""
+    y, inside = np.arange(600) % 2, np.random.default_rng(0).random(600) < 0.3
+    miss = np.where(inside, 0.7, 0.1)
+    p = np.abs(y - miss)
+    X = np.c_[inside]
+    found = failures_of(np.c_[p, p], y, scoring=scoring, X=X)
     expected = {
-        "error": metrics.zero_one_loss(y, p > 0.5),
-        "log loss": metrics.log_loss(y, p),
-        "Brier score": metrics.brier_score_loss(y, p),
-        "squared error": metrics.mean_squared_error(y, p),
-        "absolute error": metrics.mean_absolute_error(y, p),
+        "error": 1,
+        "log loss": -np.log(0.3),
+        "Brier score": 0.49,
+        "squared error": 0.49,
+        "absolute error": 0.7,
     }
-    classes, responses = None, {"predict": p}
-    if not name.endswith(" error"):
-        classes = np.arange(2)
-        responses = {"predict": p.round(), "predict_proba": np.c_[1 - p, p]}
-    label, losses = row_losses(Loss.of(Scoring.of(scoring, classes), y), responses)
-    assert label == name
-    assert_allclose(losses.mean(), expected[name])
+    assert found["loss"] == name
+    assert_allclose(found["slices"][0]["loss"], expected[name])
 
 
 @pytest.mark.parametrize(

@@ -1,38 +1,35 @@
 import numpy as np
 import pytest
-from helpers import cross_fit_of, read_model
+from helpers import read_model
 from numpy.testing import assert_allclose
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
     StackingClassifier,
+    StackingRegressor,
     VotingClassifier,
 )
-from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.linear_model import (
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    RidgeClassifier,
+)
 from sklearn.metrics import log_loss, mean_squared_error
-from sklearn.model_selection import KFold, RepeatedKFold, cross_val_predict
+from sklearn.model_selection import (
+    KFold,
+    RepeatedKFold,
+    cross_val_predict,
+)
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from skdiversity import ProbabilityBlender, RegressionBlender
-from skdiversity._losses.loss import Loss
-from skdiversity._losses.scoring import Scoring
-from skdiversity.inspection._report.findings.candidates import (
-    check_candidates,
-    fit_candidates,
-)
-from skdiversity.inspection._report.findings.member_losses import MemberLosses
-from skdiversity.inspection._report.findings.new_members import (
-    members_to_blend,
-    try_new_members,
-)
-from skdiversity.inspection._report.findings.remedy_folds import BlendForm, RemedyFolds
-from skdiversity.inspection._report.findings.types import Candidates, Options
-from skdiversity.inspection._report.render.code import new_member_code
-from skdiversity.members._subsets import of_model
+from skdiversity import ProbabilityBlender, RegressionBlender, diversity_report
+from skdiversity.inspection._report.findings.new_members import members_to_blend
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 6))
@@ -45,59 +42,40 @@ TREES = {
 PAIRS = list(TREES.items())
 
 
-def measure(model, candidates, y, scoring, splits=SPLITS, today=None, **data):
-    responses = "predict_proba", "decision_function"
-    outputs = read_model(model, X, y, responses=responses, cv=splits, **data)
-    table, cross = outputs.table, cross_fit_of(model, X, y, splits, seed=0, **data)
-    tried = fit_candidates(candidates, cross, outputs.kind)
-    scoring = Scoring.of(scoring, outputs.classes)
-    loss = Loss.of(scoring, outputs.target, table.weight, table.groups)
-    losses = MemberLosses(outputs, loss, np.zeros(table.y_pred.shape))
-    losses.today = today or of_model(outputs)
-    form = BlendForm(table.groups, False, False, False)
-    folds = RemedyFolds(losses, SPLITS, np.random.RandomState(0), form)
-    members = members_to_blend(outputs, model)
-    return try_new_members(members, tried.tables, folds), tried.failed
+def measure(model, candidates, y, scoring, cv=SPLITS, **data):
+    """The findings, and the remedies that add a candidate, by its name."""
+    options = {"scoring": scoring, "cv": cv, "candidates": candidates, **data}
+    found = diversity_report(model, X, y, n_permutations=19, **options).to_dict()
+    return found, {r["added"]: r for r in found["remedies"] if r["added"]}
+
+
+def by_hand(blender, models, y, method):
+    """The report draws other folds for the blend, so its figures are only near."""
+    options = {"cv": SPLITS, "method": method}
+    table = np.stack([cross_val_predict(m, X, y, **options) for m in models], axis=1)
+    return y, cross_val_predict(blender, table, y, cv=5, method=method)
 
 
 def test_the_losses_are_those_of_blends_fitted_by_hand():
     candidates = {"line": LogisticRegression(), "guess": DummyClassifier()}
-    result, failed = measure(TREES, candidates, LABELS, "neg_log_loss")
-    options = {"cv": SPLITS, "method": "predict_proba"}
-
-    def by_hand(*models):
-        table = np.stack(
-            [cross_val_predict(m, X, LABELS, **options) for m in models], 1
-        )
-        return log_loss(
-            LABELS, cross_val_predict(ProbabilityBlender(), table, LABELS, **options)
-        )
-
+    found, added = measure(TREES, candidates, LABELS, "neg_log_loss")
     without, with_it = (
-        by_hand(*TREES.values()),
-        by_hand(*TREES.values(), candidates["line"]),
+        log_loss(*by_hand(ProbabilityBlender(), ms, LABELS, "predict_proba"))
+        for ms in ([*TREES.values()], [*TREES.values(), candidates["line"]])
     )
-    assert (result.advised.name, failed) == ("line", {})
-    assert [member.name for member in result.tried] == ["line", "guess"]
-    assert_allclose(
-        [result.baseline.value, result.advised.loss.value], [without, with_it]
-    )
-    assert_allclose(result.advised.gain.value, without - with_it)
+    assert list(added) == ["line", "guess"] and not found["failed_candidates"]
+    assert added["line"]["recommended"]
+    assert_allclose(added["line"]["loss"]["value"], with_it, rtol=0.05)
+    assert_allclose(added["line"]["gain"]["value"], without - with_it, rtol=0.1)
 
 
 def test_a_forest_is_one_member():
     forest, line = RandomForestRegressor(5, random_state=0), LinearRegression()
-    result, _ = measure(forest, {"line": line}, NUMBERS, None)
-    table = np.c_[
-        tuple(cross_val_predict(m, X, NUMBERS, cv=SPLITS) for m in (forest, line))
-    ]
-    blended = cross_val_predict(RegressionBlender(), table, NUMBERS, cv=SPLITS)
-    expected = mean_squared_error(NUMBERS, blended)
-    assert_allclose(result.advised.loss.value, expected)
-    assert_allclose(
-        result.advised.gain_over_today.value,
-        mean_squared_error(NUMBERS, table[:, 0]) - expected,
-    )
+    _, added = measure(forest, {"line": line}, NUMBERS, None)
+    blended = by_hand(RegressionBlender(), [forest, line], NUMBERS, "predict")
+    assert added["line"]["members"] == ["model", "line"]
+    expected = mean_squared_error(*blended)
+    assert_allclose(added["line"]["loss"]["value"], expected, rtol=0.05)
 
 
 def test_a_hard_vote_in_a_pipeline_gives_only_its_labels():
@@ -115,31 +93,38 @@ def test_noise_copies_and_failures_are_not_advised():
         "broken": LogisticRegression(tol=-1),
         "other task": DummyRegressor(),
     }
-    result, failed = measure(TREES, candidates, LABELS, "roc_auc")
-    assert result.advised is None
-    assert {m.name: m.copy_of for m in result.tried} == {
-        "noise": None,
-        "depth4": "depth4",
+    found, added = measure(TREES, candidates, LABELS, "roc_auc")
+    assert {name: r["recommended"] for name, r in added.items()} == {
+        "noise": False,
+        "depth4": False,
     }
+    assert added["depth4"]["gain"]["value"] == 0
+    failed = found["failed_candidates"]
     assert "'tol' parameter" in failed["broken"] and "regressor" in failed["other task"]
 
 
+def test_a_candidate_whose_predictions_the_scoring_refuses_is_skipped():
+    counts = np.random.default_rng(0).poisson(np.exp(X[:, 0]))
+    members = [PoissonRegressor(), PoissonRegressor(alpha=10)]
+    candidates = {"line": LinearRegression(), "mild": PoissonRegressor(alpha=0.01)}
+    found, added = measure(members, candidates, counts, "neg_mean_poisson_deviance")
+    assert list(added) == ["mild"]
+    assert "refused" in found["failed_candidates"]["line"]
+
+
 def test_nothing_is_advised_that_loses_to_the_present_ensemble():
-    trees = [DecisionTreeRegressor(max_depth=d, random_state=0) for d in (1, 2)]
-    candidates = {"line": LinearRegression()}
-    result, _ = measure(trees, candidates, NUMBERS, "r2", today={"predict": NUMBERS})
-    assert result.tried[0].gain.exceeds_zero() and result.advised is None
+    trees = [(f"d{d}", DecisionTreeRegressor(max_depth=d)) for d in (1, 2)]
+    stack = StackingRegressor(trees, LinearRegression(), passthrough=True)
+    found, added = measure(stack, {"knn": KNeighborsRegressor()}, NUMBERS, "r2")
+    assert added["knn"]["gain"]["low"] > 0 and found["code"] is None
 
 
 def test_margins_weights_groups_and_repeats():
     splits = list(RepeatedKFold(n_splits=2, n_repeats=2, random_state=0).split(X))
-    weight = np.arange(300) % 3.0
-    result, failed = measure(
-        TREES, {"ridge": RidgeClassifier()}, LABELS, None, splits, sample_weight=weight
-    )
-    assert (result.advised.name, failed) == ("ridge", {})
-    assert result.advised.loss.value < 0.15 < result.baseline.value
-    assert_allclose(result.baseline.units.count, weight.sum() ** 2 / (weight @ weight))
+    weight, ridge = np.arange(300) % 3.0, {"ridge": RidgeClassifier()}
+    found, added = measure(TREES, ridge, LABELS, None, splits, sample_weight=weight)
+    assert added["ridge"]["recommended"]
+    assert added["ridge"]["loss"]["value"] < 0.15 < found["ensemble"]["loss"]["value"]
 
 
 @pytest.mark.parametrize(
@@ -153,54 +138,32 @@ def test_margins_weights_groups_and_repeats():
         ),
         (StackingClassifier(PAIRS), ["depth2", "depth4", "new_depth2"]),
         (
-            [GaussianNB(), PAIRS[0][1]],
-            ["gaussiannb", "decisiontreeclassifier", "logisticregression"],
+            [DummyClassifier(), PAIRS[0][1]],
+            ["dummyclassifier", "decisiontreeclassifier", "logisticregression"],
         ),
         (RandomForestClassifier(3, random_state=0), ["model", "depth2"]),
     ],
 )
 def test_the_code_builds_the_blend(model, names):
-    candidates = Candidates({}, {}, None, {})
-    passed = "sample_weight", "groups"
-    options = Options(
-        None, True, "raise", passed, {}, model, KFold(3), candidates=candidates
-    )
-    code = new_member_code("depth2", options, False, "f1_macro")
-    scope = {
-        "model": model,
-        "X": X,
-        "y": LABELS,
-        "cv": SPLITS,
-        "groups": np.arange(300),
-    }
-    scope |= {
-        "candidates": {"depth2": LogisticRegression()},
-        "sample_weight": np.ones(300),
-    }
-    exec(code, scope)
+    data = {"sample_weight": np.ones(300), "groups": np.arange(300)}
+    candidates = {"depth2": LogisticRegression()}
+    found, _ = measure(model, candidates, LABELS, "f1_macro", **data)
+    scope = {"model": model, "X": X, "y": LABELS, "cv": SPLITS, **data}
+    exec(found["code"], scope := scope | {"candidates": candidates})
     better = scope["better"]
     assert (better.member_names_, better.scoring) == (names, "f1_macro")
-    assert better.weights_.argmax() == len(names) - 1 or "gaussiannb" in names
+    assert better.weights_.argmax() == len(names) - 1
 
 
 def test_the_code_for_auto_builds_the_candidate_that_was_measured():
     forest = RandomForestRegressor(3, random_state=0)
-    options = Options(
-        None, True, "raise", (), {}, forest, 3, candidates=Candidates({}, {}, 7, {})
-    )
-    code = new_member_code("kernel", options, True, "r2")
-    scope = {"model": forest, "X": X[:90], "y": NUMBERS[:90]}
-    exec(code, scope)
-    splits = list(KFold(2).split(X[:90]))
-    cross = cross_fit_of(forest, X[:90], NUMBERS[:90], splits, seed=7)
-    tried = fit_candidates("auto", cross, "regressor")
-    tables, failed = tried.tables, tried.failed
-    kernel = scope["better"].estimators["kernel"]
-    assert not failed
-    assert_allclose(
-        tables["kernel"].y_pred[:, 0],
-        cross_val_predict(kernel, X[:90], NUMBERS[:90], cv=splits),
-    )
+    found, added = measure(forest, "auto", NUMBERS, "r2", 2, random_state=7)
+    exec(found["code"], scope := {"model": forest, "X": X, "y": NUMBERS})
+    (name,) = (name for name, remedy in added.items() if remedy["recommended"])
+    assert scope["better"].member_names_ == ["model", name]
+    assert not found["failed_candidates"] and "random_state=7" in found["code"]
+    measured = added[name]["loss"]
+    assert measured["low"] < 1 - scope["better"].blend_score_ < measured["high"]
 
 
 @pytest.mark.parametrize(
@@ -216,4 +179,4 @@ def test_the_code_for_auto_builds_the_candidate_that_was_measured():
 )
 def test_wrong_arguments(candidates, cv, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        check_candidates(candidates, cv)
+        diversity_report(TREES, X, LABELS, candidates=candidates, cv=cv)

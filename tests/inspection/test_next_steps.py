@@ -43,7 +43,7 @@ def test_the_candidate_that_helps_is_named_and_built(gaps):
     assert (remedy["name"], remedy["added"]) == ("new member", "line")
     assert list(found["failed_candidates"]) == ["bad"]
     assert "Adding 'line'" in words(report)
-    assert "'bad' could not be fitted" in words(report)
+    assert "'bad' could not be used" in words(report)
     (blend,) = (r for r in found["remedies"] if r["name"] == "blend")
     without = remedy["loss"]["value"] + remedy["gain"]["value"]
     assert without == pytest.approx(blend["loss"]["value"])
@@ -158,3 +158,49 @@ def test_early_exit_is_not_for_a_score_of_probabilities():
         np.arange(300) % 2, table, scoring="roc_auc", **QUICK
     )
     assert report.to_dict()["early_exit"] is None
+
+
+def test_a_rare_class_under_the_error_rate_names_a_better_scoring():
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=2000)
+    y = rng.random(2000) < expit(0.6 * signal - 2.4)
+    table = expit(0.6 * (signal[:, None] + rng.normal(size=(2000, 3)) / 2) - 2.4)
+    text = words(DiversityReport.from_predictions(y, table))
+    assert '"neg_log_loss"' in text and '"roc_auc"' in text
+    asked = DiversityReport.from_predictions(y, table, scoring="roc_auc")
+    assert "commonest class" not in words(asked)
+
+
+def test_a_member_no_better_than_chance_is_left_out_of_headline_and_blend():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=1500)
+    skill = np.array([0.8, 0.8, 0.8, 0])
+    table = expit(skill * (2 * y[:, None] - 1) + rng.normal(size=(1500, 4)))
+    report = DiversityReport.from_predictions(y, table, scoring="neg_log_loss")
+    found = report.to_dict()
+    assert "The other 3 members" in found["summary"]
+    assert all("member_3" not in remedy["members"] for remedy in found["remedies"])
+    exec(found["code"], scope := {"y_pred": table, "y_true": y})
+    assert scope["better"].support_.tolist() == [True, True, True, False]
+
+
+def test_the_report_lists_the_columns_that_it_read_as_text_not_markup():
+    rng = np.random.default_rng(0)
+    kilos = rng.integers(40, 400, size=150)
+    frame = pd.DataFrame(
+        {
+            "<b>when</b>": pd.date_range("2020-01-13", periods=150).astype(str),
+            "weight": [f"{value} kg" for value in kilos],
+            "id": rng.permutation(150),
+        }
+    )
+    target = kilos + rng.normal(size=150)
+    report = diversity_report(DummyRegressor(), frame, target, cv=2, candidates="auto")
+    assert report.to_dict()["columns"] == {
+        "date": ["<b>when</b>"],
+        "text": [],
+        "number": ["weight"],
+        "ignore": ["id"],
+    }
+    assert "Read as dates: '<b>when</b>'" in words(report)
+    assert "<b>when" not in report.to_html()

@@ -50,7 +50,7 @@ def test_a_model_that_cannot_be_beaten_gets_no_advice():
     report = diversity_report(
         LinearRegression(), X, target, cv=3, candidates=CANDIDATES
     )
-    assert report.to_dict()["code"] is None and "No blend" in str(report)
+    assert report.to_dict()["code"] is None and "will not help" in str(report)
 
 
 def test_a_classifier_with_the_default_candidates():
@@ -66,7 +66,8 @@ def test_boosting_is_one_model_and_time_is_kept():
     model = HistGradientBoostingRegressor(max_iter=5)
     others = CANDIDATES | {"wrong": KNeighborsClassifier()}
     report = diversity_report(model, X, y, cv=TimeSeriesSplit(4), candidates=others)
-    assert "on the later samples" in str(report) and "'wrong' could not" in str(report)
+    text = " ".join(str(report).split())
+    assert "on the samples that cv tests" in text and "'wrong' could not" in text
     findings = report.to_dict()
     assert findings["members"][0]["loss"] == findings["model_loss"]
     with pytest.raises(TypeError, match='candidates="auto"'):

@@ -19,7 +19,7 @@ from skdiversity import ProbabilityBlender, RegressionBlender, diversity_report
 from skdiversity._losses.estimate import Units
 from skdiversity.inspection import DiversityReport
 from skdiversity.inspection._report.findings.remedies import recommend
-from skdiversity.inspection._report.findings.remedy_folds import Tried
+from skdiversity.inspection._report.findings.remedy_folds import Trial
 
 QUICK = {"method": "plugin", "n_permutations": 19}
 SKILL = np.array([1.2, 1.0, 0.1, 0.1, 0.1])
@@ -150,6 +150,7 @@ def test_each_remedy_equals_its_estimator_on_the_same_folds(cv):
     tested = np.concatenate([test for _, test in cv.split(y)])
 
     def oracle(**params):
+        params |= {"costs": [0, 0, 0, 1, 1], "budget": 0}
         said = [
             ProbabilityBlender(**params).fit(proba[a], y[a]).predict_proba(proba[b])
             for a, b in cv.split(y)
@@ -158,7 +159,8 @@ def test_each_remedy_equals_its_estimator_on_the_same_folds(cv):
 
     remedies = {remedy["name"]: remedy for remedy in found["remedies"]}
     today = log_loss(y[tested], proba[tested].mean(axis=1))
-    assert remedies["average"]["loss"]["value"] == pytest.approx(today)
+    assert found["no_better_than_chance"] == ["member_3", "member_4"]
+    assert remedies["average"]["loss"]["value"] == oracle(strategy="average")
     assert remedies["best member"]["loss"]["value"] == oracle(strategy="best")
     assert remedies["blend"]["loss"]["value"] == oracle()
     assert remedies["smaller blend"]["loss"]["value"] == oracle(max_members=2)
@@ -270,7 +272,7 @@ def test_a_gain_must_hold_for_the_number_of_remedies(z, alone, among_six):
     """The one-sided 5% of six tests is a z of 2.39, and a lone one needs 1.96."""
     units, noise = Units.of(10_000), np.tile([-1.0, 1.0], 5000)
     gain, none = (units.mean(noise + shift / 100) for shift in (z, 0))
-    good = Tried("blend", {}, gain, gain, np.ones(2, bool))
-    useless = Tried("average", {}, none, none, np.ones(2, bool))
+    good = Trial("blend", {}, gain, gain)
+    useless = Trial("average", {}, none, none)
     assert (recommend([good]) is good) == alone
     assert (recommend([good, *[useless] * 5]) is good) == among_six

@@ -68,7 +68,7 @@ def test_renaming_the_classes_changes_nothing(seed, kind, spelling):
 def test_reordering_the_members_changes_only_the_shuffles(seed, kind, order):
     y, y_pred = pool(seed, kind[0])
     # The advice lists the members that it keeps in the order of their columns.
-    params = {"scoring": kind[1], "without": ["pvalue", "expected", "advice"]}
+    params = {"scoring": kind[1], "without": ["pvalue", "expected", "advice", "code"]}
     assert_same(
         findings(y, y_pred, **params),
         findings(y, y_pred[:, order], names=NAMES[order], **params),

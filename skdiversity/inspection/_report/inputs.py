@@ -20,7 +20,7 @@ from ..._utils.validation import (
 )
 from ...members._libraries.ensembles import named_models
 from ...model_selection._measuring import check_measures
-from .assemble import N_PERMUTATIONS
+from .options import N_PERMUTATIONS
 
 _MEASURE_PARAMETERS = ("delta", "n_bins", "max_error", "method")
 

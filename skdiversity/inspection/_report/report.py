@@ -1,6 +1,6 @@
 """One call that says why an ensemble is not better."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ from ..._losses.loss import expected_task
 from ..._losses.scoring import Scoring
 from ..._utils.arrays import n_rows
 from ..._utils.persistence import Versioned
-from ..._utils.rendering import Block, Folded, Picture, Rendered, to_text
+from ..._utils.rendering import Block, Picture, Rendered, to_text
 from ..._utils.splitting import in_time_order, make_splits
 from ..._utils.validation import (
     Array,
@@ -31,9 +31,9 @@ from ...members._outputs import NotAnEnsemble
 from ...members._unseen_outputs import as_unseen, unseen_outputs, with_folds
 from ...metrics._alpha import LEVELS
 from .._matplotlib import pyplot
-from .assemble import NO_TRUTH, assemble, assemble_agreement
-from .findings.candidates import check_candidates, fit_candidates
-from .findings.types import Options
+from .assemble import assemble
+from .findings.candidates import check_candidates, fit_candidates, model_and_candidates
+from .findings.types import Findings
 from .inputs import (
     by_member,
     check_arguments,
@@ -41,20 +41,12 @@ from .inputs import (
     index_of,
     passed_among,
 )
-from .one_model import assemble_one_model
-from .render.details import details
-from .render.no_truth import agreement_blocks, plot_agreement
-from .render.one_model import ONE_MODEL, one_model_blocks, plot_one_model
+from .options import Options
+from .render.pages import in_full, on_one_screen, title_of
 from .render.plot import as_png, plot_report
-from .render.short import answer, short_form, title_of
 
 #: These scores do not look at a label's spelling, so a log may be read as codes.
 _BLIND_TO_SPELLING = None, "accuracy", "balanced_accuracy", "f1_macro"
-#: The reports that have a text and a plot of their own.
-_OTHER_KINDS: dict[str, tuple[Any, Any]] = {
-    NO_TRUTH: (agreement_blocks, plot_agreement),
-    ONE_MODEL: (one_model_blocks, plot_one_model),
-}
 
 
 class DiversityReport(Versioned, Rendered):
@@ -77,11 +69,11 @@ class DiversityReport(Versioned, Rendered):
 
     def __init__(
         self,
-        findings: Mapping[str, Any],
+        findings: Findings,
         correlation: Array,
         pair_correlation: Array | None = None,
     ) -> None:
-        self._findings: Any = findings
+        self._findings = findings
         self.correlation = correlation
         self.pair_correlation = (
             correlation if pair_correlation is None else pair_correlation
@@ -190,7 +182,7 @@ class DiversityReport(Versioned, Rendered):
             as_codes=scoring in _BLIND_TO_SPELLING and level != "interval",
         )
         if table.y_true is None:
-            return cls(*assemble_agreement(table, level))
+            return cls(*assemble(table, Options(level=level)))
         if level is not None:
             raise ValueError(
                 "level is for Krippendorff's alpha, which the report gives where "
@@ -241,33 +233,22 @@ class DiversityReport(Versioned, Rendered):
         An estimate is ``{"value", "low", "high"}``, or None where the samples cannot
         give it. :ref:`report-keys` lists the keys.
         """
-        return deepcopy(dict(self._findings))
+        findings: dict[str, Any] = deepcopy(dict(self._findings))
+        findings["dependence"] |= findings.pop("agreement") or {}
+        return findings
 
     def details(self) -> str:
         """Every table of the report, as text to print."""
-        findings = self._findings
-        if findings["kind"] in _OTHER_KINDS:
-            blocks = list(_OTHER_KINDS[findings["kind"]][0](findings, in_full=True))
-        else:
-            blocks = [*answer(findings), *details(findings)]
-        return to_text(title_of(findings), blocks)
-
-    def _plot(self, make_figure: Any) -> Any:
-        _, draw = _OTHER_KINDS.get(self._findings["kind"], (None, plot_report))
-        return draw(self._findings, self.pair_correlation, make_figure)
+        return to_text(title_of(self._findings), in_full(self._findings))
 
     def plot(self) -> Any:
         """Draw the loss curve, correlations, members and remedies; give the figure."""
-        return self._plot(pyplot().figure)
+        return plot_report(self._findings, self.pair_correlation, pyplot().figure)
 
     def _content(self) -> tuple[str, list[Block]]:
-        picture = Picture("The report's tables as plots", partial(as_png, self._plot))
-        findings = self._findings
-        if findings["kind"] in _OTHER_KINDS:
-            blocks = _OTHER_KINDS[findings["kind"]][0](findings, in_full=False)
-            return title_of(findings), [*blocks, picture]
-        rest = Folded("Plots and every table", [picture, *details(findings)])
-        return title_of(findings), [*short_form(findings), rest]
+        plot = partial(plot_report, self._findings, self.pair_correlation)
+        picture = Picture("The report's tables as plots", partial(as_png, plot))
+        return title_of(self._findings), on_one_screen(self._findings, picture)
 
 
 def diversity_report(
@@ -310,7 +291,7 @@ def diversity_report(
     groups : array-like of shape (n_samples,), default=None
         Rows of one group count as one unit in every interval and test. They also
         reach `cv`, and the model's own folds. With a number of folds, copies of a row
-        are a group by default, if they make a tenth of the rows.
+        are a group by default.
     sample_weight : array-like of shape (n_samples,), default=None
         Weighs the rows in every figure, and with `cv` in the fits. Each row stays one
         unit, whatever the weights' scale.
@@ -378,6 +359,7 @@ def diversity_report(
     else:
         model, is_training_set = as_unseen(model, samples)
         cv = "oob" if is_training_set else None
+    is_in_time = bool(cross.splits) and in_time_order(cross.splits)
     options = Options(
         scoring,
         remedies,
@@ -386,9 +368,9 @@ def diversity_report(
         params | {"random_state": random_state},
         model,
         cv,
-        n_spent_folds=len(cross.splits) if isinstance(cv, Iterator) else None,
         # Where the model may not see the future, the remedies may not either.
-        splits=cross.splits if cross.splits and in_time_order(cross.splits) else None,
+        splits=cross.splits if is_in_time else None,
+        model_splits=() if is_in_time else cross.splits,
         verbose=bool(verbose),
         X=features_of(model, X),
         index=index_of(X, y),
@@ -404,8 +386,16 @@ def diversity_report(
                 f"{error} To find models that blend well with this one, pass cv=5 and "
                 'candidates="auto".'
             ) from None
-        return DiversityReport(*assemble_one_model(cross, options, candidates))
+        outputs, found = model_and_candidates(options, candidates, cross)
+        return DiversityReport(*assemble(outputs, replace(options, candidates=found)))
     if candidates is not None:
-        found = fit_candidates(candidates, cross, outputs.kind)
+        if outputs.kind not in ("classifier", "regressor"):
+            raise ValueError(
+                "candidates are tried in a blend, but this model's members each have a "
+                "target of their own. Leave candidates out."
+            )
+        found, _ = fit_candidates(
+            candidates, cross, outputs.kind == "classifier", scoring
+        )
         options = replace(options, candidates=found)
     return DiversityReport(*assemble(outputs, options))

@@ -45,6 +45,8 @@ def is_forest(model: Any) -> bool:
         mode = next((params[name] for name in names if name in params), None)
         return mode in ("rf", "random_forest")
     if "xgboost" in libraries and hasattr(model, "get_booster"):
+        if not model.__sklearn_is_fitted__():
+            return False
         if model.get_booster().num_boosted_rounds() != 1:
             return False
         # A model that was loaded from a file has its parameters only in the booster.

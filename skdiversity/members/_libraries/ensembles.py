@@ -10,6 +10,7 @@ from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
@@ -39,6 +40,16 @@ _GRADIENT_BOOSTING = (
     ensemble.HistGradientBoostingClassifier,
     ensemble.HistGradientBoostingRegressor,
 )
+
+
+def is_made_of_trees(model: Any) -> bool:
+    """Whether a model, fitted or not, is a forest or hands its samples on to one."""
+    if isinstance(model, Pipeline):
+        return is_made_of_trees(model.steps[-1][1])
+    if isinstance(model, FORESTS + BAGGING + ADABOOST):
+        return isinstance(model, FORESTS)
+    inner = getattr(model, "regressor", getattr(model, "estimator", None))
+    return is_forest(model) if inner is None else is_made_of_trees(inner)
 
 
 def refuse_gradient_boosting(model: Any) -> None:

@@ -45,7 +45,7 @@ def check_estimable(data: Binned) -> None:
     n_units = n_samples if data.groups is None else data.groups.max() + 1
     if n_units < min(N_FOLDS, n_samples):
         raise UndefinedError(
-            f"as the held-out estimate needs {N_FOLDS} groups and has {n_units}"
+            f"the held-out estimate needs {N_FOLDS} groups and has {n_units}"
         )
 
 

@@ -1,54 +1,25 @@
 """How far do the members agree, where nobody knows the truth?"""
 
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
-from scipy import special
 
 from ...._data.answers import Answers
 from ...._data.predictions import Predictions
-from ...._losses.estimate import LEVEL, MIN_UNITS, Interval, Units
+from ...._losses.estimate import MIN_UNITS, Estimate, Interval, Units
 from ...._utils.arrays import family
 from ...._utils.validation import Array
 from ....metrics._alpha import Disagreement, on_scale
 from ....metrics._evaluation import Evaluation, matrix_of
+from ....metrics._real import concordance
 from ....metrics._registry import MEASURES
 from ....metrics._warnings import UndefinedError
+from .types import Agreement, NearCopy
 
 # Near copies have this kappa or more, and are shown to have more than the second.
 _NEAR_COPY, _AT_LEAST = 0.9, 0.75
 _MOST_LISTED, _MOST_TESTED = 10, 200
-# On fewer samples a kappa is too low on average, so it is left out of the mean.
-_FEWEST_SHARED = 20
-
-
-class NearCopy(TypedDict):
-    names: list[str]
-    kappa: float
-    #: Whether they say the same on every sample that both answered.
-    identical: bool
-    n_shared: int
-
-
-class Agreement(TypedDict):
-    #: By default "nominal" for labels and probabilities, and else "interval".
-    level: str
-    #: None if it is undefined, and then `why_not` says why.
-    alpha: Interval | None
-    why_not: str | None
-    #: Beside a nominal alpha that nobody asked for, of three or more whole numbers.
-    ordinal_alpha: Interval | None
-    #: Whether the pairs have Lin's concordance in place of Cohen's kappa.
-    are_real: bool
-    #: The number of samples with two answers or more.
-    n_compared: int
-    answers_per_sample: float
-    #: Over the `n_pairs` that share enough samples, each counted by those samples.
-    mean_kappa: float | None
-    n_pairs: int
-    #: The most alike first.
-    near_copies: list[NearCopy]
 
 
 def how_much_agreement(
@@ -72,7 +43,7 @@ def how_much_agreement(
     else:
         table.refuse_failures("size")
         data = evaluation.data("real_outputs")
-        values, kappa = data.outputs, _concordance(evaluation)
+        values, kappa = data.outputs, concordance(data)
     answers = Answers.of(values, data.asked)
     units = Units.of(answers.n_rows, table.weight, table.groups)
     ordinal = None
@@ -84,12 +55,13 @@ def how_much_agreement(
         if asked is None and (ratings := _ratings(table, answers)) is not None:
             ordinal = _alpha(ratings, units, "ordinal")
     except UndefinedError as error:
-        alpha, why_not = None, str(error).removeprefix("as ")
+        alpha, why_not = None, str(error)
     pairs = np.triu(~np.isnan(kappa), 1)
     shared = np.ones(kappa.shape)
     if data.overlap is not None:
         shared = data.overlap.weight
-        pairs &= data.overlap.count >= min(_FEWEST_SHARED, answers.n_rows / 2)
+        # On few samples a kappa is too low on average.
+        pairs &= data.overlap.count >= min(2 * MIN_UNITS, answers.n_rows / 2)
     mean = np.average(kappa[pairs], weights=shared[pairs]) if pairs.any() else None
     findings: Agreement = {
         "level": asked or level,
@@ -121,26 +93,6 @@ def _ratings(table: Predictions, answers: Answers) -> Answers | None:
     return replace(numbers, codes=values) if family(values) == "numbers" else None
 
 
-def _concordance(evaluation: Evaluation) -> Array:
-    data = evaluation.data("real_outputs")
-    centre = data.mean().mean()
-    shared, sums, squares, products = np.zeros((4, len(data.names), len(data.names)))
-    for block, weight, asked in data.blocks():
-        asked = np.ones(block.shape) if asked is None else asked
-        block, weighted = (block - centre) * asked, asked * weight[:, None]
-        shared += asked.T @ weighted
-        sums += block.T @ weighted
-        squares += (block**2).T @ weighted
-        products += block.T @ (block * weighted)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        by_chance = squares + squares.T - 2 * sums * sums.T / shared
-        matrix = 1 - (squares + squares.T - 2 * products) / by_chance
-    matrix[~(by_chance > 1e-12 * (squares + squares.T))] = np.nan
-    if data.overlap is not None:
-        matrix[data.overlap.is_too_small] = np.nan
-    return matrix
-
-
 def _alpha(answers: Answers, units: Units, level: str) -> Interval:
     """Alpha on the samples with two answers, with the delta method's interval."""
     parts = Disagreement.of(answers, units.share, level)
@@ -160,7 +112,7 @@ def _alpha(answers: Answers, units: Units, level: str) -> Interval:
     up = step * (1 - max(parts.alpha, 0))
     estimate = estimate.within(-1, 1, (step, up))
     if units.count * estimate.rows_per_unit * expected < 2 * MIN_UNITS:
-        estimate = replace(estimate, doubt="rare class")
+        estimate = estimate.withheld("rare class")
     return estimate.interval()
 
 
@@ -182,8 +134,7 @@ def _near_copies(
         if table.asked is not None:
             both = table.asked[:, i] & table.asked[:, j]
         pair, some = values[:, [i, j]][both], units.take(both)
-        tail = LEVEL / n_pairs
-        if _least_kappa(pair, kappa[i, j], some, level, tail) > _AT_LEAST:
+        if _beyond_the_least(pair, some, level).exceeds_zero(n_pairs / 2):
             copies.append(
                 {
                     "names": sorted([table.names[i], table.names[j]]),
@@ -196,18 +147,12 @@ def _near_copies(
     return copies[:_MOST_LISTED]
 
 
-def _least_kappa(
-    pair: Array, kappa: float, units: Units, level: str, tail: float
-) -> float:
-    """A lower bound: by Fisher's z for numbers, by Clopper and Pearson for labels."""
-    if units.count < MIN_UNITS - 1e-6:
-        return -1.0
+def _beyond_the_least(pair: Array, units: Units, level: str) -> Estimate:
+    """How much less two members differ than they would with the least kappa."""
     if level == "interval":
-        reach = -special.ndtri(tail) / np.sqrt(units.count - 3)
-        return float(np.tanh(np.arctanh(min(kappa, 1 - 1e-9)) - reach))
-    differ = units.rate((pair[:, 0] != pair[:, 1]).astype(float))
-    count, size = units.count * differ.rows_per_unit, int(pair.max()) + 1
-    first, second = (np.bincount(codes, units.share, size) for codes in pair.T)
-    events = differ.value * count
-    most = special.betaincinv(events + 1, count - events, 1 - tail)
-    return float(1 - most / (1 - first @ second))
+        first, second = (pair - units.share @ pair).T
+        by_chance = first**2 + second**2 + (units.share @ np.diff(pair)[:, 0]) ** 2
+        return units.mean((1 - _AT_LEAST) * by_chance - np.diff(pair)[:, 0] ** 2)
+    first, second = (np.bincount(c, units.share, int(pair.max()) + 1) for c in pair.T)
+    by_chance = units.mean(1 - (first[pair[:, 1]] + second[pair[:, 0]]) / 2)
+    return by_chance.times(1 - _AT_LEAST) - units.rate(1.0 * (pair[:, 0] != pair[:, 1]))

@@ -14,26 +14,23 @@ from ...._utils.splitting import take_rows
 from ....metrics._evaluation import Evaluation
 from ....metrics._independence import blocks_to_permute, permutation_test
 from ....metrics._registry import MEASURES
-from .dependence import some_rows
 from .member_losses import MemberLosses
+from .shared import some_rows
 from .types import Chance
 
 # The test is as valid on a random part of the data, and already very powerful.
-_TEST_SAMPLES, _TEST_MEMBERS, _TEST_CELLS = 5_000, 100, 100_000
+_TEST_MEMBERS = 50
 
 
 def beyond_chance(
     ensemble: MemberLosses,
     n_permutations: int,
     rng: np.random.RandomState,
-    *,
     has_blocks: bool,
 ) -> Chance:
     """A permutation test, within the true classes where they have samples to swap."""
-    most = _TEST_SAMPLES
-    if ensemble.asked is None:
-        most = min(most, _TEST_CELLS // min(ensemble.size, _TEST_MEMBERS))
-    table, rows = ensemble.outputs.table, some_rows(ensemble.loss.units, most, rng)
+    table, n_answers = ensemble.outputs.table, ensemble.asked_share.sum()
+    rows = some_rows(ensemble.loss.units, np.clip(n_answers, 10, _TEST_MEMBERS), rng)
     varying = np.flatnonzero(np.ptp(ensemble.errors[rows], axis=0) > 0)
     cells = np.ix_(rows, rng.permutation(varying)[:_TEST_MEMBERS])
     errors = ensemble.errors[cells]

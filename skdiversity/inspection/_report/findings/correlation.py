@@ -25,11 +25,9 @@ def n_events(errors: Array, units: Units) -> float:
     counts = []
     for rows in map(np.flatnonzero, errors.T):
         mass = units.share[rows]
-        counts.append(
-            effective_count(
-                mass if units.unit is None else np.bincount(units.unit[rows], mass)
-            )
-        )
+        if units.unit is not None:
+            mass = np.bincount(units.unit[rows], mass)
+        counts.append(effective_count(mass))
     return float(np.mean(counts))
 
 
@@ -73,13 +71,15 @@ def _unit_variance(members: Array, weight: Array, centre: bool) -> Array:
     """The rows of `members` that vary, scaled, and 0 where there is no weight."""
     if not weight.any():
         return np.zeros((0, len(weight)))
-    members, weight = members.astype(float), weight / weight.sum()
+    weight = weight / weight.sum()
     counted = members if weight.all() else members[:, weight > 0]
-    spread = np.ptp(counted, axis=1) if centre else np.abs(counted).max(axis=1)
-    members = members[spread > 1e-13 * np.abs(members).max(axis=1)]
+    low, high = counted.min(axis=1).astype(float), counted.max(axis=1).astype(float)
+    size = np.maximum(-low, high)
+    members = members[(high - low if centre else size) > 1e-13 * size].astype(float)
     if centre:
         members -= (members @ weight)[:, None]
-    return members * (weight > 0) / np.sqrt(members**2 @ weight)[:, None]
+    members /= np.sqrt(members**2 @ weight)[:, None]
+    return members if weight.all() else members * (weight > 0)
 
 
 def _most_pairs_overlap(present: Any) -> bool:
@@ -132,25 +132,18 @@ def mean_correlation(
             estimate, deviations=estimate.deviations / np.maximum(1 - 2 * leverage, 0.2)
         )
     # The sample not yet seen may fool every member, or just one of a set of clones.
-    rare = squares.max(axis=0)
-    rare, step = (
-        np.sqrt(rare if asked is None else rare.toarray().ravel()),
-        1 / units.count,
-    )
+    rare, step = squares.max(axis=0), 1 / units.count
+    rare = np.sqrt(rare if asked is None else rare.toarray().ravel())
     rare /= np.sqrt(1 + step * rare**2)  # that sample adds to the variance too
     all_fooled = (rare.sum() ** 2 - rare @ rare) / (size * (size - 1))
     down = step * abs(value) * (rare @ rare) / size**2
     estimate = estimate.within(-1, 1, unseen=(down, step * all_fooled * (1 - value)))
     is_common = np.array([share @ member > 0.5 for member in values.T])
     rarer = values != is_common if is_common.any() else values
-    if (
-        n_events(
-            rarer if asked is None or not is_common.any() else rarer & asked, units
-        )
-        < MIN_EVENTS
-    ):
-        return replace(estimate, doubt="few errors")
-    return estimate
+    if asked is not None and is_common.any():
+        rarer &= asked
+    is_rare = n_events(rarer, units) < MIN_EVENTS
+    return estimate.withheld("few errors") if is_rare else estimate
 
 
 def effective_members(correlation: Interval | None, size: float) -> Interval | None:

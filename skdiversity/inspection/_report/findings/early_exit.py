@@ -1,29 +1,29 @@
 """How many members early exit would ask, and how often its label is the ensemble's."""
 
 from dataclasses import replace
-from typing import TypedDict
+from typing import Any
 
 import numpy as np
 
 from ...._data.predictions import Predictions
 from ...._data.task import TASKS
-from ...._losses.estimate import Interval, Units
+from ...._losses.estimate import Units
 from ...._losses.loss import Loss
 from ...._utils.arrays import encode
 from ...._utils.validation import Array
+from ....ensemble import BKSClassifier
 from ....ensemble._early_exit.cascade import Training
 from ....ensemble._early_exit.risk import allowed_share
 from ....ensemble._early_exit.sequential import plan_vote
 from ....ensemble._early_exit.stages import batches
 from ....ensemble._early_exit.support import support_in_table
 from ....members import MemberOutputs
-from ....members._subsets import combined_response
+from ....members._subsets import combined_response, of_model
+from .shared import some_rows
+from .types import EarlyExit
 
 #: The default of both estimators, which the printed line of code leaves as it is.
 TOLERANCE = 0.01
-#: Rows are sampled down to so many rows times classes, for a vote and for stages.
-_CELLS_FOR_A_VOTE, _CELLS_FOR_STAGES = 20_000, 5000
-_FEWEST_ROWS = 1000
 _MOST_CELLS = 30_000_000
 #: Stages for more classes take too long to fit for a side finding.
 _MOST_CLASSES_FOR_STAGES = 100
@@ -31,29 +31,15 @@ _MOST_CLASSES_FOR_STAGES = 100
 _FEWEST_OUT_OF_BAG = 15
 
 
-class EarlyExit(TypedDict):
-    """The mean number of members asked, and the share of labels that stay the same."""
-
-    members: float
-    agreement: Interval
-
-
 def early_exit(
-    outputs: MemberOutputs,
-    labels: Array,
-    loss: Loss,
-    seed: int,
-    *,
-    response: str | None = None,
+    outputs: MemberOutputs, loss: Loss, model: Any = None
 ) -> EarlyExit | None:
-    """Simulate early exit on a classifier's table; None where it does not apply.
-
-    `labels` are the ensemble's own, for the rows of ``outputs.table``. `response` is
-    what the ensemble takes from its members: "predict", or by default their best scores
-    unless it is a plain vote.
-    """
+    """Simulate early exit on a classifier's table; None where it does not apply."""
+    if outputs.kind != "classifier" or outputs.table.answer_kind != "classes":
+        return None
     table, classes = outputs.table, outputs.classes
-    assert classes is not None
+    if classes is None or loss.scoring.responses != ("predict",):
+        return None
     is_vote = outputs.origin == "exchangeable"
     if is_vote and combined_response(outputs) == "decision_function":
         return None  # the forests of XGBoost and LightGBM run all trees in one call
@@ -62,18 +48,16 @@ def early_exit(
     if not is_vote and len(classes) > _MOST_CLASSES_FOR_STAGES:
         return None
 
-    rng = np.random.RandomState(seed)
-    cells = _CELLS_FOR_A_VOTE if is_vote else _CELLS_FOR_STAGES
-    most = max(cells // len(classes), _FEWEST_ROWS)
-    rows = np.arange(len(labels))
-    if len(rows) > most:
-        rows = np.sort(np.random.default_rng(seed).choice(len(rows), most, False))
+    rng = np.random.RandomState(loss.seed)
+    rows = some_rows(loss.units, len(classes) * (2.5 if is_vote else 10), rng)
     if len(rows) * len(table.names) * len(classes) > _MOST_CELLS:
         return None
-    if outputs.origin != "learned" and combined_response(outputs) == "predict":
-        response = "predict"
-    support = _support(table.take(rows), classes, response)
-    codes, units = encode(np.asarray(labels)[rows], classes), _units_of(loss, rows)
+    methods = [getattr(model, name, None) for name in ("response", "stack_method")]
+    methods += [combined_response(outputs)] * (outputs.origin != "learned")
+    reads_labels = isinstance(model, BKSClassifier) or "predict" in methods
+    support = _support(table.take(rows), classes, "predict" if reads_labels else None)
+    codes = encode(of_model(outputs)["predict"][rows], classes)
+    units = loss.on(rows).units
     if (codes == len(classes)).any():  # a label for rejections, which no member gives
         support = np.pad(support, [(0, 0), (0, 1), (0, 0)])
 
@@ -93,13 +77,6 @@ def early_exit(
     agreement = replace(agreement, value=max(1 - units.share @ differs, 0))
     members = np.clip(units.share @ asked, asked.min(), asked.max())
     return {"members": float(members), "agreement": agreement.interval()}
-
-
-def _units_of(loss: Loss, rows: Array) -> Units:
-    units = loss.units.take(rows)
-    if units.unit is None:
-        return units
-    return replace(units, unit=np.unique(units.unit, return_inverse=True)[1])
 
 
 def _support(table: Predictions, classes: Array, response: str | None) -> Array:

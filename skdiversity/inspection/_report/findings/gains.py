@@ -8,7 +8,7 @@ from math import comb
 import numpy as np
 from scipy.stats import rankdata
 
-from ...._losses.estimate import Estimate, Interval, interval
+from ...._losses.estimate import Estimate, Interval, Units, interval
 from ...._losses.loss import Loss, confusion_loss
 from ...._losses.scorers import responses_of_proba
 from ...._losses.targets import N_FOLDS
@@ -16,21 +16,8 @@ from ...._utils.validation import Array
 from .member_losses import MemberLosses
 from .types import Ensemble, Point, Verdict
 
-#: With more rows times classes, two subsets of each size have to do.
-_MOST_SCORES = 5_000_000
-_SUBSETS, _MOST_SINGLES = 20, 100
-# With fewer answers than this, and than half the busiest member's, one is not the best.
-_FEW_ANSWERS = 30
-
-
-def _candidates(ensemble: MemberLosses) -> list[int]:
-    """The members that may be called the best, by name, so that order breaks no tie."""
-    scored = sorted(ensemble.alone, key=ensemble.names.__getitem__)
-    if ensemble.asked is None:
-        return scored
-    counts = ensemble.n_answers
-    least = min(_FEW_ANSWERS, counts[scored].max() / 2)
-    return [member for member in scored if counts[member] >= least]
+#: The curve scores about so many numbers for each size, in 2 to 20 subsets.
+_CURVE_CELLS, _SUBSETS, _MOST_SINGLES = 800_000, 20, 100
 
 
 def _lowest(
@@ -59,7 +46,7 @@ def _between(
     """The best of several lies between its score and that of a cross-fitted choice."""
     count = ensemble.n_contenders
     if ensemble.has_few_rows_for(count * ensemble.asked_share.mean()):
-        cross_fitted = replace(cross_fitted, doubt="few rows for a fit")
+        cross_fitted = cross_fitted.withheld("few rows for a fit")
     both = in_sample.as_least_of(count).interval(), cross_fitted.interval()
     low, high = np.array([[e["low"], e["high"]] for e in both], dtype=float).T
     doubts = [doubt for e in both for doubt in e.get("doubts", ())]
@@ -76,26 +63,24 @@ def _verdict(over_best: Interval, over_average: Interval) -> Verdict:
     return "no clear difference"
 
 
-def _subsets(size: int, count: int, rng: np.random.RandomState) -> list[Array]:
-    if comb(size, count) <= max(_SUBSETS, min(size, _MOST_SINGLES)):
+def _subsets(
+    size: int, count: int, most: int, rng: np.random.RandomState
+) -> list[Array]:
+    if comb(size, count) <= max(most, min(size, _MOST_SINGLES)):
         return list(map(np.array, combinations(range(size), count)))
     # Windows on one ring of the members use each of them about equally often.
     ring = rng.permutation(size)
-    starts = np.linspace(0, size, min(size, _SUBSETS), endpoint=False).astype(int)
+    starts = np.linspace(0, size, min(size, most), endpoint=False).astype(int)
     return [np.sort(np.roll(ring, -start)[:count]) for start in starts]
-
-
-def _is_wide(ensemble: MemberLosses) -> bool:
-    return len(ensemble.errors) * ensemble.loss.n_classes > _MOST_SCORES
 
 
 def mean_of_subsets(
     ensemble: MemberLosses, count: int, rng: np.random.RandomState
 ) -> Estimate:
     """The rule's loss with `count` members drawn at random."""
-    subsets = _subsets(ensemble.size, count, rng)
-    if _is_wide(ensemble) and count > 1:
-        subsets = subsets[:1] + subsets[1:][-1:]  # the interval allows for the others
+    cells = len(ensemble.errors) * ensemble.loss.n_classes
+    most = int(np.clip(_CURVE_CELLS // cells, 2, _SUBSETS))
+    subsets = _subsets(ensemble.size, count, most, rng)
     losses = [ensemble.together(subset) for subset in subsets]
     undrawn = 1 - len(losses) / min(comb(ensemble.size, count), 10**9)
     spread = np.var([e.value for e in losses], ddof=1) if undrawn else 0
@@ -106,7 +91,7 @@ def _curve(ensemble: MemberLosses, rng: np.random.RandomState) -> list[Point]:
     """The loss against the number of members; empty where answers are skipped."""
     if not ensemble.holds_for_fewer or ensemble.asked is not None:
         return []
-    steps = np.geomspace(1, ensemble.size, 3 if _is_wide(ensemble) else 6)
+    steps = np.geomspace(1, ensemble.size, 6)
     counts = sorted(set(steps.round().astype(int).tolist()))
     return [
         {"n_members": count, "loss": mean_of_subsets(ensemble, count, rng).interval()}
@@ -149,89 +134,69 @@ def _constant_loss(loss: Loss) -> Estimate | None:
     return None
 
 
-def _is_clear(gain: Estimate) -> bool:
-    """Whether a gain is shown. Where a heavy tail widens its interval, ranks decide."""
-    low = gain.ends()[0]
-    if not gain.value > 0 or low > 0 or np.isnan(low) or not gain.has_tails:
-        return bool(gain.value > 0 and not low <= 0)
-    terms = gain.contributions()
-    ranks = np.sign(terms) * rankdata(np.abs(terms))
-    return bool(ranks.sum() > 2.6 * np.sqrt(ranks @ ranks))
-
-
-def does_it_help(
-    ensemble: MemberLosses, rng: np.random.RandomState
-) -> tuple[Ensemble, Estimate | None]:
-    """The ensemble's loss beside its members', and against their number.
-
-    The estimate is its gain over the best member, for the remedies to rank by.
-    """
-    alone = ensemble.alone  # first, so that a scorer's error names the member at fault
-    part: Ensemble = {
-        "loss": ensemble.whole.interval() if ensemble.is_combined else None,
-        "best_member": None,
-        "best_member_loss": None,
-        "average_member_loss": None,
-        "gain_over_best": None,
-        "gain_over_average": None,
-        "verdict": None,
-        "curve": _curve(ensemble, rng),
-        "limit": None,
-        "enough_members": None,
-        "constant_loss": None,
-        "gain_over_constant": None,
-        "beats_constant": False,
-    }
-    has_constant = ensemble.is_combined and ensemble.answer_kind == "classes"
-    if has_constant and (constant := _constant_loss(ensemble.loss)):
+def against_a_constant(part: Ensemble, ensemble: MemberLosses) -> None:
+    """Add the ensemble's loss, and its gain over the best constant prediction."""
+    if not ensemble.is_combined:
+        return
+    part["loss"] = ensemble.whole.interval()
+    if ensemble.answer_kind != "classes":
+        return
+    if constant := _constant_loss(ensemble.loss):
         # Some are known exactly, such as an AUC of 0.5.
         is_exact = np.abs(constant.deviations).sum() < 1e-6 * abs(constant.value)
         part["constant_loss"] = (
             interval(constant.value) if is_exact else constant.interval()
         )
-        part["gain_over_constant"] = (constant - ensemble.whole).interval()
-        part["beats_constant"] = _is_clear(constant - ensemble.whole)
+        gain = constant - ensemble.whole
+        part["gain_over_constant"] = gain.interval()
+        # Where a heavy tail widens the interval, the units' ranks decide.
+        terms = gain.contributions()
+        ranks = Units.of(len(terms)).mean(np.sign(terms) * rankdata(np.abs(terms)))
+        wins_by_ranks = gain.has_tails and ranks.exceeds_zero(5)
+        is_doubted = gain.ends()[0] <= 0 and not wins_by_ranks
+        part["beats_constant"] = bool(gain.value > 0 and not is_doubted)
+
+
+def against_the_members(
+    part: Ensemble, ensemble: MemberLosses, rng: np.random.RandomState
+) -> Estimate | None:
+    """Add the members' losses, and the ensemble's against their number.
+
+    The result is its gain over the best member, for the remedies to rank by.
+    """
+    alone, part["curve"] = ensemble.alone, _curve(ensemble, rng)
     if not alone:
-        return part, None
+        return None
     weights = ensemble.asked_share[list(alone)]
-    candidates = _candidates(ensemble)
+    candidates = sorted(alone, key=ensemble.names.__getitem__)  # names break ties
     losses = [alone[member] for member in candidates]
     # Chosen on the samples that score it, the best of many equals would look too good.
     lowest, choice = _lowest(ensemble, losses, ensemble.loss.fold_of(losses[0]))
     best = candidates[lowest]
-    average, cross_fitted = (
-        Estimate.average([*alone.values()], weights),
-        Estimate.by_unit(losses, choice),
-    )
+    average = Estimate.average([*alone.values()], weights)
+    cross_fitted = Estimate.by_unit(losses, choice)
     # Among near equals the choice can be unlucky, but the best is never below average.
     is_unlucky = cross_fitted.value > average.value >= alone[best].value
     part["best_member"] = ensemble.names[best]
-    part["best_member_loss"] = _between(
-        ensemble,
-        alone[best],
-        average if is_unlucky else cross_fitted,
-    )
+    chosen = average if is_unlucky else cross_fitted
+    part["best_member_loss"] = _between(ensemble, alone[best], chosen)
     part["average_member_loss"] = average.interval()
     if not (ensemble.shares_a_target and ensemble.is_combined):
-        return part, None
+        return None
 
     def gain(member: int) -> Estimate:
-        rows = ensemble.rows_of(member)
-        return alone[member] - (
-            ensemble.whole
-            if rows is None
-            else ensemble.loss.estimate(ensemble.today, rows)
-        )
+        if (rows := ensemble.rows_of(member)) is None:
+            return alone[member] - ensemble.whole
+        return alone[member] - ensemble.loss.estimate(ensemble.current, rows)
 
     gains = {member: gain(member) for member in alone}
     average = Estimate.average([*gains.values()], weights)
     cross_fitted = Estimate.by_unit([gains[member] for member in candidates], choice)
-    over_best = _between(
-        ensemble,
-        gains[best],
-        average if is_unlucky else cross_fitted,
+    chosen = average if is_unlucky else cross_fitted
+    over_best, over_average = (
+        _between(ensemble, gains[best], chosen),
+        average.interval(),
     )
-    over_average = average.interval()
     part["gain_over_best"], part["gain_over_average"] = over_best, over_average
     part["verdict"] = _verdict(over_best, over_average)
-    return part, average if is_unlucky else cross_fitted
+    return chosen

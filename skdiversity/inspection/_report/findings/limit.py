@@ -10,10 +10,11 @@ from ...._utils.arrays import row_blocks
 from ...._utils.validation import Array
 from ....members._subsets import of_members
 from .member_losses import MemberLosses
+from .shared import NEGLIGIBLE
 
-_FEWEST_FOR_SQUARES, _FEWEST_FOR_ERRORS = 5, 10
+#: For a spread among members. The error rate needs as many in each half of them.
+_FEWEST_MEMBERS = 5
 _SUBSET_ANSWERS, _N_SUBSETS = 25, 20
-_CLOSE = 0.01
 
 
 def _squares(
@@ -73,16 +74,13 @@ def _of_error_rate(
     size, answering = ensemble.size, ensemble.asked_share.mean()
     count = min(size // 2, round(_SUBSET_ANSWERS / answering))
     everyone, gaps = np.arange(size), []
-    whole = ensemble.together(everyone)
+    whole, rows = ensemble.together(everyone), None
     for _ in range(_N_SUBSETS):
         some = rng.permutation(size)[:count]
-        if ensemble.asked is None:
-            gaps.append(ensemble.together(some) - whole)
-        else:
+        if ensemble.asked is not None:
             rows = ensemble.asked[:, some].sum(axis=1) > 0
-            gaps.append(
-                ensemble.together(some, rows) - ensemble.together(everyone, rows)
-            )
+        before = whole if rows is None else ensemble.together(everyone, rows)
+        gaps.append(ensemble.together(some, rows) - before)
     gap, ratio = Estimate.average(gaps), size / count
     value = max(gap.value, 0)
     ahead = value / (ratio - 1)
@@ -91,7 +89,7 @@ def _of_error_rate(
         value=whole.value - ahead,
         deviations=whole.deviations - gap.deviations / (ratio - 1),
         # The error may fall as slowly as 1 / sqrt(m), or may have stopped falling.
-        slack=(value / (math.sqrt(ratio) - 1) - ahead, ahead),
+        bias=(value / (math.sqrt(ratio) - 1) - ahead, ahead),
     )
     # A gap that is lost in the noise must not pass for none.
     scale = (value + math.sqrt(gap.variance)) / (ratio - 1)
@@ -105,13 +103,13 @@ def with_more_members(
     if ensemble.outputs.origin != "exchangeable" or not ensemble.shares_a_target:
         return None, None
     key, limit_and_variance = ensemble.loss.scoring.key, None
-    if key == "accuracy" and ensemble.size >= _FEWEST_FOR_ERRORS:
+    if ensemble.size < _FEWEST_MEMBERS * (1 + (key == "accuracy")):
+        return None, None
+    if key == "accuracy":
         limit_and_variance = _of_error_rate(ensemble, rng)
-    elif key == "neg_mean_squared_error" and ensemble.size >= _FEWEST_FOR_SQUARES:
-        limit_and_variance = (
-            _of_squared_error(ensemble) if ensemble.outputs.classes is None else None
-        )
-    elif key == "neg_brier_score" and ensemble.size >= _FEWEST_FOR_SQUARES:
+    elif key == "neg_mean_squared_error" and ensemble.outputs.classes is None:
+        limit_and_variance = _of_squared_error(ensemble)
+    elif key == "neg_brier_score":
         limit_and_variance = _of_brier_score(ensemble)
     if limit_and_variance is None:
         return None, None
@@ -121,4 +119,4 @@ def with_more_members(
         return None, None
     if shown["low"] <= 0:
         return shown, None
-    return shown, max(1, math.ceil(variance / (_CLOSE * limit.value)))
+    return shown, max(1, math.ceil(variance / (NEGLIGIBLE * limit.value)))

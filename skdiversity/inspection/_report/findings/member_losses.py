@@ -1,6 +1,6 @@
 """The members on one test set, under one loss."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +10,18 @@ from ...._losses.estimate import Estimate, effective_count
 from ...._losses.loss import Loss
 from ...._losses.replay import RESPONSES
 from ...._losses.scorers import Responses
+from ...._losses.scoring import Scoring
 from ...._utils.validation import Array, prefix_errors
 from ....members import MemberOutputs
-from ....members._subsets import of_member, of_members, of_model, without_each
+from ....members._subsets import (
+    of_member,
+    of_members,
+    of_model,
+    precision_of,
+    without_each,
+)
+from ....metrics._evaluation import Evaluation
+from ..options import Options
 
 #: Two rows for each member are enough to choose among them, and so are this many.
 _ENOUGH_ROWS = 100
@@ -21,18 +30,8 @@ _ENOUGH_ROWS = 100
 class MemberLosses:
     """The losses of the model, of each member, and of the rule on some members."""
 
-    def __init__(
-        self,
-        outputs: MemberOutputs,
-        loss: Loss,
-        errors: Array,
-        model_methods: Collection[str] = (),
-    ) -> None:
-        """`errors` are 0 or 1, or for regressors the residuals.
-
-        `model_methods` are the kinds of score that the model itself has.
-        """
-        self.model_methods = model_methods
+    def __init__(self, outputs: MemberOutputs, loss: Loss, errors: Array) -> None:
+        """`errors` are 0 or 1, or for regressors the residuals."""
         self.outputs, self.loss, self.errors = outputs, loss, np.asfortranarray(errors)
         self.names, self.size = outputs.names, len(outputs.names)
         # Most findings go through the members one at a time.
@@ -49,6 +48,30 @@ class MemberLosses:
             outputs.kind != "separate outputs" and self.answer_kind != "correct"
         )
         self.holds_for_fewer = self.is_combined and outputs.origin != "learned"
+
+    @classmethod
+    def of(
+        cls, outputs: MemberOutputs, evaluation: Evaluation, options: Options, seed: int
+    ) -> "MemberLosses":
+        """Under the caller's scoring, which has to suit the outputs."""
+        table, scoring = outputs.table, Scoring.of(options.scoring, outputs.classes)
+        if table.answer_kind != "classes" and scoring.key != "accuracy":
+            raise ValueError(
+                f'With labels="{table.answer_kind}" an answer is only right or wrong, '
+                f'so scoring must be None or "accuracy"; got {options.scoring!r}.'
+            )
+        if outputs.kind != "separate outputs":
+            scoring.check()
+        assert outputs.target is not None
+        y, eps = outputs.target, precision_of(outputs)
+        loss = Loss.of(scoring, y, table.weight, table.groups, seed=seed, eps=eps)
+        if outputs.classes is not None:
+            return cls(outputs, loss, evaluation.data("right_or_wrong").codes)
+        table.refuse_failures("size")
+        residuals = np.subtract(table.y_pred, table.targets(), dtype=float)
+        return cls(
+            outputs, loss, residuals if table.asked is None else residuals * table.asked
+        )
 
     @cached_property
     def has_probabilities(self) -> bool:
@@ -81,21 +104,17 @@ class MemberLosses:
     @cached_property
     def _row_counts(self) -> tuple[Array, Array]:
         """The number of answers, and of failures to answer, in each row."""
-        return np.count_nonzero(self.answered, axis=1), np.count_nonzero(
-            self._failed, axis=1
-        )
+        return self.answered.sum(axis=1), self._failed.sum(axis=1)
 
     @cached_property
     def n_answers(self) -> Array:
         """The number of samples that each member was asked."""
-        return (
-            np.full(self.size, len(self.errors))
-            if self.asked is None
-            else self.asked.sum(axis=0)
-        )
+        if self.asked is None:
+            return np.full(self.size, len(self.errors))
+        return self.asked.sum(axis=0)
 
     @cached_property
-    def today(self) -> Responses:
+    def current(self) -> Responses:
         """What the model says."""
         responses = of_model(self.outputs)
         is_table = self.outputs.origin == "table"
@@ -103,7 +122,7 @@ class MemberLosses:
 
     @cached_property
     def whole(self) -> Estimate:
-        return self.loss.estimate(self.today)
+        return self.loss.estimate(self.current)
 
     def together(self, members: Array, rows: Array | None = None) -> Estimate:
         responses = self._failing(
@@ -160,9 +179,6 @@ class MemberLosses:
     @cached_property
     def asked_share(self) -> Array:
         """The weight of the samples that each member was asked."""
-        share = self.loss.units.share
-        return (
-            np.ones(self.size)
-            if self.asked is None
-            else np.array([share @ column for column in self.asked.T])
-        )
+        if self.asked is None:
+            return np.ones(self.size)
+        return np.array([self.loss.units.share @ column for column in self.asked.T])

@@ -1,48 +1,21 @@
 """Would another kind of model help? Each candidate as one more member of the blend."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...._data.predictions import MemberScores, Predictions
 from ...._data.task import TASKS
-from ...._losses.estimate import Estimate
+from ...._losses.scorers import Responses
 from ....members import MemberOutputs
 from ....members._libraries.ensembles import separate_members
 from ....members._member import align
 from ....members._subsets import of_model
 from ....members._table_to_blend import best_response, table_to_blend
-from .remedy_folds import RemedyFolds
-from .types import Remedies
-
-#: A smaller share of the loss is not worth one more model. A near copy of a good member
-#: can gain that much, only by drawing more of the weight.
-_LEAST_GAIN = 0.005
-
-
-@dataclass(frozen=True)
-class NewMember:
-    """The cross-fitted blend of the members and one candidate."""
-
-    name: str
-    loss: Estimate
-    #: How far its loss is below that of the blend without the candidate.
-    gain: Estimate
-    #: The same against the ensemble as it is.
-    gain_over_today: Estimate
-    #: The member that gives the very same answers, if any.
-    copy_of: str | None
-
-
-@dataclass(frozen=True)
-class NewMembers:
-    """All that were tried, the greatest gain first."""
-
-    baseline: Estimate
-    tried: list[NewMember]
-    advised: NewMember | None
+from .remedy_folds import RemedyFolds, Trial, count_tests
+from .shared import NEGLIGIBLE
 
 
 def members_to_blend(outputs: MemberOutputs, model: Any) -> Predictions:
@@ -130,74 +103,34 @@ def _no_scores(like: MemberScores, size: int) -> MemberScores:
     return MemberScores(np.zeros(shape), np.zeros(size, bool), np.zeros(size, bool))
 
 
-def _to_blend(table: Predictions) -> Predictions:
-    return table_to_blend(table, best_response(table))
+def _blended(table: Predictions, folds: RemedyFolds) -> Responses:
+    return folds.cross_fit(table, folds.plan_for(table), [None])[0][0]
 
 
-def _copy_of(table: Predictions) -> str | None:
-    """The member that the last one repeats."""
-    last = table.y_pred[:, -1]
-    for member, name in enumerate(table.names[:-1]):
-        if np.array_equal(table.y_pred[:, member], last):
-            return name
-    return None
+def try_new_members(folds: RemedyFolds) -> list[Trial]:
+    """The blend of the members with each candidate, the greatest gain first."""
+    if folds.options.candidates is None or not folds.options.candidates.tables:
+        return []
+    members, trials = members_to_blend(folds.ensemble.outputs, folds.options.model), []
+    baseline = _blended(table_to_blend(members, best_response(members)), folds)
+    for name, candidate in folds.options.candidates.tables.items():
+        table = _joined(members, _on_rows_of(candidate, members), name)
+        table = table_to_blend(table, best_response(table))
+        # A copy of a member brings nothing that other weights could not.
+        *others, last = table.y_pred.swapaxes(0, 1)
+        is_copy = any(np.array_equal(last, other) for other in others)
+        responses = baseline if is_copy else _blended(table, folds)
+        trial = folds.score("new member", {}, responses, baseline)
+        trials.append(replace(trial, kept=table.names, added=name))
+    return sorted(trials, key=lambda t: -np.nan_to_num(t.gain.value, nan=-np.inf))
 
 
-def try_new_members(
-    members: Predictions, candidates: Mapping[str, Predictions], folds: RemedyFolds
-) -> NewMembers:
-    """Measure each candidate beside the `members_to_blend`, and choose the best."""
-    loss, baseline = folds.loss, folds.blend_loss(_to_blend(members))
-    tried = []
-    for name, candidate in candidates.items():
-        table = _to_blend(_joined(members, _on_rows_of(candidate, members), name))
-        # A copy brings nothing that other weights could not.
-        copy_of = _copy_of(table)
-        with_it = folds.blend_loss(table) if copy_of is None else baseline
-        over_today = -(with_it - folds.today)
-        tried.append(
-            NewMember(name, with_it, -(with_it - baseline), over_today, copy_of)
-        )
-    tried.sort(key=lambda member: -np.nan_to_num(member.gain.value, nan=-np.inf))
-
-    # One-sided at 5% for all together, and never looser than the interval shown.
-    n_tests = sum(member.copy_of is None for member in tried) / 2
+def best_new_member(trials: list[Trial], folds: RemedyFolds) -> Trial | None:
+    """The first with a significant gain, worth a model, that beats the present rule."""
+    n_tests = count_tests(trials)
     # A user's own score has no known best value, and so no loss to take a share of.
-    least = _LEAST_GAIN * abs(baseline.value) if loss.scoring.key else 0.0
+    share = NEGLIGIBLE * bool(folds.loss.scoring.key)
     helpful = (
-        member
-        for member in tried
-        if member.gain.exceeds_zero(n_tests)
-        and member.gain.value > least
-        and member.gain_over_today.value > 0
+        t for t in trials if t.helps(n_tests) and t.gain.value > share * t.loss.value
     )
-    return NewMembers(baseline, tried, next(helpful, None))
-
-
-def with_new_members(
-    remedies: Remedies, outcome: NewMembers, names: Sequence[str]
-) -> tuple[Remedies, str | None]:
-    """The remedies with one for each candidate, and the name of any to add."""
-    advised = outcome.advised
-    rivals = [r["loss"]["value"] for r in remedies["remedies"] if r["recommended"]]
-    if advised is not None and rivals and (rivals[0] or 0) <= advised.loss.value:
-        advised = None
-    rows = [r.copy() for r in remedies["remedies"]]
-    for row in rows if advised else ():
-        row["recommended"] = False
-    rows += [
-        {
-            "name": "new member",
-            "members": [*names, free_name(member.name, names)],
-            "loss": member.loss.interval(),
-            "gain": member.gain.interval(),
-            "gain_over_threshold": None,
-            "threshold": None,
-            "added": member.name,
-            "recommended": member is advised,
-        }
-        for member in outcome.tried
-    ]
-    if advised is None:
-        return {**remedies, "remedies": rows}, None
-    return {**remedies, "remedies": rows, "outcome": "helps"}, advised.name
+    return next((t for t in helpful if t.loss.value < folds.current_loss.value), None)

@@ -2,8 +2,6 @@
 
 import math
 import warnings
-from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,45 +13,22 @@ from ...._losses.estimate import (
     interval,
 )
 from ....ensemble._blend.base import MAX_BLENDED
-from .member_losses import MemberLosses
-from .remedy_folds import RemedyFolds, Tried
-from .types import Ensemble, Outcome, Remedies, Remedy, RemedyName
-
-_FEWEST_UNITS = 20
-# A gain below this share of the loss is not worth a change.
-NEGLIGIBLE = 0.02
+from ..options import Options
+from .new_members import best_new_member, try_new_members
+from .remedy_folds import RemedyFolds, Trial, count_tests
+from .shared import NEGLIGIBLE
+from .types import BLENDS, Findings, Outcome, Remedy, RemedyName
 
 
-class Advice(NamedTuple):
-    """What to build: a remedy, and the unfitted combiner with its arguments."""
-
-    name: RemedyName
-    combiner: Any
-    #: For a threshold: its value, and the model's method that it is for, if any.
-    threshold: float | None = None
-    method: str | None = None
+def _near_the_best(trials: list[Trial]) -> list[Trial]:
+    best = max(trials, key=lambda t: t.gain.value).gain
+    return [t for t in trials if t.gain.value >= best.value - math.sqrt(best.variance)]
 
 
-def nothing_tried(outcome: Outcome) -> Remedies:
-    return {"remedies": [], "outcome": outcome, "blend_curve": [], "code": None}
-
-
-def near_the_best(tried: list[Tried]) -> list[Tried]:
-    best = max(tried, key=lambda t: t.gain.value).gain
-    return [t for t in tried if t.gain.value >= best.value - math.sqrt(best.variance)]
-
-
-def _smallest_good_blend(blends: list[Tried]) -> list[Tried]:
-    """The smallest blend that is about as good as the best, the whole one aside."""
-    small = [t for t in near_the_best(blends) if t is not blends[-1]]
-    return small[:1] or blends[-2:-1]
-
-
-def recommend(tried: list[Tried]) -> Tried | None:
+def recommend(trials: list[Trial]) -> Trial | None:
     """The simplest of the best remedies whose gain holds, given how many were tried."""
-    # One-sided at 5% for all together, and never looser than the interval shown.
-    n_tests = sum(bool(np.any(t.gain.deviations)) for t in tried) / 2
-    helpful = [t for t in tried if t.helps(n_tests)]
+    n_tests = count_tests(trials)
+    helpful = [t for t in trials if t.helps(n_tests) and not t.is_constant]
     threshold = next((t for t in helpful if t.name == "threshold"), None)
     if threshold is not None:  # anything else has to add to it
         helpful = [
@@ -61,147 +36,156 @@ def recommend(tried: list[Tried]) -> Tried | None:
         ]
     if not helpful:
         return threshold
-    return min(near_the_best(helpful), key=lambda t: (t.kept.sum(), -t.gain.value))
+    return min(_near_the_best(helpful), key=lambda t: (len(t.kept), -t.gain.value))
 
 
-def _outcome(
-    today: Estimate, remedies: list[Remedy], tried: list[Tried], alike: bool
-) -> Outcome:
-    """The outcome, where no remedy is recommended.
+def _why_not_tried(folds: RemedyFolds, options: Options, leaks: bool) -> Outcome | None:
+    losses, loss = folds.ensemble, folds.ensemble.loss
+    is_flawless = losses.is_combined and loss.scoring.key and losses.whole.value == 0
+    # Blocks of rows may be few where the rows are many.
+    has_blocks = folds.findings["n_blocks"] is not None
+    count = effective_count(loss.units.share) if has_blocks else loss.units.count
+    fewest = 2 * max(MIN_UNITS, loss.n_classes * (losses.answer_kind == "classes"))
+    reasons: dict[Outcome, object] = {
+        "only marks": losses.answer_kind == "correct",
+        "suspected leak": leaks,
+        "no error": is_flawless
+        or not (losses.errors.any() or loss.scoring.is_on_scores),
+        "not asked": not options.remedies,
+        "own targets": not losses.shares_a_target,
+        "out of bag": options.is_oob,
+        "too many members": losses.size > MAX_BLENDED,
+        "too few samples": count < fewest - 1e-6
+        or losses.has_few_rows_for(losses.asked_share.sum())
+        or not (loss.units.are_enough or folds.is_in_time),
+    }
+    reason = next((reason for reason, holds in reasons.items() if holds), None)
+    return reason or (None if folds.splits else "too few samples")
 
-    An average that changes nothing is today's rule. A blend that changes nothing on
-    these rows may still gain on others, as its interval says.
-    """
-    ends = [
-        remedy["gain"]["high"]
-        for remedy, t in zip(remedies, tried)
-        if (t.name != "average" or np.any(t.gain.deviations)) and not t.is_constant
+
+def _combined(
+    folds: RemedyFolds, name: RemedyName, sizes: list[int], **params: str
+) -> list[Trial]:
+    """A trial for each of these sizes, and last for the combiner without a limit."""
+    results = folds.cross_fit(
+        folds.table, folds.plan.with_params(**params), [*sizes, None]
+    )
+    smaller = [
+        folds.score("smaller blend", {"max_members": size}, said)
+        for size, (said, _) in zip(sizes, results)
     ]
-    is_slight = all(
-        end is not None and end <= NEGLIGIBLE * abs(today.value) for end in ends
-    )
-    return "will not help" if alike or is_slight else "cannot tell"
+    trials = [*smaller, folds.score(name, params, results[-1][0])]
+    for trial, (_, support) in zip(trials, results):
+        trial.kept = folds.names_of(support)
+    return trials
 
 
-def _best_member(
-    part: Ensemble, gain_over_best: Estimate, fitter: RemedyFolds
-) -> Tried:
-    """The comparison with the best member as a remedy, so that it is made only once."""
-    loss, over_best = part["best_member_loss"], part["gain_over_best"]
-    assert loss is not None and over_best is not None
-    value, low, high = as_numbers(over_best)
-    shown = loss.copy(), interval(0.0 - value, 0.0 - high, 0.0 - low)
-    gain, today = -gain_over_best, fitter.today
-    kept = np.array(fitter.ensemble.names) == part["best_member"]
-    is_constant = fitter.is_constant(
-        fitter.ensemble.outputs.table.y_pred[:, kept.argmax()]
-    )
-    return Tried(
-        "best member",
-        {"strategy": "best"},
-        today - gain,
-        gain,
-        kept,
-        shown,
-        is_constant,
-    )
-
-
-def why_too_little(
-    ensemble: MemberLosses, fitter: RemedyFolds, has_blocks: bool
-) -> Outcome | None:
-    """Why no remedy can be tried. Blocks of rows may be fewer than groups."""
-    if ensemble.size > MAX_BLENDED:
-        return "too many members"
-    units = ensemble.loss.units
-    fewest = max(_FEWEST_UNITS, 2 * int(np.count_nonzero(ensemble.loss.class_share)))
-    count = effective_count(units.share) if has_blocks else units.count
-    is_enough = count >= fewest - 1e-6 and units.count >= MIN_UNITS - 1e-6
-    return None if is_enough and fitter.splits else "too few samples"
-
-
-def try_remedies(
-    fitter: RemedyFolds, part: Ensemble, gain_over_best: Estimate | None, alike: bool
-) -> tuple[Remedies, Advice | None]:
-    """The findings, and what to build. `alike` members say the same on every sample."""
-    ensemble = fitter.ensemble
-    is_boosted = ensemble.outputs.origin == "boosted"
-    steps = (
-        np.geomspace(2, np.clip(2 * ensemble.size / 3, 2, 32), 5).round().astype(int)
-    )
-    sizes = [] if is_boosted else sorted({int(s) for s in steps if s < ensemble.size})
+def _best_member(folds: RemedyFolds, over_best: Estimate | None) -> list[Trial]:
+    """The comparison with the best member as a remedy, made anew only if it must be."""
+    losses, part = folds.ensemble, folds.findings["ensemble"]
+    name, loss = part["best_member"], part["best_member_loss"]
+    shown = part["gain_over_best"]
     # On other rows, or where it has to guess, the best member is another comparison.
-    is_known = (
-        fitter.tests_all_rows
-        and ensemble.answered is None
-        and len(ensemble.alone) == ensemble.size
+    is_known = np.array_equal(folds.tested, np.arange(len(losses.errors)))
+    is_known &= losses.answered is None and len(losses.alone) == losses.size
+    if not (is_known and over_best and name is not None and loss and shown):
+        is_useless = folds.is_pooled  # one tree of a forest
+        return (
+            [] if is_useless else _combined(folds, "best member", [], strategy="best")
+        )
+    value, low, high = 0.0 - as_numbers(shown)
+    trial = Trial(
+        "best member", {"strategy": "best"}, folds.current_loss + over_best, -over_best
     )
-    tried, strategies = [], ["average"]
-    if is_known and gain_over_best is not None and not is_boosted:
-        tried.append(_best_member(part, gain_over_best, fitter))
-    elif not is_boosted:
-        strategies.insert(0, "best")
+    trial.kept, trial.shown = [name], (loss.copy(), interval(value, high, low))
+    labels = losses.outputs.table.y_pred[:, losses.names.index(name)]
+    trial.is_constant = folds.is_constant(labels)
+    return [trial]
+
+
+def _recombinations(folds: RemedyFolds, over_best: Estimate | None) -> list[Trial]:
+    """The remedies to list. The curve of all blends goes into the findings."""
+    size, is_boosted = folds.ensemble.size, folds.ensemble.outputs.origin == "boosted"
+    steps = np.geomspace(2, np.clip(2 * size / 3, 2, 32), 5).round().astype(int)
+    sizes = sorted({int(step) for step in steps if step < size})
+    if is_boosted or folds.is_pooled:
+        sizes = []
+    *smaller, whole = blends = _combined(folds, "blend", sizes)
+    folds.findings["blend_curve"] = [
+        {"n_members": n, "loss": t.loss.interval(), "gain": t.gain.interval()}
+        for n, t in zip([*sizes, size], blends)
+    ]
+    if folds.options.is_one_model:
+        return blends
+    good = [t for t in _near_the_best(blends) if t is not whole]
+    return [
+        *([] if is_boosted else _best_member(folds, over_best)),
+        *_combined(folds, "average", [], strategy="average"),
+        whole,
+        *(good[:1] or smaller[-1:]),
+        *filter(None, [folds.threshold()]),
+    ]
+
+
+def _as_remedy(trial: Trial, threshold: Trial | None, is_advised: bool) -> Remedy:
+    loss, gain = trial.shown or (trial.loss.interval(), trial.gain.interval())
+    over_threshold = None
+    if threshold and not (trial is threshold or trial.shown or trial.added):
+        over_threshold = (threshold.loss - trial.loss).interval()
+    return {
+        "name": trial.name,
+        "members": list(trial.kept),
+        "loss": loss,
+        "gain": gain,
+        "gain_over_threshold": over_threshold,
+        "threshold": trial.params.get("threshold"),
+        "added": trial.added,
+        "seconds": None,
+        "recommended": is_advised,
+    }
+
+
+def what_would_help(
+    findings: Findings,
+    folds: RemedyFolds,
+    options: Options,
+    over_best: Estimate | None,
+    leaks: bool,
+) -> Trial | None:
+    """Add the remedies and their outcome to the findings, and give any to advise."""
+    if reason := _why_not_tried(folds, options, leaks):
+        findings["outcome"] = reason
+        return None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the reader has already warned of this table
-        combiners = fitter.combiners(strategies, sizes)
-        blends = combiners[len(strategies) :]
-        tried += [
-            *combiners[: len(strategies)],
-            blends[-1],
-            *_smallest_good_blend(blends),
-        ]
-        if threshold := fitter.threshold():
-            tried.append(threshold)
-
-    has_few_rows = ensemble.has_few_rows_for(ensemble.asked_share.sum())
-    for t in {
-        id(t): t for t in tried + blends if has_few_rows and not t.shown
-    }.values():
-        t.loss, t.gain = (
-            replace(e, doubt="few rows for a fit") for e in (t.loss, t.gain)
-        )
-    chosen = None if has_few_rows else recommend(tried)
-    if chosen is not None and not chosen.shown:
-        chosen.kept = fitter.members_kept(chosen)
-    remedies: list[Remedy] = []
-    tried = [t for t in tried if not t.is_constant or t.name == "average"]
-    for t in tried:
-        loss, gain = t.shown or (t.loss.interval(), t.gain.interval())
-        is_compared = threshold is not None and t is not threshold and not t.shown
-        remedies.append(
-            {
-                "name": t.name,
-                "members": [ensemble.names[i] for i in np.flatnonzero(t.kept)],
-                "loss": loss,
-                "gain": gain,
-                "gain_over_threshold": (threshold.loss - t.loss).interval()
-                if threshold and is_compared
-                else None,
-                "threshold": t.params.get("threshold"),
-                "added": None,
-                "recommended": t is chosen,
-            }
-        )
-    # Copies can still gain from a threshold, or from being calibrated.
-    loss_is_plain = (
-        fitter.table.task == "labels" or ensemble.loss.scoring.fit_by == "auc"
+        trials = _recombinations(folds, over_best)
+        additions = [] if options.is_one_model else try_new_members(folds)
+    advised = recommend(trials)
+    if advised and advised.name in (*BLENDS, "best member") and not advised.shown:
+        advised.kept = folds.members_kept(advised.params)
+    if advised and options.is_one_model and len(advised.kept) < 2:
+        # The printed blend needs two members.
+        advised.kept = list(dict.fromkeys([*advised.kept, *folds.ensemble.names]))[:2]
+    added = best_new_member(additions, folds)
+    if added and not (advised and advised.loss.value <= added.loss.value):
+        advised = added
+    threshold = next((t for t in trials if t.name == "threshold"), None)
+    trials = [t for t in trials if not t.is_constant or t.name == "average"]
+    remedies = [_as_remedy(t, threshold, t is advised) for t in trials + additions]
+    # An average that changes nothing is the present rule. A blend that changes nothing
+    # on these rows may still gain on others, as its interval says.
+    ends = [
+        remedy["gain"]["high"]
+        for remedy, t in zip(remedies, trials)
+        if (t.name != "average" or np.any(t.gain.deviations)) and not t.is_constant
+    ]
+    least = NEGLIGIBLE * abs(folds.current_loss.value)
+    # Identical members can still gain from a threshold, or from being calibrated.
+    is_plain = folds.table.task == "labels" or folds.loss.scoring.fit_by == "auc"
+    is_slight = all(end is not None and end <= least for end in ends)
+    is_slight |= findings["all_identical"] and is_plain
+    findings["remedies"] = remedies
+    findings["outcome"] = (
+        "helps" if advised else "will not help" if is_slight else "cannot tell"
     )
-    findings: Remedies = {
-        "remedies": remedies,
-        "outcome": "helps"
-        if chosen
-        else _outcome(fitter.today, remedies, tried, alike and loss_is_plain),
-        "blend_curve": [
-            {"n_members": size, "loss": t.loss.interval(), "gain": t.gain.interval()}
-            for size, t in zip([*sizes, ensemble.size], blends)
-        ],
-        "code": None,
-    }
-    if chosen is None:
-        return findings, None
-    if chosen.name == "threshold":
-        average = fitter.plan.with_params(strategy="average").combiner
-        return findings, Advice("threshold", average, **chosen.params)
-    return findings, Advice(
-        chosen.name, fitter.plan.with_params(**chosen.params).combiner
-    )
+    return advised

@@ -8,44 +8,26 @@ cap the losses, since a few huge ones would leave a test of means without power.
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Context, Decimal
 from itertools import product
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 
 from ...._data.columns.features import Feature
 from ...._data.columns.table import FeatureTable
-from ...._losses.estimate import MIN_UNITS, Units
+from ...._losses.estimate import Units
 from ...._utils.validation import Array
+from .shared import some_rows
+from .types import Condition, Slice
 
 MOST_SLICES = 3
 #: A table with more columns that could make a slice is not searched.
 MOST_COLUMNS = 2000
 _BINS, _MOST_LEVELS, _BEAM = 64, 8, 6
 _GAP, _RARE = _BINS - 1, _BINS - 2
-_SEARCH_CELLS, _SEARCH_ROWS = 1_500_000, (2_000, 20_000)
 _FEWEST_ROWS, _LEAST_SHARE = 15, 0.005
 #: With many samples, even an excess that is too slight to act on would pass the test.
 _LEAST_RATIO = 1.25
-
-
-class Condition(TypedDict):
-    #: A frame's column name, or else the position.
-    column: Any
-    #: A gap meets only "is missing".
-    op: Literal["<=", ">", "in", "is missing"]
-    #: A number or an ISO date; for "in" a list; for "is missing" None.
-    value: Any
-
-
-class Slice(TypedDict):
-    rule: str
-    conditions: list[Condition]
-    #: Of all samples.
-    share: float
-    #: The mean losses, on the half of the samples that the search did not see.
-    loss: float
-    loss_elsewhere: float
 
 
 class _Cut(NamedTuple):
@@ -306,7 +288,7 @@ def _capped(losses: Array) -> Array:
 def _holds(units: Units, losses: Array, inside: Array, n_tests: int) -> bool:
     """Whether the mean loss inside exceeds that of the other rows with a weight."""
     sides = units.weighted(inside), units.weighted(~inside)
-    if min(side.count for side in sides) < MIN_UNITS - 1e-6:
+    if not all(side.are_enough for side in sides):
         return False
     high, low = (side.share @ losses for side in sides)
     share = units.share @ inside
@@ -358,8 +340,10 @@ def find_slices(
 
     ranks = np.unique(unit, return_inverse=True)[1]
     is_tested = (rng.permutation(ranks.max() + 1) % 2 == 1)[ranks]
-    most = np.clip(_SEARCH_CELLS // len(positions), *_SEARCH_ROWS)
-    sought = np.sort(rng.permutation(np.flatnonzero(~is_tested))[:most])
+    sought = np.flatnonzero(~is_tested)
+    # A binned cell costs the search little, and small slices need many rows.
+    cost = np.clip(len(positions) / 30, 2.5, 25)
+    sought = sought[some_rows(Units.of(len(sought)), cost, rng)]
     proposals = _search(
         table, positions, rows[sought], capped[sought], units.share[sought]
     )

@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ...._losses.estimate import LEVEL, Estimate, effective_count, interval
+from ...._losses.estimate import LEVEL, Estimate, effective_count
 from ...._utils.validation import Array
 from .member_losses import MemberLosses
-from .types import Pair, Standouts
+from .shared import NEGLIGIBLE
+from .types import Findings, Pair
 
 # A weak member has so many times the loss of the median one, and a needed one is so
 # many times as much missed.
 _WEAK_RATIO, _NEEDED_RATIO = 1.25, 3
-# A change in loss below this share of it is not worth acting on.
-_LEAST_CHANGE = 0.01
 # From so many members up, their spread shows what is ordinary among them.
 _CROWD = 10
 
@@ -47,35 +46,24 @@ def _clearly_positive(estimates: list[Estimate], least: float) -> Array:
     return np.array([may and e.exceeds_zero(size) for may, e in zip(large, estimates)])
 
 
-def who_matters(ensemble: MemberLosses) -> Standouts:
-    """Each member's loss, the change when it is dropped, and who stands out."""
+def who_matters(findings: Findings, ensemble: MemberLosses) -> None:
+    """Add each member's loss, the change when it is dropped, and who stands out."""
     names, alone = ensemble.names, ensemble.alone
     changes = list(ensemble.changes_if_dropped()) if ensemble.holds_for_fewer else []
-    standouts: Standouts = {
-        "members": [
-            {
-                "name": name,
-                "loss": alone[i].interval() if i in alone else interval(np.nan),
-                "change_if_dropped": changes[i].interval() if changes else None,
-            }
-            for i, name in enumerate(names)
-        ],
-        "drop": None,
-        "drop_helps": False,
-        "weak": [],
-        "needed": [],
-    }
+    for member, row in enumerate(findings["members"]):
+        row["loss"] = alone[member].interval() if member in alone else row["loss"]
+        row["change_if_dropped"] = changes[member].interval() if changes else None
     # A boosted member is meant to be weak alone, and the later ones were built on it.
     if ensemble.outputs.origin == "boosted":
-        return standouts
+        return
     weak = np.zeros(ensemble.size, dtype=bool)
     if ensemble.shares_a_target and alone:
         scored = [names[i] for i in alone]
         weak[list(alone)] = _above_median([*alone.values()], scored, _WEAK_RATIO)
-    standouts["weak"] = [names[i] for i in np.flatnonzero(weak)]
+    findings["weak"] = [names[i] for i in np.flatnonzero(weak)]
     if not changes:
-        return standouts
-    least = _LEAST_CHANGE * abs(ensemble.whole.value)
+        return
+    least = NEGLIGIBLE * abs(ensemble.whole.value)
     harmful = _clearly_positive([-change for change in changes], least)
     # Among few members each one may be missed; it is news only if more than others.
     needed = _clearly_positive(changes, least)
@@ -83,10 +71,9 @@ def who_matters(ensemble: MemberLosses) -> Standouts:
     unmissed = np.array([change.value <= 0 for change in changes])
     candidates = np.flatnonzero(harmful if harmful.any() else weak & unmissed)
     if len(candidates):
-        standouts["drop"] = min((changes[i].value, names[i]) for i in candidates)[1]
-    standouts["drop_helps"] = bool(harmful.any())
-    standouts["needed"] = [names[i] for i in np.flatnonzero(needed)]
-    return standouts
+        findings["drop"] = min((changes[i].value, names[i]) for i in candidates)[1]
+    findings["drop_helps"] = bool(harmful.any())
+    findings["needed"] = [names[i] for i in np.flatnonzero(needed)]
 
 
 def are_identical(ensemble: MemberLosses, responses: Array, members: Any) -> bool:

@@ -1,8 +1,6 @@
 """Members that are too poor or too good to be what the user takes them for."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import cast
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,112 +8,18 @@ from ...._losses.estimate import MIN_UNITS, Estimate
 from ...._losses.formulas import FORMULAS
 from ...._losses.loss import Loss
 from ...._losses.ranks import ranks_within
-from ...._utils.arrays import encode, spread_rows
+from ...._utils.arrays import encode
+from ...._utils.splitting import take_rows
 from ...._utils.validation import Array
-from .correlation import correlation_matrix
 from .member_losses import MemberLosses
 from .ranks import best_scores
+from .shared import NEGLIGIBLE, some_rows
 
-_MOST_ROWS = 4_000
-#: In standard errors: an association that is none, and one that is clear.
-_NONE, _CLEAR = 2.8, 6.0
-#: How many times less loss than the next is suspect, in the error rate, the absolute
-#: error and 1 - AUC. An honest member can have 2.5 times fewer errors. A forest has 2.7
-#: times less absolute error on its own training rows than on others.
-_ERROR_RATIO, _ABSOLUTE_RATIO, _RANK_RATIO = 3.5, 1.8, 12
+#: An honest member can have 2.5 times fewer errors than the next. On its training rows
+#: a forest has 2.7 times less absolute error than on others. 1 - AUC varies far more.
+_SUSPECT_RATIO = {"error": 2.5, "absolute": 1.6, "auc": 6.0}
 #: The least correlation of two members' errors that shows a floor of noise.
 _SHARED_NOISE = 0.2
-
-
-def no_better_than_chance(ensemble: MemberLosses) -> Array:
-    """A mask of the members that show no association with y, where the others do."""
-    flagged = np.zeros(ensemble.size, bool)
-    if not _can_be_suspected(ensemble):
-        return flagged
-    table, loss = ensemble.outputs.table, ensemble.loss
-    value, error = np.full((2, ensemble.size), np.nan)
-    has_order = np.ones(ensemble.size, bool)
-    everyone = spread_rows(len(loss.y), _MOST_ROWS)
-    for member in range(ensemble.size):
-        rows = everyone
-        if table.answered is not None:
-            rows = np.flatnonzero(table.answered[:, member])
-            rows = rows[spread_rows(len(rows), _MOST_ROWS)]
-        if len(rows) < 2 * MIN_UNITS:
-            continue
-        scores = (
-            table.y_pred[:, member]
-            if loss.classes is None
-            else best_scores(table, member)
-        )
-        if scores is None:
-            has_order[member] = False
-            value[member], error[member] = _kappa(
-                table.y_pred[rows, member], loss, rows
-            )
-        else:
-            value[member], error[member] = _rank_correlation(scores[rows], loss, rows)
-        if loss.units.unit is not None:
-            error[member] *= np.sqrt(len(rows) / len(np.unique(loss.units.unit[rows])))
-    if np.isnan(value).all():
-        return flagged
-    typical = np.nanquantile(value, 0.75)
-    # Judges can be reliably wrong, but scores that fall with y are misread.
-    is_none = np.where(has_order, value, np.abs(value)) < _NONE * error
-    return is_none & (typical > _CLEAR * error) & (typical - value > 4 * error)
-
-
-def _kappa(labels: Array, loss: Loss, rows: Array) -> tuple[float, float]:
-    """Cohen's kappa with the truth, and its standard error under independence."""
-    assert loss.classes is not None
-    codes, truth, size = (
-        encode(labels, loss.classes),
-        loss.codes[rows],
-        loss.n_classes + 1,
-    )
-    predicted, true = (
-        np.bincount(c, minlength=size) / len(rows) for c in (codes, truth)
-    )
-    chance = predicted @ true
-    if true.max() == 1:
-        return np.nan, np.nan
-    # A constant member has no variance, so that of the truth against itself stands in.
-    variance = max(
-        p @ true + (p @ true) ** 2 - (p * true) @ (p + true) for p in (predicted, true)
-    )
-    kappa = (np.mean(codes == truth) - chance) / (1 - chance)
-    return kappa, float(np.sqrt(variance / len(rows)) / (1 - chance))
-
-
-def _rank_correlation(scores: Array, loss: Loss, rows: Array) -> tuple[float, float]:
-    """The mean over the classes' columns, and its standard error under independence."""
-    nowhere = np.zeros(len(rows), np.intp)
-    if scores.ndim == 1:
-        truth = loss.y[rows] if loss.classes is None else loss.codes[rows]
-        pairs = [(scores, truth)]
-    else:
-        commonest = np.argsort(-loss.class_share[:-1], kind="stable")[:5]
-        pairs = [(scores[:, k], loss.codes[rows] == k) for k in commonest]
-    values = [
-        ranks_within(a, nowhere) @ ranks_within(b, nowhere) / len(rows)
-        for a, b in pairs
-    ]
-    return float(np.mean(values)), len(rows) ** -0.5
-
-
-def suspected_leaks(ensemble: MemberLosses, usable: Array) -> tuple[Array, bool]:
-    """A mask of the members that err far less than others, and if they hardly err."""
-    if _can_be_suspected(ensemble):
-        is_busy = ensemble.n_answers >= ensemble.n_answers.max() / 2
-        members = np.flatnonzero(usable & is_busy)
-        for loss_of, constant, ratio in _yardsticks(ensemble):
-            values = np.array([loss_of(member).value for member in members.tolist()])
-            suspects = _far_ahead(ensemble, members, values, loss_of, constant, ratio)
-            if suspects is not None:
-                leaking = np.isin(members, suspects)
-                is_flawless = values[leaking].min() * ratio**3 < values[~leaking].min()
-                return np.isin(np.arange(ensemble.size), suspects), bool(is_flawless)
-    return np.zeros(ensemble.size, bool), False
 
 
 def _can_be_suspected(ensemble: MemberLosses) -> bool:
@@ -124,83 +28,112 @@ def _can_be_suspected(ensemble: MemberLosses) -> bool:
     return ensemble.shares_a_target and not is_generated
 
 
+def _some(ensemble: MemberLosses) -> tuple[Array, Loss]:
+    rng = np.random.RandomState(ensemble.loss.seed)
+    rows = some_rows(ensemble.loss.units, min(ensemble.asked_share.sum(), 10), rng)
+    return rows, ensemble.loss.on(rows)
+
+
+def no_better_than_chance(ensemble: MemberLosses) -> Array:
+    """A mask of the members that show no association with y, where the others do."""
+    if not _can_be_suspected(ensemble):
+        return np.zeros(ensemble.size, bool)
+    rows, loss = _some(ensemble)
+    each = [_association(ensemble, m, rows, loss) for m in range(ensemble.size)]
+    ranked = sorted(each, key=lambda estimate: np.nan_to_num(estimate.value))
+    half, size = ranked[3 * len(each) // 4].times(0.5), max(len(each), MIN_UNITS)
+    return np.array(
+        [(half - e).exceeds_zero(size) and not e.exceeds_zero(size) for e in each]
+    )
+
+
+def _association(
+    ensemble: MemberLosses, member: int, rows: Array, loss: Loss
+) -> Estimate:
+    """The rank correlation of a member's scores with y, or the kappa of its labels."""
+    table, nowhere = ensemble.outputs.table, np.zeros(len(rows), np.intp)
+    units = loss.units.weighted(
+        None if table.answered is None else table.answered[rows, member]
+    )
+    scores = (
+        table.y_pred[:, member] if loss.classes is None else best_scores(table, member)
+    )
+    if scores is None:
+        assert loss.classes is not None
+        codes = encode(table.y_pred[rows, member], loss.classes)
+        given, true = (
+            np.bincount(c, units.share, loss.n_classes + 1) for c in (codes, loss.codes)
+        )
+        terms = (codes == loss.codes) - true[codes] - given[loss.codes] + given @ true
+        kappa = units.mean(terms / max(1 - given @ true, 1e-9))
+        # A judge can be reliably wrong, but scores that fall with y are misread.
+        estimate = -kappa if kappa.value < 0 else kappa
+    else:
+        pairs = [(scores[rows], loss.y if loss.classes is None else loss.codes)]
+        if scores.ndim == 2:
+            commonest = np.argsort(-loss.class_share[:-1], kind="stable")[:5]
+            pairs = [(scores[rows, k], loss.codes == k) for k in commonest]
+        ranks = np.array(
+            [[ranks_within(v, nowhere, units.share) for v in p] for p in pairs]
+        )
+        estimate = units.mean(ranks.prod(axis=1).mean(axis=0))
+    return estimate if units.count >= 2 * MIN_UNITS else estimate.withheld("few units")
+
+
+def suspected_leaks(
+    ensemble: MemberLosses, usable: Array, correlation: Array
+) -> tuple[Array, bool]:
+    """A mask of the members that err far less than others, and if they hardly err.
+
+    The next two must be about as good as each other, and their errors must have some
+    `correlation`. That shows a floor of noise, which no honest member gets far below.
+    """
+    if not _can_be_suspected(ensemble):
+        return np.zeros(ensemble.size, bool), False
+    is_busy = ensemble.n_answers >= ensemble.n_answers.max() / 2
+    members = np.flatnonzero(usable & is_busy)
+    for ratio, constant, losses in _yardsticks(ensemble, members):
+        order = np.argsort([loss.value for loss in losses], kind="stable")
+        for count in range(len(order) // 2, 0, -1):
+            ahead, behind, *rest = (losses[i] for i in order[count - 1 : count + 2])
+            has_floor = bool(rest) and rest[0].value <= ratio * behind.value
+            pair = tuple(members[order[count : count + 2]])
+            if (
+                (ahead.value == 0 or (has_floor and correlation[pair] > _SHARED_NOISE))
+                and ratio * ahead.value < constant
+                and (behind - ahead.times(ratio)).exceeds_zero()
+            ):
+                leaking = np.isin(np.arange(ensemble.size), members[order[:count]])
+                return leaking, losses[order[0]].value < NEGLIGIBLE * behind.value
+    return np.zeros(ensemble.size, bool), False
+
+
 def _yardsticks(
-    ensemble: MemberLosses,
-) -> Iterator[tuple[Callable[[int], Estimate], float, float]]:
-    """A member's loss, a constant's, and the ratio to the others' that is suspect.
+    ensemble: MemberLosses, members: Array
+) -> Iterator[tuple[float, float, list[Estimate]]]:
+    """The ratio that is suspect, a constant's loss, and the members' losses.
 
     None depends on the user's scoring, since ratios differ much between scores.
     """
-    loss, table = ensemble.loss, ensemble.outputs.table
-
-    def mean_error(member: int) -> Estimate:
-        units = loss.units.weighted(ensemble.rows_of(member))
-        return units.mean(np.abs(ensemble.errors[:, member]).astype(float))
-
-    if loss.classes is None:
-        yield (
-            mean_error,
-            loss.units.share @ np.abs(loss.y - np.median(loss.y)),
-            _ABSOLUTE_RATIO,
+    (rows, loss), table = _some(ensemble), ensemble.outputs.table
+    errors = [
+        loss.units.weighted(take_rows(ensemble.rows_of(member), rows)).mean(
+            np.abs(ensemble.errors[rows, member]).astype(float)
         )
+        for member in members.tolist()
+    ]
+    if loss.classes is None:
+        spread = loss.units.share @ np.abs(loss.y - np.median(loss.y))
+        yield _SUSPECT_RATIO["absolute"], spread, errors
         return
-    yield mean_error, 1 - loss.class_share.max(), _ERROR_RATIO
+    yield _SUSPECT_RATIO["error"], 1 - loss.class_share.max(), errors
     # With a rare class, even a member that leaks may seldom pass 0.5.
-    members = range(ensemble.size)
-    has_scores = all(best_scores(table, member) is not None for member in members)
-    if (
-        loss.n_classes == 2
-        and has_scores
-        and table.answered is None
-        and loss.rarest >= MIN_UNITS
-    ):
-        rows = spread_rows(len(loss.y), _MOST_ROWS)
-        some = loss.on(rows)
-
-        def rank_loss(member: int) -> Estimate:
-            scores = cast(Array, best_scores(table, member))[rows]
-            return FORMULAS["auc"].estimate({"decision_function": scores}, some)
-
-        yield rank_loss, 0.5, _RANK_RATIO
-
-
-def _far_ahead(
-    ensemble: MemberLosses,
-    members: Array,
-    values: Array,
-    loss_of: Callable[[int], Estimate],
-    constant: float,
-    ratio: float,
-) -> Array | None:
-    """The best members, if the next one has `ratio` times their loss beyond doubt.
-
-    The next two must be about as good as each other, and err on the same samples. That
-    shows a floor of noise, which no honest member is likely to get far below.
-    """
-    order = np.argsort(values, kind="stable")
-    members, values = members[order], values[order]
-    for count in range(len(members) // 2, 0, -1):
-        suspect, honest = values[count - 1], values[count:]
-        has_floor = len(honest) > 1 and honest[1] <= ratio**0.75 * honest[0]
-        if not suspect * ratio < min(honest[0], constant):
-            continue
-        has_floor = has_floor and _err_together(ensemble, members[count : count + 2])
-        if has_floor or suspect == 0:
-            ahead, behind = (
-                loss_of(member) for member in members[count - 1 : count + 1]
-            )
-            factor = ratio**0.6
-            scaled = replace(
-                ahead, value=factor * ahead.value, deviations=factor * ahead.deviations
-            )
-            if replace(behind - scaled, unseen=(0, 0)).exceeds_zero(len(members)):
-                return members[:count]
-    return None
-
-
-def _err_together(ensemble: MemberLosses, pair: Array) -> bool:
-    asked = None if ensemble.asked is None else ensemble.asked[:, pair]
-    matrix = correlation_matrix(
-        ensemble.errors[:, pair].astype(float), asked, ensemble.loss.units
-    )
-    return bool(matrix[0, 1] > _SHARED_NOISE)
+    scores = [best_scores(table, member) for member in members.tolist()]
+    known = [{"decision_function": each[rows]} for each in scores if each is not None]
+    is_complete = len(known) == len(scores) and table.answered is None
+    if loss.n_classes == 2 and is_complete and loss.rarest >= MIN_UNITS:
+        yield (
+            _SUSPECT_RATIO["auc"],
+            0.5,
+            [FORMULAS["auc"].estimate(s, loss) for s in known],
+        )

@@ -1,16 +1,26 @@
-"""What the report finds. These are the keys of ``DiversityReport.to_dict()``."""
+"""What the report finds, as typed records. These are the keys of ``to_dict()``."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from types import NoneType
+from typing import (
+    Any,
+    Literal,
+    TypedDict,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
-from ...._data.predictions import Predictions
 from ...._losses.estimate import Doubt, Interval
-from ...._utils.splitting import Splits
-from .early_exit import EarlyExit
-from .failures import Failures
 
-Kind = Literal["classifier", "regressor", "output code", "separate outputs"]
+Kind = Literal[
+    "classifier",
+    "regressor",
+    "output code",
+    "separate outputs",
+    "one model",
+    "no truth",
+]
 Verdict = Literal[
     "better than the best member",
     "worse than the best member",
@@ -20,6 +30,7 @@ Verdict = Literal[
 RemedyName = Literal[
     "best member", "average", "blend", "smaller blend", "threshold", "new member"
 ]
+BLENDS = "blend", "smaller blend"
 #: What the members are compared on, for their worth and for near copies.
 Basis = Literal["errors", "scores", "residuals"]
 #: What the remedies come to.
@@ -53,59 +64,6 @@ Note = Literal[
 ]
 #: A table of labels or of other outputs, a fitted model, or one to fit on folds.
 Source = Literal["labels", "table", "fitted model", "folds"]
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """Models of other kinds, fitted on the members' folds."""
-
-    tables: dict[str, Predictions]
-    #: The reason, for each one that could not be fitted.
-    failed: dict[str, str]
-    #: The seed of `make_candidates`; None for the caller's own models.
-    seed: int | None
-    #: The `Recorded` answers and costs behind each table.
-    recorded: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the caller asked of the report, and how the data was given."""
-
-    scoring: Any
-    remedies: bool
-    missing: str
-    #: The names of the arguments that were passed, among sample_weight, groups, labels.
-    passed: tuple[str, ...]
-    #: For the measures, and `n_permutations`.
-    params: Mapping[str, Any]
-    #: The model, or None for a table.
-    model: Any = None
-    #: The caller's `cv`, and the number of its folds if it was an iterator.
-    cv: Any = None
-    n_spent_folds: int | None = None
-    #: Folds over the caller's rows that the remedies must keep to.
-    splits: Splits | None = None
-    verbose: bool = False
-    #: The features, to find slices in, and the name of each of the caller's rows.
-    X: Any = None
-    index: Any = None
-    candidates: Candidates | None = None
-    #: What seeded the members, and the caller's `memory`.
-    seed: int | None = None
-    memory: Any = None
-    #: Whether the rows are the items of a log, and so in the order of their ids.
-    is_log: bool = False
-    #: The number of rows that share their fold with a copy of themselves.
-    n_copies: int = 0
-
-    @property
-    def is_oob(self) -> bool:
-        return isinstance(self.cv, str)
-
-    @property
-    def has_model(self) -> bool:
-        return self.model is not None
 
 
 class Point(TypedDict):
@@ -152,9 +110,17 @@ class Worth(TypedDict):
     worth_of: float
 
 
+_OfClass = TypedDict("_OfClass", {"class": Any})
+
+
+class ClassErrors(Errors, _OfClass):
+    """The errors on the samples of one true class."""
+
+
 class Dependence(Errors, Worth):
-    #: Each also has the key "class".
-    by_class: list[dict[str, Any]]
+    by_class: list[ClassErrors]
+    #: Whether I_E is missing only because a regression has no `delta`.
+    needs_delta: bool
     decomposition: dict[str, Interval] | None
     effective_members: Interval | None
     #: The k of `effective_members`: with skipped answers, their mean for a sample.
@@ -177,14 +143,10 @@ class Member(TypedDict):
     name: str
     loss: Interval
     change_if_dropped: Interval | None
-
-
-class Standouts(TypedDict):
-    members: list[Member]
-    drop: str | None
-    drop_helps: bool
-    weak: list[str]
-    needed: list[str]
+    #: Beside one plain model: the correlation with its errors, and the seconds that
+    #: predicting one row and 1,000 rows take.
+    correlation: float | None
+    seconds: list[float] | None
 
 
 class Pair(TypedDict):
@@ -204,27 +166,91 @@ class Remedy(TypedDict):
     threshold: float | None
     #: For a new member, its name. Its gain is over the blend without it.
     added: str | None
+    seconds: list[float] | None
     recommended: bool
 
 
-class Remedies(TypedDict):
-    remedies: list[Remedy]
-    outcome: Outcome
-    #: The loss of a blend against the most members that it may keep.
-    blend_curve: list[BlendPoint]
-    #: Applies the recommended remedy.
-    code: str | None
+class Condition(TypedDict):
+    #: A frame's column name, or else the position.
+    column: Any
+    #: A gap meets only "is missing".
+    op: Literal["<=", ">", "in", "is missing"]
+    #: A number or an ISO date; for "in" a list; for "is missing" None.
+    value: Any
 
 
-class SharedFailures(Failures):
-    #: The names of the `rows`, where the input has an index.
+class Slice(TypedDict):
+    rule: str
+    conditions: list[Condition]
+    #: Of all samples.
+    share: float
+    #: The mean losses, on the half of the samples that the search did not see.
+    loss: float
+    loss_elsewhere: float
+
+
+class Failures(TypedDict):
+    #: Of the samples on which every member errs. None for a regression without delta.
+    share: Interval | None
+    #: Positions in the caller's y, worst first, and their names if the input has any.
+    rows: list[int]
     index: list[str] | None
-    #: What a slice's loss is a mean of.
+    slices: list[Slice]
+    #: The name of a slice's loss, and whether that is a share of the samples.
     loss: str
+    is_rate: bool
 
 
-class Findings(Standouts, Remedies):
+class EarlyExit(TypedDict):
+    """The mean number of members asked, and the share of labels that stay the same."""
+
+    members: float
+    agreement: Interval
+
+
+class NearCopy(TypedDict):
+    names: list[str]
+    kappa: float
+    #: Whether they say the same on every sample that both answered.
+    identical: bool
+    n_shared: int
+
+
+class Agreement(TypedDict):
+    #: By default "nominal" for labels and probabilities, and else "interval".
+    level: str
+    #: None if it is undefined, and then `why_not` says why.
+    alpha: Interval | None
+    why_not: str | None
+    #: Beside a nominal alpha that nobody asked for, of three or more whole numbers.
+    ordinal_alpha: Interval | None
+    #: Whether the pairs have Lin's concordance in place of Cohen's kappa.
+    are_real: bool
+    #: The number of samples with two answers or more.
+    n_compared: int
+    answers_per_sample: float
+    #: Over the `n_pairs` that share enough samples, each counted by those samples.
+    mean_kappa: float | None
+    n_pairs: int
+    #: The most alike first.
+    near_copies: list[NearCopy]
+
+
+class Columns(TypedDict):
+    """The columns that the candidates read as dates or text, parsed or ignored."""
+
+    date: list[str]
+    text: list[str]
+    number: list[str]
+    ignore: list[str]
+
+
+class Findings(TypedDict):
+    """Every report has these keys. What it did not measure is None or empty."""
+
+    #: The renderers write these two last, for `to_dict`, and never read them.
     summary: str
+    advice: list[str]
     kind: Kind
     n_samples: int
     n_left_out: int
@@ -237,6 +263,8 @@ class Findings(Standouts, Remedies):
     loss: str
     #: scikit-learn's name, if the caller gave one.
     scoring: str | None
+    #: The same, but empty for a callable; None for the default.
+    score_key: str | None
     source: Source
     #: "classes", or what `labels` says: "open" or "correct".
     answer_kind: str
@@ -250,11 +278,45 @@ class Findings(Standouts, Remedies):
     no_better_than_chance: list[str]
     suspected_leaks: list[str]
     failed_candidates: dict[str, str]
-    failures: SharedFailures
+    members: list[Member]
+    drop: str | None
+    drop_helps: bool
+    weak: list[str]
+    needed: list[str]
+    remedies: list[Remedy]
+    outcome: Outcome
+    #: The loss of a blend against the most members that it may keep.
+    blend_curve: list[BlendPoint]
+    #: Applies the recommended remedy.
+    code: str | None
+    columns: Columns | None
+    #: Of one plain model, on the samples that scored the remedies.
+    model_loss: Interval | None
+    #: Only without any truth. `to_dict` shows it in `dependence`.
+    agreement: Agreement | None
+    failures: Failures
     early_exit: EarlyExit | None
     early_exit_code: str | None
     notes: list[Note | Doubt]
-    advice: list[str]
+
+
+def _blank(record: Any) -> Any:
+    """A record with the empty value of each field's type: None, 0, False or []."""
+    if is_typeddict(record):
+        return {key: _blank(kind) for key, kind in get_type_hints(record).items()}
+    if get_origin(record) is Literal:
+        return get_args(record)[0]
+    return None if NoneType in get_args(record) else (get_origin(record) or record)()
+
+
+def no_findings(names: list[str]) -> Findings:
+    """The findings on these members before anything is measured."""
+    findings: Findings = _blank(Findings)
+    findings["members"] = [_blank(Member) | {"name": name} for name in names]
+    findings["n_members"], findings["member_word"] = len(names), "member"
+    findings["kind"], findings["source"] = "no truth", "table"
+    findings["outcome"] = "not asked"
+    return findings
 
 
 def is_regression(findings: Findings) -> bool:

@@ -1,9 +1,10 @@
 """The lines that apply a remedy, in the names of the report's own arguments."""
 
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from numbers import Integral
 from os import PathLike, fspath
+from textwrap import TextWrapper
 from typing import Any
 
 from ...._utils.rendering import WIDTH
@@ -13,41 +14,107 @@ from ....members._named_estimators import is_pair
 from ....members._one_by_one import OneByOne
 from ....members._outputs import MemberOutputs, NotAnEnsemble
 from ..findings.new_members import free_name
-from ..findings.remedies import Advice
-from ..findings.types import Options
+from ..findings.remedy_folds import Trial
+from ..options import Options
+
+_WRAPPER = TextWrapper(WIDTH - 8, break_long_words=False, break_on_hyphens=False)
 
 
-def code_for(advice: Advice, options: Options, outputs: MemberOutputs) -> str:
-    """Lines that define `better` from `model, X, y`, or from `y_pred, y_true`."""
-    if advice.method is not None:
-        return _threshold_of_model(advice, options, outputs)
-    params, name = advice.combiner.get_params(), type(advice.combiner).__name__
-    arguments = [_scoring(params["scoring"])]
-    if params["strategy"] != "blend":
+@dataclass
+class _Script:
+    """Imports and other lines, which end in one call of ``fit``."""
+
+    options: Options
+    imports: dict[str, set[str]] = field(default_factory=dict)
+    lines: list[str] = field(default_factory=list)
+
+    def use(self, name: str, module: str = "skdiversity") -> str:
+        self.imports.setdefault(module, set()).add(name)
+        return name
+
+    def frozen(self, model: str) -> str:
+        return f"{self.use('FrozenEstimator', 'sklearn.frozen')}({model})"
+
+    def folds(self) -> list[str]:
+        """The arguments for the folds, the seed and the cache."""
+        options = self.options
+        folds = str(options.cv) if isinstance(options.cv, Integral) else "cv"
+        if isinstance(options.cv, Iterator):
+            self.lines.append("# Your cv was an iterator. Pass its folds again as cv.")
+            folds = str(max(2, len(options.splits or options.model_splits)))
+            if options.splits is not None:
+                splitter = self.use("TimeSeriesSplit", "sklearn.model_selection")
+                folds = f"{splitter}({folds})"
+        arguments = [f"cv={folds}"]
+        if options.seed is not None:
+            arguments.append(f"random_state={options.seed}")
+        if isinstance(options.memory, str | PathLike):
+            arguments.append(f"memory={fspath(options.memory)!r}")
+        elif options.memory is not None:
+            arguments.append("memory=memory")
+        return arguments
+
+    def fit(self, result: str, name: str, arguments: list[str], data: str = "") -> str:
+        """The whole text. By default the call fits on the report's own data."""
+        passed = [k for k in ("sample_weight", "groups") if k in self.options.passed]
+        names = "X, y" if self.options.has_model else "y_pred, y_true"
+        data = data or ", ".join([names, *(f"{k}={k}" for k in passed)])
+        listed = ", ".join(arguments)
+        if len(f"{result} = {name}({listed}).fit({data})") > WIDTH - 4:
+            lines = _WRAPPER.wrap(listed)
+            listed = "".join(f"\n    {line}" for line in lines) + "\n"
+        imports = [
+            f"from {module} import {', '.join(sorted(self.imports[module]))}"
+            for module in sorted(self.imports, key=lambda m: (m == "skdiversity", m))
+        ]
+        call = f"{result} = {name}({listed}).fit({data})"
+        return "\n".join([*imports, *self.lines, call])
+
+
+def remedy_code(
+    trial: Trial, combiner: Any, options: Options, outputs: MemberOutputs
+) -> str:
+    """Lines that define `better`. `combiner` has the arguments of all the blends."""
+    script, params = _Script(options), combiner.get_params() | trial.params
+    if params.get("method") is not None:
+        return _threshold_of_model(script, params, outputs)
+    scoring, is_blend = params["scoring"], params["strategy"] == "blend"
+    arguments = [
+        f"scoring={scoring!r}" if isinstance(scoring, str) else "scoring=scoring"
+    ]
+    if trial.name == "threshold":
+        arguments = ["strategy='average'", f"threshold={params['threshold']}"]
+    elif not is_blend:
         arguments.append(f"strategy={params['strategy']!r}")
-    if params["max_members"] is not None:
-        arguments.append(f"max_members={params['max_members']}")
-    if params["strategy"] == "blend" and params.get("convex") is True:
+    elif params.get("convex") is True:
         arguments.append("convex=True")
-    if advice.threshold is not None:
-        arguments = ["strategy='average'", f"threshold={advice.threshold}"]
+    if params["max_members"] is not None and not options.is_one_model:
+        arguments.append(f"max_members={params['max_members']}")
+    if params["costs"] is not None:
+        script.lines.append(
+            "# A cost of 1 leaves out a member that is no better than chance."
+        )
+        arguments += [f"costs={params['costs'] + [0] * bool(trial.added)}", "budget=0"]
     if options.missing != "raise" and ("missing" in params or options.has_model):
         arguments.append(f"missing={options.missing!r}")
-    if options.has_model:
-        if name == "PanelCombiner":
-            arguments.append("response='predict'")
-        name = "BlendedRegressor" if outputs.classes is None else "BlendedClassifier"
-        return _blend_of_model(name, _members_of(options), arguments, options)
-    if outputs.table.answer_kind == "open":
-        arguments[0] = "labels='open'"
-    if name == "ProbabilityBlender":
-        arguments += _layout_arguments(options, outputs)
-    imports = [f"from skdiversity import {name}"]
-    return _lines(imports, name, arguments, _data("y_pred, y_true", options))
-
-
-def _scoring(scoring: Any) -> str:
-    return f"scoring={scoring!r}" if isinstance(scoring, str) else "scoring=scoring"
+    name = type(combiner).__name__
+    if not options.has_model:
+        if outputs.table.answer_kind == "open":
+            arguments[0] = "labels='open'"
+        if name == "ProbabilityBlender":
+            arguments += _layout_arguments(options, outputs)
+        return script.fit("better", script.use(name), arguments)
+    if trial.added or options.is_one_model:
+        members = _with_candidates(script, trial, outputs)
+    else:
+        members = _members_of(options.model)
+        arguments += ["response='predict'"] * (name == "PanelCombiner")
+    name = "BlendedRegressor" if outputs.classes is None else "BlendedClassifier"
+    if options.cv is None:
+        members = script.frozen(members)
+    else:
+        arguments += script.folds()
+    return script.fit("better", script.use(name), [members, *arguments])
 
 
 def _layout_arguments(options: Options, outputs: MemberOutputs) -> list[str]:
@@ -61,211 +128,82 @@ def _layout_arguments(options: Options, outputs: MemberOutputs) -> list[str]:
         arguments.append("layout='member'")
     elif layout.task == "margins" and layout.columns.ndim == 2 and layout.keys is None:
         arguments.append("layout='member_class'")
-    if "labels" in options.passed:
-        arguments.append("labels=labels")
-    return arguments
+    return arguments + ["labels=labels"] * ("labels" in options.passed)
 
 
-def _members_of(options: Options) -> str:
+def _members_of(model: Any) -> str:
     """The model, as an expression that a blend takes."""
-    model = options.model
     # In a list of pairs, a name must not pass for a parameter of the blend.
-    names = (
-        [item[0] for item in model if is_pair(item)]
-        if isinstance(model, list | tuple)
-        else []
-    )
+    pairs = filter(is_pair, model) if isinstance(model, list | tuple) else ()
     taken = BlendedClassifier(None).get_params()
-    return (
-        "dict(model)"
-        if any(name in taken or "__" in name for name in names)
-        else "model"
-    )
+    return "dict(model)" if any(n in taken or "__" in n for n, _ in pairs) else "model"
 
 
-def _folds(options: Options, lines: list[str]) -> list[str]:
-    """The arguments for the folds, seed and cache. It adds any `lines` they need."""
-    folds = str(options.cv) if isinstance(options.cv, Integral) else "cv"
-    if options.n_spent_folds is not None:
-        folds = str(max(2, options.n_spent_folds))
-        if options.splits is not None:
-            lines.insert(0, "from sklearn.model_selection import TimeSeriesSplit")
-            folds = f"TimeSeriesSplit({folds})"
-        lines.append(
-            "# Your cv was an iterator, and is used up. Pass its folds again in place "
-            "of these."
-        )
-    arguments = [f"cv={folds}"]
-    if options.seed is not None:
-        arguments.append(f"random_state={options.seed}")
-    if isinstance(options.memory, str | PathLike):
-        arguments.append(f"memory={fspath(options.memory)!r}")
-    elif options.memory is not None:
-        arguments.append("memory=memory")
-    return arguments
-
-
-def _blend_of_model(
-    name: str,
-    members: str,
-    arguments: list[str],
-    options: Options,
-    setup: Sequence[str] = (),
-) -> str:
-    """The lines for a blend of these `members`."""
-    lines = [f"from skdiversity import {name}", *setup]
-    if options.cv is None:
-        lines.insert(0, "from sklearn.frozen import FrozenEstimator")
-        members = f"FrozenEstimator({members})"
-    else:
-        arguments = [*arguments, *_folds(options, lines)]
-    return _lines(lines, name, [members, *arguments], _data("X, y", options))
-
-
-def _threshold_of_model(
-    advice: Advice, options: Options, outputs: MemberOutputs
-) -> str:
+def _threshold_of_model(script: _Script, params: Any, outputs: MemberOutputs) -> str:
     """The model stays as it is, and scikit-learn's wrapper cuts its scores."""
-    lines = ["from sklearn.model_selection import FixedThresholdClassifier"]
-    arguments = ["model", f"threshold={advice.threshold}"]
-    if advice.method != "predict_proba":
-        arguments.append(f"response_method={advice.method!r}")
-    data = "X, y"
-    if options.cv is None:
-        lines.insert(0, "from sklearn.frozen import FrozenEstimator")
-        arguments[0] = "FrozenEstimator(model)"
-    elif "sample_weight" in options.passed:
-        data = "X, y, sample_weight=sample_weight"
+    options, rows = script.options, ""
+    model = script.frozen("model") if options.cv is None else "model"
+    arguments = [model, f"threshold={params['threshold']}"]
+    if params["method"] != "predict_proba":
+        arguments.append(f"response_method={params['method']!r}")
     if outputs.table.n_left_out and options.missing != "raise":
-        lines += ["import pandas as pd", "known = pd.notna(y)"]
-        data = data.replace("X, y", "X[known], y[known]").replace(
-            "=sample_weight", "=sample_weight[known]"
+        script.lines, rows = [f"known = {script.use('notna', 'pandas')}(y)"], "[known]"
+    data = f"X{rows}, y{rows}"
+    if options.cv is not None and "sample_weight" in options.passed:
+        data += f", sample_weight=sample_weight{rows}"
+    name = script.use("FixedThresholdClassifier", "sklearn.model_selection")
+    return script.fit("better", name, arguments, data)
+
+
+def _with_candidates(script: _Script, trial: Trial, outputs: MemberOutputs) -> str:
+    """Add the lines that define `members`, of which some are candidates."""
+    model, candidates = script.options.model, script.options.candidates
+    assert candidates is not None
+    if candidates.seed is not None:
+        task = "regression" if outputs.classes is None else "classification"
+        arguments = f"X, {task!r}, random_state={candidates.seed}"
+        script.lines.append(
+            f"candidates = {script.use('make_candidates')}({arguments})"
         )
-    return _lines(lines, "FixedThresholdClassifier", arguments, data)
-
-
-def _data(names: str, options: Options) -> str:
-    keywords = [f"{k}={k}" for k in ("sample_weight", "groups") if k in options.passed]
-    return ", ".join([names, *keywords])
-
-
-def _lines(
-    before: list[str],
-    name: str,
-    arguments: list[str],
-    data: str,
-    result: str = "better",
-) -> str:
-    listed, fit = ", ".join(arguments), f".fit({data})"
-    call = f"{result} = {name}({listed}){fit}"
-    if len(call) > WIDTH - 4:
-        wrapped = textwrap.wrap(
-            listed, WIDTH - 8, break_long_words=False, break_on_hyphens=False
-        )
-        call = "\n".join(
-            [f"{result} = {name}(", *(f"    {line}" for line in wrapped), f"){fit}"]
-        )
-    return "\n".join([*before, call])
-
-
-def _members_and(model: Any, name: str) -> str:
-    """An expression for the model's members and the candidate."""
-    candidate = f"candidates[{name!r}]"
-    if isinstance(model, Mapping):
-        members, names = "**model", list(map(str, model))
+    keys = {
+        free_name(key, ["model"]): f"candidates[{key!r}]" for key in candidates.tables
+    }
+    added = f"{trial.kept[-1]!r}: candidates[{trial.added!r}]"
+    if trial.added is None:
+        items = (f"{name!r}: {keys.get(name, 'model')}" for name in trial.kept)
+        script.lines += ["members = {", *(f"    {item}," for item in items), "}"]
     elif separate_members(model) is None:
-        members, names = "'model': model", ["model"]
-    elif not isinstance(model, list | tuple):
-        members, names = "**dict(model.estimators)", [n for n, _ in model.estimators]
-    elif all(map(is_pair, model)):
-        members, names = "**dict(model)", [n for n, _ in model]
+        script.lines.append(f"members = {{'model': model, {added}}}")
+    elif not isinstance(model, list | tuple) or all(map(is_pair, model)):
+        pairs = (
+            "model" if isinstance(model, Mapping | list | tuple) else "model.estimators"
+        )
+        script.lines.append(f"members = {{**dict({pairs}), {added}}}")
     else:
-        return f"[*model, {candidate}]"
-    return f"{{{members}, {free_name(name, names)!r}: {candidate}}}"
-
-
-def new_member_code(
-    name: str, options: Options, is_regression: bool, scoring: Any
-) -> str:
-    """The lines for the blend of the model's members and this candidate."""
-    members = f"members = {_members_and(options.model, name)}"
-    return _with_candidates([members], options, is_regression, scoring)
-
-
-def one_model_code(
-    kept: Mapping[str, str | None], options: Options, is_regression: bool, scoring: Any
-) -> str:
-    """The lines for a blend. `kept` has each candidate's key; the model's is None."""
-    keys = tuple(key for name, key in kept.items() if name == key)
-    lines = [
-        f"members = {{k: candidates[k] for k in {list(keys)}}}"
-        if keys
-        else "members = {}"
-    ]
-    lines += [
-        f"members[{name!r}] = {'model' if key is None else f'candidates[{key!r}]'}"
-        for name, key in kept.items()
-        if name != key
-    ]
-    return _with_candidates(lines, options, is_regression, scoring)
-
-
-def _with_candidates(
-    members: list[str], options: Options, is_regression: bool, scoring: Any
-) -> str:
-    assert options.candidates is not None
-    blend = "BlendedRegressor" if is_regression else "BlendedClassifier"
-    arguments, imports = [_scoring(scoring)], blend
-    if (seed := options.candidates.seed) is not None:
-        task = "regression" if is_regression else "classification"
-        made = f"candidates = make_candidates(X, {task!r}, random_state={seed})"
-        members, imports = [made, *members], f"{blend}, make_candidates"
-    if options.missing != "raise":
-        arguments.append(f"missing={options.missing!r}")
-    code = _blend_of_model(blend, "members", arguments, options, members)
-    return code.replace(f"import {blend}", f"import {imports}")
+        script.lines.append(f"members = [*model, candidates[{trial.added!r}]]")
+    return "members"
 
 
 def early_exit_code(options: Options, outputs: MemberOutputs) -> str | None:
     """Lines that define `cheaper`; None where no line gives this very ensemble."""
+    script, arguments = _Script(options), ["strategy='average'"]
     if "weights" in options.passed or options.missing != "raise":
         return None
     if not options.has_model:
-        table, arguments = outputs.table, ["strategy='average'"]
-        name = "ProbabilityBlender" if table.scores else "PanelCombiner"
-        if table.scores:
-            arguments += _layout_arguments(options, outputs)
-        return _lines(
-            [f"from skdiversity import EarlyExitCombiner, {name}"],
-            "EarlyExitCombiner",
-            [f"{name}({', '.join(arguments)})"],
-            _data("y_pred, y_true", options),
-            "cheaper",
-        )
-    model, lines = _members_of(options), ["from skdiversity import EarlyExitClassifier"]
-    is_fitted, arguments = options.cv is None or options.is_oob, []
-    if is_fitted:
-        lines.insert(0, "from sklearn.frozen import FrozenEstimator")
-        model = f"FrozenEstimator({model})"
-    else:
-        arguments = _folds(options, lines)
+        name = "ProbabilityBlender" if outputs.table.scores else "PanelCombiner"
+        arguments += _layout_arguments(options, outputs) * bool(outputs.table.scores)
+        vote = f"{script.use(name)}({', '.join(arguments)})"
+        return script.fit("cheaper", script.use("EarlyExitCombiner"), [vote])
+    model = _members_of(options.model)
+    folds = [] if options.is_fitted else script.folds()
+    model = script.frozen(model) if options.is_fitted else model
     if isinstance(options.model, Mapping | list | tuple):
-        lines = [
-            line.replace("import Early", "import BlendedClassifier, Early")
-            for line in lines
-        ]
-        vote = [model, "strategy='average'", "response='predict'", *arguments[:1]]
-        lines.append(f"vote = BlendedClassifier({', '.join(vote)})")
+        listed = ", ".join([model, *arguments, "response='predict'", *folds[:1]])
+        script.lines.append(f"vote = {script.use('BlendedClassifier')}({listed})")
         model = "vote"
-    elif not _can_ask_one_by_one(options.model, is_fitted):
+    elif not _can_ask_one_by_one(options.model, options.is_fitted):
         return None
-    return _lines(
-        lines,
-        "EarlyExitClassifier",
-        [model, *arguments],
-        _data("X, y", options),
-        "cheaper",
-    )
+    return script.fit("cheaper", script.use("EarlyExitClassifier"), [model, *folds])
 
 
 def _can_ask_one_by_one(model: Any, is_fitted: bool) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...._utils.rendering import Block, Code, Heading, Table, one_line, quoted
+from ...._utils.rendering import Block, Code, Heading, Table, quoted
 from ..findings.types import Dependence, Findings, is_regression
-from .doubts import NOTES
-from .formatting import span, spans, value_of
+from .doubts import about_failed_candidates, about_the_input, notes_of
+from .formatting import names_of, span, spans, value_of
 from .score_table import remedy_named
 from .scores import Score
 from .sentences import (
@@ -17,10 +17,10 @@ from .sentences import (
     about_slices,
     change_of,
 )
-from .summary import names_of
+from .summary import advice_blocks
 
 _VERDICTS = {
-    "better than the best member": "Yes. It beats even its best member.",
+    "better than the best member": "It beats even its best member.",
     "worse than the best member": "No. Its best member does better alone.",
     "better than the average member": "It beats its average member, but is not "
     "shown to beat its best.",
@@ -31,9 +31,8 @@ _VERDICTS = {
 def _how_it_was_read(findings: Findings) -> Iterator[str]:
     if findings["ensemble"]["loss"] is not None:
         yield f"Rule: {findings['rule']}."
-    if count := findings["n_left_out"]:
-        yield f"Left out, for no truth or no answer: {count:,} samples."
-    yield from (text for note, text in NOTES.items() if note in findings["notes"])
+    yield from notes_of(findings, in_full=True)
+    yield from (text for _, text in about_the_input(findings))
 
 
 def _verdict(findings: Findings) -> str:
@@ -41,18 +40,15 @@ def _verdict(findings: Findings) -> str:
     verdict, gain = _VERDICTS[part["verdict"] or ""], part["gain_over_constant"]
     is_unclear = gain is not None and gain["low"] is not None and gain["low"] <= 0
     if is_unclear and not part["beats_constant"]:
-        verdict = verdict.removeprefix("Yes. ")
         return f"{verdict} But it is not shown to beat a constant guess."
-    return verdict
+    return "Yes. " * (part["verdict"] == "better than the best member") + verdict
 
 
 def _helps(findings: Findings) -> Iterator[Block]:
     part, score = findings["ensemble"], Score.of(findings)
+    best = f"best member, {part['best_member']}"
     members = {
-        f"best member, {part['best_member']}": (
-            part["best_member_loss"],
-            part["gain_over_best"],
-        ),
+        best: (part["best_member_loss"], part["gain_over_best"]),
         "average member": (part["average_member_loss"], part["gain_over_average"]),
     }
     rows = {"ensemble": (part["loss"], None), **(members if part["verdict"] else {})}
@@ -77,11 +73,6 @@ def _helps(findings: Findings) -> Iterator[Block]:
         yield (
             "The best member is chosen on some samples and scored on the others, so "
             "its figure here differs from that in the table of members."
-        )
-    if part["verdict"] is None and part["best_member"] is not None:
-        losses = tuple(loss for loss, _ in members.values())
-        yield Table(
-            ["", Score.of_members(findings).name], list(zip(members, spans(losses)))
         )
     if curve := [p for p in part["curve"] if p["loss"]["value"] is not None]:
         sizes = [str(point["n_members"]) for point in curve]
@@ -154,15 +145,12 @@ def _about_information(part: Dependence) -> Iterator[str]:
     )
     if part["n_samples_of_I_E"] < part["n_samples"]:
         yield f"Both are from {part['n_samples_of_I_E']:,} samples drawn at random."
-    elif any(
-        0 < row.get("n_samples_of_I_E", 0) < row["n_samples"]
-        for row in part["by_class"]
-    ):
+    elif any(0 < c["n_samples_of_I_E"] < c["n_samples"] for c in part["by_class"]):
         yield "For large classes, both are from samples drawn at random."
     if gaps := [row for row in part["by_class"] if row["I_E"] is None]:
         is_every = len(gaps) == len(part["by_class"])
         which = "a class alone" if is_every else f"{len(gaps)} of the classes"
-        reasons = " or ".join(dict.fromkeys(row["why_not"] for row in gaps))
+        reasons = " or ".join(dict.fromkeys(str(row["why_not"]) for row in gaps))
         yield f"They cannot be estimated for {which}: {reasons}."
 
 
@@ -239,8 +227,7 @@ def _candidates(findings: Findings) -> Iterator[Block]:
             list(zip(names, losses, gains)),
             marked=[i for i, remedy in enumerate(tried) if remedy["recommended"]],
         )
-    for name, reason in findings["failed_candidates"].items():
-        yield f"{quoted(name)} failed: {one_line(reason, 300)}"
+    yield from about_failed_candidates(findings)
 
 
 def _remedies(findings: Findings) -> Iterator[Block]:
@@ -269,8 +256,7 @@ def _remedies(findings: Findings) -> Iterator[Block]:
         yield "Where none of its members was asked, a remedy has to guess."
     if remedies and "later rows" in findings["notes"]:
         yield "These figures are for the later samples, which cv tests."
-    for line in findings["advice"]:
-        yield Code(line) if line == findings["code"] else line
+    yield from advice_blocks(findings)
 
 
 def _failures(findings: Findings) -> list[Block]:
@@ -303,7 +289,7 @@ def details(findings: Findings) -> list[Block]:
         _chance(findings),
         Heading("4. Which members matter?"),
         *_members(findings),
-        *([Heading("5. What would help?")] if findings["advice"] else []),
+        *([Heading("5. What would help?")] if advice_blocks(findings) else []),
         *_remedies(findings),
         *_failures(findings),
         *_early_exit(findings),

@@ -1,10 +1,12 @@
 """What a reader must know before trusting the figures, each with its cure."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
+from ...._losses.estimate import MIN_UNITS
+from ...._utils.rendering import one_line, quoted
 from ..findings.types import Findings
-from .summary import names_of
+from .formatting import names_of
 
 NOTES = {
     "out of bag": "These are the training samples, read out of bag: about a third of "
@@ -17,7 +19,7 @@ NOTES = {
     "their own.",
     "few units": "Figures on under 10 samples, groups or blocks have no interval.",
     "few rows for a fit": "With under two samples for each member, the best member "
-    "and the remedies have no interval.",
+    "has no interval.",
     "few errors": "Correlations and I_E on under 10 errors for each member have no "
     "interval.",
     "rare class": "The rarest class is too small for intervals under this loss.",
@@ -27,15 +29,50 @@ NOTES = {
 }
 
 
-def stored_doubts(findings: Mapping[str, Any]) -> list[str]:
-    """Whole sentences, which only a report from an earlier version has."""
-    return findings.get("stored_doubts", [])
+#: Where the ensemble's loss has an interval, these notes are about the details.
+_ABOUT_OTHER_FIGURES = {"few units", "few errors", "rare class", "outlier"}
+_COLUMNS = {
+    "date": "Read as dates", "text": "Read as text",
+    "number": "Parsed as numbers", "ignore": "Ignored",
+}  # fmt: skip
+
+
+def notes_of(findings: Findings, in_full: bool) -> list[str]:
+    """How the samples were read, and why any interval is missing."""
+    shown, loss = set(findings["notes"]), findings["ensemble"]["loss"]
+    if not in_full and loss is not None and loss["low"] is not None:
+        shown -= _ABOUT_OTHER_FIGURES
+    notes = {note: text for note, text in NOTES.items() if note in shown}
+    has_enough = (findings["n_blocks"] or 0) >= MIN_UNITS
+    if has_enough and {"few units", "later rows"} <= shown:
+        notes["few units"] = (
+            "The remedies are scored on the later rows alone. Those make under 10 "
+            "blocks, and so give no interval."
+        )
+    if count := findings["n_left_out"]:
+        left_out = f"{count:,} samples have no truth or no answer, and are left out."
+        return [left_out, *notes.values()]
+    return list(notes.values())
+
+
+def about_the_input(findings: Findings) -> Iterator[tuple[str, str]]:
+    """A label and a text for each choice that the report made about X."""
+    if count := findings["n_copies"]:
+        cure = "a splitter as cv turns that off"
+        yield "Copies", f"{count:,} rows share a fold with their copies; {cure}."
+    columns: Any = findings["columns"] or {}
+    if said := [f"{_COLUMNS[k]}: {names_of(v, 5)}." for k, v in columns.items() if v]:
+        yield "Columns", " ".join(said)
+
+
+def about_failed_candidates(findings: Findings) -> Iterator[str]:
+    for name, reason in findings["failed_candidates"].items():
+        yield f"{quoted(name)} could not be used: {one_line(reason, 300)}"
 
 
 def doubts(findings: Findings) -> Iterator[str]:
     """The sentences that open the report."""
     notes = findings["notes"]
-    yield from stored_doubts(findings)
     if names := findings["suspected_leaks"]:
         verb = "errs" if len(names) == 1 else "err"
         yield (
@@ -74,22 +111,11 @@ def about_order(findings: Findings) -> str:
     )
 
 
-def about_copied_rows(findings: Mapping[str, Any]) -> str:
-    if not findings.get("n_copies"):
-        return ""
-    return (
-        f"{findings['n_copies']:,} rows share a fold with their copies; a splitter as "
-        "cv turns that off."
-    )
-
-
 def opening(findings: Findings) -> str:
     """The doubts as one paragraph; empty if there are none."""
     sentences = list(doubts(findings))
     # With folds in order of time, the order of the rows is no mistake.
-    is_meant = len(sentences) == 1 and {"ordered rows", "later rows"} <= {
-        *findings["notes"]
-    }
-    if sentences and not is_meant:
+    is_meant = {"ordered rows", "later rows"} <= set(findings["notes"])
+    if len(sentences) > is_meant:
         sentences.insert(0, "The figures and the advice here may be wrong.")
     return " ".join(sentences)

@@ -5,7 +5,8 @@ from math import floor, isclose, log10
 from statistics import median
 
 from ...._losses.estimate import Interval
-from ...._utils.rendering import number
+from ...._utils.rendering import number, quoted
+from ...._utils.validation import abbreviate
 
 _MOST_DECIMALS = 6
 
@@ -30,8 +31,10 @@ def _write(numbers: Sequence[float], decimals: int, signed: bool) -> list[str]:
     return [format(value, sign + style), *(format(end, style) for end in ends)]
 
 
-def spans(estimates: Sequence[Interval | None], signed: bool = False) -> list[str]:
-    """Values and their intervals, with the decimals that the widths call for."""
+def figures_of(
+    estimates: Sequence[Interval | None], signed: bool = False
+) -> list[list[str]]:
+    """Values and any ends, with the decimals that the widths call for."""
     known = [
         [x for x in (e["value"], e["low"], e["high"]) if x is not None] if e else []
         for e in estimates
@@ -41,15 +44,23 @@ def spans(estimates: Sequence[Interval | None], signed: bool = False) -> list[st
     ]
     decimals = max(0, 1 - floor(log10(median(widths) / 1.5))) if widths else 3
 
-    def span(numbers: list[float]) -> str:
+    def written(numbers: list[float]) -> list[str]:
         if len(numbers) < 3 and not widths:
-            return "+" * (signed and numbers[0] > 0) + number(numbers[0] + 0.0)
+            return ["+" * (signed and numbers[0] > 0) + number(numbers[0] + 0.0)]
         if len(numbers) == 3 and isclose(*numbers[1:]) and numbers[1] not in (0, 1):
-            return number(numbers[0])
-        value, *ends = _write(numbers, decimals, signed)
-        return f"{value} [{', '.join(ends)}]" if ends else value
+            return [number(numbers[0])]
+        return _write(numbers, decimals, signed)
 
-    return [span(numbers) if numbers else "-" for numbers in known]
+    return [written(numbers) if numbers else ["-"] for numbers in known]
+
+
+def as_span(figures: list[str]) -> str:
+    value, *ends = figures
+    return f"{value} [{', '.join(ends)}]" if ends else value
+
+
+def spans(estimates: Sequence[Interval | None], signed: bool = False) -> list[str]:
+    return list(map(as_span, figures_of(estimates, signed)))
 
 
 def span(estimate: Interval | None, signed: bool = False) -> str:
@@ -69,3 +80,10 @@ def told_apart(a: float, b: float) -> tuple[str, str]:
         if format(a, style) != format(b, style):
             break
     return format(a, style), format(b, style)
+
+
+def names_of(names: Sequence[str], most: int = 3) -> str:
+    """Users' names inside a sentence."""
+    if 1 < len(names) <= most:
+        return f"{', '.join(map(quoted, names[:-1]))} and {quoted(names[-1])}"
+    return abbreviate(map(quoted, names), most)

@@ -1,15 +1,11 @@
-"""The text and the plot of a report without any truth: how far the members agree."""
+"""The text of a report without any truth: how far the members agree."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from ...._utils.rendering import Block, Lead, Table, Topic
-from ...._utils.validation import Array
-from ..._pairwise_display import PairwiseDiversityDisplay
-from ..findings.agreement import Agreement
-from .doubts import NOTES, stored_doubts
-from .formatting import span
-from .summary import names_of
+from ..findings.types import Agreement, Findings
+from .doubts import notes_of
+from .formatting import names_of, span
 
 NEEDS_LABELS = (
     "Their accuracy and worth need true labels, since members that share a mistake "
@@ -31,20 +27,17 @@ def about_alpha(part: Agreement, n_members: int) -> str:
     return f"{sentence} If the answers are ratings, the ordinal alpha is {ordinal}."
 
 
-def _measure(findings: Mapping[str, Any]) -> str:
-    are_real = findings["dependence"]["are_real"]
-    return "Lin's concordance" if are_real else "Cohen's kappa"
+def pair_measure(part: Agreement) -> str:
+    return "Lin's concordance" if part["are_real"] else "Cohen's kappa"
 
 
-def agreement_blocks(findings: Mapping[str, Any], *, in_full: bool) -> Iterator[Block]:
-    part, notes = findings["dependence"], findings["notes"]
-    if doubts := stored_doubts(findings):
-        yield Lead(" ".join(["The figures here may be wrong.", *doubts]))
-    yield Lead(findings["summary"])
+def agreement_blocks(findings: Findings, in_full: bool) -> Iterator[Block]:
+    part = findings["agreement"]
+    assert part is not None
     if part["mean_kappa"] is not None:
         yield Topic(
             "Pairs",
-            f"{_measure(findings)} is {part['mean_kappa']:.2f} on average, over "
+            f"{pair_measure(part)} is {part['mean_kappa']:.2f} on average, over "
             f"{part['n_pairs']:,} pairs.",
         )
     for pair in part["near_copies"][:3]:
@@ -52,7 +45,7 @@ def agreement_blocks(findings: Mapping[str, Any], *, in_full: bool) -> Iterator[
         yield Topic(
             "Pairs", f"{names_of(pair['names'])} {how} agree ({pair['kappa']:.3g})."
         )
-    yield from (Topic("Note", NOTES[note]) for note in notes if note in NOTES)
+    yield from (Topic("Note", note) for note in notes_of(findings, in_full))
     if not in_full:
         return
     yield Lead(
@@ -68,12 +61,4 @@ def agreement_blocks(findings: Mapping[str, Any], *, in_full: bool) -> Iterator[
             )
             for pair in part["near_copies"]
         ]
-        yield Table(["near copies", _measure(findings), "shared samples"], rows)
-
-
-def plot_agreement(findings: Mapping[str, Any], kappa: Array, make_figure: Any) -> Any:
-    figure = make_figure(figsize=(5.4, 4), layout="constrained")
-    names, ax = [row["name"] for row in findings["members"]], figure.subplots()
-    PairwiseDiversityDisplay(kappa, names=names, measure=_measure(findings)).plot(ax)
-    ax.set_title("How far do the members agree?")
-    return figure
+        yield Table(["near copies", pair_measure(part), "shared samples"], rows)

@@ -14,6 +14,7 @@ from ...._utils.validation import Array
 from ..._matplotlib import BLUE, LITERAL, ORANGE, name_ticks
 from ..._pairwise_display import PairwiseDiversityDisplay
 from ..findings.types import Findings, Member, Point
+from .no_truth import pair_measure
 from .scores import Score
 from .sentences import BASES, change_of
 
@@ -69,25 +70,19 @@ def _draw_curve(findings: Findings, ax: Any) -> None:
 def _draw_correlation(findings: Findings, correlation: Array, ax: Any) -> None:
     names = [row["name"] for row in findings["members"]]
     measure = BASES[findings["dependence"]["worth_basis"]]
+    title = "How dependent are the errors?"
+    if agreement := findings["agreement"]:
+        measure, title = pair_measure(agreement), "How far do the members agree?"
     PairwiseDiversityDisplay(correlation, names=names, measure=measure).plot(ax)
-    ax.set_title("How dependent are the errors?")
+    ax.set_title(title)
 
 
 def _telling_members(findings: Findings) -> list[Member]:
     """The members to draw: any that stand out, then the greatest changes."""
-    named = [findings["drop"], *(findings["pair"]["names"] if findings["pair"] else [])]
-    flagged = {
-        *findings["weak"],
-        *findings["needed"],
-        findings["ensemble"]["best_member"],
-    }
+    named = {findings["drop"], findings["ensemble"]["best_member"]}
+    named.update(findings["pair"]["names"] if findings["pair"] else [])
     ranked = sorted(
-        findings["members"],
-        key=lambda r: (
-            r["name"] not in named,
-            r["name"] not in flagged,
-            -abs(change_of(r)),
-        ),
+        findings["members"], key=lambda r: (r["name"] not in named, -abs(change_of(r)))
     )
     return sorted(ranked[:_MOST_MEMBERS], key=change_of)
 
@@ -113,17 +108,17 @@ def _draw_members(findings: Findings, ax: Any) -> None:
 
 def _draw_remedies(findings: Findings, ax: Any) -> None:
     losses = _bounds([remedy["loss"] for remedy in findings["remedies"]])[0]
-    today = losses[0] + _bounds([findings["remedies"][0]["gain"]])[0, 0]
-    # The band is that of the gain, so it clears today's loss where the gain is sure.
+    current = losses[0] + _bounds([findings["remedies"][0]["gain"]])[0, 0]
+    # The band is the gain's interval, so a sure gain clears the current loss.
     points = findings["blend_curve"]
-    blends = today - _bounds([point["gain"] for point in points])
-    if min(today, *losses) >= 0:
+    blends = current - _bounds([point["gain"] for point in points])
+    if min(current, *losses) >= 0:
         blends = np.maximum(blends, 0)
     score = Score.of(findings)
     losses, blends = (score.offset + score.sign * each for each in (losses, blends))
-    today = score.value(today)
+    current = score.value(current)
     sizes = _draw_points(ax, findings, points, blends, "blend")
-    ax.axhline(today, color=ORANGE, linestyle="--", label="today")
+    ax.axhline(current, color=ORANGE, linestyle="--", label="as it is")
     for remedy, loss in zip(findings["remedies"], losses):
         if remedy["name"] == "best member":
             ax.plot(1, loss, "s", color=BLUE, mfc="white", label="best member")
@@ -144,10 +139,12 @@ def plot_report(findings: Findings, correlation: Array, make_figure: Any) -> Any
         partial(_draw_members, findings),
         *([partial(_draw_remedies, findings)] if findings["remedies"] else []),
     ]
+    if findings["kind"] in ("one model", "no truth"):
+        panels = [partial(_draw_correlation, findings, correlation)]
     shape = (2, 2) if len(panels) == 4 else (1, len(panels))
     size = 1 + 4.4 * shape[1], 4 * shape[0]
     figure = make_figure(figsize=size, layout="constrained")
-    for draw, ax in zip(panels, figure.subplots(*shape).flat):
+    for draw, ax in zip(panels, figure.subplots(*shape, squeeze=False).flat):
         draw(ax)
     return figure
 

@@ -1,9 +1,18 @@
 """The table of scores under the headline, which quotes its figures."""
 
+from typing import NamedTuple
+
 from ...._utils.rendering import one_line
-from ..findings.types import Findings, Remedy
-from .formatting import spans, value_of
+from ..findings.types import BLENDS, Findings, Remedy
+from .formatting import as_span, figures_of, value_of
 from .scores import Score
+
+
+class ScoreRow(NamedTuple):
+    label: str
+    #: The score with its interval, and alone.
+    text: str
+    figure: str
 
 
 def remedy_named(findings: Findings, name: str) -> Remedy | None:
@@ -22,7 +31,7 @@ def _remedy_label(remedy: Remedy) -> str:
     return f"blend of {len(remedy['members']):,}"
 
 
-def score_rows(findings: Findings) -> dict[str, tuple[str, str]]:
+def score_rows(findings: Findings) -> dict[str, ScoreRow]:
     """Each row's label and score: "ensemble", "best member", "threshold", "blend"."""
     part, score, rule = findings["ensemble"], Score.of(findings), findings["rule"]
     label = f"ensemble, by {rule}" if len(rule) < 25 else "ensemble"
@@ -40,7 +49,7 @@ def score_rows(findings: Findings) -> dict[str, tuple[str, str]]:
         cut, advised = remedy_named(findings, "threshold"), recommended(findings)
         if cut and (cut is advised or (cut["gain"]["value"] or 0) > 0):
             rows["threshold"] = f"threshold at {cut['threshold']:.3g}", cut["loss"]
-        blends = [r for r in findings["remedies"] if r["name"].endswith("blend")]
+        blends = [r for r in findings["remedies"] if r["name"] in BLENDS]
         if advised and advised["name"] not in ("threshold", "best member"):
             blends = [advised]
         if blends:
@@ -48,5 +57,8 @@ def score_rows(findings: Findings) -> dict[str, tuple[str, str]]:
             rows["blend"] = _remedy_label(best), best["loss"]
     rows["constant"] = "constant guess", part["constant_loss"]
     rows = {key: row for key, row in rows.items() if row[1] is not None}
-    texts = spans([score(loss) for _, loss in rows.values()])
-    return {key: (rows[key][0], text) for key, text in zip(rows, texts)}
+    figures = figures_of([score(loss) for _, loss in rows.values()])
+    return {
+        key: ScoreRow(rows[key][0], as_span(each), each[0])
+        for key, each in zip(rows, figures)
+    }

@@ -15,7 +15,6 @@ _NAMES = {
     "root_mean_squared_log_error": "RMSLE",
     "mean_absolute_percentage_error": "MAPE",
     "brier_score": "Brier score",
-    "negated score": "score",
 }
 _AVERAGES = "macro", "micro", "weighted", "ovr", "ovo"
 
@@ -30,22 +29,22 @@ class Score:
 
     @classmethod
     def of(cls, findings: Findings) -> "Score":
-        loss = findings["loss"]
-        if findings["scoring"] == "accuracy":
-            return cls("accuracy", 1, -1)
-        if loss == "negated score":
+        key = findings["score_key"]
+        if key is None:
+            return cls(findings["loss"])
+        if not key:  # the user's own scorer
             return cls("score", 0, -1)
-        words = loss.removeprefix("1 - ").split("_")
+        is_loss, words = key.startswith("neg_"), key.removeprefix("neg_").split("_")
         averages = [word for word in words if word in _AVERAGES]
         key = "_".join(word for word in words if word not in _AVERAGES)
         name = _NAMES.get(key, key.replace("_", " "))
         name += f" ({', '.join(averages)})" if averages else ""
-        return cls(name, 1, -1) if loss.startswith("1 - ") else cls(name)
+        return cls(name) if is_loss else cls(name, 1, -1)
 
     @classmethod
     def of_members(cls, findings: Findings) -> "Score":
         """A member with a target of its own is not judged by `scoring`."""
-        if findings["kind"] in ("classifier", "regressor"):
+        if findings["kind"] not in ("output code", "separate outputs"):
             return cls.of(findings)
         return cls("mean squared error" if is_regression(findings) else "error rate")
 

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...._utils.rendering import number, one_line, quoted
-from ..findings.types import Basis, Findings, Member
-from .formatting import value_of
+from ..findings.types import BLENDS, Basis, Findings, Member
+from .formatting import names_of, value_of
 from .score_table import recommended
 from .scores import Score
-from .summary import names_of
 
 BASES: dict[Basis, str] = {
     "errors": "correlation of the errors",
@@ -40,20 +39,15 @@ def about_copies(findings: Findings) -> Iterator[str]:
 
 def about_dropping(findings: Findings) -> Iterator[str]:
     drop, score = findings["drop"], Score.of(findings)
-    weak = [
-        name
-        for name in findings["weak"]
-        if name not in findings["no_better_than_chance"]
-    ]
+    weak = [n for n in findings["weak"] if n not in findings["no_better_than_chance"]]
     if "boosted" in findings["notes"]:
         yield "Each boosted member builds on those before it, so all have to stay."
     elif drop is not None and findings["drop_helps"]:
         sentence = f"Dropping {quoted(drop)} {score.improves}"
         remedy = recommended(findings)
-        if remedy and remedy["name"].endswith("blend") and drop in remedy["members"]:
+        if remedy and remedy["name"] in BLENDS and drop in remedy["members"]:
             sentence += (
-                " under today's rule; the blend keeps it, as it can give it a weight "
-                "of its own"
+                " as they are combined now; the blend keeps it, with a fitted weight"
             )
         yield f"{sentence}."
         weak = [name for name in weak if name != drop]
@@ -91,7 +85,7 @@ def about_slices(findings: Findings) -> Iterator[str]:
     name = findings["failures"]["loss"]
     for part in findings["failures"]["slices"]:
         inside, outside = (
-            _percent(loss) if name in ("error", "members' error") else number(loss)
+            _percent(loss) if findings["failures"]["is_rate"] else number(loss)
             for loss in (part["loss"], part["loss_elsewhere"])
         )
         yield (

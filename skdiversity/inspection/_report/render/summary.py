@@ -1,12 +1,10 @@
 """The report's answer: what the members are worth, and what would help."""
 
-from collections.abc import Sequence
-
-from ...._utils.rendering import number, quoted
-from ...._utils.validation import abbreviate
-from ..findings.remedies import NEGLIGIBLE
-from ..findings.types import Findings, Outcome, Remedy
-from .formatting import span, told_apart, value_of
+from ...._utils.rendering import Code, number, quoted
+from ..findings.shared import NEGLIGIBLE
+from ..findings.types import BLENDS, Findings, Outcome, Remedy
+from .formatting import names_of, span, told_apart, value_of
+from .no_truth import NEEDS_LABELS, about_alpha
 from .score_table import recommended, remedy_named, score_rows
 from .scores import Score
 
@@ -29,13 +27,6 @@ _SUGGESTIONS = {
     "table": "To test other kinds of model, pass the models to diversity_report with "
     'candidates="auto".',
 }
-
-
-def names_of(names: Sequence[str], most: int = 3) -> str:
-    """Users' names inside a sentence."""
-    if 1 < len(names) <= most:
-        return f"{', '.join(map(quoted, names[:-1]))} and {quoted(names[-1])}"
-    return abbreviate(map(quoted, names), most)
 
 
 def _recombinations(findings: Findings) -> list[Remedy]:
@@ -78,6 +69,8 @@ def _against_constant(findings: Findings) -> str:
 
 def _action(remedy: Remedy, findings: Findings) -> str:
     kept = remedy["members"]
+    if findings["kind"] == "one model":
+        return f"Blending {names_of(kept, 6)}"
     if remedy["name"] == "threshold":
         return f"Moving the threshold to {remedy['threshold']:.3g}"
     if remedy["name"] == "best member":
@@ -85,12 +78,12 @@ def _action(remedy: Remedy, findings: Findings) -> str:
     if remedy["added"] is not None:
         return f"Adding {quoted(remedy['added'])} to a blend"
     if remedy["name"] == "average":
-        return "A plain, unweighted average"
+        return f"A plain, unweighted average of {len(kept):,}"
     if findings["all_identical"]:
         action = "Recalibrating them"
     elif len(kept) == 1:
         action = f"Recalibrating {quoted(kept[0])} alone"
-    elif len(kept) == findings["n_members"]:
+    elif len(kept) == findings["n_members"] - len(findings["no_better_than_chance"]):
         action = "Blending them"
     else:
         action = f"Blending {len(kept):,} of them"
@@ -104,19 +97,16 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
     before, now = told_apart(
         score.value(after + (remedy["gain"]["value"] or 0)), score.value(after)
     )
-    figures = {key: text.split()[0] for key, (_, text) in score_rows(findings).items()}
+    figures = {key: each.figure for key, each in score_rows(findings).items()}
     row = remedy["name"] if remedy["name"] in ("best member", "threshold") else "blend"
-    if "later rows" not in findings["notes"] and row in figures:
+    if findings["kind"] == "one model":
+        before = f"the model's {before}"
+    elif "later rows" not in findings["notes"] and row in figures:
         before, now = figures["ensemble"], figures[row]
     where = " on the samples that cv tests" if "later rows" in findings["notes"] else ""
     action = _action(remedy, findings)
     threshold = remedy_named(findings, "threshold")
-    if (
-        threshold
-        and threshold is not remedy
-        and (threshold["gain"]["value"] or 0) > 0
-        and remedy["name"].endswith("blend")
-    ):
+    if remedy["name"] in BLENDS and threshold and (threshold["gain"]["value"] or 0) > 0:
         # A blend moves the threshold too, and is credited only with the rest.
         cut = told_apart(score.value(threshold["loss"]["value"]), score.value(after))[0]
         cut = figures.get("threshold", cut)
@@ -133,28 +123,18 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
 
 def most_promising(findings: Findings) -> Remedy:
     """The remedy whose gain has the highest upper end."""
-    remedies = [
-        r
-        for r in _recombinations(findings)
-        if r["name"] != "average" or r["gain"]["value"]
-    ]
-    remedies = remedies or _recombinations(findings)
-    return max(remedies, key=lambda r: (r["gain"]["high"] or 0, r["name"]))
+    # An average that gains exactly nothing is the present rule.
+    tried = _recombinations(findings)
+    remedies = [r for r in tried if r["name"] != "average" or r["gain"]["value"]]
+    return max(remedies or tried, key=lambda r: (r["gain"]["high"] or 0, r["name"]))
 
 
 def _more_members(findings: Findings) -> str | None:
-    part, word, score = (
-        findings["ensemble"],
-        findings["member_word"],
-        Score.of(findings),
-    )
-    if part["limit"] is None or part["loss"] is None:
+    part, word = findings["ensemble"], findings["member_word"]
+    limit, now = value_of(part["limit"]), value_of(part["loss"])
+    if limit is None or now is None:
         return None
-    limit, enough, now = (
-        part["limit"]["value"] or 0,
-        part["enough_members"],
-        part["loss"]["value"] or 0,
-    )
+    score, enough = Score.of(findings), part["enough_members"]
     if enough is not None and enough <= findings["n_members"]:
         return (
             f"{enough:,} {word if enough == 1 else word + 's'} would do, coming within "
@@ -187,23 +167,40 @@ def _what_would_help(findings: Findings) -> str | None:
             return f"Together their {score.name} is already {score.value(0):g}."
         return "The members make errors, and the ensemble corrects them all."
     if outcome == "cannot tell":
-        sentence = "These samples cannot tell whether recombining them would help"
+        action = "a blend" if findings["kind"] == "one model" else "recombining them"
+        sentence = f"These samples cannot tell whether {action} would help"
         if any(r["gain"]["high"] is None for r in _recombinations(findings)):
             return f"{sentence}."
         most = number(most_promising(findings)["gain"]["high"] or 0, 2)
         return (
             f"{sentence}; it would {score.improve} the {score.name} by {most} at most."
         )
+    if outcome == "will not help" and findings["kind"] == "one model":
+        return "A blend with the candidates will not help."
     beats_best = findings["ensemble"]["verdict"] == "better than the best member"
     if outcome == "will not help" and beats_best:
         return "Combined as they are, they already do as well as a blend would."
     return _NOT_MEASURED.get(outcome)
 
 
+def _better_score(findings: Findings) -> str | None:
+    """Another scoring, where a rare class makes the error rate say little."""
+    part = findings["ensemble"]
+    if findings["loss"] != "error rate" or part["beats_constant"]:
+        return None
+    if recommended(findings) or not 0 < (value_of(part["constant_loss"]) or 0) < 0.25:
+        return None
+    scores = '"neg_log_loss", or for two classes "roc_auc"'
+    scores = '"balanced_accuracy"' if findings["source"] == "labels" else scores
+    return f"Always guessing the commonest class scores well, so try scoring={scores}."
+
+
 def _other_models(findings: Findings) -> str | None:
     """What the candidates came to unless one is advised, or how to try some."""
     tried = [remedy for remedy in findings["remedies"] if remedy["added"] is not None]
     sentences, score = [], Score.of(findings)
+    if hint := _better_score(findings):
+        sentences.append(hint)
     if tried and not any(remedy["recommended"] for remedy in tried):
         names = names_of([remedy["added"] or "" for remedy in tried], 7)
         sentence = f"Of the candidates tried ({names}), none is advised"
@@ -216,38 +213,34 @@ def _other_models(findings: Findings) -> str | None:
             )
         sentences.append(f"{sentence}.")
     if failed := list(findings["failed_candidates"]):
-        sentences.append(f"{names_of(failed)} could not be fitted.")
-    if not (tried or failed) and findings["outcome"] in (
-        "will not help",
-        "cannot tell",
-    ):
+        sentences.append(f"{names_of(failed)} could not be used.")
+    is_open = findings["outcome"] in ("will not help", "cannot tell")
+    if is_open and not (sentences or tried or findings["kind"] == "one model"):
         return _SUGGESTIONS.get(findings["source"])
     return " ".join(sentences) or None
 
 
 def summarize(findings: Findings) -> str:
     """The worth, what would help, and where that is nothing, what else to try."""
+    if findings["agreement"] is not None:
+        alpha = about_alpha(findings["agreement"], findings["n_members"])
+        return f"{alpha} {NEEDS_LABELS}"
     cure, is_open = _what_would_help(findings), findings["outcome"] not in _SETTLED
-    sentences = [
-        f"{_worth(findings)}{_against_constant(findings)}.",
-        (is_open and _more_members(findings)) or cure,
-        _other_models(findings),
-    ]
-    return " ".join(filter(None, sentences))
+    start = f"{_worth(findings)}{_against_constant(findings)}."
+    if findings["kind"] == "one model":
+        score, loss = Score.of(findings), value_of(findings["model_loss"])
+        start = f"The model's {score.name} is {number(score.value(loss))}." * is_open
+    cure = (is_open and _more_members(findings)) or cure
+    return " ".join(filter(None, [start, cure, _other_models(findings)]))
 
 
 def _evidence(findings: Findings) -> str:
     """What the remedies' figures say for that sentence."""
     if remedy := recommended(findings):
         sentence = f"The gain is {span(remedy['gain'])}"
-        if (
-            remedy["added"] is None
-            and 1 < len(remedy["members"]) < findings["n_members"]
-        ):
+        if not remedy["added"] and 1 < len(remedy["members"]) < findings["n_members"]:
             sentence += f", keeping {names_of(remedy['members'], 4)}"
         return f"{sentence}. To apply it:"
-    if "few rows for a fit" in findings["notes"]:
-        return "There are too few samples for so many members."
     remedy = most_promising(findings)
     if findings["outcome"] == "cannot tell":
         gain = f"The {remedy['name']} gains {span(remedy['gain'], signed=True)}"
@@ -261,10 +254,15 @@ def _evidence(findings: Findings) -> str:
     return f"{why}: none of the remedies tried can gain {NEGLIGIBLE:.0%} of the loss."
 
 
-def advise(findings: Findings) -> list[str]:
+def advice_blocks(findings: Findings) -> list[str | Code]:
     """Only what was measured."""
-    answer = _what_would_help(findings)
+    answer = NEEDS_LABELS if findings["agreement"] else _what_would_help(findings)
     if findings["remedies"]:
         answer = f"{answer} {_evidence(findings)}"
-    lines = answer, findings["code"], _more_members(findings), _other_models(findings)
-    return [line for line in lines if line]
+    code = findings["code"] and Code(findings["code"])
+    blocks = answer, code, _more_members(findings), _other_models(findings)
+    return [block for block in blocks if block]
+
+
+def advise(findings: Findings) -> list[str]:
+    return [b.text if isinstance(b, Code) else b for b in advice_blocks(findings)]
