@@ -37,7 +37,9 @@ def test_the_rule_is_the_stated_one(repeats):
     found = np.arange(len(y)) if found is None else found
     for i, row in enumerate(rows):
         equal = rows == row
-        are_copies = len(set(y[equal])) == 1 and equal.sum() <= len(y) / 20
+        n_recurring = np.count_nonzero(np.bincount(rows)[rows] > 1)
+        is_small = equal.sum() <= max(len(y) / 20, n_recurring / 5)
+        are_copies = len(set(y[equal])) == 1 and is_small
         assert_array_equal(
             found == found[i], equal if are_copies else np.arange(len(y)) == i
         )
@@ -141,3 +143,18 @@ def test_a_class_within_one_group_is_not_ruled_out_by_the_decoder(n_outside):
     model = ECOCClassifier(LogisticRegression(), random_state=0)
     model.fit(X[:1000] / 16, y[:1000], groups=groups)
     assert recall_score(y[1000:] == 3, model.predict(X[1000:] / 16) == 3) > 0.75
+
+
+@pytest.mark.parametrize("n_distinct", [6, 9, 19, 20])
+def test_few_rows_with_many_copies_are_still_copies(n_distinct):
+    alone = np.tile(np.arange(n_distinct), 10)
+    assert_array_equal(find_copies(X[alone], Y[alone]), alone)
+    oversampled = np.r_[np.tile(np.arange(n_distinct), 400 // n_distinct), 20:420]
+    assert find_copies(X[oversampled], Y[oversampled]).max() + 1 == 400 + n_distinct
+
+
+def test_a_blank_record_and_the_cells_of_a_coarse_table_are_not_copies():
+    blank = np.r_[np.zeros(40, int), 1:361]
+    assert find_copies(X[blank], Y[blank]) is None
+    cells = np.random.default_rng(0).integers(2, size=(400, 3))
+    assert find_copies(cells, cells.sum(axis=1) % 2) is None

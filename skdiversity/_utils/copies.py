@@ -16,8 +16,10 @@ from .frames import columns_of, series_to_array
 from .splitting import take_rows
 from .validation import Array
 
-#: Equal rows that make up more than this share of all rows are a category.
+#: Equal rows that make up more than this share of all rows may be a category.
 _LARGEST_SHARE = 1 / 20
+#: They are if they also make up more than this share of the rows that recur.
+_LARGEST_SHARE_OF_REPEATS = 1 / 5
 #: A row is coarse if independent columns would give it this often in the table.
 _COARSE = 0.01
 #: Where this share of the coarse rows recur with another y, none of them are copies.
@@ -29,8 +31,9 @@ def find_copies(
 ) -> Array | None:
     """A number for each row that only its copies share; None if no row has a copy.
 
-    Rows with equal X are copies if they all have the same y, and together are at most a
-    twentieth of the rows. A row without a truth does not count as another y. With
+    Rows with equal X are copies if they all have the same y. Over a twentieth of the
+    rows are a category where X is coarse, or where few other rows recur as often, as
+    with a blank record. A row without a truth does not count as another y. With
     `any_y`, rows that differ in y are copies too, unless X is coarse.
     """
     size, keys = len(y), _row_hashes(X, len(y))
@@ -43,14 +46,18 @@ def find_copies(
     one_row[equal[known]] = known
     differs = (targets[known] != targets[one_row[equal[known]]]).any(axis=1)
     is_mixed = np.bincount(equal[known], differs, len(sizes)) > 0
-    is_category = (sizes > _LARGEST_SHARE * size) | (is_mixed & (not any_y))
-    if is_mixed.any() and (sizes[~is_category] > 1).any():
-        is_category[_coarse_categories(X, equal, is_mixed)] = True
+    is_large = sizes > max(_LARGEST_SHARE * size, 1)
+    is_category = is_large & (
+        sizes > _LARGEST_SHARE_OF_REPEATS * sizes[sizes > 1].sum()
+    )
+    is_category |= is_mixed & (not any_y)
+    if (is_mixed | is_large).any() and (sizes[~is_category] > 1).any():
+        is_category[_coarse_categories(X, equal, is_mixed, is_large)] = True
     units = encode_by_appearance(np.where(is_category[equal], ~np.arange(size), equal))
     return units if units.max() + 1 < size else None
 
 
-def _coarse_categories(X: Any, equal: Array, is_mixed: Array) -> Array:
+def _coarse_categories(X: Any, equal: Array, is_mixed: Array, is_large: Array) -> Array:
     """The sets of equal rows that are cells of a coarse X, even with only one y.
 
     Among the cells of a few categorical columns, many have one class by chance. Holding
@@ -69,7 +76,7 @@ def _coarse_categories(X: Any, equal: Array, is_mixed: Array) -> Array:
     share = is_mixed[is_coarse].sum() / max(is_coarse.sum(), 1) / _ALL_CATEGORIES
     others = np.flatnonzero(is_coarse & ~is_mixed)
     others = others[np.argsort(-log_expected[others])[: round(share * len(others))]]
-    return np.r_[np.flatnonzero(is_coarse & is_mixed), others]
+    return np.r_[np.flatnonzero(is_coarse & (is_mixed | is_large)), others]
 
 
 def _row_hashes(X: Any, size: int) -> Array | None:

@@ -39,7 +39,8 @@ class FitCache:
         if memory is None:
             return None
         is_path = isinstance(memory, os.PathLike)
-        return cls(check_memory(os.fspath(memory) if is_path else memory))
+        memory = check_memory(os.fspath(memory) if is_path else memory)
+        return None if memory.location is None else cls(memory)
 
     def for_member(self, name: str) -> "FitCache | None":
         return None if name in self.refused else self
@@ -79,6 +80,9 @@ def fit_model(
     settings = samples.is_in_time_order, get_config(), version
     key = joblib.hash([inputs, settings], coerce_mmap=True)
     cached = cache.memory.cache(_fit, ignore=["model", "samples"])
+    if method != "fit" and not cached.check_call_in_cache(key, model, samples, method):
+        # The next step's key is a hash of this result, which loading may change.
+        cached(key, model, samples, method)
     return cached(key, model, samples, method)
 
 

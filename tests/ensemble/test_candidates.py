@@ -214,3 +214,12 @@ def test_routed_weights_reach_the_candidates():
             candidates="auto",
         )
     assert not report.to_dict()["failed_candidates"]
+
+
+def test_a_second_equal_fit_adds_nothing_to_the_memory(tmp_path):
+    candidates = make_candidates(FRAME, "regression", random_state=0)
+    members, counts = {name: candidates[name] for name in ("linear", "kernel")}, []
+    for _ in range(2):
+        BlendedRegressor(members, cv=2, memory=tmp_path).fit(FRAME, SIGNAL)
+        counts.append(len(list(tmp_path.rglob("*.pkl"))))
+    assert counts[0] == counts[1] > 0

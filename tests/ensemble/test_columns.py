@@ -304,3 +304,84 @@ def test_the_slices_of_the_report_read_columns_alike_and_never_refuse(values, ru
     )
     report = DiversityReport.from_predictions(y, y[:, None] ^ errs, X=X, remedies=False)
     assert report.to_dict()["failures"]["slices"][0]["rule"].startswith(rule)
+
+
+@pytest.mark.parametrize(
+    ("spell", "stated"),
+    [
+        ("{:.0f} sq ft".format, None),
+        ("Rs. {:.0f}".format, None),
+        ("Rs.{:.0f}".format, None),
+        ("approx. {:.0f}".format, "number"),
+        (lambda value: swapped(f"{value:,.0f} €"), None),
+    ],
+)
+def test_units_of_several_words_and_dots_between_thousands(spell, stated):
+    assert_allclose(read(map(spell, U.round()), stated), U.round())
+
+
+def test_letters_before_digits_make_a_code():
+    codes = pd.DataFrame({"u": [f"A{value:.0f}" for value in U]})
+    assert describe_columns(codes) == {"u": "text"}
+
+
+def test_dotted_thousands_that_read_csv_took_for_a_fraction_are_refused():
+    X = pd.DataFrame({"u": [swapped(f"{value:,.0f}") for value in 700 * U]})
+    model = model_of(X, 700 * U)
+    for value in "597.627", 597_627, 597_627.0:
+        found = model.predict(pd.DataFrame({"u": [value]}))
+        assert_allclose(found, 597_627, rtol=0.01)
+    with pytest.raises(ValueError, match="dtype=str"):
+        model.predict(pd.read_csv(io.StringIO("u\n597.627")))
+
+
+def test_years_of_two_digits():
+    days = WHEN.dt.normalize()
+    with pytest.raises(ValueError, match="'%y-%m-%d'"):
+        read(days.dt.strftime("%y-%m-%d"))
+    assert_array_equal(read(days.dt.strftime("%y-%m-%d"), "%y-%m-%d"), days)
+    assert_array_equal(read(days.dt.strftime("%d/%m/%y")), days)
+    births = pd.Series(pd.date_range("1945", "2000", freq="67D"))
+    assert_array_equal(read(births.dt.strftime("%m/%d/%y")), births)
+
+
+def test_months_that_are_not_english_are_refused_and_a_typo_is_a_gap():
+    texts = WHEN.dt.strftime("%d %b %Y")
+    with pytest.raises(ValueError, match="Okt"):
+        read(texts.str.replace("Oct", "Okt"))
+    assert_array_equal(read(texts.str.replace("Sep", "Sept")), WHEN.dt.normalize())
+    assert np.isnat(read(["03 Jnu 2021", *texts])).sum() == 1
+
+
+def test_minutes_and_seconds_keep_their_order_past_24():
+    seconds = np.arange(300, 3600, 11)
+    values = read(f"{s // 60}:{s % 60:02}" for s in seconds)
+    assert_array_equal((values - values[0]) / np.timedelta64(1, "m"), seconds - 300)
+
+
+def test_offsets_in_text_give_the_zone_in_which_other_instants_are_read():
+    local = WHEN.dt.tz_localize("UTC").dt.tz_convert("America/New_York")
+    text = pd.DataFrame({"when": local.astype(str)})
+    model = model_of(text, local.dt.hour, "extra_trees")
+    in_utc = pd.DataFrame({"when": local.dt.tz_convert("UTC")})
+    assert_array_equal(model.predict(in_utc), model.predict(text))
+
+
+@pytest.mark.parametrize("n_far", [10, 50, 70])
+def test_a_real_cluster_of_far_values_is_not_flattened(n_far):
+    u = np.r_[np.linspace(0, 10, 300 - n_far), np.linspace(100, 1000, n_far)]
+    found = model_of(u[:, None], u, "extra_trees").predict([[200], [500], [900]])
+    assert_allclose(found, [200, 500, 900], atol=60)
+
+
+def test_letter_case_counts_only_where_the_target_shows_it():
+    codes = np.arange(300) % 3
+    X = pd.DataFrame({"gene": np.array(["AA", "Aa", "aa"])[codes]})
+    assert model_of(X, codes).score(X, codes) > 0.99
+    assert len(set(model_of(X, U).predict(X))) == 1
+
+
+def test_columns_with_numbers_as_names_are_matched_by_name():
+    X = pd.DataFrame(np.c_[U, U[::-1], U % 7])
+    model = model_of(X, U)
+    assert_array_equal(model.predict(X[[2, 1, 0]]), model.predict(X))

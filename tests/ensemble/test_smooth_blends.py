@@ -214,3 +214,11 @@ def test_copies_do_not_make_the_search_choose_a_model_that_memorises():
         for kind in (BlendedSearchCV, GridSearchCV)
     )
     assert_allclose(ours["mean_test_score"], theirs["mean_test_score"])
+
+
+def test_positive_members_give_a_positive_blend_of_counts():
+    rng = np.random.default_rng(0)
+    rate = rng.exponential(size=2000) ** 2
+    y, table = rng.poisson(rate), 1 + rate[:, None] * rng.uniform(0.8, 1.2, (2000, 3))
+    blender = RegressionBlender().fit(table, y)
+    assert blender.intercept_ < -0.5 and blender.predict(table / 2).min() > 0

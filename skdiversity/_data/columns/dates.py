@@ -23,8 +23,9 @@ _CLEAR = (
 #: Formats in which the day and the month could change places.
 _MONTH_FIRST = "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"
 _DAY_FIRST = "%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", "%d.%m.%Y", "%d.%m.%y"
+_YEAR_FIRST = "%y-%m-%d", "%y/%m/%d", "%y.%m.%d"
 _TIME = re.compile(
-    r"(?:^|T|,? )(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AP]M)?"
+    r"(?:^|T|,? )(\d{1,4}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AP]M)?"
     r" ?(Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?$",
     re.I,
 )
@@ -50,7 +51,8 @@ def _day(text: str, format: str) -> datetime | None:
         text = f"{quarter[1]}-{3 * int(quarter[2]) - 2}-1"
     elif format == "%Y-%m-%d" and (week := _WEEK.fullmatch(text)):
         text = week[1]
-    if format in ("%d.%m.%y", "%m-%d-%y", "%d-%m-%y") and len(text) != 8:
+    text = re.sub(r"\bSept\b", "Sep", text)
+    if format in ("%d.%m.%y", "%m-%d-%y", "%d-%m-%y", *_YEAR_FIRST) and len(text) != 8:
         return None  # more likely a version or a code
     with suppress(ValueError):
         return datetime.strptime(text, format)
@@ -70,9 +72,11 @@ def parse_date(text: str, format: str) -> datetime | None:
     hour, minute, second, fraction, half, offset = clock.groups("")
     hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
     microseconds = int(fraction[:6].ljust(6, "0"))
-    with suppress(ValueError):
-        moment = time(hours, int(minute), int(second or 0), microseconds, _zone(offset))
-        return datetime.combine(day, moment)
+    if hours > 24 and format:  # alone, "39:30" is a duration, which keeps its order
+        return None
+    with suppress(ValueError, OverflowError):
+        rest = time(0, int(minute), int(second or 0), microseconds, _zone(offset))
+        return datetime.combine(day, rest) + timedelta(hours=hours)
     return None
 
 
@@ -91,7 +95,7 @@ def best_formats(texts: Sequence[str]) -> tuple[list[str], int]:
     """
     some = [t for t in texts[:: len(texts) // 20 + 1] if any(map(str.isdigit, t[:60]))]
     readings: dict[tuple[Any, ...], str] = {}
-    for format in _CLEAR + _MONTH_FIRST + _DAY_FIRST:
+    for format in _CLEAR + _MONTH_FIRST + _DAY_FIRST + _YEAR_FIRST:
         if any(parse_date(text, format) for text in some):
             readings.setdefault(tuple(parse_date(t, format) for t in texts), format)
     counts = {
@@ -99,7 +103,33 @@ def best_formats(texts: Sequence[str]) -> tuple[list[str], int]:
     }
     most = max(counts.values(), default=0)
     best = [format for format, count in counts.items() if count == most]
+    # Most days could be years. That is only in doubt where the first field varies less.
+    if len({t.strip()[:2] for t in texts}) >= len({t.strip()[6:8] for t in texts}):
+        best = [format for format in best if format not in _YEAR_FIRST] or best
     return [format for format in best if format in _CLEAR][:1] or best, most
+
+
+def with_unknown_month(texts: Sequence[str], format: str) -> str | None:
+    """A text that fails the format only by its month's name, if another does too."""
+    if "%b" not in format.lower():
+        return None
+    month, seen = "Jan" if "%b" in format else "January", set()
+    for text in texts:
+        word = re.search(r"[^\W\d]{3,}", text)
+        if word and not parse_date(text, format):
+            if word[0] in seen:
+                return text
+            if parse_date(text.replace(word[0], month), format):
+                seen.add(word[0])
+    return None
+
+
+def last_year_of(moments: Sequence[datetime]) -> int:
+    """Where a century of two-digit years ends: amid the widest gap between them."""
+    years = np.unique([moment.year for moment in moments])
+    gaps = np.diff(years, append=years[0] + 100)
+    latest = years[gaps.argmax()]
+    return int(latest + gaps.max() // 2)
 
 
 def parse_any_clear_date(text: str) -> datetime | None:
@@ -110,16 +140,3 @@ def parse_any_clear_date(text: str) -> datetime | None:
 def unclear_format(text: str) -> str | None:
     """A format of day and month in which the text is a date, if there is one."""
     return next((f for f in _DAY_FIRST + _MONTH_FIRST if parse_date(text, f)), None)
-
-
-def local_time(moment: datetime, zone: tzinfo | None) -> datetime:
-    """The time on the clock in a column's own zone.
-
-    Of a zone that was read from text, only one offset is known, and it may change in
-    summer. There another offset is kept, unless it is that of UTC.
-    """
-    offset = moment.utcoffset()
-    if zone is not None and offset is not None:
-        is_fixed = isinstance(zone, timezone) and zone != timezone.utc
-        moment = moment if is_fixed and offset else moment.astimezone(zone)
-    return moment.replace(tzinfo=None)

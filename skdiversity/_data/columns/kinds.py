@@ -3,17 +3,24 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import timedelta, timezone, tzinfo
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
 
 from ..._utils.arrays import spread_rows
 from ..._utils.validation import abbreviate
-from .dates import as_datetime, best_formats, parse_date
+from .dates import (
+    as_datetime,
+    best_formats,
+    last_year_of,
+    parse_date,
+    with_unknown_month,
+)
 from .levels import level_of
-from .numbers import as_number, number_style, parse_number
+from .numbers import DOTTED_THOUSANDS, as_number, number_style, parse_number
 from .table import FeatureTable, RawColumn
+from .time_zones import zone_of
 
 KINDS = "number", "date", "text", "category", "ignore"
 #: Text with more distinct values also gets features of its words.
@@ -33,9 +40,13 @@ class ColumnKind:
     #: For dates in text, the ``strptime`` format.
     format: str = "%Y-%m-%d"
     zone: tzinfo | None = None
+    #: For years of two digits, the latest that they can mean.
+    last_year: int = 2068
     #: For numbers in text.
     decimal: str = "."
     unit: str = ""
+    #: Whether it held text such as "597.627", which ``read_csv`` takes for a fraction.
+    has_dotted_thousands: bool = False
     #: Whether it was text when the kind was decided. It changes no reading.
     was_text: bool = field(default=False, compare=False)
 
@@ -107,7 +118,7 @@ def kind_of(column: RawColumn, stated: Any = None) -> ColumnKind:
         if date is not None:
             return date
     some = [items[i] for i in spread_rows(len(items), _MOST_TRIED)] if items else []
-    number, n_numbers = _as_numbers(some)
+    number, n_numbers = _as_numbers(some, stated == "number")
     if stated == "number" and items and not n_numbers:
         raise ValueError(
             f"columns says that {column.name!r} holds numbers, but none of its values "
@@ -165,32 +176,33 @@ def _as_dates(
     if not is_stated and (not items or 2 * n_dates < len(items)):
         return None
     if len(formats) > 1:
+        choices = " or ".join(f"columns={{{name!r}: {each!r}}}" for each in formats)
         raise ValueError(
-            f"The dates in the column {name!r} of X, such as {texts[0]!r}, read both "
-            f"month first and day first. Say which: pass columns={{{name!r}: "
-            f"{formats[0]!r}}} or columns={{{name!r}: {formats[1]!r}}} to "
-            "make_candidates."
+            f"The dates in the column {name!r} of X, such as {texts[0]!r}, can be read "
+            f"in more than one order. Say which: pass {choices} to make_candidates."
         )
-    zones = [each.tzinfo for each in (*moments, *parsed) if each and each.tzinfo]
-    return ColumnKind("date", formats[0], _one_zone(zones), was_text=bool(texts))
+    if format is None and (text := with_unknown_month(texts, formats[0])):
+        raise ValueError(
+            f"The column {name!r} of X holds dates, but the month in {text!r} is not "
+            "English. Convert the column to dates, or pass "
+            f"columns={{{name!r}: 'text'}} to make_candidates."
+        )
+    known = [each for each in (*moments, *parsed) if each]
+    kind = ColumnKind("date", formats[0], zone_of(known), was_text=bool(texts))
+    if "%y" not in kind.format or not known:
+        return kind
+    return replace(kind, last_year=last_year_of(known))
 
 
-def _one_zone(zones: list[tzinfo]) -> tzinfo | None:
-    """The zone to read all dates in. With None, each keeps the time on its clock."""
-    offsets = {zone.utcoffset(None) for zone in zones if isinstance(zone, timezone)}
-    if len(offsets) > 1 and timedelta(0) in offsets:  # as in London
-        return None
-    return max(zones[:1] + zones[-1:], key=zones.count, default=None)
-
-
-def _as_numbers(items: list[Any]) -> tuple[ColumnKind, int]:
+def _as_numbers(items: list[Any], is_stated: bool) -> tuple[ColumnKind, int]:
     """The kind that reads these distinct items as numbers, and how many it reads."""
     texts = [item for item in items if isinstance(item, str)]
-    decimal, unit = number_style(texts)
+    decimal, unit = number_style(texts, any_prefix=is_stated)
     count = sum(parse_number(text, decimal, unit) is not None for text in texts)
     count += sum(as_number(item) is not None for item in items)
-    kind = ColumnKind("number", decimal=decimal, unit=unit)
-    return replace(kind, was_text=bool(texts)), count
+    is_dotted = decimal == "," and any(map(DOTTED_THOUSANDS.fullmatch, texts))
+    kind = ColumnKind("number", decimal=decimal, unit=unit, was_text=bool(texts))
+    return replace(kind, has_dotted_thousands=is_dotted), count
 
 
 def _are_padded(items: list[Any]) -> bool:

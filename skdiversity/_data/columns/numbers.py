@@ -8,20 +8,24 @@ from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-_CURRENCY = r"[A-Z]{0,2}[$£€¥₹₩₽₺₪฿]|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD) ?"
+_CURRENCY = re.compile(
+    r"|[a-z]{0,2}[$£€¥₹₩₽₺₪฿]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|rs|rp|rm|kr|zł|kč"
+)
 _PARTS = re.compile(
-    rf"([-+]?) ?({_CURRENCY})? ?([-+]?)([.,]?\d(?:[\d.,' ]*\d)?\.?)([eE][-+]?\d+)?"
-    r" ?([^\d\s.,;:()+<>=*-][^\d\s]{0,11}[23]?)?"
+    r"([-+]?) ?([^\d\s.,()+-]{1,12}(?:\.(?= )|(?<=Rs)\.)?)? ?([-+]?)"
+    r"([.,]?\d(?:[\d.,' ]*\d)?\.?)([eE][-+]?\d+)?"
+    r" ?([^\d\s.,;:()+<>=*-][^\d\s]{0,11}(?: [^\d\s]{1,12}){0,2}[23]?)?"
 )
 #: The digits of a number, by its decimal mark. India groups digits in twos.
 _DIGITS = {
     ".": re.compile(r"([1-9]\d{0,2}([,' ])(\d{2,3}\2)*\d{3}|\d*)(\.\d*)?"),
     ",": re.compile(r"([1-9]\d{0,2}([.' ])(\d{3}\2)*\d{3}|\d*)(,\d+)?"),
 }
+DOTTED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "-inf": -math.inf}
 
 
@@ -37,8 +41,17 @@ def as_number(item: Any) -> float | None:
         return math.inf
 
 
-def _split(text: str) -> tuple[str, str, str, str] | None:
-    """The sign, the digits with their separators, the exponent and the unit."""
+class _Parts(NamedTuple):
+    sign: str
+    #: With their separators.
+    digits: str
+    exponent: str
+    #: The letters before the digits, and those together with the letters after them.
+    prefix: str
+    unit: str
+
+
+def _split(text: str) -> _Parts | None:
     if len(text) > 60:
         return None
     text = unicodedata.normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-")
@@ -47,10 +60,11 @@ def _split(text: str) -> tuple[str, str, str, str] | None:
         text = f"-{text[1:-1]}"
     if (match := _PARTS.fullmatch(text)) is None:
         return None
-    before, currency, sign, digits, exponent, unit = match.groups("")
+    before, prefix, sign, digits, exponent, suffix = match.groups("")
     if before and sign:
         return None
-    return before + sign, digits, exponent, (currency.strip() + unit).casefold()
+    prefix, suffix = (re.sub("[ .]", "", t).casefold() for t in (prefix, suffix))
+    return _Parts(before + sign, digits, exponent, prefix, prefix + suffix)
 
 
 def _has_mark(digits: str, decimal: str) -> bool:
@@ -64,9 +78,9 @@ def parse_number(text: str, decimal: str, unit: str) -> float | None:
     """
     if (word := text.strip().lower()) in _WORDS:
         return _WORDS[word]
-    if (parts := _split(text)) is None or parts[3] not in ("", unit):
+    if (parts := _split(text)) is None or parts.unit not in ("", unit):
         return None
-    sign, digits, exponent, _ = parts
+    sign, digits, exponent, *_ = parts
     for mark in decimal, ".,".replace(decimal, ""):
         if _has_mark(digits, mark):
             plain = re.sub(f"[^\\d{mark}]", "", digits).replace(mark, ".")
@@ -74,10 +88,18 @@ def parse_number(text: str, decimal: str, unit: str) -> float | None:
     return None
 
 
-def number_style(texts: Sequence[str]) -> tuple[str, str]:
-    """The decimal mark and the unit that most of these texts have."""
-    parts = list(filter(None, map(_split, texts)))
-    fits = {mark: sum(_has_mark(part[1], mark) for part in parts) for mark in ".,"}
-    units = Counter(part[3] for part in parts)
+def number_style(texts: Sequence[str], any_prefix: bool = False) -> tuple[str, str]:
+    """The decimal mark and the unit that most of these texts have.
+
+    Unless `any_prefix`, only a currency may precede the digits, since "A12" is a code.
+    """
+    split = filter(None, map(_split, texts))
+    parts = [part for part in split if any_prefix or _CURRENCY.fullmatch(part.prefix)]
+    digits = [part.digits for part in parts]
+    fits = {mark: sum(_has_mark(each, mark) for each in digits) for mark in ".,"}
+    # "1.050" beside "950" marks thousands, unless another value shows that it cannot.
+    has_bare = any(each.isdigit() and len(each) > 1 for each in digits)
+    is_dotted = has_bare and any(map(DOTTED_THOUSANDS.fullmatch, digits))
+    units = Counter(part.unit for part in parts)
     unit = min(units, key=lambda unit: (-units[unit], unit), default="")
-    return "," if fits[","] > fits["."] else ".", unit
+    return "," if fits[","] + is_dotted / 2 > fits["."] else ".", unit

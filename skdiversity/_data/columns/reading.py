@@ -1,7 +1,7 @@
 """A column's values in its kind. Each row is read the same alone as among others."""
 
 from collections.abc import Container
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from ..._utils.validation import Array
 from .dates import (
     as_datetime,
-    local_time,
     parse_any_clear_date,
     parse_date,
     unclear_format,
@@ -18,6 +17,7 @@ from .kinds import ColumnKind
 from .levels import level_of
 from .numbers import as_number, parse_number
 from .table import RawColumn
+from .time_zones import local_time
 
 
 class Column(NamedTuple):
@@ -42,6 +42,13 @@ def read_column(
         return Column(column.values, [], None)
     if kind.name == "number" and dtype.kind in "biuf":
         values = column.values.astype(float)
+        is_unclear = (np.abs(values) >= 1) & (np.abs(values) < 1000)
+        if kind.has_dotted_thousands and dtype.kind == "f" and is_unclear.any():
+            raise ValueError(
+                f"The column {column.name!r} of X had dots between thousands in fit, "
+                f"and now holds the number {values[is_unclear][0]}, which may be "
+                "misread. Read the column as text, with read_csv(..., dtype=str)."
+            )
         return Column(np.where(np.isinf(values), np.nan, values), [], None)
     items, codes = column.distinct
     parsed: list[Any]
@@ -69,7 +76,10 @@ def _date(
     if not level:
         return None
     text = item if isinstance(item, str) else level
-    moment = as_datetime(item) or parse_date(text, kind.format)
+    moment = as_datetime(item)
+    if moment is None and (moment := parse_date(text, kind.format)):
+        centuries = (kind.last_year - moment.year) // 100 if "%y" in kind.format else 0
+        moment += timedelta(days=36_525 * centuries)
     if moment is None and any(map(str.isdigit, text)):
         moment = parse_any_clear_date(text)
         if moment is None and (format := unclear_format(text)):

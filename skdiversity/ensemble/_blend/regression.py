@@ -48,9 +48,13 @@ class LinearBlend:
         if self.reach is not None:
             clipped = replace(view, anchor=self.anchor, reach=self.reach)
         values = clipped.combine(self.weights)[0] + self.intercept
-        if self.keeps_sign and values.min() < 0:
-            lowest = [block[0].min(axis=0, initial=0) for _, block in view.blocks()]
-            values = np.maximum(values, np.concatenate(lowest))
+        if self.keeps_sign and values.min() <= 0:
+            lowest = np.concatenate(
+                [block[0].min(axis=0) for _, block in view.blocks()]
+            )
+            # Positive members keep it positive, since a deviance refuses 0.
+            least = np.minimum(lowest, lowest / 100)
+            values = np.where(values > 0, values, np.maximum(values, least))
         return np.maximum(values, self.floor)
 
 

@@ -47,6 +47,8 @@ class Scale:
     has_gaps: bool
     #: Values outside these bounds are marked; None if there were none in `fit`.
     fences: tuple[float, float] | None = None
+    #: Quantiles of those values, if they differ. They may be a real cluster.
+    far: Array | None = None
 
     @classmethod
     def fit(cls, values: Array) -> "Scale | None":
@@ -60,9 +62,14 @@ class Scale:
         low, high = usual.min(), usual.max()
         unit = max(abs(low), abs(high)) or 1.0  # so that no square overflows
         spread = (usual / unit).std() * unit if low < high else 1.0
-        has_gaps, has_outliers = len(seen) < len(values), len(usual) < len(seen)
-        mean = (usual / unit).mean() * unit
-        return cls(low, high, mean, spread, has_gaps, fences if has_outliers else None)
+        mean, has_gaps = (usual / unit).mean() * unit, len(seen) < len(values)
+        if len(usual) == len(seen):
+            return cls(low, high, mean, spread, has_gaps)
+        outliers, levels = seen[(seen < low) | (seen > high)], np.linspace(0, 1, 33)
+        far = np.unique(np.quantile(outliers, levels, method="nearest"))
+        return cls(
+            low, high, mean, spread, has_gaps, fences, far if far[1:].size else None
+        )
 
     def features(self, values: Array) -> list[Array]:
         """The scaled values, and then any columns that lie between 0 and 2."""
@@ -71,7 +78,11 @@ class Scale:
         scaled = (numbers.clip(self.low, self.high) - self.mean) / self.spread
         features = [np.where(gaps, 0, scaled), *[gaps] * self.has_gaps]
         if self.fences is not None:
-            features.append((numbers < self.fences[0]) | (numbers > self.fences[1]))
+            is_far = (numbers < self.fences[0]) | (numbers > self.fences[1])
+            features.append(is_far)
+            if self.far is not None:
+                ranks = np.interp(numbers, self.far, np.linspace(0, 2, len(self.far)))
+                features.append(np.where(is_far, ranks, 0))
         return features + (_calendar(values) if values.dtype.kind == "M" else [])
 
 
@@ -102,6 +113,32 @@ def _level_means(codes: Array, targets: Array, n_levels: int) -> Array:
     return sums / (counts + prior)
 
 
+def _stripped(item: Any) -> Any:
+    return item.strip() if isinstance(item, str) else item
+
+
+def _cased_spellings(column: Column, targets: Array) -> set[str]:
+    """The spellings whose letter case means something, as in the genotypes AA and Aa.
+
+    Their mean target is four standard errors from that of their level. A difference
+    that is too small to show so is also too small to cost much.
+    """
+    assert column.codes is not None
+    texts = [item.strip() if isinstance(item, str) else "" for item in column.items]
+    spellings, spelling = np.unique(np.array(texts, object), return_inverse=True)
+    folded = np.array([text.casefold() for text in spellings], object)
+    level = np.unique(folded, return_inverse=True)[1]
+    if level.max() + 1 == len(spellings):
+        return set()
+    codes, is_cased = spelling[column.codes], np.zeros(len(spellings), bool)
+    counts = np.bincount(codes)
+    for target in targets.T:
+        sums = np.bincount(codes, target)
+        means = np.bincount(level, sums) / np.bincount(level, counts)
+        is_cased |= np.abs(sums - counts * means[level]) > 4 * np.sqrt(counts)
+    return set(spellings[np.isin(level, level[is_cased])])
+
+
 @dataclass(frozen=True)
 class Levels:
     """The levels of a category, numbered from the commonest, and their mean targets."""
@@ -121,9 +158,11 @@ class Levels:
         if column.codes is None:
             return None
         counts: Counter[str] = Counter()
+        cased = _cased_spellings(column, targets)
         for item, count in zip(column.items, np.bincount(column.codes).tolist()):
             if item is not None or column.values is None:
-                counts[level_of(item)] += count
+                spelling = _stripped(item)
+                counts[spelling if spelling in cased else level_of(item)] += count
         levels = [level for level, count in counts.items() if count >= fewest]
         if not levels:
             return None
@@ -149,7 +188,7 @@ class Levels:
                 numbers[item]
                 if item in numbers
                 else numbers.get(level_of(item), unknown)
-                for item in column.items
+                for item in map(_stripped, column.items)
             ]
             codes = np.array(found)[column.codes]
         means = None if self.means is None else self.means[codes]

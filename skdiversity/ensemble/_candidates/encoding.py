@@ -144,7 +144,8 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
     def _places(self, table: FeatureTable) -> Any:
         """Where each column of `fit` is now: by name if both have names."""
         has_names = self.keys_ != list(range(len(self.keys_)))
-        if table.keys == self.keys_ or not (has_names and table.has_names):
+        by_name = (has_names and table.has_names) or {*table.keys} == {*self.keys_}
+        if table.keys == self.keys_ or not by_name:
             if len(table.keys) != len(self.keys_):
                 raise ValueError(
                     f"X has {len(table.keys)} features, but the candidates are "

@@ -123,8 +123,8 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
 
     The blend keeps what the candidates do on purpose: the share of each class that
     their class weights or threshold give, a quantile's coverage, and monotonicity.
-    The best candidate predicts alone unless the blend scores better, when both are
-    chosen on the other folds. If that candidate has no probabilities, the search
+    The best candidate predicts alone unless the blend scores better on the
+    same folds. If that candidate has no probabilities, the search
     calibrates its outputs for `predict_proba`.
 
     Parameters
@@ -550,8 +550,15 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
             if table.task == "labels" and plan.context.decision_shares is not None:
                 return  # bare labels cannot be shifted to those shares
         scores = fold_scores(plan, table, splits)
-        of_best = scores_of_the_best(self.cv_results_, key, splits)[list(scores)]
-        if not scores or not mean_score(scores) > of_best.mean() + 1e-12:
+        # Several members cost more to serve, so the blend has to win by both counts.
+        chosen = scores_of_the_best(self.cv_results_, key, splits)[list(scores)]
+        own = [
+            self.cv_results_[f"split{i}_test_{key}"][self.best_index_] for i in scores
+        ]
+        if (
+            not scores
+            or not mean_score(scores) > max(chosen.mean(), np.mean(own)) + 1e-12
+        ):
             return
         self.blender_, self.blend_score_ = plan.fit(table), mean_score(scores)
         rows = np.flatnonzero(np.isin(self.member_names_, table.names))
