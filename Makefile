@@ -6,8 +6,8 @@ PYTEST_ARGS ?=
 
 # The tests run in parallel processes, so each gets one thread.
 PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -n auto --maxprocesses 4 $(PYTEST_ARGS)
-# The doctests, the browser and the sweep run in the default environment alone.
-VERSION_TESTS = tests --ignore tests/members/test_sweep.py --ignore tests/inspection/test_browser.py
+# The docstrings, the browser and the sweep are tested in the default environment alone.
+VERSION_TESTS = tests --ignore tests/test_docstrings.py --ignore tests/members/test_sweep.py --ignore tests/inspection/test_browser.py
 
 .PHONY: demo test test-oldest test-newest lint doc dist bench-env clean
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._utils.arrays import distinct_labels, encode
 from .._utils.validation import Array, abbreviate
-from .answers import Answers, LongTable
+from .answers import LongTable, SparseAnswers
 from .predictions import AnswerKind, Predictions
 from .probabilities import are_bits
 
@@ -97,7 +97,7 @@ def numbered_within_rows(table: Predictions) -> tuple[Predictions, Array]:
     Equal answers in a row stay equal. A tie goes to the first class, so it is never
     right by luck.
     """
-    answers = Answers.of(table.y_pred, table.answered)
+    answers = SparseAnswers.of(table.y_pred, table.answered)
     is_wrong = answers.codes != table.targets()[answers.rows, 0]
     wrong, size = answers.where(is_wrong), int(answers.codes.max(initial=0)) + 1
     keys = wrong.rows.astype(np.int64) * size

@@ -14,7 +14,7 @@ from .._utils.arrays import as_array, encode, family, gather, read_with_gaps
 from .._utils.frames import category_order, column_keys, is_dict, row_index
 from .._utils.persistence import Versioned
 from .._utils.validation import Array, abbreviate, check_limit, warn
-from .answers import Answers, LongTable, factorize
+from .answers import LongTable, SparseAnswers, factorize
 from .containers import ABOUT_MISSING
 from .drift import FEWEST_ROWS
 from .layout import Layout
@@ -104,7 +104,7 @@ class AnswerLog(Versioned):
         rows, columns = (
             ids.astype(np.int32, copy=False) for ids in (cells.row, cells.col)
         )
-        self._answers = Answers(rows, columns, cells.data, *shape)
+        self._answers = SparseAnswers(rows, columns, cells.data, *shape)
 
     def _refuse_repeats(self, rows: Array, columns: Array) -> NoReturn:
         pairs = np.sort(rows.astype(np.int64) * len(self.members) + columns)

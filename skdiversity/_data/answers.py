@@ -45,7 +45,7 @@ def _renumbering(chosen: Array, size: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Answers:
+class SparseAnswers:
     """The row, the member and the code of each answer, in the order of the rows."""
 
     rows: Array
@@ -55,7 +55,7 @@ class Answers:
     n_members: int
 
     @classmethod
-    def of(cls, table: Array, answered: Array | None) -> "Answers":
+    def of(cls, table: Array, answered: Array | None) -> "SparseAnswers":
         """The `answered` cells of a wide table."""
         n_rows, n_members = table.shape
         rows, members = (np.arange(size, dtype=np.int32) for size in table.shape)
@@ -79,7 +79,7 @@ class Answers:
         """Where each row's answers start, and last the number of answers."""
         return np.concatenate([[0], np.cumsum(self.sizes)])
 
-    def where(self, kept: Array) -> "Answers":
+    def where(self, kept: Array) -> "SparseAnswers":
         """Some of the answers, by a mask. The table keeps its shape."""
         if kept.all():
             return self
@@ -92,26 +92,26 @@ class Answers:
         shifts = self.starts[rows] - (np.cumsum(sizes) - sizes)
         return np.repeat(shifts, sizes) + np.arange(sizes.sum())
 
-    def take(self, rows: Array) -> "Answers":
+    def take(self, rows: Array) -> "SparseAnswers":
         """The table of the rows at these positions."""
         taken = self.positions(rows)
         new_rows = np.repeat(np.arange(len(rows), dtype=np.int32), self.sizes[rows])
         members, codes = self.members[taken], self.codes[taken]
-        return Answers(new_rows, members, codes, len(rows), self.n_members)
+        return SparseAnswers(new_rows, members, codes, len(rows), self.n_members)
 
-    def take_members(self, members: Array) -> "Answers":
+    def take_members(self, members: Array) -> "SparseAnswers":
         """The table of the members at these positions."""
         places = _renumbering(members, self.n_members)[self.members]
         return replace(self, members=places, n_members=len(members)).where(places >= 0)
 
-    def blocks(self, width: int) -> Iterator[tuple[slice, "Answers"]]:
+    def blocks(self, width: int) -> Iterator[tuple[slice, "SparseAnswers"]]:
         """Runs of rows that fit in the cache, with `width` more numbers for each."""
         width += len(self.rows) // self.n_rows
         for rows in row_blocks(self.n_rows, width, 2**19):
             stop = min(rows.stop, self.n_rows)
             part = slice(self.starts[rows.start], self.starts[stop])
             cells = self.rows[part] - rows.start, self.members[part], self.codes[part]
-            yield rows, Answers(*cells, stop - rows.start, self.n_members)
+            yield rows, SparseAnswers(*cells, stop - rows.start, self.n_members)
 
     def spread(self, values: Any, filler: Any, dtype: Any) -> Array:
         """A wide table with a value for each answer, and the filler elsewhere."""
@@ -132,7 +132,7 @@ class Answers:
 class LongTable:
     """`Predictions` of labels in long form. The fields mean what they mean there."""
 
-    answers: Answers
+    answers: SparseAnswers
     #: The sorted answers that the codes stand for. The next code is a failure.
     vocabulary: Array
     names: list[str]
@@ -143,7 +143,7 @@ class LongTable:
 
     @classmethod
     def of(cls, table: Predictions) -> "LongTable":
-        answers = Answers.of(table.answers(), table.answered)
+        answers = SparseAnswers.of(table.answers(), table.answered)
         vocabulary, codes = factorize(answers.codes)
         return cls(
             replace(answers, codes=codes),
@@ -215,7 +215,7 @@ class LongTable:
         filler = values[answers.codes[0] if len(answers.codes) else 0]
         table = answers.spread(values[answers.codes], filler, values.dtype)
 
-        def mask(cells: Answers) -> Array | None:
+        def mask(cells: SparseAnswers) -> Array | None:
             is_whole = len(cells.rows) == table.size
             return None if is_whole else cells.spread(True, False, bool)
 

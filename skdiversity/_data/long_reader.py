@@ -10,7 +10,7 @@ from .._utils.arrays import as_array, check_same_family, column_names, has_fract
 from .._utils.validation import Array, check_weights
 from .answer_kinds import read_kind
 from .answer_log import AnswerLog
-from .answers import Answers, LongTable, factorize
+from .answers import LongTable, SparseAnswers, factorize
 from .containers import has_sparse_gaps, lacks_zero
 from .layout import Layout
 from .log_reader import read_log, read_log_like
@@ -110,5 +110,5 @@ def _of_sparse(X: Any) -> LongTable:
     rows, members = cells.row.astype(np.int32), cells.col.astype(np.int32)
     names = column_names(None, size)
     layout = Layout("labels", names, (size,), np.arange(size), sparse_gaps=True)
-    answers = Answers(rows, members, codes, *X.shape)
+    answers = SparseAnswers(rows, members, codes, *X.shape)
     return LongTable(answers, vocabulary, names, layout=layout)

@@ -14,7 +14,7 @@ import numpy as np
 from .._utils.arrays import encode
 from .._utils.validation import Array
 from .estimate import Estimate
-from .scorers import Responses
+from .scorers import OutputsByMethod
 from .targets import Targets
 from .ties import even_guess
 
@@ -25,38 +25,38 @@ class Formula:
     #: The response that it is computed from.
     response = "predict"
 
-    def value(self, responses: Responses, targets: Targets) -> float:
+    def value(self, responses: OutputsByMethod, targets: Targets) -> float:
         return self.estimate(responses, targets).value
 
-    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+    def estimate(self, responses: OutputsByMethod, targets: Targets) -> Estimate:
         raise NotImplementedError
 
 
 class MeanLoss(Formula):
     """The mean of a term for each sample."""
 
-    def terms(self, responses: Responses, targets: Targets) -> Array:
+    def terms(self, responses: OutputsByMethod, targets: Targets) -> Array:
         raise NotImplementedError
 
-    def value(self, responses: Responses, targets: Targets) -> float:
+    def value(self, responses: OutputsByMethod, targets: Targets) -> float:
         return float(targets.units.share @ self.terms(responses, targets))
 
-    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+    def estimate(self, responses: OutputsByMethod, targets: Targets) -> Estimate:
         return targets.units.unbounded(self.terms(responses, targets))
 
 
 class SquaredError(MeanLoss):
-    def terms(self, responses: Responses, targets: Targets) -> Array:
+    def terms(self, responses: OutputsByMethod, targets: Targets) -> Array:
         return np.subtract(responses["predict"], targets.y, dtype=float) ** 2
 
 
 class AbsoluteError(MeanLoss):
-    def terms(self, responses: Responses, targets: Targets) -> Array:
+    def terms(self, responses: OutputsByMethod, targets: Targets) -> Array:
         return np.abs(np.subtract(responses["predict"], targets.y, dtype=float))
 
 
 class RootSquaredError(Formula):
-    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+    def estimate(self, responses: OutputsByMethod, targets: Targets) -> Estimate:
         squared = SquaredError().estimate(responses, targets)
         root = np.sqrt(squared.value)
         return replace(
@@ -67,7 +67,7 @@ class RootSquaredError(Formula):
 class UnexplainedVariance(Formula):
     """1 - R^2: the squared error over that of the mean."""
 
-    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+    def estimate(self, responses: OutputsByMethod, targets: Targets) -> Estimate:
         squared = SquaredError().estimate(responses, targets)
         spread = SquaredError().estimate(
             {"predict": targets.units.share @ targets.y}, targets
@@ -79,12 +79,12 @@ class UnexplainedVariance(Formula):
 
 
 class ErrorRate(MeanLoss):
-    def terms(self, responses: Responses, targets: Targets) -> Array:
+    def terms(self, responses: OutputsByMethod, targets: Targets) -> Array:
         if "tied" in responses:
             return 1 - targets.of_true_class(even_guess(responses["tied"]))
         return (responses["predict"] != targets.y).astype(float)
 
-    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+    def estimate(self, responses: OutputsByMethod, targets: Targets) -> Estimate:
         return targets.units.rate(self.terms(responses, targets))
 
 
@@ -102,14 +102,14 @@ class LogLoss(MeanLoss):
     def _eps(self, proba: Array, targets: Targets) -> float:
         return max(targets.eps, eps_of(proba)) if self.clips else 0.0
 
-    def terms(self, responses: Responses, targets: Targets) -> Array:
+    def terms(self, responses: OutputsByMethod, targets: Targets) -> Array:
         proba = responses["predict_proba"]
         eps = self._eps(proba, targets)
         return -np.log(
             np.clip(targets.of_true_class(proba).astype(float), eps, 1 - eps)
         )
 
-    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+    def estimate(self, responses: OutputsByMethod, targets: Targets) -> Estimate:
         proba = responses["predict_proba"]
         eps = self._eps(proba, targets)
         # A model that rules a class out may be wrong on the next sample, at great cost.
@@ -123,14 +123,14 @@ class BrierScore(MeanLoss):
 
     response = "predict_proba"
 
-    def terms(self, responses: Responses, targets: Targets) -> Array:
+    def terms(self, responses: OutputsByMethod, targets: Targets) -> Array:
         proba = responses["predict_proba"].astype(float, copy=False)
         squares = (
             np.einsum("sk,sk->s", proba, proba) - 2 * targets.of_true_class(proba) + 1
         )
         return np.maximum(squares, 0) / (2 if targets.n_classes == 2 else 1)
 
-    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+    def estimate(self, responses: OutputsByMethod, targets: Targets) -> Estimate:
         mean = targets.units.mean(self.terms(responses, targets))
         top = 1 if targets.n_classes == 2 else 2
         return mean.within(0, top, unseen=(0, 0.5 / max(targets.units.count, 1)))
@@ -181,7 +181,7 @@ class RankLoss(Formula):
         self.each_class = each_class
 
     def _by_class(
-        self, responses: Responses, targets: Targets
+        self, responses: OutputsByMethod, targets: Targets
     ) -> list[tuple[float, Array]]:
         if self.each_class:
             present = np.flatnonzero(targets.class_share[:-1]).tolist()
@@ -196,12 +196,12 @@ class RankLoss(Formula):
             for k, scores in columns.items()
         ]
 
-    def value(self, responses: Responses, targets: Targets) -> float:
+    def value(self, responses: OutputsByMethod, targets: Targets) -> float:
         return float(
             np.mean([value for value, _ in self._by_class(responses, targets)])
         )
 
-    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+    def estimate(self, responses: OutputsByMethod, targets: Targets) -> Estimate:
         values, influences = zip(*self._by_class(responses, targets))
         mean = targets.units.linear(np.mean(values), np.mean(influences, axis=0))
         # Near 0, the next sample of the rarest class may be the first to rank badly.
@@ -235,7 +235,7 @@ class ConfusionLoss(Formula):
         return self.of_shares(*shares / confusion.sum())
 
     def _shares(
-        self, responses: Responses, targets: Targets
+        self, responses: OutputsByMethod, targets: Targets
     ) -> tuple[Any, Array, Array]:
         """Each row's guess (chances, or a code), its chance of a hit, the shares."""
         share, size = targets.units.share, targets.n_classes + 1
@@ -250,10 +250,10 @@ class ConfusionLoss(Formula):
         hits = np.bincount(targets.codes, share * hit, size)
         return guess, hit, np.array([hits, predicted, targets.class_share])
 
-    def value(self, responses: Responses, targets: Targets) -> float:
+    def value(self, responses: OutputsByMethod, targets: Targets) -> float:
         return self.of_shares(*self._shares(responses, targets)[2])
 
-    def estimate(self, responses: Responses, targets: Targets) -> Estimate:
+    def estimate(self, responses: OutputsByMethod, targets: Targets) -> Estimate:
         guess, hit, shares = self._shares(responses, targets)
         by_hits, by_predicted, by_true = self.gradient(*shares)
         influence = hit * by_hits[targets.codes] + by_true[targets.codes]

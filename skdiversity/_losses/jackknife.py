@@ -8,7 +8,7 @@ from .._utils.validation import Array
 from .estimate import Estimate, Units
 from .formulas import average_precision
 from .replay import RESPONSES
-from .scorers import Responses, score, takes_weights
+from .scorers import OutputsByMethod, score, takes_weights
 from .targets import Targets
 from .ties import even_guess
 
@@ -16,7 +16,7 @@ from .ties import even_guess
 _NOT_SMOOTH = "neg_max_error", "neg_median_absolute_error"
 
 
-def jackknife(responses: Responses, targets: Targets, units: Units) -> Estimate:
+def jackknife(responses: OutputsByMethod, targets: Targets, units: Units) -> Estimate:
     """Leave out each block of rows in turn. `units` has the weights to use."""
     scoring = targets.scoring
     source, responses, part = _untied(responses, targets)
@@ -68,7 +68,9 @@ def jackknife(responses: Responses, targets: Targets, units: Units) -> Estimate:
     )
 
 
-def _untied(responses: Responses, targets: Targets) -> tuple[Array, Responses, Array]:
+def _untied(
+    responses: OutputsByMethod, targets: Targets
+) -> tuple[Array, OutputsByMethod, Array]:
     """A row for each tied class: the row that it is from, its responses, its share."""
     rows, tied, classes = (
         np.arange(len(targets.y)),

@@ -10,7 +10,7 @@ from .._utils.validation import Array
 from .estimate import MIN_UNITS, Estimate
 from .formulas import FORMULAS, ConfusionLoss
 from .jackknife import jackknife
-from .scorers import Responses, responses_of_proba, score
+from .scorers import OutputsByMethod, responses_of_proba, score
 from .scoring import Scoring, task_of_name
 from .targets import Targets
 from .ties import top_classes
@@ -47,11 +47,13 @@ class Loss(Targets):
         weight = share / share.mean() if np.ptp(share) else None
         return scorer_loss(self.scoring, responses, self.y, weight, strict)
 
-    def can_score(self, responses: Responses) -> bool:
+    def can_score(self, responses: OutputsByMethod) -> bool:
         needed = self.scoring.responses
         return not needed or any(name in responses for name in needed)
 
-    def estimate(self, responses: Responses, rows: Array | None = None) -> Estimate:
+    def estimate(
+        self, responses: OutputsByMethod, rows: Array | None = None
+    ) -> Estimate:
         """The loss with its interval, on the `rows` of a mask. NaN is no prediction."""
         if not self.can_score(responses):
             raise ValueError(
@@ -95,7 +97,11 @@ def confusion_loss(
 
 
 def scorer_loss(
-    scoring: Scoring, responses: Responses, y: Array, weight: Array | None, strict: bool
+    scoring: Scoring,
+    responses: OutputsByMethod,
+    y: Array,
+    weight: Array | None,
+    strict: bool,
 ) -> float:
     """The scorer's own value, negated. Unless `strict`, an error is infinitely bad."""
     # These predictions are only candidates, so the user need not hear its warnings.

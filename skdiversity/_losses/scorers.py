@@ -15,7 +15,8 @@ from .replay import RESPONSES, Replay
 #: What a model says about some samples, by the name of the method that says it.
 #: Scores have a column for each class, except that a two-class margin is flat. The
 #: key "tied", if there, has a mask of each row's top classes, and overrides "predict".
-Responses = dict[str, Array]
+#: What `predict`, `predict_proba` and `decision_function` give, by the method's name.
+OutputsByMethod = dict[str, Array]
 
 
 class _ReadsX(TypeError):
@@ -48,7 +49,7 @@ def check_scoring(scoring: Any) -> Callable[..., float]:
     return get_scorer(scoring)
 
 
-def _replay(responses: Responses, classes: Array | None) -> Replay:
+def _replay(responses: OutputsByMethod, classes: Array | None) -> Replay:
     return Replay(responses, classes, is_regressor=classes is None)
 
 
@@ -83,7 +84,7 @@ def declines_weights(scorer: Any) -> bool:
 
 def score(
     scorer: Callable[..., float],
-    responses: Responses,
+    responses: OutputsByMethod,
     classes: Array | None,
     y: Array,
     weight: Array | None = None,
@@ -139,7 +140,7 @@ def margins_of(proba: Array) -> Array:
 
 def responses_of_proba(
     proba: Array, classes: Array, wanted: Sequence[str]
-) -> Responses:
+) -> OutputsByMethod:
     """What a model with these probabilities says, as far as a scorer needs it."""
     responses = {"predict_proba": proba}
     if "predict" in wanted or not wanted:

@@ -13,8 +13,8 @@ def top_classes(support: Array, tolerance: float = 1e-9, axis: int = 1) -> Array
     if axis == 1 and support.shape[1] <= 16:  # numpy reduces a short last axis slowly
         support = np.asfortranarray(support)
     top = support.max(axis=axis, keepdims=True)
-    slack = tolerance * max(top.max(initial=0), -support.min(initial=0))
-    return support >= (top - slack if support.dtype.kind == "f" else top)
+    margin = tolerance * max(top.max(initial=0), -support.min(initial=0))
+    return support >= (top - margin if support.dtype.kind == "f" else top)
 
 
 def even_guess(tied: Array, axis: int = 1) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data.predictions import Predictions
-from .._losses.scorers import Responses, margins_of
+from .._losses.scorers import OutputsByMethod, margins_of
 from .._losses.scoring import Scoring
 from .._losses.ties import top_classes
 from .._utils.arrays import encode
@@ -17,8 +17,8 @@ from ._panel.combiner import tied_answers
 
 
 def over_folds(
-    splits: Splits, ask: Callable[[Array, Array], Sequence[Responses]]
-) -> tuple[Array, list[Responses]]:
+    splits: Splits, ask: Callable[[Array, Array], Sequence[OutputsByMethod]]
+) -> tuple[Array, list[OutputsByMethod]]:
     """The tested rows in order, and what each of some combiners says on them.
 
     ``ask(train, test)`` fits the combiners on the first rows, and gives their responses
@@ -40,7 +40,7 @@ def over_folds(
 
 def combiner_responses(
     combiner: Any, table: Predictions, classes: Array | None, is_shifted: bool = False
-) -> Responses:
+) -> OutputsByMethod:
     """What a fitted blender or panel says, with a column for each of these classes.
 
     `is_shifted` says that its labels are not the most probable classes, whatever its

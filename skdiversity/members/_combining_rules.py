@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from .._losses.scorers import Responses
+from .._losses.scorers import OutputsByMethod
 from .._losses.ties import top_classes
 from .._utils.arrays import encode, row_blocks
 from .._utils.logistic import softmax
@@ -367,8 +367,8 @@ def same_numbers(ours: Array, theirs: Array) -> bool:
     """Whether they differ by no more than single precision would explain."""
     if ours.shape != theirs.shape:
         return False
-    slack = 1e-5 * np.ptp(theirs) + 1e-6 * np.abs(theirs).max()
-    return bool((np.abs(ours - theirs) <= slack).all())
+    tolerance = 1e-5 * np.ptp(theirs) + 1e-6 * np.abs(theirs).max()
+    return bool((np.abs(ours - theirs) <= tolerance).all())
 
 
 def explains(rule: Rule, total: Array, prediction: Array, rows: Array | slice) -> bool:
@@ -404,7 +404,7 @@ class ModelRule:
     #: or "learned" (only the prediction of all members is the model's own).
     origin: str = "table"
     #: What the model itself says, where it was asked.
-    responses: Responses | None = None
+    responses: OutputsByMethod | None = None
 
     def learned(self, prediction: Any) -> "ModelRule":
         """A copy in which the rule only stands in for a model that predicts this."""

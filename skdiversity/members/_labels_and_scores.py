@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data.predictions import MemberScores, Predictions
 from .._data.task import TASKS
-from .._losses.scorers import Responses
+from .._losses.scorers import OutputsByMethod
 from .._utils.validation import Array
 from ._combining_rules import (
     MeanScore,
@@ -126,7 +126,7 @@ def _member_scores(
 
 def _model_responses(
     model: Any, X: Any, outputs: MemberOutputs, wanted: Collection[str]
-) -> Responses:
+) -> OutputsByMethod:
     responses = {"predict": flat(model.predict(X))}
     is_separate = outputs.kind == "separate outputs"
     for response in (r for r in wanted if hasattr(model, r)):

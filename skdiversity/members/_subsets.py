@@ -7,7 +7,7 @@ import numpy as np
 
 from .._losses.formulas import eps_of
 from .._losses.replay import RESPONSES
-from .._losses.scorers import Responses
+from .._losses.scorers import OutputsByMethod
 from .._losses.ties import top_classes
 from .._utils.validation import Array
 from ._combining_rules import ByClass, MeanScore, Rule
@@ -21,7 +21,7 @@ def _rounded(values: Array) -> Array:
     return spread - (spread - values)
 
 
-def respond(rule: Rule, total: Array, response: str) -> Responses:
+def respond(rule: Rule, total: Array, response: str) -> OutputsByMethod:
     """One response of a rule, or none if it does not have it."""
     if response == "predict":
         if not isinstance(rule, ByClass):
@@ -45,9 +45,9 @@ class FoldRules:
     #: Each pooled member's position in this model, or -1.
     members: Array
 
-    def _respond(self, totals: Iterable[Array]) -> Responses:
+    def _respond(self, totals: Iterable[Array]) -> OutputsByMethod:
         by_rule = dict(zip(map(id, self._distinct), totals))
-        responses: Responses = {}
+        responses: OutputsByMethod = {}
         for response, rule in self.rules.items():
             responses |= respond(rule, by_rule[id(rule)], response)
         return responses
@@ -61,13 +61,13 @@ class FoldRules:
             self, rules={k: v for k, v in self.rules.items() if k in responses}
         )
 
-    def of(self, members: Array) -> Responses:
+    def of(self, members: Array) -> OutputsByMethod:
         positions = self.members[members]
         return self._respond(
             rule.total(positions[positions >= 0]) for rule in self._distinct
         )
 
-    def without_each(self) -> Iterator[Responses]:
+    def without_each(self) -> Iterator[OutputsByMethod]:
         each = (rule.without_each(self.members) for rule in self._distinct)
         return map(self._respond, zip(*each))
 
@@ -99,7 +99,7 @@ class OutOfFoldRule(Rule):
     def predict(self, members: Array) -> Array:
         return self.join([part.of(members) for part in self.parts])["predict"]
 
-    def join(self, each: Sequence[Responses]) -> Responses:
+    def join(self, each: Sequence[OutputsByMethod]) -> OutputsByMethod:
         """The responses that all parts have, over all rows and classes."""
         joined = {}
         for key in (
@@ -142,7 +142,7 @@ def of_members(
     outputs: MemberOutputs,
     positions: Sequence[int] | Array,
     responses: Collection[str] = RESPONSES,
-) -> Responses:
+) -> OutputsByMethod:
     """What the rule makes of some members, as far as it has these `responses`.
 
     If a row is tied, "tied" has each row's top classes. In a row without answers those
@@ -154,7 +154,7 @@ def of_members(
 
 def without_each(
     outputs: MemberOutputs, responses: Collection[str] = RESPONSES
-) -> Iterator[Responses]:
+) -> Iterator[OutputsByMethod]:
     """`of_members` for all members but the first, all but the second, and so on."""
     rule = _rule_of(outputs)
     return map(
@@ -162,7 +162,7 @@ def without_each(
     )
 
 
-def of_model(outputs: MemberOutputs) -> Responses:
+def of_model(outputs: MemberOutputs) -> OutputsByMethod:
     """The model's own results; where there is no model, the rule's."""
     responses = outputs._model_rule.responses
     return dict(responses or of_members(outputs, np.arange(len(outputs.names))))
@@ -174,7 +174,7 @@ def answering_as(outputs: MemberOutputs, member: int) -> MemberOutputs:
     return with_rule(outputs, replace(outputs._model_rule, responses=own))
 
 
-def of_member(outputs: MemberOutputs, member: int) -> Responses:
+def of_member(outputs: MemberOutputs, member: int) -> OutputsByMethod:
     """One member's own results. Where it gave no answer, they are fillers."""
     return {"predict": outputs.table.answers()[:, member]} | {
         response: values[:, member].astype(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._data.answers import Answers, factorize
+from .._data.answers import SparseAnswers, factorize
 from .._data.predictions import Predictions
 from .._utils.arrays import check_same_family, encode, family
 from .._utils.validation import Array, abbreviate, check_choice
@@ -33,7 +33,9 @@ class Disagreement:
     weight: Array
 
     @classmethod
-    def of(cls, answers: Answers, weight: Array | None, level: str) -> "Disagreement":
+    def of(
+        cls, answers: SparseAnswers, weight: Array | None, level: str
+    ) -> "Disagreement":
         """The answers' codes are labels, or beyond the nominal level, numbers."""
         answers = answers.where(answers.sizes[answers.rows] > 1)
         if not len(answers.rows):
@@ -74,7 +76,9 @@ class Disagreement:
 def krippendorff_alpha(data: Binned | Real, *, level: str = "nominal") -> float:
     check_choice("level", level, LEVELS)
     values = data.codes if isinstance(data, Binned) else data.outputs
-    return Disagreement.of(Answers.of(values, data.asked), data.weight, level).alpha
+    return Disagreement.of(
+        SparseAnswers.of(values, data.asked), data.weight, level
+    ).alpha
 
 
 def on_scale(table: Predictions, level: str) -> Predictions:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.answers import Answers
+from .._data.answers import SparseAnswers
 from .._data.predictions import Predictions
 from .._losses.estimate import MIN_UNITS, effective_count
 from .._losses.row_order import ordered_blocks
@@ -203,8 +203,8 @@ class Binned:
         return self.asked is not None and is_sparse(self.asked)
 
     @cached_property
-    def answers(self) -> Answers:
-        return Answers.of(self.codes, self.asked)
+    def answers(self) -> SparseAnswers:
+        return SparseAnswers.of(self.codes, self.asked)
 
     @cached_property
     def n_wrong(self) -> Array:

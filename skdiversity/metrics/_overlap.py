@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.answers import Answers
+from .._data.answers import SparseAnswers
 from .._utils.arrays import row_blocks
 from .._utils.validation import Array
 from ._sparse_pairs import is_sparse, shared_weight
@@ -19,7 +19,9 @@ class NeedsWholeRows(ValueError):
 def cross_counts(left: Array, right: Array, weight: Array | None) -> Array:
     """For each two boolean columns, the weight of the rows where both are True."""
     if is_sparse(left) and is_sparse(right):
-        return shared_weight(Answers.of(left, left), Answers.of(right, right), weight)
+        return shared_weight(
+            SparseAnswers.of(left, left), SparseAnswers.of(right, right), weight
+        )
     width = left.shape[1]
     counts = np.zeros((width, right.shape[1]))
     # A block has far fewer than the 2**24 rows that float32 counts exactly.

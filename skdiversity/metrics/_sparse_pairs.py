@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.answers import Answers
+from .._data.answers import SparseAnswers
 from .._utils.validation import Array
 
 # Up to this share of cells, a sparse product is faster than a dense one.
@@ -21,27 +21,31 @@ def _matrix(rows: Array, columns: Array, values: Any, shape: tuple[int, int]) ->
     return sparse.csr_array((values, (rows, columns)), shape=shape)
 
 
-def _of_answers(answers: Answers, weight: Array | None) -> Any:
+def _of_answers(answers: SparseAnswers, weight: Array | None) -> Any:
     weights = None if weight is None else weight[answers.rows]
     shape = answers.n_rows, answers.n_members
     return _matrix(answers.rows, answers.members, weights, shape)
 
 
-def shared_weight(left: Answers, right: Answers, weight: Array | None) -> Array:
+def shared_weight(
+    left: SparseAnswers, right: SparseAnswers, weight: Array | None
+) -> Array:
     """For each two members, the weight of the rows where they are in each table."""
     return (_of_answers(left, None).T @ _of_answers(right, weight)).toarray()
 
 
-def agreeing_weight(answers: Answers, weight: Array | None) -> Array:
+def agreeing_weight(answers: SparseAnswers, weight: Array | None) -> Array:
     """For each two members, the weight of the rows where their answers are equal."""
     keys = answers.rows * (int(answers.codes.max()) + np.int64(1)) + answers.codes
     _, first, camp = np.unique(keys, return_index=True, return_inverse=True)
-    camps = Answers(camp, answers.members, answers.codes, len(first), answers.n_members)
+    camps = SparseAnswers(
+        camp, answers.members, answers.codes, len(first), answers.n_members
+    )
     weights = None if weight is None else weight[answers.rows[first]]
     return shared_weight(camps, camps, weights)
 
 
-def chance_products(answers: Answers, weight: Array | None) -> Array:
+def chance_products(answers: SparseAnswers, weight: Array | None) -> Array:
     """Over the labels, the sum of products of two members' weights on shared rows."""
     size, n_labels = answers.n_members, int(answers.codes.max()) + 1
     keys = answers.codes.astype(np.int64) * size + answers.members

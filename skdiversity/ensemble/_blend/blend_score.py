@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data.predictions import Predictions
 from ..._losses.loss import Loss
-from ..._losses.scorers import Responses, score
+from ..._losses.scorers import OutputsByMethod, score
 from ..._losses.scoring import Scoring
 from ..._losses.targets import N_FOLDS
 from ..._utils.splitting import Splits, in_time_order
@@ -61,7 +61,7 @@ def fold_scores(
     if not (blend_splits := _blend_splits(table, splits, fold, loss)):
         return {}
 
-    def ask(train: Array, test: Array) -> list[Responses]:
+    def ask(train: Array, test: Array) -> list[OutputsByMethod]:
         fitted = plan.fit(table.take(train))
         return [plan.responses(fitted, table.take(test), table.labels)]
 

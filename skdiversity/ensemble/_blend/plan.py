@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from ..._data.predictions import Predictions
-from ..._losses.scorers import Responses
+from ..._losses.scorers import OutputsByMethod
 from ..._losses.scoring import Scoring
 from ..._utils.arrays import encode
 from ..._utils.validation import Array
@@ -85,7 +85,7 @@ class BlendPlan:
 
     def responses(
         self, fitted: Any, table: Predictions, classes: Array | None
-    ) -> Responses:
+    ) -> OutputsByMethod:
         """What a combiner that this plan fitted says on other rows."""
         has_shares = self.context.decision_shares is not None
         return combiner_responses(fitted, table, classes, has_shares)

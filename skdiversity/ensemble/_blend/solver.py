@@ -28,11 +28,11 @@ def solve_non_negative(
     size = len(target)
     bounded = np.arange(size) < n_bounded
     free = np.ones(size, bool) if free is None else free | ~bounded
-    slack, fewest, patience = 1e-11 * np.abs(target), size + 1, 0
+    tolerance, fewest, patience = 1e-11 * np.abs(target), size + 1, 0
     for _ in range(100 + 10 * size):
         x = np.zeros(size)
         x[free] = solve(hessian[free][:, free], target[free])
-        wrong = bounded & np.where(free, x < 0, target - hessian @ x > slack)
+        wrong = bounded & np.where(free, x < 0, target - hessian @ x > tolerance)
         count = int(wrong.sum())
         if count == 0:
             return x

@@ -16,7 +16,7 @@ from ..._data.predictions import Predictions
 from ..._data.row_labels import matched
 from ..._data.truth import read_groups, read_truth
 from ..._losses.estimate import Units
-from ..._losses.scorers import Responses
+from ..._losses.scorers import OutputsByMethod
 from ..._utils.arrays import (
     NoSamplesError,
     column_names,
@@ -264,7 +264,7 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         table = replace(table, y_true=truth, has_truth=has_truth)
         rows = np.arange(len(labels))
 
-        def ask(train: Array, test: Array) -> list[Responses]:
+        def ask(train: Array, test: Array) -> list[OutputsByMethod]:
             if not _can_fit(part := table.take(train)):
                 return [{"predict": labels[test]}]
             fitted = clone(self.combiner).fit(part, None)

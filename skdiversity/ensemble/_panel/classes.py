@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.answers import Answers, LongTable
+from ..._data.answers import LongTable, SparseAnswers
 from ..._utils.arrays import (
     as_array,
     check_same_family,
@@ -80,7 +80,7 @@ def _may_be_true(table: LongTable) -> Array:
     return np.setdiff1d(used, table.vocabulary[is_untrue])
 
 
-def recoded(table: LongTable, labels: Array) -> Answers:
+def recoded(table: LongTable, labels: Array) -> SparseAnswers:
     """The answers as positions in `labels`; any other gets ``len(labels)``."""
     if not len(table.answers.rows):
         return table.answers

@@ -286,7 +286,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
                 best = 1 * (proba[:, 1] >= self.threshold)
             labels, chance = self.classes_[best], proba[np.arange(len(best)), best]
             if self._keeps_to_answers:
-                return self._or_the_vote(table, labels, chance)
+                return self._fall_back_to_vote(table, labels, chance)
             return labels, chance
         rows, codes, chance = leading_answers(self._model, table.answers)
         first = np.flatnonzero(np.diff(rows, prepend=-1))
@@ -298,7 +298,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         with_gaps[rows[first]] = labels
         return with_gaps, proba
 
-    def _or_the_vote(
+    def _fall_back_to_vote(
         self, table: LongTable, labels: Array, chance: Array
     ) -> tuple[Array, Array]:
         """The plain vote and its share, in the rows where no answer is a class.

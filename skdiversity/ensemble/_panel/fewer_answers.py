@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._data.answers import Answers
+from ..._data.answers import SparseAnswers
 from ..._utils.validation import Array
 from .logit import Slots, fit_few_features, shrunk_accuracy
 from .votes import with_newcomers
@@ -30,9 +30,9 @@ _GOLDEN_RATIO = 0.6180339887
 
 #: From some answers and the evidence of each, to their slots and the slots' features.
 #: The first is the model's log probability, and the last are the `vote_features`.
-Features = Callable[[Answers, Array], tuple[Slots, Array]]
+Features = Callable[[SparseAnswers, Array], tuple[Slots, Array]]
 #: From some answers and the positions of their sources, each slot's share of the truth.
-Truth = Callable[[Answers, Array], Array]
+Truth = Callable[[SparseAnswers, Array], Array]
 
 
 def vote_features(slot: Array, n_slots: int, evidence: Array, weights: Array) -> Array:
@@ -49,7 +49,9 @@ def _is_well_known(labelled: Array) -> bool:
     return bool(labelled @ labelled >= _WELL_KNOWN * labelled.sum())
 
 
-def _draws(answers: Answers, weight: Array, rows: Array, most: int) -> list[Array]:
+def _draws(
+    answers: SparseAnswers, weight: Array, rows: Array, most: int
+) -> list[Array]:
     """For each draw: its row, the `first` and `skip` of `_runs`, and its weight."""
     sizes = answers.sizes[rows]
     if sizes.sum() <= most:
@@ -64,7 +66,12 @@ def _draws(answers: Answers, weight: Array, rows: Array, most: int) -> list[Arra
 
 
 def _runs(
-    answers: Answers, turn: Array, rows: Array, first: Array, skip: Array, size: int
+    answers: SparseAnswers,
+    turn: Array,
+    rows: Array,
+    first: Array,
+    skip: Array,
+    size: int,
 ) -> Array:
     """The positions of `size` answers in each row.
 
@@ -94,7 +101,7 @@ class FewerAnswers:
     @classmethod
     def fit(
         cls,
-        answers: Answers,
+        answers: SparseAnswers,
         weight: Array,
         right: Array,
         usual_size: int,
@@ -131,7 +138,9 @@ class FewerAnswers:
             kept = _runs(answers, turn, source, first, skip, size)
             new_rows = np.repeat(np.arange(len(source), dtype=np.int32), size)
             who, codes = members[kept], answers.codes[kept]
-            thinned = Answers(new_rows, who, codes, len(source), answers.n_members)
+            thinned = SparseAnswers(
+                new_rows, who, codes, len(source), answers.n_members
+            )
             # An answer must not vouch for itself.
             unit = np.minimum(cast[kept], 1)
             others = np.log(
@@ -147,11 +156,11 @@ class FewerAnswers:
         sizes = np.append(sizes[: len(factors)], sizes[-1])
         return cls(sizes, np.array([*factors, 0 * factors[0]]), evidence)
 
-    def applies(self, answers: Answers) -> Array:
+    def applies(self, answers: SparseAnswers) -> Array:
         """A mask of the rows with fewer answers than usual."""
         return answers.sizes < self.sizes[-1]
 
-    def log_proba(self, answers: Answers, features_of: Features) -> Array:
+    def log_proba(self, answers: SparseAnswers, features_of: Features) -> Array:
         evidence = with_newcomers(self.evidence, answers)[answers.members]
         slots, features = features_of(answers, evidence)
         at, known = np.log(np.maximum(answers.sizes, 1)), np.log(self.sizes)
@@ -160,7 +169,7 @@ class FewerAnswers:
         return slots.log_softmax(features[:, 0] + change)
 
 
-def usual_size(answers: Answers, weight: Array, known: Array) -> int:
+def usual_size(answers: SparseAnswers, weight: Array, known: Array) -> int:
     """The number of answers below which a row is recalibrated.
 
     It is the median, if the `known` weight has many answers of each member. With few,

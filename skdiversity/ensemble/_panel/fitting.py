@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.answers import Answers
+from ..._data.answers import SparseAnswers
 from ..._losses.scoring import Scoring
 from ..._losses.ties import top_classes
 from ..._utils.validation import Array
@@ -21,7 +21,12 @@ class PanelFit(SharedFit):
     """The code `n_classes` is an answer that casts no vote, or an unknown truth."""
 
     def __init__(
-        self, answers: Answers, y: Array, weight: Array, n_classes: int, strategy: str
+        self,
+        answers: SparseAnswers,
+        y: Array,
+        weight: Array,
+        n_classes: int,
+        strategy: str,
     ) -> None:
         self.y, self.weight, self.n_classes = y, weight, n_classes
         self._n_wrong_answers = n_classes - 1
@@ -34,7 +39,7 @@ class PanelFit(SharedFit):
         self._weight = self._unknown + self._known.sum(axis=1)
         self._votes = Votes(distinct, n_classes)
 
-    def _n_comparisons(self, votes: Answers) -> int:
+    def _n_comparisons(self, votes: SparseAnswers) -> int:
         """A member that only ever says one thing has no confusions to learn."""
         some_code = np.zeros(votes.n_members, votes.codes.dtype)
         some_code[votes.members] = votes.codes
@@ -97,7 +102,7 @@ class PanelFit(SharedFit):
 
 
 def probabilities(
-    model: PanelModel | None, answers: Answers, n_classes: int, n_members: int
+    model: PanelModel | None, answers: SparseAnswers, n_classes: int, n_members: int
 ) -> Array:
     """The model's probabilities, or the shares of the vote."""
     proba = np.empty((answers.n_rows, n_classes))

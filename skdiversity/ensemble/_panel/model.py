@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._data.answers import Answers
+from ..._data.answers import SparseAnswers
 from ..._utils.logistic import log_softmax
 from ..._utils.validation import Array
 from .fewer_answers import FewerAnswers, usual_size, vote_features
@@ -71,7 +71,7 @@ class PanelModel:
         start = np.log(self._without_labels(votes))
         return _log_softmax(self._corrected(self.correction, votes, start))
 
-    def _features(self, answers: Answers, evidence: Array) -> tuple[Slots, Array]:
+    def _features(self, answers: SparseAnswers, evidence: Array) -> tuple[Slots, Array]:
         k, n_rows = len(self.frequency), answers.n_rows
         votes = Votes(answers, k, self.n_members)
         assert self.correction is not None
@@ -91,7 +91,7 @@ class PanelModel:
         answers, weight = votes.answers, truth.sum(axis=1)
         shares = truth / weight[:, None]
 
-        def truth_of(thinned: Answers, kept: Array) -> Array:
+        def truth_of(thinned: SparseAnswers, kept: Array) -> Array:
             return shares[answers.rows[kept[thinned.starts[:-1]]]].ravel()
 
         return FewerAnswers.fit(

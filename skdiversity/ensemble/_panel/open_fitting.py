@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._data.answers import Answers
+from ..._data.answers import SparseAnswers
 from ..._losses.scoring import Scoring
 from ..._utils.validation import Array
 from .._budget import Budget
@@ -17,7 +17,12 @@ class OpenFit(SharedFit):
     """`y` has the code of the truth in the `known` rows."""
 
     def __init__(
-        self, answers: Answers, y: Array, known: Array, weight: Array, strategy: str
+        self,
+        answers: SparseAnswers,
+        y: Array,
+        known: Array,
+        weight: Array,
+        strategy: str,
     ) -> None:
         super().__init__(answers, answers, known, weight, strategy)
         self._proposals, self._known, self._weight = Proposals(answers), known, weight
@@ -72,7 +77,7 @@ class OpenFit(SharedFit):
         return OpenModel(proposals, self._weight, right, everywhere)
 
 
-def leading_answers(model: OpenModel | None, answers: Answers) -> list[Array]:
+def leading_answers(model: OpenModel | None, answers: SparseAnswers) -> list[Array]:
     """The row, the code and the probability of each answer that is first in its row."""
     parts = []
     for rows, block in answers.blocks(1):

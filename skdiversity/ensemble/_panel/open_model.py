@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._data.answers import Answers
+from ..._data.answers import SparseAnswers
 from ..._utils.validation import Array
 from .fewer_answers import FewerAnswers, usual_size, vote_features
 from .logit import EM_STEPS, PANEL_PRIOR, Slots, minimize_with_prior, shrunk_accuracy
@@ -22,7 +22,7 @@ _SPREAD = (0.5, 1.0, 1.0, 0.8)
 class Proposals:
     """A slot for each distinct answer in a row, in sorted order, and one for none."""
 
-    def __init__(self, answers: Answers) -> None:
+    def __init__(self, answers: SparseAnswers) -> None:
         self.answers, size = answers, int(answers.codes.max(initial=0)) + 1
         keys = answers.rows.astype(np.int64) * size + answers.codes
         keys, position = np.unique(keys, return_inverse=True)
@@ -112,7 +112,7 @@ class OpenModel:
             scores += _shared(proposals, scores) @ shared + proposals.weigh(by_member)
         return proposals.slots.log_softmax(scores)
 
-    def _features(self, answers: Answers, evidence: Array) -> tuple[Slots, Array]:
+    def _features(self, answers: SparseAnswers, evidence: Array) -> tuple[Slots, Array]:
         proposals = Proposals(answers)
         assert self.correction is not None
         weights = with_newcomers(self.weights + self.correction[3:], answers)

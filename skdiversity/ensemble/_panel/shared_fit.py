@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._data.answers import Answers
+from ..._data.answers import SparseAnswers
 from ..._losses.scoring import Scoring
 from ..._utils.validation import Array
 from .._budget import Budget
@@ -25,8 +25,8 @@ class SharedFit:
 
     def __init__(
         self,
-        answers: Answers,
-        votes: Answers,
+        answers: SparseAnswers,
+        votes: SparseAnswers,
         known: Array,
         weight: Array,
         strategy: str,
@@ -46,7 +46,7 @@ class SharedFit:
         self._n_answers = np.bincount(answers.members, minlength=size)
         self._enough = min(_FEW_ANSWERS, self._n_answers.max() / 2)
 
-    def _n_comparisons(self, votes: Answers) -> int:
+    def _n_comparisons(self, votes: SparseAnswers) -> int:
         """The number of rows in which two votes can be compared."""
         return int(np.count_nonzero(votes.sizes > 1))
 

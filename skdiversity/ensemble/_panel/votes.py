@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._data.answers import Answers
+from ..._data.answers import SparseAnswers
 from ..._utils.validation import Array
 
 # Rows seldom repeat where there are more members than this.
@@ -14,8 +14,8 @@ _MOST_MERGED_MEMBERS = 200
 
 
 def merge_rows(
-    answers: Answers, n_classes: int, *amounts: Array
-) -> tuple[Answers, list[Array]]:
+    answers: SparseAnswers, n_classes: int, *amounts: Array
+) -> tuple[SparseAnswers, list[Array]]:
     """The distinct rows, and each of the `amounts` summed over a row's copies."""
     if answers.n_members > _MOST_MERGED_MEMBERS or (
         answers.n_rows * answers.n_members > 20 * len(answers.rows) + 10**6
@@ -31,7 +31,7 @@ def merge_rows(
     return answers.take(first), [add @ amount for amount in amounts]
 
 
-def with_newcomers(parameters: Array, answers: Answers) -> Array:
+def with_newcomers(parameters: Array, answers: SparseAnswers) -> Array:
     """The members' parameters, and their mean for a column that fit never saw."""
     if len(parameters) == answers.n_members:
         return parameters
@@ -46,7 +46,7 @@ class Votes:
     """
 
     def __init__(
-        self, answers: Answers, n_classes: int, n_members: int | None = None
+        self, answers: SparseAnswers, n_classes: int, n_members: int | None = None
     ) -> None:
         self.answers, self.n_classes, self.n_rows = answers, n_classes, answers.n_rows
         self.n_members = n_members or answers.n_members

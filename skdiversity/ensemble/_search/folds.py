@@ -16,7 +16,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from ..._data.probabilities import check_probabilities
 from ..._data.samples import Samples, take_params
-from ..._losses.scorers import Responses, score
+from ..._losses.scorers import OutputsByMethod, score
 from ..._utils.fitting import clone_model
 from ..._utils.validation import Array, warn
 from ...members._fit_jobs import Fit, Fold
@@ -117,7 +117,9 @@ class FoldReader:
             raise ValueError(f"{member.name} gives infinite margins.")
         return answers
 
-    def _reusable(self, member: Member, answers: Member | None) -> Responses | None:
+    def _reusable(
+        self, member: Member, answers: Member | None
+    ) -> OutputsByMethod | None:
         """The recorded answers, if the scorer would ask the model for just those."""
         response = next((r for r in self.responses if hasattr(member.model, r)), None)
         if answers is None or response is None or not hasattr(answers.model, response):

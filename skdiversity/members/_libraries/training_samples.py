@@ -51,8 +51,8 @@ def _misfits(tree: Member, X: Any, y: Array | None, rows: Array) -> tuple[int, i
             low, high = np.full((2, len(value)), [[np.inf], [-np.inf]])
             np.minimum.at(low, reached, y[rows])
             np.maximum.at(high, reached, y[rows])
-            slack = 1e-6 * np.abs(y).max()
-            fits = (low - slack <= value[:, 0]) & (value[:, 0] <= high + slack)
+            tolerance = 1e-6 * np.abs(y).max()
+            fits = (low - tolerance <= value[:, 0]) & (value[:, 0] <= high + tolerance)
         # Under a constraint, a leaf's value need not be that of its samples.
         if getattr(tree.model, "monotonic_cst", None) is None:
             lacking = np.where(fits, lacking, nodes.n_node_samples)

@@ -7,7 +7,7 @@ from ..._utils.validation import Array
 from ._experts import Experts, correlations
 from ._interactions import add_interactions, find_triples
 from ._logistic import fit_without_each_fold, predict_stack
-from ._nodes import Nodes, Replies, logit
+from ._nodes import Nodes, NodeValues, logit
 
 
 def _along_tree(nodes: Nodes, correlation: Array) -> Array:
@@ -26,7 +26,7 @@ def _along_tree(nodes: Nodes, correlation: Array) -> Array:
     return np.argsort(rank[member], kind="stable")
 
 
-def _shrunk_rates(nodes: Nodes, answers: Replies, weight: Array) -> Array:
+def _shrunk_rates(nodes: Nodes, answers: NodeValues, weight: Array) -> Array:
     """The nodes' rates, shrunk toward the other members' by empirical Bayes.
 
     They are the independent baseline. If they were overfitted, the chain would gain by

@@ -15,7 +15,7 @@ from scipy.linalg.lapack import dtrtri
 
 from ..._utils.validation import Array
 from ._mixture import Mixture
-from ._nodes import Nodes, Replies, logit
+from ._nodes import Nodes, NodeValues, logit
 
 _MAX_FACTORS, _MIXTURE_FACTORS = 16, 8
 # The ends of five ramps, and each ramp's value at 0.
@@ -24,7 +24,7 @@ _LOW, _HIGH = _KNOTS[:-1], _KNOTS[1:]
 _AT_ZERO = np.zeros_like(_LOW).clip(_LOW, _HIGH)
 
 
-def correlations(answers: Replies, weight: Array) -> tuple[Array, Array]:
+def correlations(answers: NodeValues, weight: Array) -> tuple[Array, Array]:
     """The correlations of the nodes' standardized replies, and each node's spread."""
     scaled = answers.standardized(answers.rates(weight))
     scaled *= np.sqrt(weight / (weight.sum() + 1e-9))
@@ -109,7 +109,7 @@ class Experts:
     def __init__(
         self,
         nodes: Nodes,
-        answers: Replies,
+        answers: NodeValues,
         weight: Array,
         correlation: Array,
         spread: Array,
@@ -146,11 +146,11 @@ class Experts:
         table[evidence.max(axis=1) <= chance + 2] = 0
         self.table = table.astype(np.float32).ravel()
 
-    def _table_keys(self, answers: Replies) -> Array:
+    def _table_keys(self, answers: NodeValues) -> Array:
         bins = np.minimum(answers.bins[self.parent], self.n_bins - 1)
         return bins + self.n_bins * np.arange(len(bins))[:, None]
 
-    def features(self, answers: Replies) -> Array:
+    def features(self, answers: NodeValues) -> Array:
         """An array of shape (nodes, N_FEATURES, rows)."""
         rate = self.rate
         deviation = np.sqrt(rate * (1 - rate))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._utils.logistic import sigmoid
 from ..._utils.validation import Array
-from ._nodes import Replies
+from ._nodes import NodeValues
 
 # The search is cubic in the nodes, so it looks at a bounded part of the data.
 _MAX_NODES, _MAX_ROWS = 200, 1_000
@@ -36,7 +36,7 @@ def find_triples(residual: Array, weight: Array) -> list[list[int]]:
 
 
 def add_interactions(
-    log_odds: Array, answers: Replies, weight: Array, triples: Array
+    log_odds: Array, answers: NodeValues, weight: Array, triples: Array
 ) -> None:
     """Shift each triple's last node in the four cells of the other two, in place."""
     for i, j, k in np.sort(triples):

@@ -5,7 +5,7 @@ import numpy as np
 from ..._utils.arrays import row_blocks
 from ..._utils.logistic import sigmoid
 from ..._utils.validation import Array
-from ._nodes import Replies
+from ._nodes import NodeValues
 
 # Nodes share one set of coefficients, and each pays this ridge to depart from it.
 # Free coefficients would cost 1 / (2 n_samples) nats each, in every member.
@@ -38,7 +38,7 @@ def _newton_update(coef: Array, gradient: Array, hessian: Array) -> Array:
 
 
 def fit_without_each_fold(
-    features: Array, answers: Replies, weight: Array, base: Array, folds: list[slice]
+    features: Array, answers: NodeValues, weight: Array, base: Array, folds: list[slice]
 ) -> list[Array]:
     """For each fold, coefficients of shape (nodes, features) that fit the other folds.
 

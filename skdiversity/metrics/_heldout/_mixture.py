@@ -5,7 +5,7 @@ import numpy as np
 from ..._utils.arrays import row_blocks
 from ..._utils.logistic import softmax
 from ..._utils.validation import Array
-from ._nodes import Replies, logit
+from ._nodes import NodeValues, logit
 
 _N_STEPS = 5
 # A kind's rates are shrunk toward the overall ones by this many samples.
@@ -15,7 +15,7 @@ _PRIOR = 6.0
 class Mixture:
     """A latent class model, fitted by EM from the signs of the common factors."""
 
-    def __init__(self, answers: Replies, weight: Array, factors: Array) -> None:
+    def __init__(self, answers: NodeValues, weight: Array, factors: Array) -> None:
         rate = answers.rates(weight)
         scores = factors.T.astype(np.float32) @ answers.standardized(rate)
         scores /= np.sqrt(scores**2 @ weight / (weight.sum() + 1) + 1e-6)[:, None]
@@ -32,7 +32,7 @@ class Mixture:
                 fit = self.if_yes.T @ answers.yes + self.if_asked.T @ answers.asked
                 belief = softmax(fit + self.log_share, axis=0, floor=-30)
 
-    def predict(self, answers: Replies) -> Array:
+    def predict(self, answers: NodeValues) -> Array:
         """Each node's probability of yes, given the nodes before it."""
         result = np.empty_like(answers.yes)
         fit = self.log_share

@@ -26,15 +26,15 @@ class Nodes:
         inner = np.append(member[1:] == member[:-1], False)
         return cls(member[inner], floor[inner].astype(data.codes.dtype))
 
-    def ask(self, codes: Array) -> "Replies":
+    def ask(self, codes: Array) -> "NodeValues":
         bins = np.ascontiguousarray(codes.T)[self.member]
         floor = self.floor[:, None]
         yes, asked = bins > floor, bins >= floor
-        return Replies(bins, yes.astype(np.float32), asked.astype(np.float32))
+        return NodeValues(bins, yes.astype(np.float32), asked.astype(np.float32))
 
 
 @dataclass
-class Replies:
+class NodeValues:
     """Arrays of shape (nodes, rows): the member's bin, the answer, and if asked."""
 
     bins: Array
@@ -46,7 +46,7 @@ class Replies:
         return ((self.yes @ weight + 0.5) / (self.asked @ weight + 1))[:, None]
 
     def standardized(self, rate: Array) -> Array:
-        """Replies of mean 0 and, where asked, variance 1."""
+        """Values of mean 0 and, where asked, variance 1."""
         return (self.yes - rate * self.asked) / np.sqrt(rate * (1 - rate))
 
     def log_likelihood(self, log_odds: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...._data.answers import Answers
+from ...._data.answers import SparseAnswers
 from ...._data.predictions import Predictions
 from ...._losses.estimate import MIN_UNITS, Estimate, Interval, Units
 from ...._utils.arrays import family
@@ -44,7 +44,7 @@ def how_much_agreement(
         table.refuse_failures("size")
         data = evaluation.data("real_outputs")
         values, kappa = data.outputs, concordance(data)
-    answers = Answers.of(values, data.asked)
+    answers = SparseAnswers.of(values, data.asked)
     units = Units.of(answers.n_rows, table.weight, table.groups)
     ordinal = None
     try:
@@ -78,22 +78,22 @@ def how_much_agreement(
     return findings, kappa
 
 
-def _on_scale(table: Predictions, level: Any) -> Answers:
-    return Answers.of(on_scale(table, level).answers(), table.answered)
+def _on_scale(table: Predictions, level: Any) -> SparseAnswers:
+    return SparseAnswers.of(on_scale(table, level).answers(), table.answered)
 
 
-def _ratings(table: Predictions, answers: Answers) -> Answers | None:
+def _ratings(table: Predictions, answers: SparseAnswers) -> SparseAnswers | None:
     """The answers as numbers, if they are three or more whole ones."""
     if table.task != "labels" or table.answer_kind != "classes":
         return None
     if table.failed is not None or len(np.unique(answers.codes)) < 3:
         return None
-    numbers = Answers.of(table.y_pred, table.answered)
+    numbers = SparseAnswers.of(table.y_pred, table.answered)
     values = table.decode(numbers.codes)
     return replace(numbers, codes=values) if family(values) == "numbers" else None
 
 
-def _alpha(answers: Answers, units: Units, level: str) -> Interval:
+def _alpha(answers: SparseAnswers, units: Units, level: str) -> Interval:
     """Alpha on the samples with two answers, with the delta method's interval."""
     parts = Disagreement.of(answers, units.share, level)
     units = units.weighted(parts.sizes > 1)

@@ -14,7 +14,7 @@ from ...._data.predictions import Predictions
 from ...._data.task import TASKS
 from ...._losses.estimate import Interval
 from ...._losses.loss import Loss
-from ...._losses.scorers import Responses
+from ...._losses.scorers import OutputsByMethod
 from ...._losses.scoring import Scoring
 from ...._utils.splitting import take_rows
 from ...._utils.validation import Array
@@ -148,7 +148,7 @@ def beside_the_model(
     losses, seconds = folds.ensemble, options.candidates.seconds
     rows = folds.tested if findings["remedies"] else np.arange(len(losses.errors))
 
-    def loss_of(said: Responses) -> Interval:
+    def loss_of(said: OutputsByMethod) -> Interval:
         on_rows = {name: values[rows] for name, values in said.items()}
         return losses.loss.on(rows).estimate(on_rows).interval()
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...._losses.formulas import FORMULAS, MeanLoss
 from ...._losses.loss import Loss
-from ...._losses.scorers import Responses
+from ...._losses.scorers import OutputsByMethod
 from ...._utils.validation import Array
 from ..options import Options
 from .member_losses import MemberLosses
@@ -23,7 +23,7 @@ _NAMES = {
 }
 
 
-def _loss_key(loss: Loss, responses: Responses) -> str:
+def _loss_key(loss: Loss, responses: OutputsByMethod) -> str:
     """The loss by which slices are found: the scoring's own, if it is a mean."""
     if loss.scoring.fit_by in _NAMES:
         return str(loss.scoring.fit_by)

@@ -9,7 +9,7 @@ import numpy as np
 from ...._losses.estimate import Estimate, effective_count
 from ...._losses.loss import Loss
 from ...._losses.replay import RESPONSES
-from ...._losses.scorers import Responses
+from ...._losses.scorers import OutputsByMethod
 from ...._losses.scoring import Scoring
 from ...._utils.validation import Array, prefix_errors
 from ....members import MemberOutputs
@@ -81,8 +81,8 @@ class MemberLosses:
         return None if self.asked is None else self.asked[:, member]
 
     def _failing(
-        self, responses: Responses, members: Array, *, but: int | None = None
-    ) -> Responses:
+        self, responses: OutputsByMethod, members: Array, *, but: int | None = None
+    ) -> OutputsByMethod:
         """Where the members were asked and none answered, guess a wrong class."""
         if self._failed is None or self.outputs.kind != "classifier":
             return responses
@@ -114,7 +114,7 @@ class MemberLosses:
         return self.asked.sum(axis=0)
 
     @cached_property
-    def current(self) -> Responses:
+    def current(self) -> OutputsByMethod:
         """What the model says."""
         responses = of_model(self.outputs)
         is_table = self.outputs.origin == "table"

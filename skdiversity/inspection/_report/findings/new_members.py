@@ -8,7 +8,7 @@ import numpy as np
 
 from ...._data.predictions import MemberScores, Predictions
 from ...._data.task import TASKS
-from ...._losses.scorers import Responses
+from ...._losses.scorers import OutputsByMethod
 from ....members import MemberOutputs
 from ....members._libraries.ensembles import separate_members
 from ....members._member import align
@@ -103,7 +103,7 @@ def _no_scores(like: MemberScores, size: int) -> MemberScores:
     return MemberScores(np.zeros(shape), np.zeros(size, bool), np.zeros(size, bool))
 
 
-def _blended(table: Predictions, folds: RemedyFolds) -> Responses:
+def _blended(table: Predictions, folds: RemedyFolds) -> OutputsByMethod:
     return folds.cross_fit(table, folds.plan_for(table), [None])[0][0]
 
 

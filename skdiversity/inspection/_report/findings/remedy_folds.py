@@ -12,7 +12,7 @@ from ...._data.predictions import Predictions
 from ...._data.task import TASKS
 from ...._losses.estimate import Estimate, Interval, Units
 from ...._losses.loss import Loss
-from ...._losses.scorers import Responses
+from ...._losses.scorers import OutputsByMethod
 from ...._losses.targets import N_FOLDS
 from ...._utils.splitting import Splits, in_time_order
 from ...._utils.validation import Array
@@ -159,7 +159,7 @@ class RemedyFolds:
         return self.ensemble.loss.on(self.tested)
 
     @cached_property
-    def current(self) -> Responses:
+    def current(self) -> OutputsByMethod:
         """What the present rule says on the tested rows."""
         return {name: said[self.tested] for name, said in self.ensemble.current.items()}
 
@@ -171,8 +171,8 @@ class RemedyFolds:
         self,
         name: RemedyName,
         params: dict[str, Any],
-        responses: Responses,
-        baseline: Responses | None = None,
+        responses: OutputsByMethod,
+        baseline: OutputsByMethod | None = None,
     ) -> Trial:
         """A remedy's figures, against the present rule or another `baseline`."""
         before = self.current_loss if baseline is None else self.loss.estimate(baseline)
@@ -196,7 +196,7 @@ class RemedyFolds:
             trial.wins_throughout = self._wins_throughout(*both)
         return trial
 
-    def _by_fold(self, responses: Responses) -> Array:
+    def _by_fold(self, responses: OutputsByMethod) -> Array:
         """The loss on each fold's test rows."""
         tests = [test for _, test in self.splits]
         places = np.argsort(np.argsort(np.concatenate(tests), kind="stable"))
@@ -205,7 +205,9 @@ class RemedyFolds:
         losses = map(self.ensemble.loss.on, tests)
         return np.array([loss.estimate(each).value for loss, each in zip(losses, said)])
 
-    def _wins_throughout(self, responses: Responses, baseline: Responses) -> bool:
+    def _wins_throughout(
+        self, responses: OutputsByMethod, baseline: OutputsByMethod
+    ) -> bool:
         """Whether a gain is plain, even where a time series has too few blocks to test.
 
         It must hold with the rows taken as independent. And the worst fold's ratio of
@@ -228,11 +230,11 @@ class RemedyFolds:
 
     def cross_fit(
         self, table: Predictions, plan: BlendPlan, sizes: Sequence[int | None]
-    ) -> list[tuple[Responses, Array]]:
+    ) -> list[tuple[OutputsByMethod, Array]]:
         """For each `max_members`, the responses and the last fold's mask of members."""
         fitted: list[Any] = []
 
-        def ask(train: Array, test: Array) -> list[Responses]:
+        def ask(train: Array, test: Array) -> list[OutputsByMethod]:
             fitted[:], rows = plan.fit_path(table.take(train), sizes), table.take(test)
             responses = [combiner_responses(f, rows, self.loss.classes) for f in fitted]
             if self.loss.scoring.responses == ("predict",):
@@ -275,7 +277,7 @@ class RemedyFolds:
                 scores[rows], method != "decision_function", loss.on(rows)
             )
 
-        def ask(train: Array, test: Array) -> list[Responses]:
+        def ask(train: Array, test: Array) -> list[OutputsByMethod]:
             return [{"predict": classes[1 * (scores[test] >= fit(train))]}]
 
         (responses,) = over_folds(self.splits, ask)[1]

@@ -206,14 +206,14 @@ def _round_threshold(end: Any, values: Array) -> float | int:
     if abs(end) < 1000 and not (values % 1).any():
         return int(end)
     below = values <= end
-    slack = 0.01 * min(below.sum(), (values > end).sum())
+    tolerance = 0.01 * min(below.sum(), (values > end).sum())
     exact = Decimal(str(end))
     # A short value is one of the column's own, and is not swapped for a higher one.
     is_short = len(exact.normalize().as_tuple().digits) <= 4
     ways = [ROUND_HALF_EVEN] if is_short else [ROUND_HALF_EVEN, ROUND_CEILING]
     for digits, way in product(range(1, 18), ways):
         rounded = float(Context(digits, way).plus(exact))
-        if ((values <= rounded) != below).sum() <= slack:
+        if ((values <= rounded) != below).sum() <= tolerance:
             break
     return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
 
