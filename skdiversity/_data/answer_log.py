@@ -37,38 +37,50 @@ def _read_ids(ids: Any, name: str) -> Array:
 
 
 class AnswerLog(Versioned):
-    """A table of answers in long form: who answered what, for which item.
+    """Answers in long format, with one row per item and member.
 
-    It takes memory in proportion to the answers, however many members there are.
+    Use it when each member answers only some of the items, as the workers of a crowd
+    do. Its memory grows with the number of answers, not with items times members.
     :class:`.PanelCombiner`, :meth:`.DiversityReport.from_predictions` and the measures
-    take it in place of a table with a column for each member, with the same results.
+    accept it in place of a table with one column per member, and give the same results.
 
-    Beside a log, the truth may be a dict or a pandas Series by item id, for any of the
-    items. Weights and groups may be too, for all of them. Lists and arrays follow
-    `items`, and so do all results.
+    With a log, the true labels can be a dict or a pandas Series keyed by item id, and
+    may cover only some of the items. Sample weights and groups can be keyed in the same
+    way, but must cover all items. Lists, arrays and all results are in the order of the
+    attribute `items`.
+
+    Read more in the :ref:`User Guide <tables>`.
 
     Parameters
     ----------
-    items, members : array-like of shape (n_answers,)
-        The ids of each answer's item and member: strings or numbers. A member that has
-        no row for an item was not asked. A pair must not be repeated.
+    items : array-like of shape (n_answers,)
+        Id of the item that each answer is for, as strings or numbers.
+    members : array-like of shape (n_answers,)
+        Id of the member that gave each answer, as strings or numbers. A member can
+        answer an item at most once. If it has no row for an item, it was not asked.
     answers : array-like of shape (n_answers,)
-        Strings or numbers. NaN or None is a missing answer; see :ref:`missing`.
+        The answers, as strings or numbers. NaN or None is a missing answer; see
+        :ref:`missing`.
 
     Attributes
     ----------
     items : ndarray of shape (n_items,)
-        The items' ids, sorted.
+        The distinct item ids, sorted.
     members : ndarray of shape (n_members,)
-        The members' ids, sorted.
+        The distinct member ids, sorted.
+
+    See Also
+    --------
+    skdiversity.ensemble.PanelCombiner : Combine the answers into one label per item.
+    MemberOutputs : Predictions of the members of a fitted ensemble.
 
     Examples
     --------
     >>> from skdiversity import AnswerLog, PanelCombiner
     >>> log = AnswerLog(
-    ...     ["q2", "q2", "q1", "q1", "q1"],
-    ...     ["ann", "bo", "ann", "bo", "cy"],
-    ...     ["no", "no", "yes", "no", "yes"])
+    ...     items=["q2", "q2", "q1", "q1", "q1"],
+    ...     members=["ann", "bo", "ann", "bo", "cy"],
+    ...     answers=["no", "no", "yes", "no", "yes"])
     >>> log.items.tolist()
     ['q1', 'q2']
     >>> PanelCombiner().fit(log, {"q1": "yes"}).predict(log).tolist()

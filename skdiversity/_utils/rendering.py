@@ -222,17 +222,19 @@ class Rendered:
         return f'<style>{_STYLE}</style>\n<div class="{classes}">\n{body}\n</div>'
 
     def to_html(self, path: str | PathLike[str] | None = None) -> str:
-        """A self-contained page, with no script and no outside resource.
+        """Render the results as a self-contained HTML page.
+
+        The page has no scripts and loads no external resources.
 
         Parameters
         ----------
-        path : str or path, default=None
-            If given, the page is also written there.
+        path : str or path-like, default=None
+            If given, the page is also written to this file.
 
         Returns
         -------
         html : str
-            The page.
+            The HTML source of the page.
         """
         page = (
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'

@@ -16,24 +16,37 @@ _SPREAD = 0.54
 
 
 def make_d5(n_samples: int = 60000, *, random_state: Any = None) -> tuple[Array, Array]:
-    """Five classes in three dimensions, each of two separate Gaussian clusters.
+    """Generate a five-class problem that resembles the data set d5.
 
-    The parameters of the published d5 are unknown. This look-alike has its shape and
-    size, and a Bayes error of about 11%.
+    The samples have three features, and each class consists of two separate Gaussian
+    clusters. Masulli and Valentini [1]_ use d5 to compare networks with
+    error-correcting output codes, but do not give its parameters. This imitation has
+    the same structure and size, and a Bayes error of about 11%.
 
     Parameters
     ----------
     n_samples : int, default=60000
-        Shared equally among the ten clusters, in random order.
+        Number of samples. They are divided equally among the ten clusters, and
+        shuffled.
     random_state : int, RandomState instance or None, default=None
-        Draws the samples. The clusters are always the same.
+        Controls the sampling. The centres and the spread of the clusters are always the
+        same.
 
     Returns
     -------
     X : ndarray of shape (n_samples, 3)
-        The points.
+        The generated samples.
     y : ndarray of shape (n_samples,)
-        Classes from 0 to 4.
+        The class of each sample, from 0 to 4.
+
+    See Also
+    --------
+    make_dependent_errors : Simulate predictions whose errors have a known dependence.
+
+    References
+    ----------
+    .. [1] F. Masulli and G. Valentini, "Mutual information methods for evaluating
+           dependence among outputs in learning machines", DISI TR-01-02, 2001.
 
     Examples
     --------

@@ -47,43 +47,62 @@ def make_dependent_errors(
     n_families: int = 5,
     random_state: Any = None,
 ) -> tuple[Array, Array, float]:
-    """Simulate two-class predictions, and give the exact I_E of their errors.
+    """Simulate an ensemble's predictions whose errors have a known dependence.
+
+    The members predict a binary target, and their errors follow one of five structures.
+    The mutual information among the errors, I_E, has a closed form for each structure,
+    so it can be used to check an estimate or a test.
 
     Parameters
     ----------
-    n_samples, n_members : int
-        The shape of `y_pred`.
+    n_samples : int
+        Number of samples.
+    n_members : int
+        Number of members, at least 2.
     structure : {"independent", "difficulty", "families", "twins", "chain"}
-        - "independent": each member errs on its own.
+        How the errors depend on each other.
+
+        - "independent": the members make errors independently.
         - "difficulty": some samples are hard for all members.
-        - "families": independent groups of members, each with its own hard samples.
-        - "twins": in each pair of members, the second copies the first.
+        - "families": the members form independent families, each with its own hard
+          samples.
+        - "twins": the members form pairs, in which the second copies the first.
         - "chain": each member copies the one before it.
     error_rate : float, default=0.2
-        Of each member, in "independent", "twins" and "chain".
+        Error rate of each member, for "independent", "twins" and "chain".
     copy_probability : float, default=0.8
-        How often a member copies; otherwise it draws its error afresh.
-    hard_fraction, easy_rate, hard_rate : float, default=0.2, 0.1 and 0.6
-        The share of hard samples, and the error rates on easy and hard ones.
+        Probability that a member copies a prediction instead of making an independent
+        one, for "twins" and "chain".
+    hard_fraction : float, default=0.2
+        Fraction of the samples that are hard, for "difficulty" and "families".
+    easy_rate : float, default=0.1
+        Error rate on easy samples, for "difficulty" and "families".
+    hard_rate : float, default=0.6
+        Error rate on hard samples, for "difficulty" and "families".
     n_families : int, default=5
-        The number of groups in "families".
+        Number of families, for "families".
     random_state : int, RandomState instance or None, default=None
-        Draws the samples.
+        Controls the sampling. Pass an int for reproducible output.
 
     Returns
     -------
     y_true : ndarray of shape (n_samples,)
-        Labels 0 and 1.
+        True labels, 0 or 1.
     y_pred : ndarray of shape (n_samples, n_members)
-        Each member's labels.
+        Each member's predicted labels.
     true_I_E : float
-        Of the distribution, from its closed form, in nats.
+        Exact I_E of the distribution that the errors are drawn from, in nats.
+
+    See Also
+    --------
+    skdiversity.metrics.mutual_information_error : Estimate I_E from predictions.
+    make_d5 : Generate a five-class classification problem.
 
     Examples
     --------
     >>> from skdiversity.datasets import make_dependent_errors
-    >>> y_true, y_pred, truth = make_dependent_errors(1000, 100, structure="twins")
-    >>> y_pred.shape, round(truth, 2)
+    >>> y_true, y_pred, true_I_E = make_dependent_errors(1000, 100, structure="twins")
+    >>> y_pred.shape, round(true_I_E, 2)
     ((1000, 100), 13.91)
     """
     check_integer("n_samples", n_samples, 1)

@@ -39,34 +39,51 @@ _CHECKED_ROWS = 32
 def member_outputs(
     model: Any, X: Any, y: Any = None, *, response: str = "predict", oob: bool = False
 ) -> MemberOutputs:
-    """Each member's own answer, in the user's labels.
+    """Get the predictions of each member of a fitted ensemble.
+
+    Ensembles store their members in different ways, and often train them on class
+    indices or on subsets of the features. This function finds the members, gives each
+    the input that it expects, and returns their predictions in your own labels, ready
+    for the functions of :mod:`skdiversity.metrics`.
+
+    Read more in the :doc:`User Guide </guide/models>`.
 
     Parameters
     ----------
     model : fitted ensemble, or list or dict of fitted models
-        A forest, bagging, AdaBoost, voting or stacking; a one-vs-rest, one-vs-one,
-        output-code or multi-output model; an estimator of this package; or any object
-        with a ``member_outputs(X, y, response)`` method. It may sit inside pipelines,
-        searches, calibration and other wrappers, at any depth; :doc:`/guide/models`
-        lists them. An ensemble that is one item of a list is one member.
-    X : object
-        Samples in any form that the model takes. Use samples it was not trained on.
-    y : array-like, default=None
-        Their targets.
-    response : {"predict", "predict_proba", "decision_function", "auto"}
-        What to ask for; ``"auto"`` is what the model itself combines. Where each
-        output has its own target, ``"predict"`` gives a two-class output's
-        probability if it has one, else 0 or 1; it is always on the side of 0.5 that
-        the output's own ``predict`` takes.
+        A forest, bagging, AdaBoost, voting or stacking model; a one-vs-rest,
+        one-vs-one, output-code or multi-output model; an estimator of this package; or
+        any object with a ``member_outputs(X, y, response)`` method. It can be nested at
+        any depth in pipelines, searches, calibration and other wrappers. An ensemble
+        that is an item of a list counts as one member.
+    X : array-like of shape (n_samples, n_features)
+        Samples, in any form that `model` accepts. Unless `oob` is True, use samples
+        that it was not trained on.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+        True targets. They are needed for measures on errors.
+    response : str, default="predict"
+        The method to call on each member: "predict", "predict_proba" or
+        "decision_function". "auto" selects the one whose results the model itself
+        combines.
+
+        If each member has its own binary target, "predict" gives its probability, or 0
+        or 1 if it has none. The value is always on the same side of 0.5 as that
+        member's own ``predict``.
     oob : bool, default=False
-        For a forest or bagging, with its own training samples as X, in their order:
-        mask each member's answers where it was trained on the sample.
+        Whether to keep only out-of-bag predictions, by masking each member's
+        predictions on the samples that it was trained on. `model` must be a forest or
+        bagging, and `X` its training samples in their original order.
 
     Returns
     -------
     outputs : MemberOutputs
-        Its ``y_true`` and ``y_pred`` go to the functions of
-        :mod:`skdiversity.metrics`.
+        The members' predictions. Pass its ``y_true`` and ``y_pred`` to a measure.
+
+    See Also
+    --------
+    MemberTransformer : Fit several models and get their out-of-fold predictions.
+    skdiversity.metrics.diversity_score : Measure the diversity of the predictions.
+    skdiversity.inspection.diversity_report : Diagnose an ensemble in one call.
 
     Examples
     --------
@@ -75,8 +92,11 @@ def member_outputs(
     >>> from skdiversity import member_outputs
     >>> X, y = load_iris(return_X_y=True)
     >>> forest = RandomForestClassifier(10, random_state=0).fit(X[::2], y[::2])
-    >>> member_outputs(forest, X[1::2], y[1::2]).y_pred.shape
+    >>> outputs = member_outputs(forest, X[1::2], y[1::2])
+    >>> outputs.y_pred.shape
     (75, 10)
+    >>> outputs.names[:2]
+    ['tree_0', 'tree_1']
     """
     check_choice("response", response, (*RESPONSES, "auto"))
     check_flag("oob", oob)

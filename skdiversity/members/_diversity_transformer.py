@@ -31,44 +31,73 @@ from ._unseen_outputs import as_unseen, unseen_outputs, with_folds
 
 
 class DiversityTransformer(TransformerMixin, NamedMembers):
-    """Turn samples into measures of how far an ensemble's members disagree on them.
+    """Transform samples into measures of how much an ensemble's members disagree.
 
-    ``fit_transform`` is out of fold, as in :class:`MemberTransformer`, since members
-    agree far more on their own training samples than on new ones.
+    Members tend to disagree on samples that are unlike the training data, so these
+    measures can be useful features for a later step. Members agree far more on their
+    own training samples than on new ones. :meth:`fit_transform` therefore uses
+    out-of-fold predictions, and differs from ``fit(X, y).transform(X)``.
+
+    Read more in the :doc:`User Guide </guide/uncertainty>`.
 
     Parameters
     ----------
     estimator : ensemble, or list or dict of estimators
-        Anything that :func:`member_outputs` reads. In ``FrozenEstimator`` it is not
-        refitted, needs no y, and is measured on the rows of `fit`; out of bag, if it
-        is a forest and they are its training rows. A third of the trees then answer, so
-        the mutual information is too low with under about 100.
+        Any model that :func:`member_outputs` supports.
+
+        A model wrapped in ``FrozenEstimator`` is not refitted and needs no `y`. It is
+        measured directly on the samples passed to :meth:`fit`, or out of bag if it is a
+        forest and they are its training samples. Only about a third of the trees then
+        predict each sample, so with fewer than about 100 trees the mutual information
+        is too low.
     measures : sequence of str, default=("mutual_information",)
-        The columns, as in :func:`.diversity_samples`. Regressors take "variance".
-    cv : int, splitter or iterable of splits, default=5
-        It must test every sample. One that is tested again gets its mean.
+        The measures to compute, one per output column: "mutual_information",
+        "member_entropy", "predictive_entropy" or "label_disagreement" for classifiers,
+        and "variance" for regressors. :func:`.diversity_samples` defines them.
+    cv : int, cross-validation generator or iterable, default=5
+        The splits for the out-of-fold predictions. An int is the number of folds. Every
+        sample must be in a test set, and a sample that is in several gets the mean of
+        its values.
     n_jobs : int, default=None
-        The number of fits at once.
+        Number of fits to run in parallel. None means 1 unless in a
+        ``joblib.parallel_config`` context, and -1 means all processors.
 
     Attributes
     ----------
     estimator_ : ensemble
-        Fitted on all samples.
-    I_E_, I_SE_ : float or None
-        The dependence of the members' errors out of fold. None without y, and for
-        regressors, whose errors have no classes.
-    R_, S_ : ndarray of shape (n_members, n_members) or None
-        The same for each pair of members.
+        The ensemble, fitted on all samples.
+    I_E_ : float or None
+        Mutual information among the members' out-of-fold errors; see
+        :func:`.mutual_information_error`. None for regressors, or if no `y` was given.
+        NaN if the ensemble was measured out of bag.
+    I_SE_ : float or None
+        The part of `I_E_` that is due to coincident errors; see
+        :func:`.mutual_information_specific_error`. None or NaN in the same cases.
+    R_ : ndarray of shape (n_members, n_members) or None
+        I_E for each pair of members. None if `I_E_` is None.
+    S_ : ndarray of shape (n_members, n_members) or None
+        I_SE for each pair of members. None if `I_E_` is None.
+    n_features_in_ : int
+        Number of features seen during :meth:`fit`. Only defined if `X` has columns.
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
+        Names of the features seen during :meth:`fit`. Only defined if `X` has column
+        names that are all strings.
+
+    See Also
+    --------
+    skdiversity.metrics.diversity_samples : Compute the same measures from predictions.
+    MemberTransformer : Transform samples into the members' predictions.
 
     Examples
     --------
     >>> from sklearn.datasets import load_wine
     >>> from sklearn.ensemble import RandomForestClassifier
     >>> from skdiversity import DiversityTransformer
-    >>> step = DiversityTransformer(RandomForestClassifier(10, random_state=0))
-    >>> step.fit_transform(*load_wine(return_X_y=True)).shape
+    >>> X, y = load_wine(return_X_y=True)
+    >>> transformer = DiversityTransformer(RandomForestClassifier(10, random_state=0))
+    >>> transformer.fit_transform(X, y).shape
     (178, 1)
-    >>> step.R_.shape
+    >>> transformer.R_.shape
     (10, 10)
     """
 
@@ -94,7 +123,26 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> "DiversityTransformer":
-        """Fit the ensemble, and measure its errors out of fold."""
+        """Fit the ensemble, and measure the dependence of its out-of-fold errors.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Training samples, in any form that the ensemble accepts.
+        y : array-like of shape (n_samples,), default=None
+            Target values. They are required unless `estimator` is frozen.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, used to fit the ensemble and to measure the dependence of
+            its errors.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels for related samples. They are passed to `cv`, and to members
+            that run their own cross-validation.
+
+        Returns
+        -------
+        self : DiversityTransformer
+            The fitted transformer.
+        """
         self._fit(X, y, sample_weight, groups)
         return self
 
@@ -105,7 +153,27 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Array:
-        """Fit, and give each sample's measures from members that never saw it."""
+        """Fit the ensemble, and return each sample's out-of-fold disagreement.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Training samples, in any form that the ensemble accepts.
+        y : array-like of shape (n_samples,), default=None
+            Target values. They are required unless `estimator` is frozen.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, used to fit the ensemble and to measure the dependence of
+            its errors.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels for related samples. They are passed to `cv`, and to members
+            that run their own cross-validation.
+
+        Returns
+        -------
+        disagreement : ndarray of shape (n_samples, n_measures)
+            One column per measure, computed from members that were fitted without that
+            sample.
+        """
         return self._fit(X, y, sample_weight, groups)
 
     @all_or_nothing
@@ -188,12 +256,34 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
         return self._columns(outputs.table)
 
     def transform(self, X: Any) -> Array:
-        """A column for each of the `measures`, from the ensemble fitted on all rows."""
+        """Measure the disagreement of the ensemble that was fitted on all samples.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Samples, in any form that the ensemble accepts.
+
+        Returns
+        -------
+        disagreement : ndarray of shape (n_samples, n_measures)
+            One column per measure, in the order of `measures`.
+        """
         check_is_fitted(self)
         return self._ask(X)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
-        """The names of the `measures`."""
+        """Get the names of the output columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Not used, except to check it against the features seen in :meth:`fit`.
+
+        Returns
+        -------
+        feature_names_out : ndarray of str objects
+            The names in `measures`.
+        """
         check_is_fitted(self)
         check_input_features(self, input_features)
         return np.array(self._measures, dtype=object)

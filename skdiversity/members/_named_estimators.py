@@ -54,7 +54,19 @@ class NamedMembers(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         return kept
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters; if `deep`, also each member and its ``name__param``."""
+        """Get the parameters of this estimator.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include the parameters of nested estimators. Each named member
+            then appears under its name, and its parameters as ``name__param``.
+
+        Returns
+        -------
+        params : dict
+            Parameter names mapped to their values.
+        """
         params = super().get_params(deep)
         for name, member in self._pairs() if deep else ():
             params.setdefault(name, member)
@@ -63,7 +75,20 @@ class NamedMembers(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         return params
 
     def set_params(self: _Self, **params: Any) -> _Self:
-        """Set parameters. A member's name replaces it, and ``"drop"`` leaves it out."""
+        """Set the parameters of this estimator.
+
+        Parameters
+        ----------
+        **params : dict
+            Parameter names mapped to their new values. Use ``name__param`` to set a
+            parameter of a named member, ``name=estimator`` to replace the member, and
+            ``name="drop"`` to leave it out.
+
+        Returns
+        -------
+        self : object
+            This estimator.
+        """
         argument = self._members_parameter
         if argument in params:
             setattr(self, argument, params.pop(argument))

@@ -50,42 +50,67 @@ def read_y(y: Any, n_samples: int, classes: Array | None = None) -> Array | None
 
 
 class MemberOutputs(Versioned):
-    """Each member's answers, ready for :mod:`skdiversity.metrics`.
+    """Predictions of each member of an ensemble, and the rule that combines them.
 
-    :func:`member_outputs` returns one. Build it yourself only in the
+    :func:`member_outputs` returns this object. Pass its `y_true` and `y_pred` to the
+    functions of :mod:`skdiversity.metrics`, or call :meth:`combine` to see what a
+    subset of the members would predict. Create one yourself only to return it from the
     ``member_outputs`` method of your own ensemble.
+
+    Read more in the :doc:`User Guide </guide/models>`.
 
     Parameters
     ----------
     y_true : array-like of shape (n_samples,) or (n_samples, n_members), or None
-        What the members should have said.
+        The members' true targets, with one column per member if each has its own.
     y_pred : array-like of shape (n_samples, n_members[, n_classes])
-        What they said. In a masked array, the mask is where a member was not asked.
+        The members' predictions. Use a masked array if some members were not asked
+        about some samples.
     names : sequence of str, default=None
-        By default a frame's column names, or ``member_0``, ``member_1``, ...
-    classes : array-like, default=None
-        The model's classes, in the order of any probabilities. None for regressors.
-    target : array-like, default=None
-        The user's y. By default `y_true`.
+        Names of the members. If None, the column names of a dataframe, or else
+        ``member_0``, ``member_1`` and so on.
+    classes : array-like of shape (n_classes,), default=None
+        The model's classes, in the order of any probability columns. None for a
+        regressor.
+    target : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+        The target of the whole model, if it differs from the members' targets, as it
+        does for an output code. If None, `y_true` is used.
     weights : array-like of shape (n_members,), default=None
-        The members' weights in the vote or the mean.
+        Weight of each member in the vote or the mean. If None, the weights are equal.
     predict : array-like of shape (n_samples,), default=None
-        The model's prediction on these samples, where that is not the vote or the mean.
+        The model's own predictions for these samples. Pass them if they are not the
+        vote or the mean of the members.
 
     Attributes
     ----------
+    y_true : ndarray or None
+        The members' true targets.
+    y_pred : ndarray of shape (n_samples, n_members[, n_classes])
+        The members' predictions, masked where a member gave none.
+    names : list of str
+        Names of the members.
+    classes : ndarray of shape (n_classes,) or None
+        The model's classes. None for a regressor.
+    target : ndarray or None
+        The target of the whole model.
     rule : str
-        How :meth:`combine` works, in words.
+        Description of how :meth:`combine` combines the members.
     is_own_rule : bool
         Whether ``combine()`` gives the model's own predictions.
+
+    See Also
+    --------
+    member_outputs : Get the members' predictions from a fitted ensemble.
 
     Examples
     --------
     >>> from skdiversity.members import MemberOutputs
     >>> outputs = MemberOutputs(
     ...     ["a", "b"], [["a", "a", "b"], ["a", "b", "b"]], classes=["a", "b"])
-    >>> outputs.combine().tolist(), outputs.combine([0]).tolist()
-    (['a', 'b'], ['a', 'a'])
+    >>> outputs.combine().tolist()
+    ['a', 'b']
+    >>> outputs.combine([0]).tolist()
+    ['a', 'a']
     """
 
     def __init__(
@@ -154,7 +179,12 @@ class MemberOutputs(Versioned):
 
     @cached_property
     def kind(self) -> str:
-        """Either "classifier", "regressor", "output code" or "separate outputs"."""
+        """The kind of ensemble, as a string.
+
+        It is "classifier" or "regressor" if all members predict the same target,
+        "output code" if each predicts one bit of the class's codeword, and "separate
+        outputs" if each predicts one of several targets.
+        """
         many = self.target is not None and self.target.shape[1:] not in ((), (1,))
         if many or isinstance(self._model_rule.rule, SideBySide):
             return "separate outputs"
@@ -164,7 +194,7 @@ class MemberOutputs(Versioned):
 
     @cached_property
     def table(self) -> Predictions:
-        """The checked table, without the samples that no member was asked about."""
+        """The validated predictions, without the samples that no member was asked."""
         table = self._answers
         if table.y_true is not None and table.task not in TASKS.values():
             check_same_family(table.y_true, "y_true", table.y_pred, "y_pred")
@@ -175,16 +205,27 @@ class MemberOutputs(Versioned):
 
     @property
     def origin(self) -> str:
-        """Either "table", "fixed", "exchangeable", "boosted" or "learned"."""
+        """Where the rule that combines the members comes from, as a string.
+
+        - "table": no rule of the model is known for these predictions, so a vote or
+          mean is used.
+        - "fixed": the model's own rule, which also applies to a subset of the members.
+        - "exchangeable": the same, for members drawn at random, as in a forest.
+        - "boosted": the same, for members that were fitted in sequence.
+        - "learned": only the prediction of all members together is the model's own, as
+          in stacking.
+        """
         return self._model_rule.origin
 
     @property
     def is_own_rule(self) -> bool:
+        """Whether ``combine()`` gives the model's own predictions."""
         rule = self._model_rule
         return rule.is_own or bool(rule.responses)
 
     @property
     def rule(self) -> str:
+        """Description of how :meth:`combine` combines the members."""
         words = self._model_rule.rule.description
         if self._model_rule.is_own:
             return words
@@ -193,18 +234,22 @@ class MemberOutputs(Versioned):
         return f"{words} (a stand-in, not a rule of the model's own)"
 
     def combine(self, members: ArrayLike | Sequence[str] | None = None) -> Array:
-        """The prediction of some members together, by the rule that `rule` names.
+        """Combine the predictions of some or all members.
+
+        The attribute `rule` describes how they are combined.
 
         Parameters
         ----------
-        members : sequence of positions, of names or of booleans, default=None
-            By default all.
+        members : sequence of int, str or bool, default=None
+            The members to combine, as positions, names or a boolean mask. If None, all
+            members are combined.
 
         Returns
         -------
-        prediction : ndarray of shape (n_samples,)
-            In the user's labels. A model with several targets keeps a column for
-            each chosen output. It is masked where no chosen member has an answer.
+        prediction : ndarray of shape (n_samples,) or (n_samples, n_selected)
+            The combined predictions, in the original labels. A model with several
+            targets gives one column per selected output. Samples that no selected
+            member answered are masked.
         """
         everyone = np.arange(len(self.names))
         chosen = everyone if members is None else self._positions(members)

@@ -38,37 +38,61 @@ def check_tests_every_row(cross: CrossFit) -> None:
 
 
 class MemberTransformer(TransformerMixin, NamedMembers):
-    """Fit several models, and turn samples into their outputs.
+    """Fit several models, and transform samples into their predictions.
 
-    ``fit_transform`` gives out-of-fold outputs, as ``TargetEncoder`` does, so the next
-    step of a pipeline never sees a member on its own training samples. It therefore
-    differs from ``fit(X, y).transform(X)``.
+    This is the first stage of stacking as a pipeline step: the next step learns to
+    combine or to select the members. So that it does not learn from predictions on the
+    members' own training samples, :meth:`fit_transform` returns out-of-fold
+    predictions, as in ``TargetEncoder``. It therefore differs from
+    ``fit(X, y).transform(X)``.
+
+    Read more in the :doc:`User Guide </guide/other_ensembles>`.
 
     Parameters
     ----------
-    estimators : list of (str, estimator)
-        The members, tunable as ``name__param``. Each gets X as it was given. Wrap one
-        that is already fitted in ``FrozenEstimator``, and then fit on other samples.
-    cv : int, splitter or iterable of splits, default=5
-        It must test every sample. One that is tested again gets the mean of its
-        numbers, or its first labels. A number of folds is stratified for classifiers,
-        and keeps any ``groups`` together.
+    estimators : list of (str, estimator) tuples
+        The members. Each receives `X` unchanged, and its parameters can be set as
+        ``name__param``. To use a member that is already fitted, wrap it in
+        ``FrozenEstimator`` and fit on samples that it has not seen.
+    cv : int, cross-validation generator or iterable, default=5
+        The splits used by :meth:`fit_transform`. An int is the number of folds, which
+        are stratified for classifiers and keep any ``groups`` together. Every sample
+        must be in a test set. A sample that is in several gets the mean of its numeric
+        outputs, or the labels from the first.
     response : str, default="predict"
-        "predict" gives a column for each member. With "predict_proba" or
-        "decision_function", scores for several classes are flat columns,
-        ``name__class``. "auto" takes the first of those two that each member has, or
-        else its label as a 1 among zeros.
+        The method to call on each member.
+
+        - "predict": one column per member.
+        - "predict_proba" or "decision_function": one column per member and class, named
+          ``name__class``. With two classes, "decision_function" gives one column per
+          member.
+        - "auto": for each classifier, the first of those two methods that it has, or
+          else its one-hot encoded label. For regressors, "predict".
     n_jobs : int, default=None
-        The number of fits at once.
+        Number of fits to run in parallel. None means 1 unless in a
+        ``joblib.parallel_config`` context, and -1 means all processors.
 
     Attributes
     ----------
-    named_estimators_ : dict
+    named_estimators_ : dict of str to estimator
         The members, fitted on all samples.
     member_names_ : list of str
-        Their names.
+        Names of the members.
     classes_ : ndarray of shape (n_classes,) or None
-        None for regressors.
+        The class labels. None if the members are regressors.
+    n_features_in_ : int
+        Number of features seen during :meth:`fit`. Only defined if `X` has columns.
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
+        Names of the features seen during :meth:`fit`. Only defined if `X` has column
+        names that are all strings.
+
+    See Also
+    --------
+    DiversityTransformer : Transform samples into the members' disagreement.
+    member_outputs : Get the members' predictions from a fitted ensemble.
+    skdiversity.ensemble.BKSCombiner : Combine the members' labels in the next step.
+    skdiversity.ensemble.ProbabilityBlender : Combine their probabilities in the next
+        step.
 
     Examples
     --------
@@ -76,11 +100,12 @@ class MemberTransformer(TransformerMixin, NamedMembers):
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from sklearn.neighbors import KNeighborsClassifier
     >>> from skdiversity import MemberTransformer
+    >>> X, y = load_iris(return_X_y=True)
     >>> members = [("nb", GaussianNB()), ("knn", KNeighborsClassifier())]
-    >>> step = MemberTransformer(members)
-    >>> step.fit_transform(*load_iris(return_X_y=True)).shape
+    >>> transformer = MemberTransformer(members)
+    >>> transformer.fit_transform(X, y).shape
     (150, 2)
-    >>> step.get_feature_names_out().tolist()
+    >>> transformer.get_feature_names_out().tolist()
     ['nb', 'knn']
     """
 
@@ -149,7 +174,25 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> "MemberTransformer":
-        """Fit each member on all samples. The `groups` reach any folds of its own."""
+        """Fit each member on all samples.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Training samples, in any form that the members accept.
+        y : array-like of shape (n_samples,)
+            Target values.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, passed to the ``fit`` of each member.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels for related samples, passed to members that run their own
+            cross-validation.
+
+        Returns
+        -------
+        self : MemberTransformer
+            The fitted transformer.
+        """
         cross, pairs, classes = self._check(Samples.read(X, y, sample_weight, groups))
         self._keep(cross.pool(pairs, classes))
         return self
@@ -162,7 +205,29 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Array:
-        """Fit, and give each sample's outputs from members that never saw it."""
+        """Fit the members, and return their out-of-fold predictions.
+
+        Each sample is predicted by copies of the members that were fitted without it.
+        The members are also fitted on all samples, for :meth:`transform`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Training samples, in any form that the members accept.
+        y : array-like of shape (n_samples,)
+            Target values.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, passed to the ``fit`` of each member.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels for related samples. They are passed to `cv`, and to members
+            that run their own cross-validation.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_samples, n_features_out)
+            The members' out-of-fold predictions, in the columns that
+            :meth:`get_feature_names_out` names.
+        """
         cross, pairs, classes = self._check(Samples.read(X, y, sample_weight, groups))
         cross = cross.split(self.cv, classes is not None)
         check_tests_every_row(cross)
@@ -180,19 +245,58 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         return np.add.reduceat(columns, first) / repeats[:, None]
 
     def transform(self, X: Any) -> Array:
-        """The outputs of the members that were fitted on all samples."""
+        """Return the predictions of the members that were fitted on all samples.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Samples, in any form that the members accept.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_samples, n_features_out)
+            The members' predictions, in the columns that :meth:`get_feature_names_out`
+            names.
+        """
         check_is_fitted(self)
         return self._columns(ask_best(self._pool, X, self._preferred(), fill=False))
 
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
-        """Each member's answers; see :func:`.member_outputs`."""
+        """Get each member's predictions, as :func:`.member_outputs` does.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Samples, in any form that the members accept.
+        y : array-like of shape (n_samples,), default=None
+            True targets. They are needed for measures on errors.
+        response : {"predict", "predict_proba", "decision_function"}, default="predict"
+            The method to call on each member.
+
+        Returns
+        -------
+        outputs : MemberOutputs
+            Predictions of the members that were fitted on all samples.
+        """
         check_is_fitted(self)
         return self._pool.outputs(X, y, response)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
-        """The members' names, or ``name__class``."""
+        """Get the names of the output columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Not used, except to check it against the features seen in :meth:`fit`.
+
+        Returns
+        -------
+        feature_names_out : ndarray of str objects
+            The member's name for a member with one column, and ``name__class`` for a
+            member with one column per class.
+        """
         check_is_fitted(self)
         check_input_features(self, input_features)
         names, classes = [], [] if self.classes_ is None else self.classes_.tolist()

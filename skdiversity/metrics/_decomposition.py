@@ -22,12 +22,29 @@ _FLOOR = 1e-12
 
 @dataclass(frozen=True)
 class Decomposition(Versioned):
-    """The result of :func:`diversity_decomposition`.
+    """Result of :func:`diversity_decomposition`.
 
-    Attributes
+    The three attributes satisfy ``ensemble_loss = member_loss - diversity``.
+
+    Parameters
     ----------
-    ensemble_loss, member_loss, diversity : float
-        The first is the second less the third.
+    ensemble_loss : float
+        Loss of the combined prediction.
+    member_loss : float
+        Mean loss of the individual members.
+    diversity : float
+        Reduction in loss from combining the members.
+
+    See Also
+    --------
+    diversity_decomposition : Compute the decomposition.
+
+    Examples
+    --------
+    >>> from skdiversity.metrics import diversity_decomposition
+    >>> result = diversity_decomposition([0, 10], [[-1, 3], [9, 13]])
+    >>> result.member_loss, result.diversity, result.ensemble_loss
+    (5.0, 4.0, 1.0)
     """
 
     ensemble_loss: float
@@ -104,37 +121,73 @@ def diversity_decomposition(
     response: str | None = None,
     layout: str = "auto",
 ) -> Decomposition:
-    """Split an ensemble's loss exactly into its members' mean loss less diversity.
+    """Split an ensemble's loss into its members' mean loss minus their diversity.
+
+    Combining members lowers the loss when they disagree. For each supported loss there
+    is a way to combine them for which ``ensemble_loss = member_loss - diversity`` holds
+    exactly [1]_. The diversity is thus what the ensemble gains over its average member,
+    in the units of the loss.
 
     Parameters
     ----------
     y_true : array-like of shape (n_samples,)
-        The targets.
+        True targets.
     y_pred : array-like of shape (n_samples, n_members[, n_classes])
-        Real outputs, probabilities or labels, as the loss needs.
+        Each member's real outputs, class probabilities or labels, depending on `loss`.
     loss : {"squared", "log", "zero_one"}, default="squared"
-        The loss fixes the combiner: the arithmetic mean; the normalised geometric
-        mean, of probabilities clipped at 1e-12; or the plurality vote, with ties to
-        the first label. Only the vote's diversity can be negative.
+        The loss, which also determines how the members are combined.
+
+        - "squared": the arithmetic mean of real outputs.
+        - "log": the normalised geometric mean of probabilities, which are clipped at
+          1e-12.
+        - "zero_one": the plurality vote, with ties going to the first label. Only with
+          this loss can the diversity be negative.
     labels : array-like of shape (n_classes,), default=None
-        The class of each column of probabilities. By default those of `y_true`, sorted.
+        The classes, in the order of the probability columns. If None, the sorted
+        classes of `y_true`.
     sample_weight : array-like of shape (n_samples,), default=None
-        The weight of each sample.
+        Sample weights. If None, all samples have equal weight.
     missing : {"raise", "skip", "wrong"}, default="raise"
-        As in :func:`diversity_score`. Each sample combines the members that answered
-        it. ``"wrong"`` needs ``loss="zero_one"``.
+        How to treat NaN, None or ``pd.NA`` in `y_pred`. See :ref:`missing`.
+
+        - "raise": raise an error.
+        - "skip": the member was not asked. Each sample combines the members that
+          answered it.
+        - "wrong": the member failed to answer, which counts as an error. This requires
+          ``loss="zero_one"``.
     response : {"predict_proba", "decision_function"}, default=None
-        With "decision_function", `y_pred` holds logits, which go through the softmax.
+        The method that produced `y_pred`. With "decision_function", it holds logits,
+        which are converted with the softmax. If None, this is inferred from the values.
     layout : {"auto", "member_class", "member", "members_first"}, default="auto"
-        As in :class:`.ProbabilityBlender`.
+        How the probabilities in `y_pred` are arranged.
+
+        - "member_class": a column for each class of the first member, then of the
+          second, and so on.
+        - "member": one column per member, for the second of two classes.
+        - "members_first": an array of shape (n_members, n_samples, n_classes).
+        - "auto": infer it from the shape, from column names like ``name__class``, or
+          from which columns sum to 1.
 
     Returns
     -------
     decomposition : Decomposition
-        With ``ensemble_loss``, ``member_loss`` and ``diversity``.
+        Object with the attributes ``ensemble_loss``, ``member_loss`` and ``diversity``.
+
+    See Also
+    --------
+    skdiversity.model_selection.bias_variance_diversity : Retrain a model to also split
+        the members' loss into bias and variance.
+
+    References
+    ----------
+    .. [1] D. Wood, T. Mu, A. Webb, H. Reeve, M. Luján and G. Brown, "A unified theory
+           of diversity in ensemble learning", Journal of Machine Learning Research 24,
+           2023.
 
     Examples
     --------
+    One member is 1 too low and the other 3 too high, so their mean is 1 too high:
+
     >>> from skdiversity.metrics import diversity_decomposition
     >>> diversity_decomposition([0, 10], [[-1, 3], [9, 13]])
     Decomposition(ensemble_loss=1.0, member_loss=5.0, diversity=4.0)

@@ -34,17 +34,35 @@ _FEWEST_GROUPS = 5
 
 @dataclass(frozen=True)
 class IndependenceResult(Versioned):
-    """The result of :func:`independence_test`.
+    """Result of :func:`independence_test`.
 
-    Attributes
+    Each parameter is available as an attribute.
+
+    Parameters
     ----------
     statistic : float
-        The measure on the predictions as they are.
+        Value of the measure on the original predictions.
     pvalue : float
-        NaN if the measure is undefined, or if next to nothing can be shuffled.
+        One-sided p-value. NaN if the measure is undefined, if under a tenth of the
+        predictions can be permuted, or if there are fewer than 5 groups.
     null_distribution : ndarray of shape (n_permutations,)
-        The measure after each permutation, on the scale of `statistic`: it is shifted
-        by the plug-in's bias, and by any difference that cutting unlike groups made.
+        Value of the measure after each permutation. The values are shifted to the scale
+        of `statistic`, to offset the bias of the plug-in estimate and any effect of
+        trimming groups to a common size.
+
+    See Also
+    --------
+    independence_test : Run the test.
+
+    Examples
+    --------
+    >>> from skdiversity.datasets import make_dependent_errors
+    >>> from skdiversity.metrics import independence_test
+    >>> y_true, y_pred, _ = make_dependent_errors(
+    ...     200, 10, structure="twins", random_state=0)
+    >>> result = independence_test(y_true, y_pred, n_permutations=99)
+    >>> result.pvalue, result.null_distribution.shape
+    (0.01, (99,))
     """
 
     statistic: float
@@ -165,42 +183,64 @@ def independence_test(
     random_state: Any = None,
     **params: Any,
 ) -> IndependenceResult:
-    """Test whether the members' errors are more dependent than chance makes them.
+    """Test whether the members' errors are more dependent than expected by chance.
 
-    Each member's errors are permuted on their own. The test is one-sided, toward
-    dependence, with ``p = (1 + as extreme) / (1 + n_permutations)``.
+    This is a permutation test. Permuting each member's errors separately keeps its
+    error rate but removes any dependence on the other members. The p-value says how
+    often the permuted errors look at least as dependent as the real ones:
+    ``(1 + n_as_extreme) / (1 + n_permutations)``. The test is one-sided, and a small
+    p-value is evidence of dependence.
+
+    Read more in the :ref:`User Guide <independence>`.
 
     Parameters
     ----------
-    y_true, y_pred : array-like
-        As in :func:`diversity_score`.
+    y_true : array-like of shape (n_samples,) or (n_samples, n_members)
+        True targets. Pass one column per member if each member has its own target, as
+        the outputs of an error-correcting code do.
+    y_pred : array-like of shape (n_samples, n_members[, n_classes]), or AnswerLog
+        Each member's predicted labels, real outputs or class probabilities. With two
+        classes, the probability of the second class is enough. The columns of a
+        dataframe or the keys of a dict name the members. See :ref:`tables`.
     measure : str or Measure, default="phi_R"
-        The statistic: any measure but those on probabilities.
+        The test statistic. It can be any measure except those on probabilities.
     strata : "auto", None or array-like of shape (n_samples,), default="auto"
-        Permute within these strata only. "auto" takes the true classes where there are
-        classes, so a class that is hard for all members does not count as dependence.
-        None is the unconditional test.
+        Errors are permuted only among samples of the same stratum. "auto" uses the true
+        classes, if there are any, so that a class that is hard for all members does not
+        count as dependence. None permutes among all samples.
     groups : array-like of shape (n_samples,), default=None
-        Samples that belong together, such as those of one patient. Whole groups are
-        permuted, among groups of the same size and strata. A group with few such
-        peers is matched with similar ones, and cut down to what they have in common.
-        Where neighbouring rows are alike, as in a time series, blocks of rows are
-        permuted in the same way.
+        Group labels for related samples, such as those of one patient. Whole groups are
+        permuted, among groups of the same size and strata. If there are few such
+        groups, similar ones are trimmed to a common size. If neighbouring rows have
+        similar errors, as in a time series, blocks of consecutive rows are permuted in
+        the same way.
     missing : {"raise", "skip", "wrong"}, default="raise"
-        As in :func:`diversity_score`. A member's errors are permuted among the samples
-        that it was asked about.
+        How to treat NaN, None or ``pd.NA`` in `y_pred`. See :ref:`missing`.
+
+        - "raise": raise an error.
+        - "skip": the member was not asked. Its errors are permuted among the samples
+          that it was asked about.
+        - "wrong": the member failed to answer, which counts as an error.
     n_permutations : int, default=999
-        The least possible p-value is ``1 / (1 + n_permutations)``.
+        Number of permutations. The smallest possible p-value is
+        ``1 / (1 + n_permutations)``.
     random_state : int, RandomState instance or None, default=None
-        Draws the permutations. With None they are the same in every call.
+        Controls the permutations. If None, they are the same in every call.
     **params : dict
-        The measure's parameters. ``sample_weight`` weighs the statistic, and a sample
-        stays one unit whatever its weight.
+        Parameters of the measure, as in :func:`diversity_score`. ``sample_weight``
+        weights the statistic, but each sample is permuted as one unit whatever its
+        weight.
 
     Returns
     -------
     result : IndependenceResult
-        With ``statistic``, ``pvalue`` and ``null_distribution``.
+        Object with the attributes ``statistic``, ``pvalue`` and ``null_distribution``.
+
+    See Also
+    --------
+    diversity_score : Measure how strong the dependence is.
+    skdiversity.model_selection.compare_models : Test whether two ensembles differ in
+        dependence.
 
     Examples
     --------

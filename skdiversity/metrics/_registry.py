@@ -39,7 +39,45 @@ def keywords(function: Callable[..., Any]) -> frozenset[str]:
 
 @dataclass(frozen=True)
 class Measure(Versioned):
-    """A measure of diversity or dependence. :func:`make_measure` builds one."""
+    """A measure of diversity or dependence.
+
+    Every function that takes the name of a measure also takes a `Measure`. Create one
+    with :func:`make_measure` rather than directly. Each parameter is available as an
+    attribute.
+
+    Parameters
+    ----------
+    name : str
+        Name of the measure in results and messages.
+    input : str
+        The kind of input that the measure is computed from, such as "right_or_wrong".
+        :func:`make_measure` lists the kinds.
+    greater_is_diverse : bool
+        True if larger values mean more diversity, and False if they mean more
+        dependence.
+    reference : str
+        Source or usual name of the measure.
+    matrix : callable, default=None
+        Function that computes the pairwise matrix. None if the measure is not pairwise.
+    whole : callable, default=None
+        Function that computes one value for the whole ensemble. If None, that value is
+        the mean over all pairs.
+
+    See Also
+    --------
+    make_measure : Create a measure from a function.
+    list_measures : List the built-in measures.
+
+    Examples
+    --------
+    >>> from skdiversity.metrics import make_measure
+    >>> def both_right(a, b):
+    ...     return (a & b).mean()
+    >>> measure = make_measure(
+    ...     both_right, input="right_or_wrong", pairwise=True, greater_is_diverse=False)
+    >>> measure.name, sorted(measure.parameters())
+    ('both_right', ['delta'])
+    """
 
     name: str
     input: str
@@ -49,7 +87,25 @@ class Measure(Versioned):
     whole: Callable[..., float] | None = field(default=None, repr=False)
 
     def function(self, pairwise: bool) -> Callable[..., Any]:
-        """What computes the matrix, or what the single score comes from."""
+        """Return the function that computes the measure.
+
+        Parameters
+        ----------
+        pairwise : bool
+            Whether the pairwise matrix is wanted, rather than one value for the whole
+            ensemble.
+
+        Returns
+        -------
+        function : callable
+            `matrix` if `pairwise` is True. Otherwise `whole`, or `matrix` if the
+            measure is a mean over pairs.
+
+        Raises
+        ------
+        ValueError
+            If `pairwise` is True and the measure has no matrix.
+        """
         function = self.matrix if pairwise else self.whole or self.matrix
         if function is None:
             valid = ", ".join(m.name for m in MEASURES.values() if m.matrix)
@@ -61,11 +117,24 @@ class Measure(Versioned):
 
     @property
     def is_joint(self) -> bool:
-        """Whether it is I_E, I_SE or I_O, which need all members' answers to a row."""
+        """Whether the measure is I_E, I_SE or I_O, which allow no skipped answers."""
         return self.whole in (_info.information, _info.specific_information)
 
     def parameters(self, pairwise: bool = False) -> frozenset[str]:
-        """The names of the parameters that it takes."""
+        """Return the names of the measure's parameters.
+
+        Parameters
+        ----------
+        pairwise : bool, default=False
+            Whether to list the parameters of the pairwise matrix, rather than those of
+            the value for the whole ensemble.
+
+        Returns
+        -------
+        names : frozenset of str
+            Parameter names, without those that every measure accepts, such as
+            ``sample_weight``.
+        """
         return keywords(INPUTS[self.input]) | keywords(self.function(pairwise))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -157,14 +226,30 @@ class MeasureInfo(NamedTuple):
 
 
 def list_measures() -> list[MeasureInfo]:
-    """List the built-in measures.
+    """List the built-in measures of diversity and dependence.
+
+    Any of their names can be passed as ``measure`` to :func:`diversity_score`. Use
+    ``pandas.DataFrame(list_measures())`` to view them as a table.
+
+    Read more in the :ref:`User Guide <measures>`.
 
     Returns
     -------
     measures : list of named tuples
-        Each has ``name``, ``input``, ``greater_is_diverse``, ``reference``,
-        ``pairwise`` (whether it has a matrix) and ``parameters``.
-        ``pandas.DataFrame(measures)`` makes a table of them.
+        One tuple per measure, with these fields:
+
+        - ``name``: the name to pass as ``measure``.
+        - ``input``: the kind of input that it is computed from; see
+          :func:`make_measure`.
+        - ``greater_is_diverse``: False if larger values mean more dependence.
+        - ``reference``: its source or usual name.
+        - ``pairwise``: whether :func:`pairwise_diversity` accepts it.
+        - ``parameters``: the names of its parameters.
+
+    See Also
+    --------
+    diversity_score : Compute a measure for a whole ensemble.
+    make_measure : Create a measure from a function.
 
     Examples
     --------
@@ -218,34 +303,53 @@ def make_measure(
     greater_is_diverse: bool,
     name: str | None = None,
 ) -> Measure:
-    """Turn a function into a measure that is accepted wherever a name is.
+    """Create a measure of diversity from a function.
+
+    The result can be used wherever the name of a built-in measure can. The predictions
+    are validated and converted to the chosen kind of input first, so the function only
+    has to do the arithmetic.
 
     Parameters
     ----------
     func : callable
-        ``func(a, b)`` on two members' columns if `pairwise`, and symmetric in them;
-        else ``func(values)`` on the columns of all members. It returns a float, NaN
-        where it is undefined. It gets ``sample_weight=`` when there are weights.
-        With skipped answers, a pair's columns hold the samples that both answered.
+        Function that returns a float, or NaN if the measure is undefined. If `pairwise`
+        is True, it is called as ``func(a, b)`` with the columns of two members, and
+        must be symmetric. With skipped answers, the columns hold only the samples that
+        both members answered. Otherwise it is called as ``func(values)`` with the
+        columns of all members. If there are sample weights, it also receives
+        ``sample_weight``.
     input : str
-        What the columns hold: ``"right_or_wrong"`` (True is right),
-        ``"binned_errors"`` (0 is right), ``"binned_outputs"`` (a code for each label
-        or bin), ``"signed_residuals"`` (output minus target), ``"real_outputs"`` or
-        ``"probabilities"``.
+        What the columns passed to `func` hold.
+
+        - "right_or_wrong": True for a correct prediction.
+        - "binned_errors": the bin of the error, where 0 is correct.
+        - "binned_outputs": an integer code for each label or bin.
+        - "signed_residuals": the output minus the target.
+        - "real_outputs": the outputs themselves.
+        - "probabilities": the probability of each class.
     pairwise : bool
-        Whether it compares two members.
+        Whether `func` compares two members, rather than all at once.
     greater_is_diverse : bool
-        False for a measure of dependence.
+        True if larger values mean more diversity, and False if they mean more
+        dependence.
     name : str, default=None
-        Its key in results. By default the name of `func`.
+        Name of the measure in results. If None, the name of `func`.
 
     Returns
     -------
     measure : Measure
-        It pickles if `func` does.
+        The new measure. It can be pickled if `func` can.
+
+    See Also
+    --------
+    list_measures : List the built-in measures.
+    skdiversity.model_selection.make_diversity_scorer : Use a measure in
+        cross-validation or a search.
 
     Examples
     --------
+    The fraction of samples on which at least one member is right:
+
     >>> from skdiversity.metrics import diversity_score, make_measure
     >>> def someone_right(right):
     ...     return right.any(axis=1).mean()

@@ -39,50 +39,78 @@ def diversity_samples(
     labels: ArrayLike | str | None = None,
     missing: str = "raise",
 ) -> Array:
-    """The members' disagreement on each sample. It needs no true labels.
+    """Measure how much the members disagree on each sample.
 
-    A sample gets the same value alone and among others. So the arguments, the shape and
-    the columns' names say how `y_pred` is read, and its values do not.
+    Members tend to disagree on samples that are unlike the training data, so the result
+    can rank such samples without true labels. The default measure separates that
+    disagreement from the uncertainty that all members share [1]_ [2]_.
+
+    A sample gets the same value alone and in a batch. To guarantee this, the layout of
+    `y_pred` is determined from the arguments, its shape and its column names, and never
+    from its values.
+
+    Read more in the :doc:`User Guide </guide/uncertainty>`.
 
     Parameters
     ----------
     y_pred : MemberOutputs, AnswerLog or array-like
-        The result of :func:`.member_outputs`, which needs only `measure` beside it. Or
-        the members' probabilities, logits, labels or numbers, of shape (n_samples,
-        n_members[, n_classes]). Of two classes, the second's probability or logit will
-        do.
+        The members' probabilities, logits, labels or real outputs, of shape (n_samples,
+        n_members[, n_classes]). With two classes, the probability or logit of the
+        second class is enough. With a result of :func:`.member_outputs`, only `measure`
+        needs to be set.
     measure : str, default="mutual_information"
-        Entropies are in nats.
+        What to compute. Entropies are in nats.
 
-        - "mutual_information": "predictive_entropy" less "member_entropy". It is what
-          the members disagree on (epistemic uncertainty).
-        - "member_entropy": the mean of the members' entropies (aleatoric uncertainty).
+        - "mutual_information": "predictive_entropy" minus "member_entropy". It is high
+          where the members contradict each other (epistemic uncertainty).
+        - "member_entropy": the mean of the members' entropies. It is high where each
+          member is unsure (aleatoric uncertainty).
         - "predictive_entropy": the entropy of the mean probabilities, or of the votes.
-        - "label_disagreement": the share of pairs of members whose labels differ.
-        - "variance": the variance of the members' numbers.
+        - "label_disagreement": the fraction of pairs of members whose labels differ.
+        - "variance": the variance of the members' real outputs.
     response : str, default="predict_proba"
-        "decision_function" is for logits, which go through the softmax. A table of
-        labels or numbers is recognised by default, or with "predict".
+        The method that produced `y_pred`: "predict_proba", "decision_function" or
+        "predict". With "decision_function", it holds logits, which are converted with
+        the softmax. Labels and real outputs are also recognised under the default.
     layout : {"auto", "member_class", "member", "members_first"}, default="auto"
-        As in :class:`.ProbabilityBlender`, but "auto" does not look at the values. It
-        takes each column of a flat table for a member, unless the columns have names
-        like ``name__class``. Pass "member_class" and `labels` for unnamed columns of
-        each member's classes.
+        How the probabilities or logits in `y_pred` are arranged.
+
+        - "member_class": a column for each class of the first member, then of the
+          second, and so on. Unnamed columns also require `labels`.
+        - "member": one column per member.
+        - "members_first": an array of shape (n_members, n_samples, n_classes).
+        - "auto": each column of a two-dimensional table is a member, unless the columns
+          have names like ``name__class``.
     labels : array-like of shape (n_classes,) or "open", default=None
-        The classes, or "open" for answers that differ by item. Text that differs only
-        in case is the same answer, unless both spellings are listed.
+        The classes, or "open" if the possible answers differ by sample. Strings that
+        differ only in case are the same answer, unless both spellings are listed.
     missing : {"raise", "skip", "wrong"}, default="raise"
-        Unless it is "raise", a member with NaN or None is left out of that sample.
+        How to treat NaN or None in `y_pred`. "raise" raises an error. Both "skip" and
+        "wrong" leave that member out for that sample.
 
     Returns
     -------
     values : ndarray of shape (n_samples,)
-        NaN where nobody answered, and for "label_disagreement" where only one did.
+        Value of the measure for each sample. NaN where no member answered, and for
+        "label_disagreement" also where only one did.
+
+    See Also
+    --------
+    diversity_score : Compute one value over all samples.
+    skdiversity.members.DiversityTransformer : Compute these measures in a pipeline.
+
+    References
+    ----------
+    .. [1] N. Houlsby, F. Huszár, Z. Ghahramani and M. Lengyel, "Bayesian active
+           learning for classification and preference learning", arXiv:1112.5745, 2011.
+    .. [2] S. Depeweg, J. M. Hernández-Lobato, F. Doshi-Velez and S. Udluft,
+           "Decomposition of uncertainty in Bayesian deep learning for efficient and
+           risk-sensitive learning", ICML, 2018.
 
     Examples
     --------
-    Both members are unsure of the first sample, and contradict each other on the
-    second.
+    Both members are unsure about the first sample, and they contradict each other on
+    the second:
 
     >>> from skdiversity.metrics import diversity_samples
     >>> proba = [[[0.5, 0.5], [0.5, 0.5]], [[1.0, 0.0], [0.0, 1.0]]]

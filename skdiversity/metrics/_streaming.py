@@ -32,30 +32,51 @@ def _are_named(counts: Cooccurrence) -> bool:
 
 
 class PairwiseCounts(Versioned):
-    """Count how pairs of members err, batch by batch, in constant memory.
+    """Accumulate the joint errors of every pair of members, batch by batch.
 
-    Counts add up with ``a + b`` or ``sum``, and they pickle, so batches may lie on
-    several machines. They are exact up to 2**53 samples.
+    Use it when the predictions do not fit in memory. It keeps only a contingency table
+    for each pair of members, so its size does not grow with the number of samples.
+    Counts can be pickled and added with ``a + b`` or ``sum``, so batches can be counted
+    on different machines. They are exact up to 2**53 samples.
+
+    Read more in the :doc:`User Guide </guide/large_data>`.
 
     Parameters
     ----------
-    delta, n_bins, max_error
-        As in :func:`mutual_information_error`. Over two bins need `max_error`, so
-        that all batches share their edges.
+    delta : float or sequence of float, default=None
+        Smallest absolute difference that counts as an error, for real outputs: a
+        prediction is wrong if ``abs(y_true - y_pred) >= delta``. An increasing sequence
+        gives all the inner bin edges. Leave it at None for labels of any type, where
+        any mismatch is an error.
+    n_bins : int, default=2
+        Number of bins for the size of an error. Bin 0 is ``[0, delta)`` and means
+        correct. The others have equal width up to `max_error`, and the last also takes
+        larger errors. More than two bins require `delta`.
+    max_error : float, default=None
+        Upper end of the binned range. It is required with more than two bins, unless
+        `delta` lists the edges, so that all batches use the same edges.
     missing : {"raise", "skip", "wrong"}, default="raise"
-        As in :func:`diversity_score`.
+        How to treat NaN, None or ``pd.NA`` in `y_pred`. See :ref:`missing`.
+
+        - "raise": raise an error.
+        - "skip": the member was not asked, so it makes no error.
+        - "wrong": the member failed to answer, which counts as an error.
 
     Attributes
     ----------
     n_samples : float
-        The number of samples so far, or their weight.
+        Number of samples counted so far, or their total weight.
+
+    See Also
+    --------
+    pairwise_diversity : Compute the same matrices from all predictions at once.
 
     Examples
     --------
     >>> from skdiversity.metrics import PairwiseCounts
-    >>> here = PairwiseCounts().update([0, 1], [[1, 1], [1, 1]])
-    >>> there = PairwiseCounts().update([0, 1], [[0, 1], [1, 1]])
-    >>> (here + there).pairwise("double_fault")
+    >>> first = PairwiseCounts().update([0, 1], [[1, 1], [1, 1]])
+    >>> second = PairwiseCounts().update([0, 1], [[0, 1], [1, 1]])
+    >>> (first + second).pairwise("double_fault")
     array([[0.25, 0.25],
            [0.25, 0.5 ]])
     """
@@ -78,6 +99,7 @@ class PairwiseCounts(Versioned):
 
     @property
     def n_samples(self) -> float:
+        """Number of samples counted so far, or their total weight."""
         return 0 if self._counts is None else self._counts.total
 
     def update(
@@ -89,11 +111,34 @@ class PairwiseCounts(Versioned):
         missing: str | None = None,
         labels: ArrayLike | str | None = None,
     ) -> "PairwiseCounts":
-        """Add a batch, of the shapes that :func:`pairwise_diversity` takes.
+        """Add a batch of predictions to the counts.
 
-        Every batch has the same members, matched by name if they have names; an
-        empty one adds nothing. `missing` overrides that of the counts, and `labels` is
-        as in :func:`diversity_score`. Returns the counts themselves.
+        Every batch must have the same members, which are matched by name if they have
+        names. An empty batch adds nothing.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,) or (n_samples, n_members)
+            True targets of the batch. With one probability per member, they must be 0
+            or 1.
+        y_pred : array-like of shape (n_samples, n_members[, n_classes])
+            Each member's predicted labels, real outputs or class probabilities.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights. If None, all samples have equal weight.
+        missing : {"raise", "skip", "wrong"}, default=None
+            How to treat missing predictions in this batch. If None, the value given to
+            the constructor is used.
+        labels : array-like of shape (n_classes,), "open" or "correct", default=None
+            The classes, in the order of any probability columns; each member's most
+            probable class is then its prediction. If None, they are the sorted classes
+            of `y_true`. Use "open" if the possible answers differ by sample and are
+            only compared for equality, even if they are numbers. Use "correct", with
+            None as `y_true`, if `y_pred` holds 1 for right and 0 for wrong.
+
+        Returns
+        -------
+        self : PairwiseCounts
+            The updated counts.
         """
         if all(isinstance(p, Sized) and len(p) == 0 for p in (y_true, y_pred)):
             return self
@@ -160,10 +205,21 @@ class PairwiseCounts(Versioned):
         return copy(self) if isinstance(other, int) and other == 0 else NotImplemented
 
     def pairwise(self, measure: str | Measure = "I_E", **params: Any) -> Array:
-        """The matrix that :func:`pairwise_diversity` gives on all batches at once.
+        """Compute a measure for every pair of members from the counts.
 
-        `measure` is a built-in one on binned errors or on right or wrong. ``"I_E"``
-        and ``"I_SE"`` take ``normalize``.
+        Parameters
+        ----------
+        measure : str or Measure, default="I_E"
+            A built-in pairwise measure whose input is "binned_errors" or
+            "right_or_wrong"; see :func:`list_measures`.
+        **params : dict
+            Parameters of the measure. "I_E" and "I_SE" accept ``normalize``.
+
+        Returns
+        -------
+        matrix : ndarray of shape (n_members, n_members)
+            The matrix that :func:`pairwise_diversity` would give on all batches
+            together.
         """
         measure = get_measure(measure)
         valid = [m for m in MEASURES.values() if m.matrix and m.input in ERROR_INPUTS]

@@ -15,15 +15,59 @@ WHY_UNDEFINED = (
 
 
 class SaturationWarning(UserWarning):
-    """Over a tenth of the samples sit alone in their cell.
+    """Warning that there are too few samples for the plug-in estimate.
 
-    The plug-in estimate then tends to ``sum of entropies - log(n_samples)``,
-    whatever the dependence. Only ``method="plugin"`` gives it.
+    The plug-in estimate of mutual information counts how often each pattern of errors
+    or outputs occurs. If over a tenth of the samples have a pattern that no other
+    sample has, it tends to ``sum of entropies - log(n_samples)``, whatever the
+    dependence. Only ``method="plugin"`` gives this warning; use ``method="auto"``
+    instead.
+
+    See Also
+    --------
+    mutual_information_error : Compute the mutual information among errors.
+    FewErrorsWarning : The corresponding warning for ``method="heldout"``.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from skdiversity.datasets import make_dependent_errors
+    >>> from skdiversity.metrics import mutual_information_error
+    >>> y_true, y_pred, _ = make_dependent_errors(
+    ...     100, 30, structure="independent", random_state=0)
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     _ = mutual_information_error(y_true, y_pred, method="plugin")
+    >>> caught[0].category.__name__
+    'SaturationWarning'
     """
 
 
 class FewErrorsWarning(UserWarning):
-    """The members err too seldom for ``method="heldout"`` to learn from."""
+    """Warning that there are too few errors for the held-out estimate.
+
+    ``method="heldout"`` fits a model of the members' joint errors. It needs 5 errors
+    per member on average, and at least two members that make errors. Use more samples,
+    or ``method="auto"``.
+
+    See Also
+    --------
+    mutual_information_error : Compute the mutual information among errors.
+    SaturationWarning : The corresponding warning for ``method="plugin"``.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from skdiversity.datasets import make_dependent_errors
+    >>> from skdiversity.metrics import mutual_information_error
+    >>> y_true, y_pred, _ = make_dependent_errors(
+    ...     100, 3, structure="independent", error_rate=0.02, random_state=0)
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     _ = mutual_information_error(y_true, y_pred, method="heldout")
+    >>> caught[0].category.__name__
+    'FewErrorsWarning'
+    """
 
 
 class UndefinedError(ValueError):

@@ -138,60 +138,92 @@ def bias_variance_diversity(
 ) -> BiasVarianceDiversity:
     """Split an ensemble's expected loss into ``bias + variance - diversity``.
 
-    One test set is held out, and the model is retrained on random subsamples of the
-    rest, each time with new seeds (Wood et al., JMLR 24, 2023).
+    Bias and variance describe the average member: how far its mean prediction is from
+    the target, and how much its predictions change with the training data. Diversity is
+    the loss that is saved by combining the members [1]_. To estimate them, one test set
+    is held out, and the model is retrained on random subsamples of the other samples,
+    with new seeds each time.
+
+    Read more in the :doc:`User Guide </guide/comparing>`.
 
     Parameters
     ----------
     model : estimator
-        An ensemble whose members all predict `y`. A plain model counts as one member,
-        and has no diversity.
-    X, y : object and array-like of shape (n_samples,)
-        The samples, in any form that the model takes, and their targets.
+        An ensemble whose members all predict `y`. It is cloned in each round. A model
+        that is not an ensemble counts as one member, and has a diversity of 0.
+    X : array-like of shape (n_samples, n_features)
+        Samples, in any form that `model` accepts.
+    y : array-like of shape (n_samples,)
+        Target values.
     loss : {"auto", "squared", "log", "zero_one"}, default="auto"
-        The loss fixes how the members are combined, with equal weights: by the mean,
-        the normalised geometric mean, or the plurality vote, where a tie is an even
-        guess. "auto" is "squared" for regressors and "zero_one" for classifiers.
+        The loss, which also determines how the members are combined. They always have
+        equal weights.
+
+        - "squared": the mean.
+        - "log": the normalised geometric mean of the probabilities.
+        - "zero_one": the plurality vote. A tie counts as a random choice among the tied
+          classes.
+        - "auto": "squared" for regressors and "zero_one" for classifiers.
     n_rounds : int, default=20
-        The number of retrainings. Too few take variance for bias: ``1 / n_rounds`` of
-        it under squared error, and at times more under "zero_one". A forest or bagging
-        needs fewer, since all its members estimate the same mean answer.
+        Number of retrainings. With few rounds, part of the variance is counted as bias:
+        ``1 / n_rounds`` of it for "squared", and sometimes more for "zero_one". A
+        forest or bagging needs fewer rounds, because all its members estimate the same
+        mean prediction.
     test_size : float, default=0.3
-        The share of samples to test on, stratified for classifiers.
+        Fraction of the samples in the test set, which is stratified for classifiers.
     subsample : float, default=0.5
-        The share of the other samples that each round trains on, drawn without
-        replacement. Halves vary about as much as whole new data sets would. Greater
-        shares give a lower loss, but overlap, and so hide variance in the bias.
+        Fraction of the other samples that each round trains on, drawn without
+        replacement. Halves vary about as much as independent data sets would. A larger
+        fraction gives a lower loss, but the training sets overlap more, so more of the
+        variance is counted as bias.
     eps : float, default=None
-        The least probability under ``loss="log"``. Without it a probability of 0 is
-        refused; with it, the figures of such members depend on its value.
+        Lower limit for the probabilities, only for ``loss="log"``. If None, a
+        probability of 0 raises an error. If some members do predict 0, the results
+        depend on this value.
     n_jobs : int, default=None
-        The number of fits at once.
+        Number of fits to run in parallel. None means 1 unless in a
+        ``joblib.parallel_config`` context, and -1 means all processors.
     verbose : bool, default=False
         Whether to show a progress bar.
     random_state : int, RandomState instance or None, default=None
-        Draws the samples, and every ``random_state`` in the model.
+        Controls the test set, the subsamples and every ``random_state`` in `model`.
 
     Returns
     -------
     result : object
-        - ``loss``: the ensemble's loss, as the mean over the rounds.
-        - ``bias``: the loss of a member's mean answer over the rounds, averaged over
-          the members. It includes the noise in `y`.
-        - ``variance``: how much greater the members' loss is than that.
-        - ``diversity``: how much lower the ensemble's loss is than the members'. Under
-          "zero_one", this and the variance may be negative.
-        - ``rule``: the combiner that these figures are for.
-        - ``is_own_rule``: whether it gave the model's own predictions on the test set.
-          If not, ``loss`` is not the model's.
+        Object with these attributes:
+
+        - ``loss``: the ensemble's loss, averaged over the rounds.
+        - ``bias``: the loss of a member's mean prediction over the rounds, averaged
+          over the members. It includes the noise in `y`.
+        - ``variance``: the members' mean loss minus the bias. It can be negative for
+          "zero_one".
+        - ``diversity``: the members' mean loss minus the ensemble's loss. It can be
+          negative for "zero_one".
+        - ``rule``: how the members were combined.
+        - ``is_own_rule``: whether that rule reproduced the model's predictions on the
+          test set. If False, ``loss`` is not the loss of the model itself.
+
+    See Also
+    --------
+    skdiversity.metrics.diversity_decomposition : Compute the diversity of one fitted
+        ensemble, without retraining.
+    compare_models : Compare the scores and the dependence of several models.
+
+    References
+    ----------
+    .. [1] D. Wood, T. Mu, A. Webb, H. Reeve, M. Luján and G. Brown, "A unified theory
+           of diversity in ensemble learning", Journal of Machine Learning Research 24,
+           2023.
 
     Examples
     --------
     >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.ensemble import RandomForestRegressor
     >>> from skdiversity.model_selection import bias_variance_diversity
-    >>> result = bias_variance_diversity(
-    ...     RandomForestRegressor(10), *load_diabetes(return_X_y=True), random_state=0)
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = RandomForestRegressor(10)
+    >>> result = bias_variance_diversity(forest, X, y, random_state=0)
     >>> round(result.bias + result.variance - result.diversity) == round(result.loss)
     True
     >>> result.rule, result.is_own_rule

@@ -213,64 +213,101 @@ def compare_models(
     random_state: Any = None,
     **params: Any,
 ) -> Comparison:
-    """Compare models' scores, their times and their members' dependence, with tests.
+    """Compare models' scores, run times and diversity, with significance tests.
 
-    Every model gets the same splits and bin edges, and is fitted once for each run.
-    Beside the measures stand the model's score and ``"member_error"``: the members'
-    mean error rate, or for regressors their mean squared error.
+    Every model is fitted once per run, where a run is a cross-validation fold or a
+    restart with new seeds. All models get the same splits and the same bin edges, so
+    their results can be compared run by run. Besides the scores and the measures, the
+    result has "member_error": the members' mean error rate, or their mean squared error
+    for regressors.
+
+    Read more in the :doc:`User Guide </guide/comparing>`.
 
     Parameters
     ----------
-    models : dict of name to estimator
-        Two or more, all classifiers or all regressors. A plain model, which includes
-        gradient boosting, has its score and times, and NaN for the rest.
-    X, y : object and array-like
-        The samples, in any form that the models take, and their targets.
+    models : dict of str to estimator
+        Two or more models by name, either all classifiers or all regressors. A model
+        that is not an ensemble, or that is gradient boosting, gets scores and times,
+        and NaN for the rest.
+    X : array-like of shape (n_samples, n_features)
+        Samples, in any form that the models accept.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        Target values.
     measures : str, Measure, or list of them, default=None
-        By default ``I_E``, ``I_SE`` and ``correlation`` for classifiers. For
-        regressors ``residual_correlation``, and with a ``delta`` the other three too.
-        Those that need every member's answer to every sample are NaN for a
-        one-vs-one model or a code with zeros. Those that change with the number of
-        members, such as I_E, are taken on as many members as the smallest ensemble has.
+        The measures of diversity or dependence. If None, "I_E", "I_SE" and
+        "correlation" for classifiers. Regressors get "residual_correlation", and the
+        other three too if ``delta`` is given.
+
+        A measure that needs every member's prediction for every sample is NaN for a
+        one-vs-one model, or for an output code with zeros. A measure that depends on
+        the number of members, such as I_E, is computed on random subsets of the size of
+        the smallest ensemble.
     scoring : str, callable, list or dict, default=None
-        By default ``"accuracy"`` or ``"r2"``. The first decides the printed verdict.
-    cv : int, splitter or iterable of splits, default=10
-        A number of folds is stratified for classifiers, and keeps `groups` together.
+        The scores of the whole model, as in scikit-learn. If None, "accuracy" for
+        classifiers and "r2" for regressors. The printed summary ranks the models by the
+        first score.
+    cv : int, cross-validation generator or iterable, default=10
+        The splits. An int is the number of folds, which are stratified for classifiers
+        and keep `groups` together.
     groups : array-like of shape (n_samples,), default=None
-        For the splitter, the models' own folds and the information measures.
+        Group labels for related samples. They are passed to `cv`, to models that run
+        their own cross-validation, and to the information measures.
     sample_weight : array-like of shape (n_samples,), default=None
-        Weights the fits, the scores and the measures.
+        Sample weights, used in the fits, the scores and the measures.
     n_restarts : int, default=None
-        In place of folds, refit so many times on the first split of `cv`, with new
-        seeds for every ``random_state`` in each model.
+        If given, the runs are this many fits on the first split of `cv`, each with new
+        seeds for every ``random_state`` in each model. If None, the runs are the splits
+        of `cv`.
     test : {"auto", "paired", "corrected", "unpaired"}, default="auto"
-        "auto" is the corrected test for folds and the paired one for restarts.
+        The t-test that compares two models.
+
+        - "paired": the paired test.
+        - "corrected": the paired test, corrected for the overlap of the training sets
+          [1]_.
+        - "unpaired": Student's two-sample test.
+        - "auto": "corrected" for folds and "paired" for restarts.
     n_jobs : int, default=None
-        The number of fits at once.
+        Number of fits to run in parallel. None means 1 unless in a
+        ``joblib.parallel_config`` context, and -1 means all processors.
     verbose : bool, default=False
         Whether to show a progress bar.
     random_state : int, RandomState instance or None, default=None
-        Draws the restarts' seeds, and over folds those that are None. If given, it
-        also shuffles the samples before a number of folds is cut.
+        Controls the seeds of the restarts. With folds, it controls only the models'
+        seeds that are None. If it is given and `cv` is an int, the samples are also
+        shuffled before splitting.
     **params : dict
-        The measures' parameters, with the defaults of :func:`make_diversity_scorer`.
+        Parameters of the measures, such as ``delta``, with the same defaults as in
+        :func:`make_diversity_scorer`.
 
     Returns
     -------
     comparison : Comparison
-        The scores of every run, and the tests.
+        The results of every run, and the tests. Print it for a summary.
+
+    See Also
+    --------
+    paired_ttest : Test scores that you already have.
+    make_diversity_scorer : Measure diversity in scikit-learn's own cross-validation.
+    skdiversity.inspection.ComparisonDisplay : Plot the comparison.
+
+    References
+    ----------
+    .. [1] C. Nadeau and Y. Bengio, "Inference for the generalization error", Machine
+           Learning 52, 2003.
 
     Examples
     --------
+    On these data, bagged trees have more dependent errors than a forest's trees:
+
     >>> from sklearn.datasets import load_digits
     >>> from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
     >>> from skdiversity import compare_models
+    >>> X, y = load_digits(return_X_y=True)
     >>> models = {"bagging": BaggingClassifier(), "forest": RandomForestClassifier(10)}
-    >>> result = compare_models(
-    ...     models, *load_digits(return_X_y=True), cv=5, random_state=0)
-    >>> result.relative_difference("bagging", "forest", "I_E") > 0
+    >>> comparison = compare_models(models, X, y, cv=5, random_state=0)
+    >>> comparison.relative_difference("bagging", "forest", "I_E") > 0
     True
-    >>> result.pvalue("bagging", "forest", "I_E") < 0.05
+    >>> comparison.pvalue("bagging", "forest", "I_E") < 0.05
     True
     """
     classify = _check_models(models, n_restarts)

@@ -31,24 +31,51 @@ _TEST_NAMES = {
 
 
 class Comparison(Versioned, Rendered):
-    """Scores of several models on the same runs; :func:`compare_models` returns one.
+    """Results of several models on the same runs, with significance tests.
 
-    Print it, show it in a notebook, or save it with :meth:`to_html`.
+    :func:`compare_models` returns this object. Print it or display it in a notebook for
+    a summary, or save that summary with :meth:`to_html`. Each parameter is available as
+    an attribute.
 
-    Attributes
+    Read more in the :doc:`User Guide </guide/comparing>`.
+
+    Parameters
     ----------
-    scores : dict
-        ``scores[model][measure]`` is an array over the runs. No measure is negated,
-        and a model without members has NaN for theirs. ``"fit_time"`` and
-        ``"predict_time"`` are the seconds for one training set and one test set.
+    scores : dict of dict of ndarray
+        ``scores[model][measure]`` holds one value per run. Measures of dependence are
+        not negated, and are NaN for a model without members. "fit_time" and
+        "predict_time" are the seconds taken for one training set and one test set.
     test : {"paired", "corrected", "unpaired"}
-        The test behind :meth:`pvalue`.
+        The t-test that :meth:`pvalue` uses.
     runs : {"folds", "restarts"}
-        What differs between the runs.
+        Whether the runs differ in their split or only in their seeds.
     test_train_ratio : float
-        The mean size of a test set over that of a training set.
-    notes : list of str
-        What to keep in mind; they close the table.
+        Mean ratio of the size of the test set to that of the training set, used by the
+        corrected test.
+    notes : sequence of str, default=()
+        Caveats, printed at the end of the summary.
+
+    See Also
+    --------
+    compare_models : Run the comparison.
+    skdiversity.inspection.ComparisonDisplay : Plot the comparison.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skdiversity import compare_models
+    >>> X, y = load_digits(return_X_y=True)
+    >>> models = {
+    ...     "forest": RandomForestClassifier(10), "tree": DecisionTreeClassifier()}
+    >>> comparison = compare_models(models, X, y, cv=5, random_state=0)
+    >>> comparison.measures
+    ['accuracy', 'member_error', 'I_E', 'I_SE', 'correlation']
+    >>> comparison.scores["forest"]["accuracy"].shape
+    (5,)
+    >>> comparison.pvalue("forest", "tree", "accuracy") < 0.05
+    True
     """
 
     def __init__(
@@ -68,7 +95,7 @@ class Comparison(Versioned, Rendered):
 
     @property
     def measures(self) -> list[str]:
-        """The keys of each model's scores, without the two times."""
+        """Names of the scores and measures, without the fit and predict times."""
         return [key for key in score_keys(self) if key not in TIMES]
 
     def _values(self, a: Any, b: Any, measure: str) -> tuple[Array, Array]:
@@ -96,26 +123,64 @@ class Comparison(Versioned, Rendered):
         return dict(zip(map(frozenset, pairs), pvalues.tolist()))
 
     def pvalue(self, a: Any, b: Any, measure: str) -> float:
-        """The two-sided p-value that models `a` and `b` differ in `measure`.
+        """Return the p-value for a difference between two models.
 
-        With over two models it has Holm's correction over all pairs. Runs in which
-        the measure is undefined are left out.
+        Runs in which the measure is undefined are left out. With more than two models,
+        Holm's correction is applied over all pairs of models.
+
+        Parameters
+        ----------
+        a : str
+            Name of the first model.
+        b : str
+            Name of the second model.
+        measure : str
+            One of `measures`, or "fit_time" or "predict_time".
+
+        Returns
+        -------
+        pvalue : float
+            Two-sided p-value. NaN if the measure is defined for both models in fewer
+            than two runs.
         """
         self._values(a, b, measure)
         return self._pvalues(measure)[frozenset((a, b))]
 
     def relative_difference(self, a: Any, b: Any, measure: str) -> float:
-        """``(A - B) / (abs(A) + abs(B))`` for the two models' means, from -1 to 1."""
+        """Return the relative difference between two models' mean values.
+
+        Parameters
+        ----------
+        a : str
+            Name of the first model.
+        b : str
+            Name of the second model.
+        measure : str
+            One of `measures`, or "fit_time" or "predict_time".
+
+        Returns
+        -------
+        difference : float
+            ``(A - B) / (abs(A) + abs(B))``, where A and B are the means over the runs.
+            It ranges from -1 to 1, and is positive if `a` has the larger mean.
+        """
         first, second = (mean_and_spread(v)[0] for v in self._values(a, b, measure))
         return (first - second) / ((abs(first) + abs(second)) or 1)
 
     def to_frame(self, *, times: bool = False) -> Any:
-        """A pandas frame with a row for each model and run.
+        """Return the results of every run as a pandas DataFrame.
 
         Parameters
         ----------
         times : bool, default=False
-            Add ``fit_time`` and ``predict_time``, which no seed can reproduce.
+            Whether to include the columns "fit_time" and "predict_time", which are not
+            reproducible.
+
+        Returns
+        -------
+        frame : DataFrame
+            One row per model and run, indexed by both, and one column per score or
+            measure.
         """
         try:
             import pandas as pd

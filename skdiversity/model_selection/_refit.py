@@ -55,23 +55,38 @@ def _most_diverse(score: str, diversity: str, results: Mapping[str, Any]) -> int
 def refit_most_diverse(
     score: str, diversity: str
 ) -> Callable[[Mapping[str, Any]], int]:
-    """Choose the most diverse candidate within one standard error of the best score.
+    """Make a ``refit`` rule that uses diversity to break near ties in a search.
 
-    Independence alone favours members that guess at random, so this is a tie-break.
-    It promises no gain in accuracy. Most measures change with the number of members, so
-    only candidates of the best one's size take part. The size is the scorer's
-    ``n_members``, or without that key, what parameters such as ``n_estimators`` say.
+    The rule selects the most diverse of the candidates whose score is within one
+    standard error of the best. Diversity is only a tie-break because, on its own, it
+    favours members that guess at random. The rule promises no gain in accuracy.
+
+    Most measures depend on the number of members, so only candidates with as many
+    members as the best one are considered. That number is the scorer's ``n_members``.
+    If the scorer does not report it, parameters such as ``n_estimators`` are compared
+    instead.
+
+    Read more in the :doc:`User Guide </guide/tuning>`.
 
     Parameters
     ----------
-    score, diversity : str
-        Two keys of the search's ``scoring``. Greater is better in both.
+    score : str
+        Key of the search's ``scoring`` that measures performance, such as "accuracy".
+        Greater must be better.
+    diversity : str
+        Key of the search's ``scoring`` that measures diversity, such as "neg_I_E".
+        Greater must be more diverse.
 
     Returns
     -------
     refit : callable
-        For ``GridSearchCV(refit=...)``. scikit-learn gives such a search no
-        ``best_score_`` or ``score``, so nested validation has to pass ``scoring=``.
+        Function to pass as ``refit`` to ``GridSearchCV`` or a similar search. With a
+        callable ``refit``, a search has no ``best_score_`` or ``score``, so nested
+        cross-validation must pass its own ``scoring``.
+
+    See Also
+    --------
+    make_diversity_scorer : Make the scorer that reports both keys.
 
     Examples
     --------
@@ -80,12 +95,13 @@ def refit_most_diverse(
     >>> from sklearn.model_selection import GridSearchCV
     >>> from skdiversity import make_diversity_scorer
     >>> from skdiversity.model_selection import refit_most_diverse
+    >>> X, y = load_wine(return_X_y=True)
     >>> search = GridSearchCV(
     ...     RandomForestClassifier(30, random_state=0),
     ...     {"max_features": [1, 13]},
     ...     scoring=make_diversity_scorer("phi_R", scoring="accuracy"),
     ...     refit=refit_most_diverse("accuracy", "neg_phi_R"))
-    >>> search.fit(*load_wine(return_X_y=True)).best_params_
+    >>> search.fit(X, y).best_params_
     {'max_features': 1}
     """
     if not (isinstance(score, str) and isinstance(diversity, str)):

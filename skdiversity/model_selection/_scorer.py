@@ -138,7 +138,21 @@ class DiversityScorer(Versioned):
     def set_score_request(
         self, *, sample_weight: Any = UNCHANGED, groups: Any = UNCHANGED
     ) -> "DiversityScorer":
-        """Say whether routed weights and groups reach the scorer, or by what alias."""
+        """Request metadata for the scorer. Metadata routing must be enabled.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None, default=UNCHANGED
+            True to request sample weights, False to decline them, a str to request them
+            under that alias, or None to raise an error if they are passed.
+        groups : bool, str or None, default=UNCHANGED
+            The same choice for group labels.
+
+        Returns
+        -------
+        self : DiversityScorer
+            The updated scorer.
+        """
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError(
                 "set_score_request needs "
@@ -151,7 +165,13 @@ class DiversityScorer(Versioned):
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """Which metadata the scorer asks for."""
+        """Get the metadata that the scorer requests.
+
+        Returns
+        -------
+        routing : MetadataRequest
+            The requests for ``sample_weight`` and ``groups``.
+        """
         inner = filter(None, map(_wants_weights, self._scorers.values()))
         return _request(
             self._weight_request or next(inner, self._weight_request),
@@ -188,35 +208,51 @@ def make_diversity_scorer(
     random_state: Any = None,
     **params: Any,
 ) -> DiversityScorer:
-    """A scorer that is greater where the ensemble is more diverse.
+    """Make a scikit-learn scorer that measures the diversity of an ensemble.
 
-    Measures of dependence are negated, as scikit-learn negates losses.
+    The scorer can be passed as ``scoring`` to cross-validation or to a search. Greater
+    values always mean more diversity, so measures of dependence are negated, as
+    scikit-learn negates losses. Do not tune on diversity alone, because it favours
+    members that guess at random.
+
+    Read more in the :doc:`User Guide </guide/tuning>`.
 
     Parameters
     ----------
     measure : str, Measure, or list of them, default="auto"
-        "auto" is I_E. For regressors without a ``delta`` it is
-        ``"residual_correlation"``, and where members skip samples, as in a one-vs-one
-        model, ``"correlation"``.
+        The measure or measures to compute. "auto" is "I_E", with two exceptions:
+        "residual_correlation" for regressors without ``delta``, and "correlation" if
+        members skip samples, as in a one-vs-one model.
 
-        With one measure the scorer returns a number, and may stand in a dict beside
-        ``"accuracy"``. With a list it is the whole ``scoring`` argument: it asks the
-        members once and returns a dict, where a negated key says so (``neg_I_E``).
+        With one measure the scorer returns a float, so it can be an entry in a dict of
+        scorers. With a list it must be the whole ``scoring`` argument. It then gets the
+        members' predictions once and returns a dict, in which negated measures have
+        keys like "neg_I_E".
     scoring : str, callable, list or dict, default=None
-        Ordinary scores to return in the same dict, which then also has ``n_members``.
+        Ordinary scores, such as "accuracy", to compute as well. If given, the scorer
+        returns a dict that also has the key "n_members".
     random_state : int, RandomState instance or None, default=None
-        As in :func:`.diversity_score`.
+        Controls the folds on which I_E, I_SE and I_O are estimated. If None, the folds
+        are the same in every call.
     **params : dict
-        The measures' parameters, as in :func:`.diversity_score`. Outputs in [0, 1] with
-        0/1 targets get ``delta=0.5`` and ``max_error=1``. Other outputs need a
-        ``max_error`` with over two bins, so that all folds share their edges.
+        Parameters of the measures, as in :func:`.diversity_score`. For outputs in [0,
+        1] with targets of 0 or 1, the defaults are ``delta=0.5`` and ``max_error=1``.
+        For other outputs, more than two bins require ``max_error``, so that all folds
+        use the same bin edges.
 
     Returns
     -------
     scorer : callable
-        ``scorer(estimator, X, y, sample_weight=None, groups=None)``. It pickles.
-        Under metadata routing, ask for the last two with ``scorer.set_score_request``.
-        A scorer in `scoring` that has declined them stays unweighted.
+        A picklable scorer with the signature ``scorer(estimator, X, y,
+        sample_weight=None, groups=None)``. With metadata routing, request the last two
+        arguments with ``scorer.set_score_request``. A scorer in `scoring` that has
+        declined sample weights stays unweighted.
+
+    See Also
+    --------
+    refit_most_diverse : Use diversity to break near ties in a search.
+    compare_models : Compare several models, with significance tests.
+    skdiversity.metrics.list_measures : List the built-in measures.
 
     Examples
     --------
@@ -224,9 +260,10 @@ def make_diversity_scorer(
     >>> from sklearn.ensemble import RandomForestClassifier
     >>> from sklearn.model_selection import cross_validate
     >>> from skdiversity import make_diversity_scorer
+    >>> X, y = load_digits(return_X_y=True)
     >>> scorer = make_diversity_scorer(["I_E", "disagreement"], scoring="accuracy")
     >>> forest = RandomForestClassifier(10, random_state=0)
-    >>> results = cross_validate(forest, *load_digits(return_X_y=True), scoring=scorer)
+    >>> results = cross_validate(forest, X, y, scoring=scorer)
     >>> [key for key in results if key.startswith("test")]
     ['test_accuracy', 'test_neg_I_E', 'test_disagreement', 'test_n_members']
     """

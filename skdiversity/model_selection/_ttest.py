@@ -19,16 +19,36 @@ class ConfidenceInterval(NamedTuple):
 
 @dataclass(frozen=True)
 class TTestResult(Versioned):
-    """The result of :func:`paired_ttest`.
+    """Result of :func:`paired_ttest`.
 
-    Attributes
+    Each parameter is available as an attribute.
+
+    Parameters
     ----------
-    statistic, pvalue : float
-        Student's t, and its two-sided p-value.
+    statistic : float
+        The t statistic.
+    pvalue : float
+        Two-sided p-value.
     df : int
-        The degrees of freedom.
-    difference, standard_error : float
-        The mean of ``a - b``, and its standard error.
+        Degrees of freedom.
+    difference : float
+        Mean of ``a - b``.
+    standard_error : float
+        Standard error of `difference`.
+
+    See Also
+    --------
+    paired_ttest : Run the test.
+
+    Examples
+    --------
+    >>> from skdiversity.model_selection import paired_ttest
+    >>> a, b = [0.93, 0.95, 0.91, 0.96, 0.94], [0.91, 0.94, 0.91, 0.93, 0.92]
+    >>> result = paired_ttest(a, b)
+    >>> round(result.difference, 3), result.df
+    (0.016, 4)
+    >>> [round(end, 3) for end in result.confidence_interval()]
+    [0.002, 0.03]
     """
 
     statistic: float
@@ -38,7 +58,18 @@ class TTestResult(Versioned):
     standard_error: float
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
-        """The interval ``(low, high)`` for the mean of ``a - b``."""
+        """Compute a confidence interval for the mean of ``a - b``.
+
+        Parameters
+        ----------
+        confidence_level : float, default=0.95
+            Confidence level, strictly between 0 and 1.
+
+        Returns
+        -------
+        interval : named tuple
+            The ends of the interval, ``low`` and ``high``.
+        """
         check_real("confidence_level", confidence_level, 0, 1, ends="()")
         reach = float(stats.t.ppf((1 + confidence_level) / 2, self.df))
         reach *= self.standard_error
@@ -74,19 +105,39 @@ def paired_ttest(
 ) -> TTestResult:
     """Test whether two models' scores on the same runs differ.
 
+    This is the two-sided paired t-test. The folds of a cross-validation share training
+    data, so their scores are not independent and the plain test finds too many
+    differences. Pass `test_train_ratio` to apply the correction of Nadeau and Bengio
+    [1]_.
+
+    Read more in the :doc:`User Guide </guide/comparing>`.
+
     Parameters
     ----------
-    a, b : array-like of shape (n_runs,)
-        The scores.
+    a : array-like of shape (n_runs,)
+        Scores of the first model, from at least two runs.
+    b : array-like of shape (n_runs,)
+        Scores of the second model, on the same runs.
     test_train_ratio : float, default=None
-        For cross-validation, the size of a test set over that of a training set.
-        Folds share training data, which makes the plain test reject too often. This
-        replaces ``1 / n`` by ``1 / n + ratio`` in the variance (Nadeau and Bengio).
+        Size of a test set divided by the size of a training set, which is
+        ``1 / (k - 1)`` for k folds. The variance of the differences is then multiplied
+        by ``1 / n_runs + test_train_ratio`` instead of ``1 / n_runs``. If None, no
+        correction is applied.
 
     Returns
     -------
     result : TTestResult
-        With ``statistic``, ``pvalue``, ``df`` and ``confidence_interval()``.
+        Object with the attributes ``statistic``, ``pvalue``, ``df``, ``difference`` and
+        ``standard_error``, and the method ``confidence_interval``.
+
+    See Also
+    --------
+    compare_models : Fit several models and test their differences.
+
+    References
+    ----------
+    .. [1] C. Nadeau and Y. Bengio, "Inference for the generalization error", Machine
+           Learning 52, 2003.
 
     Examples
     --------
@@ -94,6 +145,9 @@ def paired_ttest(
     >>> a, b = [0.93, 0.95, 0.91, 0.96, 0.94], [0.91, 0.94, 0.91, 0.93, 0.92]
     >>> round(paired_ttest(a, b).pvalue, 3)
     0.035
+
+    If the scores come from five folds, the difference is no longer significant:
+
     >>> round(paired_ttest(a, b, test_train_ratio=1 / 4).pvalue, 3)
     0.105
     """
