@@ -25,7 +25,7 @@ from . import (
 
 
 def show_ensembles(X: Any, y: Any) -> None:
-    """Accuracy and dependence, side by side."""
+    """Print the accuracy and the dependence of four tree ensembles."""
     print("Four ensembles of 30 trees on digits, over 5 folds")
     print("I_E is the mutual information among the trees' errors: 0 is independent.\n")
     models = {
@@ -46,7 +46,7 @@ def show_ensembles(X: Any, y: Any) -> None:
 
 
 def show_ecoc(X: Any, y: Any) -> None:
-    """One network for all bits of a code, against one for each bit."""
+    """Compare one network for all bits of a code with one network per bit."""
     print(
         "\n\nError-correcting codes: one shared network, or one for each of 15 bits?\n"
     )

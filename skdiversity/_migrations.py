@@ -1,10 +1,10 @@
-"""All that exists to open old pickles. No other file knows an old name.
+"""Load pickles from older versions. No other file refers to an old name.
 
-A pickle finds a class by its module and name, so each module that has gone is
-registered as a stub that holds its classes. `Versioned` then calls one step for each
-later format.
+A pickle finds a class by its module and name, so each removed module is registered as a
+stub that holds its classes. `Versioned` then runs one upgrade for each later format.
 
-Formats 1 to 3 stored no number, so their steps tell by the state what is left to do.
+Formats 1 to 3 stored no number, so their upgrades check the state for what is left to
+do.
 """
 
 import sys
@@ -54,7 +54,7 @@ from .metrics._counts import Binned
 from .metrics._registry import MEASURES
 from .model_selection._scorer import DiversityScorer
 
-#: From an old path to today's, both below ``skdiversity``.
+#: Maps old paths to current ones, both relative to ``skdiversity``.
 MOVED = {
     "ensemble._bks_classifier.BKSClassifier": "ensemble.BKSClassifier",
     "ensemble._blend_input.Layout": "_data.layout.Layout",
@@ -101,11 +101,11 @@ MOVED_MODULES = {
 
 
 class TableEncoder(Versioned):
-    """Each candidate's own encoder up to format 4, which becomes today's two steps."""
+    """The encoder of each candidate up to format 4. It is upgraded to two steps."""
 
 
 def install() -> None:
-    """Make every old path importable, and hand the steps to `Versioned`."""
+    """Make every old path importable, and register the upgrades with `Versioned`."""
     for old_path, new_path in MOVED_MODULES.items():
         sys.modules[f"skdiversity.{old_path}"] = import_module(
             f"skdiversity.{new_path}"
@@ -207,7 +207,7 @@ def _completed(stored: Any) -> dict[str, Any]:
 
 
 def _add_layout(combiner: Any) -> None:
-    """Formats 1 and 2 kept no layout for labels, and another one for numbers."""
+    """Rebuild a combiner's `Layout`. Formats 1 and 2 had none, or an older one."""
     state, task = vars(combiner), combiner._task
     stored = vars(state["_layout"]) if "_layout" in state else {}
     if "task" in stored:
@@ -228,7 +228,7 @@ def _add_layout(combiner: Any) -> None:
 
 
 def _join_rule(outputs: Any) -> None:
-    """Formats 1 and 2 kept the parts of the rule and of the table apart."""
+    """Rebuild the `ModelRule` and the table, which formats 1 and 2 stored in parts."""
     state = vars(outputs)
     stored = state.pop
     rule = ModelRule(
@@ -246,7 +246,7 @@ def _join_rule(outputs: Any) -> None:
         state["_answers"] = replace(answers, task=task or answers.task, asked=asked)
 
 
-#: Notes on misread input, which is now read rightly or refused.
+#: Notes in old reports about misread input, which is now read correctly or refused.
 _OLD_DOUBTS = {
     "other labels": "Some answers seem to be in other labels than the truth.",
     "row order": "Two indexes differ in order, and rows were matched by position.",
@@ -306,7 +306,7 @@ def _to_format_4(item: Any) -> None:
 
 
 def _with_old_defaults(measure: Measure) -> Measure:
-    """A scorer's I_E and I_SE were held out by default, and the others plug-ins."""
+    """Restore the old default method: "heldout" for I_E and I_SE, else "plugin"."""
     if (
         MEASURES.get(measure.name) is not measure
         or "method" not in measure.parameters()
@@ -321,7 +321,7 @@ def _with_old_defaults(measure: Measure) -> Measure:
 def _plugin(
     name: str, data: Binned, *, diagonal: bool = False, normalize: str | None = None
 ) -> float:
-    """I_O or an index as a stored scorer took it, whatever its `method` says."""
+    """Compute I_O or an index with the plug-in estimate, as old scorers did."""
     options = {} if name == "I_O" else {"diagonal": diagonal}
     function = MEASURES[name].function(pairwise=False)
     return function(data, method="plugin", normalize=normalize, **options)
@@ -378,7 +378,7 @@ def _column_encoder(old: dict[str, Any]) -> ColumnEncoder:
 
 
 class ReportWithStoredText(DiversityReport):
-    """An old report with sentences that no finding of today stands for."""
+    """An old report with sentences that no current finding corresponds to."""
 
     _stored_text: list[str]
 
@@ -391,7 +391,7 @@ class ReportWithStoredText(DiversityReport):
 
 
 def _upgrade_report(report: Any) -> None:
-    """Up to format 4 there were three shapes of findings, with fewer keys."""
+    """Convert the three smaller layouts of findings, up to format 4, to the current."""
     old = dict(report._findings)
     new: Any = no_findings([row["name"] for row in old["members"]])
     if old["kind"] == "no truth":

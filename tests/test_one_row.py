@@ -274,7 +274,7 @@ def row_methods(model):
 
 
 def takes(model, table):
-    """Only these two take a log at predict."""
+    """Whether the estimator accepts this form; only two accept a log at predict."""
     is_for_logs = isinstance(model, sk.PanelCombiner) or is_regressor(model)
     return is_for_logs or table.container is not as_log
 

@@ -171,7 +171,7 @@ ESTIMATORS = {
 
 
 def make(estimator):
-    """With its defaults, around a panel if it wraps another combiner."""
+    """Create the estimator with defaults, around a panel if it wraps a combiner."""
     wraps = "combiner" in inspect.signature(estimator).parameters
     return estimator(ensemble.PanelCombiner()) if wraps else estimator()
 

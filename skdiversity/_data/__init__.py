@@ -1,1 +1,1 @@
-"""The one reader of a table of answers, and its checks for misread input."""
+"""Read users' tables of answers, and detect input that would be misread."""

@@ -1,4 +1,4 @@
-"""Answers that are no classes: open ones, and marks of right and wrong."""
+"""Answers that are not classes: open-ended answers, and right-or-wrong marks."""
 
 from dataclasses import replace
 from typing import Any
@@ -28,8 +28,9 @@ def check_kind(
 ) -> None:
     if task not in (None, "labels") or expect == "regression" or layout != "auto":
         raise ValueError(
-            f'With labels="{kind}" an answer is only right or wrong, so it does not go '
-            "with probabilities, a layout, a delta or a regression. Leave those out."
+            f'With labels="{kind}" an answer is only right or wrong, so it cannot be '
+            "combined with probabilities, layout, delta or a regression score. Leave "
+            "those out."
         )
 
 
@@ -42,14 +43,14 @@ def truth_of_marks(marks: Array, y: Array | None, n_rows: int, name: str) -> Arr
         )
     if y is not None and not (are_bits(y) and y.all()):
         raise ValueError(
-            f'With labels="correct", {name} already says who is right. Pass None as '
-            "the truth."
+            f'With labels="correct", {name} already says which answers are right. Pass '
+            "None as the true labels."
         )
     return np.ones((n_rows, 1), np.int8)
 
 
 def refuse_unstated_marks(table: Predictions) -> None:
-    """Refuse a long constant truth beside answers of 0 and 1, which may be marks."""
+    """Refuse a constant y with 0/1 answers, which may be right-or-wrong marks."""
     y = table.y_true
     if table.answer_kind != "classes" or table.task != "labels" or y is None:
         return
@@ -64,7 +65,7 @@ def refuse_unstated_marks(table: Predictions) -> None:
         raise ValueError(
             "y_true is constant, and the answers are 0 or 1. If they mark right and "
             'wrong, pass labels="correct" and None as y_true; if they are classes, '
-            "labels=[0, 1]."
+            "pass labels=[0, 1]."
         )
 
 
@@ -82,7 +83,7 @@ def in_codes(table: LongTable, labels: Array | None) -> Predictions:
 
 
 def open_in_codes(table: Predictions, y_name: str) -> Predictions:
-    """A wide table of open answers `in_codes`, so that numbers are no regression."""
+    """Encode open answers as integers, so that numbers are not read as regression."""
     if table.y_true is not None and table.y_true.shape[1] > 1:
         raise ValueError(f'With labels="open", {y_name} must be one column.')
     coded = in_codes(LongTable.of(table), None)
@@ -92,10 +93,10 @@ def open_in_codes(table: Predictions, y_name: str) -> Predictions:
 
 
 def numbered_within_rows(table: Predictions) -> tuple[Predictions, Array]:
-    """Open answers as a few classes, of which the last is the truth in every row.
+    """Encode open answers as a few classes; the last class is always the truth.
 
     Equal answers in a row stay equal. A tie goes to the first class, so it is never
-    right by luck.
+    correct by chance.
     """
     answers = SparseAnswers.of(table.y_pred, table.answered)
     is_wrong = answers.codes != table.targets()[answers.rows, 0]

@@ -1,4 +1,4 @@
-"""A log with a row for each answer, as users hold it."""
+"""`AnswerLog`: answers in long format, with one row per item and member."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,12 +22,12 @@ from .names import Keys, spelling
 from .spelling import Speller, numbers_as_text
 
 _MOST_ANSWERS = 2**31 - 1
-#: For a table of Python objects.
+#: The size limit for a wide table of Python objects.
 _MOST_CELLS = 50_000_000
 
 
 def _read_ids(ids: Any, name: str) -> Array:
-    """Ids exactly as they are. Dates of every library become numpy's."""
+    """Read ids without changing them, except that dates become ``datetime64``."""
     given = gather(ids, name)
     checked, first = as_array(given, name), given.flat[0]
     if isinstance(first, date):
@@ -125,8 +125,8 @@ class AnswerLog(Versioned):
         raise ValueError(
             f"The member {self.members.item(column)!r} answers the item "
             f"{self.items.item(row)!r} more than once, and {len(repeats):,} rows in "
-            "all repeat a pair. Keep one answer for each pair, as with "
-            "frame.drop_duplicates(['item', 'member'], keep='last'), or give each "
+            "total repeat a pair of item and member. Keep one answer for each pair, as "
+            "with frame.drop_duplicates(['item', 'member'], keep='last'), or give each "
             "repeated run a member id of its own."
         )
 
@@ -144,9 +144,10 @@ def long_table(
     speller: Speller | None = None,
     known: Array | None = None,
 ) -> LongTable:
-    """The answers, respelt by any `speller`. Only ``missing="wrong"`` keeps gaps.
+    """Convert a log to a `LongTable`, normalising spelling if `speller` is given.
 
-    At predict, `known` has answers of fit, whose type the log's are given.
+    Missing answers are kept only with ``missing="wrong"``. At predict, `known` holds
+    answers seen in fit, and the log's answers are converted to their type.
     """
     answers, keys = log._answers, tuple(log.members.tolist())
     names = list(map(str, keys))
@@ -237,7 +238,7 @@ def by_item(log: AnswerLog, column: Any, name: str, *, needs_all: bool = False) 
 def _check_strangers(
     log: AnswerLog, ids: list[Any], is_strange: Array, name: str
 ) -> None:
-    """Ids that the log lacks often mean that the index holds no ids at all."""
+    """Raise if the unknown ids suggest that the index does not hold item ids."""
     strangers = abbreviate((repr(ids[i]) for i in np.flatnonzero(is_strange)), 4)
     message = (
         f"{name} is matched with the log by item id, but the log has no item "
@@ -251,10 +252,10 @@ def _check_strangers(
 
 
 def fitted_columns(log: AnswerLog, layout: Layout, takes_newcomers: bool) -> Array:
-    """Each member's position in the table of fit; one past the last for a new member.
+    """Each member's column in the table of fit; one past the last for a new member.
 
-    Unless the estimator `takes_newcomers`, an item that only new members answered is
-    refused, since its prediction would rest on no answer.
+    Unless `takes_newcomers` is True, an item that only new members answered is refused,
+    because there is no answer to predict from.
     """
     ids, fitted = log.members.tolist(), list(layout.keys or range(len(layout.names)))
     # A CSV file's header spells numbers as text.
@@ -267,18 +268,18 @@ def fitted_columns(log: AnswerLog, layout: Layout, takes_newcomers: bool) -> Arr
     answers, is_new = log._answers, columns == len(fitted)
     n_new = np.bincount(answers.rows, is_new[answers.members], answers.n_rows)
     strange = np.flatnonzero((n_new == answers.sizes) & (n_new > 0))
-    about_fit = f"The members of fit are {abbreviate(map(repr, fitted), 4)}."
+    about_fit = f"The members seen in fit are {abbreviate(map(repr, fitted), 4)}."
     if len(strange) and not takes_newcomers:
         who = log.members[answers.take(strange[:1]).members].tolist()
         raise ValueError(
             f"In X, the item {log.items.item(strange[0])!r} has answers only by "
-            f"{abbreviate(map(repr, who), 4)}, who cast no vote. {about_fit} Give the "
-            "members those ids, or drop such items."
+            f"{abbreviate(map(repr, who), 4)}, who were not seen in fit and so cast no "
+            f"vote. {about_fit} Use those ids, or drop such items."
         )
     if is_new.all() and len(log.items) >= FEWEST_ROWS:
         warn(
-            f"X has only new members, such as {ids[0]!r}, so each counts as an average "
-            f"one. {about_fit} If they are the same, give them those ids."
+            f"X has only new members, such as {ids[0]!r}, so each is treated as an "
+            f"average member. {about_fit} If they are the same members, use those ids."
         )
     return columns
 
@@ -286,7 +287,8 @@ def fitted_columns(log: AnswerLog, layout: Layout, takes_newcomers: bool) -> Arr
 def as_columns(log: AnswerLog, name: str, layout: Layout | None = None) -> Any:
     """Each member's answers in the order of the items, with None for every gap.
 
-    With the `layout` of fit, the members are those of fit, whichever the log has.
+    If `layout` is given, the columns are the members seen in fit, whether or not the
+    log has them.
     """
     table = long_table(log, name, "wrong").without_failures()
     keys: Keys = tuple(log.members.tolist())

@@ -38,7 +38,7 @@ def factorize(values: Array) -> tuple[Array, Array]:
 
 
 def _renumbering(chosen: Array, size: int) -> Array:
-    """For each of `size` positions its place among the `chosen`, or -1."""
+    """Map each of `size` positions to its index in `chosen`, or to -1."""
     places = np.full(size, -1, np.int32)
     places[chosen] = np.arange(len(chosen))
     return places
@@ -76,7 +76,7 @@ class SparseAnswers:
 
     @cached_property
     def starts(self) -> Array:
-        """Where each row's answers start, and last the number of answers."""
+        """The offset of each row's answers, followed by the total number."""
         return np.concatenate([[0], np.cumsum(self.sizes)])
 
     def where(self, kept: Array) -> "SparseAnswers":
@@ -105,7 +105,7 @@ class SparseAnswers:
         return replace(self, members=places, n_members=len(members)).where(places >= 0)
 
     def blocks(self, width: int) -> Iterator[tuple[slice, "SparseAnswers"]]:
-        """Runs of rows that fit in the cache, with `width` more numbers for each."""
+        """Yield cache-sized blocks of rows, allowing `width` extra numbers per row."""
         width += len(self.rows) // self.n_rows
         for rows in row_blocks(self.n_rows, width, 2**19):
             stop = min(rows.stop, self.n_rows)
@@ -114,7 +114,7 @@ class SparseAnswers:
             yield rows, SparseAnswers(*cells, stop - rows.start, self.n_members)
 
     def spread(self, values: Any, filler: Any, dtype: Any) -> Array:
-        """A wide table with a value for each answer, and the filler elsewhere."""
+        """A wide table with a value for each answer, and `filler` elsewhere."""
         check_limit(
             "The number of items times members in a wide table of these answers",
             self.n_rows * self.n_members,
@@ -130,10 +130,11 @@ class SparseAnswers:
 
 @dataclass(frozen=True)
 class LongTable:
-    """`Predictions` of labels in long form. The fields mean what they mean there."""
+    """A table of labels in long form. The fields are as in `Predictions`."""
 
     answers: SparseAnswers
-    #: The sorted answers that the codes stand for. The next code is a failure.
+    #: The sorted distinct answers. The code ``len(vocabulary)`` means a failure to
+    #: answer.
     vocabulary: Array
     names: list[str]
     y_true: Array | None = None
@@ -174,7 +175,7 @@ class LongTable:
         return replace(self, answers=self.answers.where(is_answer))
 
     def respelt(self, speller: Speller) -> "LongTable":
-        """The table in one spelling. An answer that means none becomes a failure."""
+        """Normalise the spelling. Text that means "missing" becomes a failure."""
         if not any(speller.plan(self.vocabulary)):
             return self
         answers = self.answers
@@ -185,7 +186,7 @@ class LongTable:
         return merged.renamed(values, is_gap)
 
     def renamed(self, values: Array, is_gap: Any = False) -> "LongTable":
-        """The table with the `values` in place of its vocabulary, some as failures."""
+        """Replace the vocabulary by `values`; those in `is_gap` become failures."""
         vocabulary, new = factorize(values)
         new = np.append(new, np.array(len(vocabulary))).astype(self.answers.codes.dtype)
         new[:-1][is_gap] = len(vocabulary)
@@ -233,7 +234,10 @@ class LongTable:
         )
 
     def sample(self) -> Predictions:
-        """A small wide table, of rows with and without a truth, and busy members."""
+        """A small wide table of the most active members, for the input checks.
+
+        It includes rows with and without a true label.
+        """
         table = self.without_failures()
         counts = np.bincount(table.answers.members, minlength=len(self.names))
         busiest = np.sort(np.argsort(-counts, kind="stable")[:_SAMPLE_MEMBERS])

@@ -1,4 +1,4 @@
-"""From any container that users hold to one array and the masks of its gaps."""
+"""Convert any supported container to an array, with masks of its missing values."""
 
 import math
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ ABOUT_MISSING = (
     'missing="wrong" if it failed to answer (no vote, and an error).'
 )
 _ABOUT_MISSING_IN_BLEND = "Pass missing='skip' if that member casts no vote there."
-#: So many true labels without a 0 show that 0 is no answer.
+#: With this many true labels and no 0 among them, an empty sparse cell means no answer.
 _ENOUGH_LABELS = 20
 _MOST_SPARSE_CELLS = 500_000_000
 _AS_LOG = "AnswerLog(coo.row, coo.col, coo.data), where coo is {}.tocoo()"
@@ -31,10 +31,10 @@ _AS_LOG = "AnswerLog(coo.row, coo.col, coo.data), where coo is {}.tocoo()"
 
 @dataclass(frozen=True)
 class Cells:
-    """A table's values. A gap holds some other cell's value."""
+    """A table's values. A gap holds another cell's value as a placeholder."""
 
     values: Array
-    #: Of the same shape, or None where nothing is masked or missing.
+    #: Masks of the same shape, or None if nothing is masked or missing.
     masked: Array | None
     gaps: Array | None
 
@@ -50,7 +50,7 @@ class Cells:
         speller: Speller | None = None,
         finite: bool = True,
     ) -> "Cells":
-        """Read a table, with its text respelt by any `speller`.
+        """Read a table, normalising its spelling if `speller` is given.
 
         Under ``missing="raise"``, only a mask may make a gap.
         """
@@ -103,7 +103,7 @@ class Cells:
 def with_blanks(
     gaps: Array | None, blanks: Array | None, name: str, refusal: str | None
 ) -> Array | None:
-    """The gaps and the blanks together. Given the cure, a blank is refused."""
+    """Add the blanks to the gaps. If `refusal` is given, raise with that hint."""
     if blanks is None:
         return gaps
     if refusal:
@@ -122,8 +122,8 @@ def lacks_zero(labels: Array | None) -> bool:
 def has_sparse_gaps(table: Any, name: str, y: Array | None, labels: Any) -> bool:
     """Whether the empty cells of a sparse table mean no answer, and not zero.
 
-    `y` has the known truths, and `labels` all the answers that there can be. Where
-    they leave both readings open, the table is refused.
+    `y` holds the known true labels, and `labels` all possible answers. If they do not
+    settle the question, the table is refused.
     """
     stored = table.tocoo().data
     if table.ndim != 2 or len(stored) == math.prod(table.shape):
@@ -144,8 +144,8 @@ def has_sparse_gaps(table: Any, name: str, y: Array | None, labels: Any) -> bool
     if is_suspect and stored.all():
         raise ValueError(
             f"{name} is sparse, and its empty cells may mean the answer 0 or no "
-            f"answer. For the first, pass {name}.toarray(). For the second, list the "
-            f"possible answers in labels, or pass {_AS_LOG.format(name)}."
+            f"answer. If they mean 0, pass {name}.toarray(). If they mean no answer, "
+            f"list the possible answers in labels, or pass {_AS_LOG.format(name)}."
         )
     return False
 

@@ -1,8 +1,8 @@
-"""Whether a member's column at predict still means what it meant in fit.
+"""Warn if a member's column has a different meaning at predict than in fit.
 
 A file may be on a log scale, or hold the other class's probability. New samples can
-differ from the old ones too, but they move all members alike. So a member is named only
-if it changed while the others did not.
+differ from the old ones too, but they shift all members alike. So a member is reported
+only if it changed while the others did not.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from .._utils.validation import Array, warn
 from .predictions import Predictions
 
 FEWEST_ROWS, _MOST_ROWS = 100, 400
-#: In fit, a member must have correlated this well with the members' mean.
+#: A member is checked for reversal only if its correlation with the mean was this high
+#: in fit.
 _AGREEING = 0.3
 
 
@@ -38,7 +39,7 @@ def _standardised(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class Profile:
-    """For each member, the level and spread of its outputs, and its agreement."""
+    """Each member's median output, spread, and agreement with the other members."""
 
     level: Array
     spread: Array
@@ -65,7 +66,7 @@ class Profile:
         with np.errstate(divide="ignore"):
             factor = np.exp(np.abs(np.log(new.spread / spread)))
         rescaled = (new.spread > 0) & ((factor > 20) | ((factor > 3) & (shift > 0.3)))
-        if len(members) == 1:  # nobody to compare with, so only a gross change counts
+        if len(members) == 1:  # with no other member, only a large change counts
             rescaled &= (factor > 100) & (shift > 0.3)
         elif (
             np.mean((factor < 2) & (shift < 0.3)) < 0.5 or table.task == "probabilities"
@@ -76,17 +77,18 @@ class Profile:
             warn(
                 f"In {name}, {_names(table, rescaled)} seems to be on another scale "
                 "than in fit, such as a logarithmic one: its median is "
-                f"{new.level[i]:.3g}, and was {self.level[members[i]]:.3g}. Give it "
-                "the scale of fit."
+                f"{new.level[i]:.3g}, and was {self.level[members[i]]:.3g}. Convert it "
+                "to the scale used in fit."
             )
-        # Among rows that were chosen for a middling blend, members oppose each other.
-        # They also vary less there, which for a pair is the only way to tell.
+        # If rows were selected for an intermediate blended score, the members correlate
+        # negatively on them. They also vary less there, which is the only way to
+        # recognise this case with two members.
         steady = self.agrees[members] & (factor < (2 if len(members) > 2 else 1.35))
         if (opposed := _opposed(table, steady, shift)).any():
             warn(
-                f"In {name}, {_names(table, opposed)} runs against the other members, "
-                "though it agreed with them in fit. Check that it is not the other "
-                "class's score, such as 1 - p, or negated."
+                f"In {name}, {_names(table, opposed)} is negatively correlated with "
+                "the other members, though it agreed with them in fit. Check that it "
+                "is not the other class's score, such as 1 - p, or negated."
             )
 
 
@@ -95,7 +97,7 @@ def _names(table: Predictions, mask: Array) -> str:
 
 
 def _opposed(table: Predictions, steady: Array, shift: Array) -> Array:
-    """The smaller of two camps among the `steady` members, if there are camps."""
+    """Mask of the `steady` members that correlate negatively with the majority."""
     nobody = np.zeros(len(steady), bool)
     if steady.sum() < 2:
         return nobody
@@ -106,7 +108,7 @@ def _opposed(table: Predictions, steady: Array, shift: Array) -> Array:
         return nobody
     first, second = (columns[:, camp].sum(axis=1) for camp in camps)
     are_opposed = first @ second < -0.2 * np.linalg.norm(first) * np.linalg.norm(second)
-    # The mean correlation over pairs, if one camp were turned back.
+    # The mean correlation over pairs, if one side had its sign reversed.
     size, mended = steady.sum(), first - second
     if not are_opposed or (mended @ mended - size) / (size * (size - 1)) < 0.25:
         return nobody

@@ -32,10 +32,10 @@ def check_frame(
     name: str,
     labels: Array | None = None,
 ) -> None:
-    """All the checks of this module, on a table whose gaps are not yet read.
+    """Run all checks of this module on a table whose gaps are not yet handled.
 
-    They need many rows. A value among the stated `labels` is an answer, whatever its
-    column is called.
+    The checks need many rows. A value listed in `labels` counts as an answer, whatever
+    its column is called.
     """
     if values.ndim != 2:
         return
@@ -53,9 +53,10 @@ def check_names(keys: Keys | None, name: str) -> None:
     """Refuse a column that pandas or polars had to name. This needs no rows."""
     if unnamed := list(filter(_UNNAMED.fullmatch, map(str, keys or ()))):
         raise ValueError(
-            f"The column {unnamed[0]!r} of {name} had no name in its file. If a title "
-            "stands above the names, read the file with header= or skip_rows=. Drop a "
-            "column of row numbers, or an empty one after a trailing separator."
+            f"The column {unnamed[0]!r} of {name} had no name in its file. If the file "
+            "has a title line above the header, read it with header= or skip_rows=. If "
+            "the column holds row numbers, or is empty because of a trailing "
+            "separator, drop it."
         )
 
 
@@ -76,8 +77,8 @@ def _check_header(values: Array, names: list[str], listed: set[Any], name: str) 
     if len(rows) and is_header.all() and names[0] not in values[:200, 1].astype(str):
         raise ValueError(
             f"Row {rows[0]} of {name} repeats the names of the columns. Drop it, or if "
-            "a title stands above it, read the file with header=. If those are "
-            "answers, list the classes in labels."
+            "the file has a title line above it, read the file with header=. If those "
+            "are answers, list the classes in labels."
         )
 
 
@@ -104,7 +105,7 @@ def _check_numbering(head: Array, key: str, y: Array | None, name: str) -> None:
 
 
 def _check_long(values: Array, keys: Keys, listed: set[Any], name: str) -> None:
-    """Refuse two columns that each repeat their values, but hardly ever as a pair."""
+    """Refuse a table in long format, recognised by its two columns of ids."""
     if not 3 <= len(keys) <= 8 or len(values) < 4:
         return
     heads = {
@@ -130,7 +131,7 @@ def _check_long(values: Array, keys: Keys, listed: set[Any], name: str) -> None:
 
 
 def _are_ids(pair: Array) -> bool:
-    """Whether no pair of values repeats, where unrelated members would repeat 15."""
+    """Whether all value pairs are unique, though chance would give 15 repeats."""
     size = len(pair)
     first, second = (np.unique(c, return_inverse=True)[1] for c in pair.T.astype(str))
     ties = [

@@ -1,4 +1,4 @@
-"""Where each member was in the table of fit, so that later tables are read alike."""
+"""The layout of the table seen in fit, so that later tables are read the same way."""
 
 from dataclasses import dataclass
 
@@ -18,11 +18,11 @@ class Layout:
     shape: tuple[int, ...]
     #: Each member's positions along the second axis: (members,) or (members, classes).
     columns: Array
-    #: For scores, the class of each of a member's columns.
+    #: The class of each of a member's columns, if the table holds scores.
     labels: Array | None = None
     #: The names along the second axis, in their own types.
     keys: Keys | None = None
-    #: The orders of the columns in the members' own frames.
+    #: The column orders of the members' own frames, if the table was a dict of frames.
     class_keys: tuple[Keys, ...] = ()
     #: Whether it was an array of shape (members, rows, classes).
     members_first: bool = False
@@ -32,7 +32,7 @@ class Layout:
     marker_bound: float = -np.inf
 
     def find_columns(self, keys: Keys | None, wanted: Array, name: str) -> Array | None:
-        """Where some of these columns are in a new table; None to go by position."""
+        """Find the `wanted` columns in a new table; None to match by position."""
         if keys is None or self.keys is None or keys == self.keys:
             return None
         names = [self.keys[column] for column in wanted]
@@ -49,7 +49,7 @@ class Layout:
             if not absent:
                 raise ValueError(
                     f"{name} has its columns in another order than in fit, and several "
-                    "have one name. Rename them."
+                    "have the same name. Rename them."
                 )
             raise ValueError(
                 f"{name} lacks the columns {abbreviate(map(repr, absent))}, which were "

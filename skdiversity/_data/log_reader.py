@@ -1,4 +1,4 @@
-"""The part of the reader that takes an `AnswerLog`."""
+"""Read an `AnswerLog`, at fit and at predict."""
 
 from dataclasses import replace
 from typing import Any
@@ -25,7 +25,7 @@ def read_log(
     labels: Array | None,
     kind: AnswerKind,
 ) -> LongTable:
-    """A log with its truth and weights. Any item may lack a truth."""
+    """Read a log with its true labels and weights. Any item may lack a label."""
     name, y_name = arguments
     truth, no_truth = read_truth(by_item(log, y, y_name), y_name, "skip", True, labels)
     weight = by_item(log, sample_weight, "sample_weight", needs_all=True)
@@ -63,7 +63,7 @@ def widen_log(
 
 
 def holds_labels(log: LongTable, task: str | None, expect: str | None) -> bool:
-    """Whether `infer_task` would say so of the wide table."""
+    """Whether `infer_task` would find that the log's wide table holds labels."""
     if family(log.vocabulary) != "numbers":
         return True
     parts = [part for part in (log.vocabulary, log.y_true) if part is not None]
@@ -72,7 +72,7 @@ def holds_labels(log: LongTable, task: str | None, expect: str | None) -> bool:
 
 
 def numbers_of_log(log: LongTable) -> tuple[Array, Array | None, Array | None]:
-    """The table, the truth and the weights, as a user would have passed them."""
+    """Convert a numeric log to a masked wide table, its targets and its weights."""
     table = log.widen(log.vocabulary.astype(float))
     if (failed := table.failed) is not None:
         table.y_pred[failed] = np.nan
@@ -84,9 +84,9 @@ def numbers_of_log(log: LongTable) -> tuple[Array, Array | None, Array | None]:
 def read_log_like(
     log: AnswerLog, layout: Layout, kept: Array, labels: Array, kind: AnswerKind
 ) -> LongTable:
-    """The answers of the `kept` members, by a mask, in the columns that fit gave them.
+    """Read a log at predict, for the members in the mask `kept`, in fit's order.
 
-    If all were kept, the members that fit never saw share one more column.
+    If all members were kept, those not seen in fit share one extra column.
     """
     table = long_table(
         log, "X", "skip", Speller.after_fit(labels, kind == "open"), labels

@@ -1,4 +1,4 @@
-"""Any table of labels in long form. A log or a sparse matrix is never made wide."""
+"""Read any table of labels in long form, keeping logs and sparse matrices sparse."""
 
 from dataclasses import replace
 from typing import Any
@@ -24,7 +24,7 @@ from .truth import read_truth
 def read_long(
     X: Any, y: Any, sample_weight: Any, groups: Any, labels: Any
 ) -> LongTable:
-    """`read_table` for an estimator that takes any gap for no answer."""
+    """Like `read_table`, in long form, and treating every gap as not asked."""
     if isinstance(X, Predictions):
         return LongTable.of(X)
     kind, listed = read_kind(labels)
@@ -50,7 +50,7 @@ def read_long(
 def read_long_like(
     X: Any, layout: Layout, kept: Array, owner: str, labels: Array, kind: AnswerKind
 ) -> LongTable:
-    """`read_like` for the `kept` members, by a mask."""
+    """Like `read_like`, in long form, for the members in the mask `kept`."""
     members = np.flatnonzero(kept)
     if isinstance(X, Predictions):
         table = LongTable.of(X)

@@ -48,7 +48,7 @@ def same_names(first: Sequence[Any], second: Sequence[Any]) -> bool:
 
 
 def check_distinct(names: Sequence[Any], what: str) -> None:
-    """Refuse names that could not be told apart."""
+    """Raise if any name is repeated."""
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{what} called {abbreviate(repeated)}. Rename them.")
 
@@ -61,8 +61,8 @@ def align_classes(
 ) -> tuple[dict[Any, Any], tuple[Keys, ...]]:
     """Put the columns of each member's frame in one order, and return those orders.
 
-    Columns named for the `classes` take their order. Other names take the order that
-    they had in fit, or else that of most members with the same names.
+    Columns named after the `classes` are put in class order. Other names get the order
+    that they had in fit, or else the most common order among members with those names.
     """
     keys_of = {member: column_keys(frame) for member, frame in members.items()}
     orders = [keys for keys, _ in Counter(filter(None, keys_of.values())).most_common()]
@@ -85,7 +85,7 @@ def align_classes(
 
 
 def _refuse_other_classes(name: str, keys: Keys, labels: Keys) -> None:
-    """Some columns are named for classes, so the others cannot go by position."""
+    """Refuse a frame in which only some columns are named after the classes."""
     shared = set(map(spelling, keys)) & set(map(spelling, labels))
     numbered = set(map(spelling, range(len(keys))))
     if shared and all(set(map(spelling, each)) != numbered for each in (keys, labels)):

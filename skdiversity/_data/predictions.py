@@ -1,4 +1,4 @@
-"""A checked table of the members' answers, and what goes with its rows."""
+"""A validated table of the members' answers, with targets, weights and groups."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ AnswerKind = Literal["classes", "open", "correct"]
 
 
 class MemberScores(NamedTuple):
-    """One kind of score from all members. The margins of two classes are flat."""
+    """One kind of score from all members. Binary margins have no class axis."""
 
     values: Array
     #: A mask of the members that have this kind of score. The others' values are 0.
@@ -45,10 +45,10 @@ class Predictions:
     Inside the package it is passed on as it is, and never read again.
     """
 
-    #: It has one column, or one for each member.
+    #: The targets: one column, or one for each member.
     y_true: Array | None
-    #: Labels, numbers or scores; two classes may have just the second's score. A cell
-    #: without an answer holds a filler.
+    #: Labels, numbers or scores. With two classes, it may have only the second's score.
+    #: A cell without an answer holds a placeholder.
     y_pred: Array
     weight: Array | None
     names: list[str]
@@ -57,8 +57,8 @@ class Predictions:
     #: "labels", "probabilities", "margins", "regression", or "bits": outputs in
     #: [0, 1] with targets of 0 or 1, wrong from a distance of 0.5.
     task: str = "labels"
-    #: For each sample and member, or None where it would be all True. A member that
-    #: was asked and did not answer has failed, which is an error.
+    #: Masks over samples and members, or None if all True. A member that was asked and
+    #: did not answer has failed, which counts as an error.
     asked: Array | None = None
     answered: Array | None = None
     #: Each sample's group, numbered in order of first appearance.
@@ -67,15 +67,15 @@ class Predictions:
     rows: Array | None = None
     #: How many were dropped for having no truth or no answer.
     n_left_out: int = 0
-    #: False in the rows whose `y_true` is a filler; None if there are none.
+    #: False in the rows whose `y_true` is a placeholder; None if there are none.
     has_truth: Array | None = None
     #: Where `y_pred` holds labels, the scores behind them, by the name of the method.
     scores: Mapping[str, MemberScores] | None = None
     #: Where the members were in the caller's table; None if there was no such table.
     layout: Layout | None = None
-    #: What labels are: "classes" that all rows share; "open" answers, which differ by
-    #: row and are only compared for equality; or "correct", marks of right (1) and
-    #: wrong (0) beside a `y_true` of ones.
+    #: What the labels mean: "classes" that all rows share; "open" answers, which differ
+    #: by row and are only compared for equality; or "correct", where 1 is right, 0 is
+    #: wrong and `y_true` is all ones.
     answer_kind: AnswerKind = "classes"
     #: If not None, `y_true`, `y_pred` and `labels` are positions in these labels.
     vocabulary: Array | None = None
@@ -94,7 +94,7 @@ class Predictions:
 
     @property
     def failed(self) -> Array | None:
-        """Where a member was asked and gave no answer; None if that is nowhere."""
+        """Mask of the answers that were asked for but not given; None if empty."""
         if self.answered is None or self.answered is self.asked:
             return None
         failed = ~self.answered if self.asked is None else self.asked & ~self.answered
@@ -104,12 +104,13 @@ class Predictions:
         """Refuse failures to answer, where the size of an error is needed."""
         if self.failed is not None:
             raise ValueError(
-                f'With missing="wrong" a missing answer is an error, but it has no '
-                f'{what}. Pass missing="skip", or measure right or wrong.'
+                'With missing="wrong" a missing answer is an error, but it has no '
+                f'{what}. Pass missing="skip", or use a measure that only counts right '
+                "and wrong."
             )
 
     def weighted(self, sample_weight: ArrayLike | None) -> "Predictions":
-        """A table that was read without weights, with one for each row of its input."""
+        """Attach weights, given for every row of the original input."""
         weight = check_weights(sample_weight, len(self.y_pred) + self.n_left_out)
         if weight is None:
             return self
@@ -117,7 +118,7 @@ class Predictions:
         return replace(self, weight=weight).usable_rows()
 
     def grouped(self, groups: Any) -> "Predictions":
-        """A table that was read without groups, with one for each row of its input."""
+        """Attach groups, given for every row of the original input."""
         if groups is None:
             return self
         size = len(self.y_pred) if self.rows is None else None
@@ -177,7 +178,7 @@ class Predictions:
     def find_usable(self) -> tuple[Array, int]:
         """A mask of the rows with a weight, a truth and a member that was asked.
 
-        The number counts the others that have a weight, and so deserve a mention.
+        Also return the number of rows left out, not counting those of weight 0.
         """
         everything = np.ones(len(self.y_pred), dtype=bool)
         weighty = everything if self.weight is None else self.weight > 0
@@ -185,7 +186,8 @@ class Predictions:
         usable = usable if self.has_truth is None else usable & self.has_truth
         if not usable.any():
             raise NoSamplesError(
-                "No sample has a truth, an answer and a weight above 0."
+                "No sample has a true target, an answer and a weight above 0. Check y, "
+                "the predictions and sample_weight."
             )
         return usable, self.n_left_out + int(weighty.sum() - usable.sum())
 
@@ -210,7 +212,7 @@ class Predictions:
         return replace(self, y_pred=np.stack([1 - self.y_pred, self.y_pred], axis=2))
 
     def targets(self) -> Array:
-        """`y_true`, for the measures that cannot do without it."""
+        """Return `y_true`, or raise if there is none."""
         if self.y_true is None:
             raise ValueError("This measure is about errors, so y_true cannot be None.")
         return self.y_true
@@ -218,8 +220,8 @@ class Predictions:
     def true_classes(self) -> Array | None:
         """Each row's true class, numbered from 0; with several targets, all together.
 
-        None without classes: in a regression, for open answers, and where most rows
-        have a target of their own.
+        The result is None for a regression, for open answers, and if most rows have a
+        unique target.
         """
         if self.y_true is None or self.task == "regression":
             return None
@@ -242,7 +244,7 @@ class Predictions:
         return self.labels[self.y_pred.argmax(axis=2)]
 
     def encode_answers(self, labels: Array) -> Array:
-        """Each answer's position in `labels`; ``len(labels)`` for another or none."""
+        """Each answer's index in `labels`; ``len(labels)`` if unknown or missing."""
         answers = self.answers()
         if self.answered is None:
             return encode(answers, labels)
@@ -251,7 +253,7 @@ class Predictions:
         return codes
 
     def numbers(self, purpose: str) -> Array:
-        """`answers`, which have to be numbers for this `purpose`."""
+        """Return `answers`, or raise an error about `purpose` if not numeric."""
         answers = self.answers()
         if self.vocabulary is not None or self.answer_kind == "open":
             raise ValueError(
@@ -266,7 +268,7 @@ class Predictions:
         return answers
 
     def probabilities(self) -> Array:
-        """`y_pred`, which has to hold a distribution for each sample and member."""
+        """Return `y_pred`, or raise if it does not hold class probabilities."""
         proba = self.y_pred
         if proba.ndim != 3 or family(proba) != "numbers":
             raise ValueError(
@@ -292,7 +294,7 @@ class Predictions:
 
 
 def _rows_of(table: Array, rows: Array) -> Array:
-    """Where each member's answers lie together in memory, they stay so."""
+    """Select rows, keeping each member's answers contiguous if they were."""
     if table.strides[0] >= table.strides[1] or not isinstance(rows, np.ndarray):
         return table[rows]
     positions = np.flatnonzero(rows) if rows.dtype == bool else rows

@@ -1,4 +1,4 @@
-"""Telling probabilities from other numbers, and mending those that were rounded."""
+"""Recognise probabilities, and renormalise those that were rounded."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,11 +8,11 @@ import numpy as np
 from .._utils.arrays import family, row_blocks, spread_rows
 from .._utils.validation import Array, abbreviate
 
-#: How far rounding, also in half precision, takes a probability beyond 0 or 1.
+#: How far outside [0, 1] rounding can put a probability, even in half precision.
 ROUNDING = 1e-3
-#: Probabilities whose sum is further from 1 are divided by it.
+#: Probabilities are renormalised if their sum is further than this from 1.
 _EXACT = 1e-4
-#: A sum may be this far from 1 whatever the decimals.
+#: A sum this close to 1 is always accepted, whatever the number of decimals.
 _LOOSE = 0.02
 #: The distance between logits at which the lower one's probability is lost in rounding.
 _LOGIT_RANGE = 37.0
@@ -44,7 +44,7 @@ def sum_tolerance(proba: Array) -> Array:
 
 
 def _faults(block: Array, answered: Array | None) -> tuple[Array, bool]:
-    """Which answers are no probabilities, and whether any others need mending."""
+    """A mask of the invalid probabilities, and whether any need renormalising."""
     faults: Any = np.zeros(block.shape[:2], bool)
     is_inexact = block.min() < 0 or block.max() > 1
     if is_inexact:
@@ -81,10 +81,10 @@ def check_probabilities(
             raise ValueError(
                 f"{name} must hold probabilities, from 0 to 1 and summing to 1 over "
                 f"the classes, but in row {rows.start + row} {names[member]!r} has "
-                f"{abbreviate(np.atleast_1d(block[row, member]))}. Drop that column if "
-                "it is no member's, write no answer as NaN, and divide percentages by "
-                "100. Apply a softmax to margins, or where there is such "
-                "an argument, pass response='decision_function'."
+                f"{abbreviate(np.atleast_1d(block[row, member]))}. If that column is "
+                "not a member, drop it. Write a missing answer as NaN, and divide "
+                "percentages by 100. For margins or logits, apply a softmax, or pass "
+                "response='decision_function' if the function accepts it."
             )
         if is_inexact:
             if mended is None:
@@ -99,10 +99,10 @@ def check_probabilities(
 def finite_logits(
     logits: Array, names: Sequence[str], name: str, for_estimator: bool = False
 ) -> Array:
-    """The logits, with finite ones of the same probability in place of infinities.
+    """Replace infinite logits by finite ones that give the same probabilities.
 
-    Minus infinity masks a class. Where a member has one logit for two classes, plus
-    infinity masks the first. An estimator refuses infinities in that layout, as
+    Minus infinity rules out a class. If a member has one logit for two classes, plus
+    infinity rules out the first. Estimators refuse infinities in that layout, as
     scikit-learn's checks require.
     """
     if logits.dtype.kind != "f" or np.isfinite([logits.min(), logits.max()]).all():
@@ -119,8 +119,9 @@ def finite_logits(
         row, member = faults[0]
         raise ValueError(
             f"In row {row} of {name}, {names[member]!r} has the logits "
-            f"{abbreviate(logits[row, member])}, which give no probabilities. Mask a "
-            "class with -inf, but leave one finite; write no answer as NaN."
+            f"{abbreviate(logits[row, member])}, which give no probabilities. Use -inf "
+            "to rule out a class, but keep at least one logit finite. Write a missing "
+            "answer as NaN."
         )
     is_masked = np.isinf(logits)
     lowest = np.where(is_masked, top, logits).min(axis=2, keepdims=True)

@@ -1,9 +1,9 @@
-"""The one reader of a table of answers, at fit and at predict.
+"""Read a table of answers, at fit and at predict.
 
-Both go the same way: rows are matched by label, the container becomes an array, and its
-columns become members. `read_table` decides how to read them, from all rows, and
-refuses what was probably meant otherwise. `read_like` follows those decisions, so it
-reads a row in the same way alone and in a batch.
+In both cases rows are matched by index label, the container is converted to an array,
+and its columns are assigned to members. `read_table` decides from all rows how to read
+them, and refuses input that was probably meant differently. `read_like` reuses those
+decisions, so it reads a row in the same way alone and in a batch.
 """
 
 from collections.abc import Callable, Sequence
@@ -79,7 +79,7 @@ def read_table(
     task : str, default=None
         What the table holds, as in `Predictions.task`. By default it is inferred.
     expect : {"regression", "classification", "labels"}, default=None
-        What a scoring or a delta says of a task that has to be inferred. With "labels",
+        The task that `scoring` or `delta` suggests, to guide inference. With "labels",
         the caller itself refuses a regression.
     layout, labels : as in `ProbabilityBlender`
         `labels` may also be "open" or "correct"; see `Predictions.answer_kind`.
@@ -87,7 +87,7 @@ def read_table(
         Whether the labels of an `AnswerLog` may become small integers, which saves most
         of the time and memory; see `Predictions.vocabulary`.
     for_estimator : bool, default=False
-        The arguments are called X and y, y is one column, and one member will do.
+        If True, messages say X and y, y must be one column, and one member is enough.
     """
     check_choice("missing", missing, MISSING)
     check_choice("layout", layout, LAYOUTS)
@@ -126,7 +126,7 @@ def read_table(
         sparse_gaps = has_sparse_gaps(table, name, known, labels)
         values = read_sparse(table, name, sparse_gaps)
     values = gather(values, name)
-    members_first = layout == "members_first"  # for later arrays, if this is a dict
+    members_first = layout == "members_first"  # kept for arrays at predict
     if keys is None and (
         members_first := has_members_first(values, truth, layout, name)
     ):
@@ -134,7 +134,7 @@ def read_table(
     if task == "margins" and values.shape[2:] == (1,) and not for_estimator:
         values, layout = values[:, :, 0], "auto"  # a network's one output
     if values.ndim == 2 and truth is not None and len(truth) != len(values):
-        check_frame(values, keys, None, name)  # which may know the cause
+        check_frame(values, keys, None, name)  # may raise a more specific error
     check_shapes(values, truth, arguments)
     stated = np.arange(2) if kind == "correct" else listed
     check_frame(values, keys, truth, name, None if task in TASKS.values() else stated)
@@ -247,7 +247,7 @@ def _as_labels(order: list[Any] | None) -> Array | None:
 def _refuse_misreadings(
     table: Predictions, known: Array | None, arguments: tuple[str, str], is_stated: bool
 ) -> None:
-    """Apply the rule for the table's task. `is_stated` says that its classes are."""
+    """Run the checks for the table's task. `is_stated` means the classes are given."""
     if table.answer_kind == "open":
         check_open_answers(table, arguments)
     elif is_stated or known is None or table.answer_kind != "classes":
@@ -293,7 +293,7 @@ def _table_of_log(
     groups: Any,
     as_codes: bool,
 ) -> Predictions:
-    """`read_table` for a log of labels, which never looks at the empty cells."""
+    """Like `read_table`, for a log of labels. It never scans the empty cells."""
     shape = log.answers.n_rows, log.answers.n_members
     check_members(shape[1], shape, log.y_true)
     if names is not None:
@@ -326,9 +326,9 @@ def read_like(
 ) -> Predictions:
     """Read the `members` at some positions from a new X, as it was read in fit.
 
-    The other columns may hold anything, and a table with names may lack them. `labels`
-    are the answers that fit knew; of open answers, one will do, for its type. `owner`
-    is the estimator's name.
+    The other columns may hold anything, and a table with names may omit them. `labels`
+    holds the answers seen in fit; for open answers one is enough, to give their type.
+    `owner` is the estimator's name, for messages.
     """
     if isinstance(table, AnswerLog) and layout.task == "regression":
         table, missing = as_columns(table, "X", layout), "skip"
@@ -337,7 +337,8 @@ def read_like(
     except ValueError:
         keys = column_keys(table)
         if not sparse.issparse(table) and (keys is None or keys != layout.keys):
-            check_frame(gather(table, "X"), keys, None, "X", labels)  # for the cause
+            # May name the cause.
+            check_frame(gather(table, "X"), keys, None, "X", labels)
         raise
 
 
@@ -391,7 +392,7 @@ def _read_like(
         speller=Speller.after_fit(labels, kind == "open"),
         finite=layout.task != "margins",
     )
-    if cells.is_empty:  # so that it has the type of a table with answers
+    if cells.is_empty:  # give it the dtype that answers would have
         filler = np.zeros(1) if labels is None else labels[:1]
         cells = replace(cells, values=np.tile(filler, values.shape))
     check_values(cells.values, layout.task, "X", kind)
@@ -458,9 +459,9 @@ def check_values(values: Array, task: str | None, name: str, kind: AnswerKind) -
     if is_closed and (values.ndim != 2 or has_fractions(values)):
         raise ValueError(
             f"{name} must hold the members' class labels, but it holds real numbers. "
-            "For probabilities use ProbabilityBlender; to go from samples to labels, a "
-            "MemberTransformer; for answers that differ by item, PanelCombiner with "
-            'labels="open".'
+            "If these are probabilities, use ProbabilityBlender. If they are features, "
+            "put a MemberTransformer first. If they are answers that differ by item, "
+            'use PanelCombiner with labels="open".'
         )
     if task in ("regression", *TASKS.values()) and family(values) != "numbers":
         raise ValueError(
@@ -479,9 +480,11 @@ def _classes_of_scores(
 ) -> Array:
     """The classes, for a table that is known to hold scores."""
     if labels is None and y is not None and (classes is None or len(classes) < 2):
-        find_classes(y.ravel())  # it says what is wrong with y
+        find_classes(y.ravel())  # raises an error that explains the problem
     if classes is None:
-        raise ValueError(f"Scores need their classes. Pass {y_name}, or labels.")
+        raise ValueError(
+            f"The classes of the score columns are unknown. Pass {y_name}, or labels."
+        )
     if classes.ndim != 1 or not 2 <= len(distinct_labels(classes)) == len(classes):
         raise ValueError(
             f"labels must list two or more classes, once each; got {classes}."
@@ -506,7 +509,10 @@ def _with_classes(
     if scores.ndim == 2:
         labels = two_classes(y, labels)
         if labels is None or labels[0] == labels[1]:
-            raise ValueError("One score from each member needs two different labels.")
+            raise ValueError(
+                "With one score from each member, there must be exactly two classes. "
+                "List two different labels."
+            )
     elif labels is not None:
         n_distinct = len(distinct_labels(labels))
         if labels.shape != scores.shape[2:] or n_distinct != len(labels):
@@ -523,7 +529,8 @@ def _with_classes(
         if needs_all and unknown.any():
             raise ValueError(
                 f"{y_name} holds {abbreviate(distinct_labels(y[unknown]))}, which "
-                f"labels lacks: it has {abbreviate(labels)}."
+                f"labels lacks: it has {abbreviate(labels)}. List every class in "
+                "labels."
             )
         if scores.ndim == 2 and unknown.any():
             raise ValueError(
@@ -540,7 +547,7 @@ def _with_classes(
 def _warn_of_lost_names(
     table: Any, keys: Keys | None, fitted: Keys | None, owner: str
 ) -> None:
-    """As scikit-learn does, where names are on one side only."""
+    """Warn, like scikit-learn, if only one of fit and predict has feature names."""
     has_names, had_names = (
         each is not None and all(isinstance(key, str) for key in each)
         for each in (keys, fitted)

@@ -1,7 +1,7 @@
-"""Refuse answers that can be read, but most likely not as they were meant.
+"""Refuse answers that can be read, but probably not as they were meant.
 
-Each rule is stated in doc/guide/tables.rst, with its cure. What the caller has stated,
-in `labels`, `scoring` or `delta`, is not questioned.
+Each rule is stated in doc/guide/tables.rst, with its cure. Anything that the caller has
+stated in `labels`, `scoring` or `delta` is accepted.
 """
 
 import numpy as np
@@ -10,11 +10,12 @@ from .._utils.arrays import distinct_labels, encode, family, spread_rows
 from .._utils.validation import Array, abbreviate, warn
 from .predictions import Predictions
 
-#: More distinct labels than this may be open answers, or more than a sample shows.
+#: With more distinct labels than this, new ones are expected: the answers may be open,
+#: or fit may have seen only some of the classes.
 MANY_LABELS = 50
-#: So many answers of a member may be of a class that y lacks by chance.
+#: The number of a member's answers that may, by chance, be of a class that y lacks.
 _BY_CHANCE = 12
-#: What files commonly hold in place of a missing number.
+#: Common placeholders for a missing number: -99, -999 and so on.
 _MARKERS = [1.0 - 10**digits for digits in range(2, 16)]
 _OTHER_CURES = (
     " If a value means no answer, replace it with NaN or None and pass missing. To "
@@ -44,10 +45,10 @@ def check_labels(
     *,
     takes_labels: bool = True,
 ) -> None:
-    """Refuse whole numbers that are measurements, and answers that are no class of y.
+    """Refuse whole numbers that are measurements, and answers outside y's classes.
 
-    `known` has all the truths that are no fillers. A caller with a model in place of a
-    table has no `labels` argument to offer as a cure.
+    `known` holds all true labels that are not missing. `takes_labels` is False if the
+    caller has no `labels` argument for the message to suggest.
     """
     name, y_name = arguments
     some, there = _sample(table)
@@ -58,26 +59,27 @@ def check_labels(
     if has_many and _are_near(some, wrong, there):
         raise ValueError(
             f"{y_name} and {name} hold many different whole numbers, and most answers "
-            "are near misses, as in a regression. Pass a regression's scoring, or "
-            "delta: the least difference that counts as an error. If they are "
-            "classes, list them in labels."
+            "are near misses, as in a regression. For a regression, pass a regression "
+            "metric as scoring, or pass delta, the smallest difference that counts as "
+            "an error. If they are classes, list them in labels."
         )
     is_unknown = family(classes) == "numbers" and classes[0] == -1 and len(classes) > 2
     is_unknown = is_unknown and takes_labels and np.count_nonzero(known == -1) >= 20
     if is_unknown and not (table.decode(table.y_pred) == -1).any():
         raise ValueError(
-            f"{y_name} holds -1, which no member answers. Mark an unknown truth "
-            "with None or NaN, and pass missing; or if it is a class, list the "
-            "classes in labels."
+            f"{y_name} holds -1, which no member answers. If it marks an unknown "
+            'label, replace it with None or NaN and pass missing="skip". If it is a '
+            "class, list the classes in labels."
         )
     strange = wrong & (encode(some.y_pred, classes) == len(classes))
     if not strange.any():
         return
-    # Good and Turing: the classes that y lacks are about as common as its singletons.
+    # Good-Turing estimate: the classes missing from y are about as frequent as those
+    # that occur in it once.
     counts = np.bincount(encode(known, classes).ravel())
     n_single = int(np.sum(counts == 1))
     if n_single >= 100 * (1 + 2 * np.count_nonzero(counts > 1)):
-        n_single = 0  # truths that hardly ever recur are no classes
+        n_single = 0  # targets that almost never repeat are not classes
     unseen = (n_single + 2 * np.sqrt(n_single)) / known.size * wrong.sum(axis=0)
     allowed = unseen + np.maximum(0.05 * there.sum(axis=0), _BY_CHANCE)
     is_culprit = strange.sum(axis=0) > allowed
@@ -88,7 +90,7 @@ def check_labels(
     if is_culprit.any():
         who = abbreviate((repr(table.names[i]) for i in np.flatnonzero(is_culprit)), 4)
         raise ValueError(
-            f"In {name}, over 5% of the answers of {who} are no class of {y_name}: "
+            f"In {name}, over 5% of the answers of {who} are not classes of {y_name}: "
             f"{_show(distinct_labels(some.y_pred[strange & is_culprit]))}, where the "
             f"classes are {_show(classes)}. Write both in the same labels, as with "
             "classes_[indices]." + _OTHER_CURES * takes_labels
@@ -114,12 +116,14 @@ def _are_near(table: Predictions, wrong: Array, there: Array) -> bool:
 
 
 def check_not_renamed(answers: Array, known: Array, arguments: tuple[str, str]) -> None:
-    """Refuse a common class that nobody answers, beside an answer that is no class.
+    """Refuse answers that seem to use another encoding of the classes than y.
 
-    `answers` are the distinct ones. This is how 0 and 1 for 1 and 2 look.
+    The sign is a frequent class that is never predicted, together with an answer that
+    is not a class, as when 0 and 1 stand for 1 and 2. `answers` holds the distinct
+    ones.
     """
     if family(answers) != family(known):
-        return  # which has its own error
+        return  # check_same_family reports this
     classes, counts = np.unique(known, return_counts=True)
     is_common = counts > max(_BY_CHANCE, known.size / 4)
     if (is_common & ~np.isin(classes, answers)).any() and not np.isin(
@@ -133,7 +137,7 @@ def check_not_renamed(answers: Array, known: Array, arguments: tuple[str, str]) 
 
 
 def warn_of_new_labels(table: Predictions, labels: Array) -> None:
-    """At predict, name the members that often give other `labels` than fit knew.
+    """Warn at predict about members that often give labels not seen in fit.
 
     Like the drift warning it changes no result, so it may depend on the batch.
     """
@@ -146,13 +150,13 @@ def warn_of_new_labels(table: Predictions, labels: Array) -> None:
         who = abbreviate((repr(table.names[i]) for i in np.flatnonzero(has_drifted)), 4)
         warn(
             f"In X, {who} often answered {_show(distinct_labels(some.y_pred[new]))}, "
-            f"but the labels of fit are {_show(labels)}. Write both in the same "
+            f"but the labels seen in fit are {_show(labels)}. Write both in the same "
             "labels. If a value means no answer, replace it with NaN or None."
         )
 
 
 def check_open_answers(table: Predictions, arguments: tuple[str, str]) -> None:
-    """Refuse open answers in text of which none equals its truth."""
+    """Refuse open answers in text if none of them equals its true answer."""
     some, there = _sample(table)
     is_text = family(some.y_pred) == "strings"
     if some.y_true is None or not is_text or there.any(axis=1).sum() < 10:
@@ -162,15 +166,15 @@ def check_open_answers(table: Predictions, arguments: tuple[str, str]) -> None:
         raise ValueError(
             f"No answer in {arguments[0]} equals its truth in {arguments[1]}. One is "
             f"{some.y_pred.item(row, member)!r}, where the truth is "
-            f"{some.y_true.item(row, 0)!r}. Write both in the same way."
+            f"{some.y_true.item(row, 0)!r}. Use the same format for both."
         )
 
 
 def marker_bound(values: Array, known: Array | None) -> float:
     """In a regression, the value below which -99, -999 and so on mean no answer.
 
-    It is twice the lowest truth or other answer. Any other number, such as -1 or 0,
-    can be a prediction, so it is one.
+    It is twice the lowest target or other answer, and at most 0. Any other number, such
+    as -1 or 0, could be a real prediction and is treated as one.
     """
     lowest = float(values.min())
     if lowest in _MARKERS:
@@ -197,7 +201,7 @@ def check_no_marker(table: Predictions, bound: float, name: str) -> None:
 
 
 def check_truth_is_not_masked(table: Predictions, name: str) -> None:
-    """Refuse to blend logits of which one rules out the true class."""
+    """Refuse to blend logits if a member gives the true class a logit of -inf."""
     if table.y_true is None or table.labels is None:
         return
     is_true = encode(table.y_true, table.labels) == np.arange(len(table.labels))
@@ -227,18 +231,21 @@ def check_class_order(table: Predictions, name: str) -> None:
     shares = there / np.maximum(there.sum(axis=1, keepdims=True), 1)
     mean, centred = np.einsum("smc,sm->sc", scores, shares), truth - truth.mean(axis=0)
     products = np.einsum("sc,sc->s", mean - mean.mean(axis=0), centred)
-    # Out of fold, a member that knows nothing leans a little the wrong way.
+    # Out of fold, an uninformative member is slightly anticorrelated with y.
     limit = min(-3.5 * np.sqrt(products @ products), -0.02 * (centred**2).sum())
     if len(scores) < 20 or products.sum() >= limit:
         return
-    cure = f"They were read in the order {abbreviate(labels)}; list theirs in labels."
+    cure = (
+        f"They were read in the order {abbreviate(labels)}. List the classes in "
+        "labels, in the order of the columns."
+    )
     if table.y_pred.ndim == 2:
         first, second = labels.tolist()
         cure = (
-            f"Each was read as that of {second!r}. If it is that of {first!r}, pass "
-            f"labels=[{second!r}, {first!r}]."
+            f"Each was read as the score of class {second!r}. If it is the score of "
+            f"{first!r}, pass labels=[{second!r}, {first!r}]."
         )
     raise ValueError(
-        "The members give a class less where it is true than where it is not, so the "
-        f"columns of {name} seem to be for other classes. {cure}"
+        f"The columns of {name} seem to be for other classes: a class gets lower "
+        f"scores on the rows where it is the true class than on the other rows. {cure}"
     )

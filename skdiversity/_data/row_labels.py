@@ -11,8 +11,8 @@ from .._utils.validation import abbreviate
 def in_order_of(index: Any, data: Any, name: str) -> Any:
     """`data`, or each column of a dict, with its rows in the order of the `index`.
 
-    Rows are matched by label where both indexes hold the same unique labels, and else
-    by position. Where either reading may be meant, it is refused.
+    Rows are matched by label if both indexes hold the same unique labels, and otherwise
+    by position. Ambiguous cases raise an error.
     """
     if index is None or (own := row_index(data)) is None:
         return data
@@ -30,15 +30,15 @@ def in_order_of(index: Any, data: Any, name: str) -> Any:
         raise ValueError(
             f"{name} and the table have the same index in different orders, and one is "
             "just 0 to n - 1, so rows may be meant to match by position or by label. "
-            f"If the table was computed from the rows as they stand, pass {name}"
-            f".to_numpy(). If its index holds their ids, pass {name}.loc[table.index]."
+            f"To match by position, pass {name}.to_numpy(). To match by label, pass "
+            f"{name}.loc[table.index]."
         )
     if not is_numbered and _look_like_ids(own, index, positions):
         odd = [*own.difference(index, sort=False), *index.difference(own, sort=False)]
         raise ValueError(
             f"{name} and the table have mostly the same index in different orders, but "
-            f"{abbreviate(map(repr, odd), 6)} have no partner. Give both the same ids, "
-            f"or to match rows by position, pass {name}.to_numpy()."
+            f"{abbreviate(map(repr, odd), 6)} are in only one of them. Give both the "
+            f"same ids, or to match rows by position, pass {name}.to_numpy()."
         )
     return data
 
@@ -47,7 +47,8 @@ def _look_like_ids(own: Any, index: Any, positions: Any) -> bool:
     """Whether two indexes that partly overlap were meant to match by label."""
     is_shared = positions >= 0
     if own.dtype.kind in "iu":
-        # dropna and cross-validation leave integers that overlap less, or rank alike.
+        # Integer indexes left by dropna or cross-validation overlap less, or are in the
+        # same relative order.
         are_parallel = np.array_equal(own.argsort(), index.argsort())
         return bool(is_shared.mean() >= 0.98 and not are_parallel)
     if own.dtype.kind == "M":  # a forecast may be dated a step before its target

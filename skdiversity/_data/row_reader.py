@@ -1,8 +1,8 @@
-"""Read a table for a result on each row, where there is no fit to decide how.
+"""Read a table for a per-row result, when there was no fit to fix its layout.
 
-The arguments, the shape and the columns' names decide, and never the other rows. So a
-row has the same reading alone and in a batch. A mistake that only many rows can show is
-refused, and is never read in another way.
+The layout follows from the arguments, the shape and the column names, and never from
+other rows. A row is therefore read in the same way alone and in a batch. A mistake that
+only shows over many rows raises an error, and never changes how the table is read.
 """
 
 from typing import Any
@@ -59,7 +59,7 @@ def read_rows(
         table, name, missing, keys, speller=speller, finite=task != "margins"
     )
     names, columns = None, np.arange(table.shape[1])
-    # Where nobody answered, the values have no type that could tell.
+    # If every answer is missing, the dtype says nothing about the task.
     may_be_scores = family(cells.values) == "numbers" and not (is_log or cells.is_empty)
     if may_be_scores and task not in ("labels", "regression"):
         names, columns = stated_columns(cells, keys, labels, layout, task, name)
@@ -119,7 +119,8 @@ def _gather(
     if sparse.issparse(table):
         is_unclear = labels is None and task not in TASKS.values()
         if is_unclear and table.shape[0] >= _ENOUGH_ROWS:
-            has_sparse_gaps(table, name, None, None)  # it refuses what is in doubt
+            # Raises if the zeros are ambiguous.
+            has_sparse_gaps(table, name, None, None)
         table = read_sparse(table, name, False)
     values = gather(table, name)
     if (

@@ -17,7 +17,7 @@ from .truth import ABOUT_NO_TRUTH, read_groups
 
 
 def take_params(params: Mapping[str, Any], rows: Array, size: int) -> dict[str, Any]:
-    """Keyword arguments, of which any with an item for each sample keeps these rows."""
+    """Select `rows` from each keyword argument that has one item per sample."""
 
     def divided(value: Any) -> Any:
         is_sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ()))
@@ -31,16 +31,16 @@ class Samples:
     """X as the user gave it, with its checked targets, weights and groups."""
 
     X: Any
-    #: Where a target is missing it holds a filler.
+    #: The targets, with a placeholder where one is missing.
     y: Any
     weight: Array | None = None
     #: The user's own labels, which some splitters sort by; `units` numbers them.
     groups: Array | None = None
-    #: False where the target is missing; None if that is nowhere.
+    #: False where the target is missing; None if no target is missing.
     has_truth: Array | None = None
     #: More arguments for a model's ``fit``.
     fit_params: Mapping[str, Any] = field(default_factory=dict)
-    #: A number for each row that only its copies share, if they stand in for groups.
+    #: An id shared by duplicate rows. It is used in place of groups if there are none.
     copies: Array | None = None
     #: Whether the rows are in order of time, as the splits say.
     is_in_time_order: bool = False
@@ -111,7 +111,7 @@ class Samples:
     def take(
         self, rows: Array, model: Any = None, train: Array | None = None
     ) -> "Samples":
-        """Some rows. For a `model` of a kernel, X keeps the columns of `train`."""
+        """Select rows. With a precomputed kernel, X keeps the columns of `train`."""
         size = len(self)
         if np.array_equal(rows, np.arange(size)) and (
             train is None or len(train) == size

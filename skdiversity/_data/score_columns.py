@@ -21,7 +21,7 @@ def columns_of_scores(
 ) -> tuple[list[str] | None, Array]:
     """The members' columns in a table that is known to hold scores for the `classes`.
 
-    The names are None where they are the table's own, or where it has none.
+    The names are None if they are the table's own column names, or if it has none.
     """
     shape, n_classes = cells.values.shape, len(classes)
     columns = np.arange(shape[1])
@@ -80,7 +80,7 @@ def stated_columns(
         classes = np.arange(max((2, *shape[2:])))
     may_be_labels = len(shape) == 2 and task is None and family(classes) == "numbers"
     if layout != "auto" or not may_be_labels:
-        # The sums of margins tell nothing, so they are not looked at.
+        # Passing "margins" skips the check of which columns sum to 1.
         return columns_of_scores(cells, None, classes, layout, "margins", name)
     if len(classes) > 2 and has_fractions(cells.values):
         raise ValueError(
@@ -91,7 +91,7 @@ def stated_columns(
 
 
 def check_one_column_each(cells: Cells, name: str) -> None:
-    """Refuse a flat table of probabilities whose rows show columns for the classes."""
+    """Refuse a table read as a column per member if groups of columns sum to 1."""
     if not has_fractions(cells.values) or (run := _run_length(cells)) is None:
         return
     if run == cells.values.shape[1]:
@@ -165,8 +165,8 @@ def _by_class_names(
         if len(spellings) == 2 and named == {spellings[0]}:
             raise ValueError(
                 f"The columns of {name} are named for the first class, {spellings[0]}, "
-                f"but a member's one column must be for the second, {spellings[1]}. "
-                "Reverse the classes with labels."
+                "but a single column per member must be for the second, "
+                f"{spellings[1]}. Pass labels with the classes in reverse order."
             )
         return None
     numbered = list(map(str, range(len(spellings))))

@@ -1,4 +1,4 @@
-"""Labels as files hold them: in another case, with stray spaces, or blank."""
+"""Normalise text labels that differ in case or spaces, and detect blank ones."""
 
 import math
 from collections.abc import Callable, Collection
@@ -35,8 +35,8 @@ def _grouped(
 class Speller:
     """Decides which labels in text are the same answer, and which are no answer.
 
-    A label that equals a class but for case and outer spaces is that class. Other
-    labels that are equal in that way take their commonest spelling.
+    A label that equals a class, ignoring case and surrounding spaces, becomes that
+    class. Other labels that are equal in that sense get their most frequent spelling.
     """
 
     classes: Array | None = None
@@ -49,18 +49,20 @@ class Speller:
 
     @classmethod
     def after_fit(cls, known: Array | None, is_open: bool) -> "Speller":
-        """The speller for new rows, each on its own. `known` are the answers of fit."""
+        """A speller that treats each new row separately. `known` comes from fit."""
         return cls(None if is_open else known, is_open, by_row=True)
 
     def plan(self, labels: Array) -> tuple[dict[str, str | None], list[list[str]]]:
-        """The class or None for each label that changes, and groups of alike others.
+        """Plan the changes for the distinct `labels` of a table.
 
-        `labels` are the distinct ones of a table.
+        Return a dict from each label that changes to its class, or to None if it means
+        missing, and the groups of other labels that differ only in spelling.
         """
         if not labels.size or family(labels) != "strings":
             return {}, []
         known: set[str] = set()
-        # Beside a y of numbers, a combiner learns what each spelling means.
+        # If y is numeric, case is kept, because a combiner learns what each spelling
+        # means.
         case_matters = self.classes is not None
         if self.classes is not None and family(self.classes) == "strings":
             known = set(distinct_labels(self.classes).tolist())
@@ -119,7 +121,7 @@ class Speller:
         cells = np.nonzero(there.reshape(codes.shape))
         labels, is_gap, codes[cells] = self.apply(labels, codes[cells], *cells)
         values, blanks = (a[codes].reshape(values.shape) for a in (labels, is_gap))
-        if gaps is not None:  # a filler may be a spelling that is no longer in use
+        if gaps is not None:  # a placeholder may be an unused spelling
             blanks &= ~gaps
         empty = blanks if gaps is None else blanks | gaps
         values = fill_gaps(values, empty) if empty.any() else values
@@ -127,9 +129,9 @@ class Speller:
 
 
 def _commonest(labels: list[str], group: Array, codes: Array, scope: Array) -> Array:
-    """For each code, the commonest of its `group` in its `scope`.
+    """Replace each code by the most frequent one of its `group` in its `scope`.
 
-    A label without outer spaces goes before others, and a tie to the first.
+    A label without surrounding spaces is preferred, and a tie goes to the first.
     """
     pairs, position, counts = np.unique(
         scope.astype(np.int64) * len(labels) + codes,
@@ -163,15 +165,16 @@ def _check_case_is_a_slip(
 
 
 def numbers_as_text(values: Array, known: Array | None, is_open: bool) -> Array:
-    """A new table with its numbers as text, where `known` answers such as "1" are text.
+    """Convert numbers to text at predict, if fit saw answers such as the text "1".
 
-    A CSV column with "1", "2" and "unsure" is text, but its rows without "unsure" are
-    read as numbers. Where no known answer looks like a number, a number is a mistake.
+    A CSV column with "1", "2" and "unsure" is read as text, but a batch without
+    "unsure" is read as numbers. If no `known` answer looks like a number, numbers are
+    left unchanged, and are refused later.
     """
     if known is None or family(known) != "strings" or values.dtype.kind not in "biufO":
         return values
     texts = set(known.tolist())
-    # Beside a column of NaN, True has become 1.0.
+    # In a table with a column of NaN, True has been converted to 1.0.
     by_value = {
         _BOOLEANS[folded(t)]: t for t in sorted(texts) if folded(t) in _BOOLEANS
     }
@@ -189,7 +192,7 @@ def numbers_as_text(values: Array, known: Array | None, is_open: bool) -> Array:
             return value
         if (text := spelling(value)) in texts:
             return text
-        # Other fractions may be scores, which are no labels.
+        # Other fractions may be scores rather than labels, so they stay numbers.
         return by_value.get(
             float(value), text if is_open or value == int(value) else value
         )
@@ -202,7 +205,7 @@ def numbers_as_text(values: Array, known: Array | None, is_open: bool) -> Array:
 
 
 def classes_of_truth(truth: Array) -> Array | None:
-    """The truth's own labels, without blanks and those that only add spaces."""
+    """The text labels in y, without blanks and variants that only add spaces."""
     if family(truth) != "strings":
         return None
     own = set(distinct_labels(truth).tolist())

@@ -1,4 +1,4 @@
-"""What a table holds, where the caller has not said: labels, scores or a regression."""
+"""Infer whether a table holds labels, class scores or regression outputs."""
 
 from typing import NoReturn
 
@@ -9,7 +9,7 @@ from .._utils.validation import Array, abbreviate
 from .predictions import Predictions
 from .probabilities import ROUNDING, are_bits, are_unit_outputs, mostly_probabilities
 
-#: The task of a table that holds each method's results.
+#: The task that corresponds to each scoring method of a classifier.
 TASKS = {"predict_proba": "probabilities", "decision_function": "margins"}
 
 
@@ -45,7 +45,7 @@ def infer_task(table: Predictions, expect: str | None, name: str) -> str:
         raise ValueError(
             f"{name} holds real numbers, many of which equal the truth exactly. If an "
             'answer is only right or wrong, pass labels="open". For a regression, pass '
-            "its scoring, or delta."
+            "a regression metric as scoring, or delta."
         )
     if has_fractions(values) and two_classes(y, labels) is not None:
         if are_unit_outputs(None, values):
@@ -57,15 +57,15 @@ def infer_task(table: Predictions, expect: str | None, name: str) -> str:
     if expect == "classification":
         raise ValueError(
             f"scoring is for classifiers, but {name} holds real numbers that are not "
-            "probabilities of the classes, or the truth is no classes. For margins "
-            "pass response='decision_function'; for a regression, a scoring such as "
-            "'r2'."
+            "probabilities of the classes, or the targets are not class labels. For "
+            "margins, pass response='decision_function'. For a regression, pass a "
+            "scoring such as 'r2'."
         )
     return "regression"
 
 
 def _hits_exactly(table: Predictions) -> bool:
-    """Whether most members often give the very truth, and on many different values."""
+    """Whether most members often equal the target exactly, on many distinct values."""
     rows = spread_rows(len(table.y_pred), max(100, 2**15 // len(table.names)))
     some = table.take(rows)
     if family(some.targets()) != "numbers":
@@ -74,7 +74,8 @@ def _hits_exactly(table: Predictions) -> bool:
     there = there if some.has_truth is None else there & some.has_truth[:, None]
     hits = (some.y_pred == some.y_true) & there
     shares = hits.sum(axis=0)[there.any(axis=0)] / there.sum(axis=0)[there.any(axis=0)]
-    # Members that are always exact have seen the samples, which is another doubt.
+    # Members that are always exact were probably trained on these samples, which is a
+    # different problem.
     is_often = (shares > 0.1) & (shares < 0.98)
     return len(np.unique(some.y_pred[hits])) >= 30 and is_often.mean() > 0.5
 
@@ -88,8 +89,7 @@ def _refuse_other_numbers(table: Predictions, name: str) -> NoReturn:
     columns = (f"{table.names[i]!r} ({low[i]:.3g} to {high[i]:.3g})" for i in odd)
     raise ValueError(
         f"There are two classes, but {name} holds neither labels nor probabilities in "
-        f"{abbreviate(columns, 4)}. Drop a column that is no member, and divide "
+        f"{abbreviate(columns, 4)}. Drop any column that is not a member, and divide "
         "percentages by 100. For logits or margins pass response='decision_function'. "
-        "For a regression, pass its scoring, such as 'neg_mean_squared_error', or "
-        "delta."
+        "For a regression, pass a scoring such as 'neg_mean_squared_error', or delta."
     )

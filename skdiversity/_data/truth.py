@@ -1,4 +1,4 @@
-"""The columns that go beside a table: the truth, and the groups."""
+"""Read the true targets and the groups that accompany a table."""
 
 from typing import Any
 
@@ -8,7 +8,9 @@ from .._utils.validation import Array
 from .containers import with_blanks
 from .spelling import Speller, classes_of_truth
 
-ABOUT_NO_TRUTH = 'Pass missing="skip" to leave out the samples that have no truth.'
+ABOUT_NO_TRUTH = (
+    'Pass missing="skip" to leave out the samples whose true target is missing.'
+)
 
 
 def read_groups(groups: Any, n_samples: int, name: str = "groups") -> Array | None:
@@ -27,7 +29,7 @@ def read_groups(groups: Any, n_samples: int, name: str = "groups") -> Array | No
 def read_truth(
     y: Any, name: str, missing: str, is_one_column: bool, labels: Array | None = None
 ) -> tuple[Array | None, Array | None]:
-    """The truth in two dimensions, and a mask of its gaps. None if all is unknown."""
+    """The targets as a 2-D array, and a mask of the missing; None if all are."""
     if y is None:
         return None, None
     refusal = ABOUT_NO_TRUTH if missing == "raise" else None
@@ -48,7 +50,7 @@ def read_truth(
 def speller_for(
     truth: Array | None, no_truth: Array | None, labels: Array | None, is_open: bool
 ) -> Speller:
-    """How answers are spelt beside the results of `read_truth`, and any `labels`."""
+    """The `Speller` for answers, given `labels` or the results of `read_truth`."""
     if labels is not None:
         return Speller(labels)
     return Speller(

@@ -1,1 +1,1 @@
-"""Each score once, with a value to fit by and an interval to report."""
+"""Scores as losses, with values for fitting and confidence intervals for reports."""

@@ -1,4 +1,4 @@
-"""The losses that split exactly into the members' loss less their diversity.
+"""The losses that split exactly into the members' loss minus their diversity.
 
 Each has a scale on which its combiner is a plain mean (Wood et al., JMLR 24, 2023): the
 outputs, the log-probabilities or the votes. A mean on that scale is a centroid.
@@ -24,7 +24,7 @@ class Centroid:
         self.classes = classes
 
     def scaled(self, answers: Array) -> Array:
-        """Any array of answers, on the scale."""
+        """Transform answers to the scale on which the centroid is a mean."""
         raise NotImplementedError
 
     def terms(self, scaled: Array, loss: Loss) -> Array:
@@ -63,8 +63,8 @@ class GeometricMean(Centroid):
         if self.eps is None and not answers.all():
             raise ValueError(
                 "A member gives a class a probability of 0, which has no logarithm. "
-                "Use loss='zero_one', or pass eps, the least probability; the figures "
-                "then depend on it."
+                "Use loss='zero_one', or pass eps to clip the probabilities. The "
+                "results then depend on eps."
             )
         return np.log(np.maximum(answers, self.eps or 0, dtype=float))
 

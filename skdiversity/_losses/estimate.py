@@ -14,7 +14,7 @@ from .._utils.validation import Array
 LEVEL = 0.05
 MIN_UNITS = 10
 
-#: Why an interval is not shown, or is stretched.
+#: A reason why an interval is withheld or widened.
 Doubt = Literal[
     "few units",
     "few rows for a fit",
@@ -27,7 +27,7 @@ Doubt = Literal[
 
 
 class _Doubted(TypedDict, total=False):
-    #: Only there if there are any. A report moves them to its notes.
+    #: Present only if there are doubts. A report moves them to its notes.
     doubts: list[Doubt]
 
 
@@ -45,7 +45,7 @@ def interval(
     high: float = np.nan,
     doubts: Iterable[Doubt] = (),
 ) -> Interval:
-    """An interval has both ends or neither."""
+    """Build an `Interval`. If either end is not finite, both are None."""
     known = np.isfinite([value, low, high]).all()
     result: Interval = {
         "value": float(value) if np.isfinite(value) else None,
@@ -67,7 +67,7 @@ def _total(arrays: Iterable[Array]) -> Array:
 
 
 def effective_count(weight: Array) -> float:
-    """How many equal weights are as informative (Kish)."""
+    """Kish's effective sample size of these weights."""
     squares = weight @ weight
     return float(weight.sum() ** 2 / squares) if squares else 0.0
 
@@ -115,15 +115,16 @@ class Units:
 
     @property
     def are_enough(self) -> bool:
-        """Whether there are units enough for an interval."""
+        """Whether there are enough units for an interval."""
         return self.count >= MIN_UNITS - 1e-6
 
     def linear(self, value: Any, influence: Array, is_mean: bool = False) -> "Estimate":
-        """A statistic that varies between test sets as the mean of `influence` does."""
+        """The estimate of a statistic, from each row's `influence` on it."""
         row_deviations = self.share * (influence - self.share @ influence)
         deviations, rows_per_unit = self.sums(row_deviations), 1.0
         if self.unit is not None and row_deviations.any():
-            # Kish's design effect: what the rows are worth, given how alike they are.
+            # Kish's design effect gives the number of independent rows that a unit is
+            # worth.
             rows = effective_count(self.share) / self.count
             alike = deviations @ deviations / (row_deviations @ row_deviations)
             rows_per_unit = max(1, rows / max(alike, 1))
@@ -153,7 +154,7 @@ class Units:
 
 
 class FewUnits(Units):
-    """Units of which few rows have any weight, kept in proportion to those rows.
+    """Sparse `Units`, for when few rows have any weight.
 
     Each worker of a crowd has such units, for the items that they answered.
     """
@@ -181,10 +182,10 @@ class Estimate:
     deviations: Array
     units: Units
     bounds: tuple[float, float] = (-np.inf, np.inf)
-    #: How far down and up one unit of a kind that was not seen could move the value.
-    #: It keeps a handful of events, or none, from seeming certain.
+    #: How far down and up one more unit of an unobserved kind could move the value.
+    #: This keeps the interval from being too narrow when there are few events or none.
     unseen: tuple[float, float] = (0, 0)
-    #: How far down and up the truth may lie for a bias of the method.
+    #: How far the interval is extended down and up to allow for the method's bias.
     bias: tuple[float, float] = (0, 0)
     #: Variance that does not come from the samples.
     noise: float = 0
@@ -198,7 +199,7 @@ class Estimate:
     def within(
         self, low: float, high: float, unseen: tuple[float, float]
     ) -> "Estimate":
-        """A copy with limits on its value, and room for one unit of an unseen kind."""
+        """A copy with bounds on its value, and with the allowance `unseen`."""
         down, up = (step / self.rows_per_unit for step in unseen)
         return replace(self, bounds=(low, high), unseen=(down, up))
 
@@ -243,7 +244,7 @@ class Estimate:
         return self.units.unit_share * self.value + self.deviations
 
     def as_least_of(self, count: int) -> "Estimate":
-        """A copy with a higher upper end, as it was picked as the lowest of `count`."""
+        """Raise the upper end, for a value selected as the lowest of `count`."""
         if count < 2 or self._withheld():
             return self
         further = self.ends(LEVEL / count)[1] - self.ends()[1]
@@ -254,7 +255,7 @@ class Estimate:
         return replace(self, doubt=doubt)
 
     def times(self, factor: float) -> "Estimate":
-        """The estimate of a positive multiple."""
+        """The estimate multiplied by a positive factor."""
         return replace(
             self, value=factor * self.value, deviations=factor * self.deviations
         )
@@ -275,7 +276,8 @@ class Estimate:
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The difference, paired by unit."""
         value, deviations = self.value - other.value, self.deviations - other.deviations
-        # Clones differ from their own mean by rounding, which is no gain.
+        # Identical members differ from their mean only by rounding, which is not a
+        # gain.
         if math.isclose(self.value, other.value, rel_tol=1e-7):
             value, scale = 0.0, np.abs(self.deviations).max()
             deviations *= np.abs(deviations).max() > 1e-4 * scale
@@ -299,7 +301,7 @@ class Estimate:
 
     @cached_property
     def _upper_tail(self) -> float:
-        """What unseen large terms would add to a loss that has no upper bound."""
+        """The amount that unobserved large terms would add to an unbounded loss."""
         is_unbounded = self.has_tails and self.bounds[0] == 0
         return _beyond_the_greatest(self.contributions()) if is_unbounded else 0.0
 
@@ -355,11 +357,11 @@ class Estimate:
         return max(low, self.bounds[0]), min(high, self.bounds[1])
 
     def exceeds_zero(self, n_tests: float = 1) -> bool:
-        """Whether it is significantly positive, as the best of so many candidates."""
+        """Whether it is significantly positive, Bonferroni-corrected for `n_tests`."""
         return bool(self.ends(LEVEL / max(n_tests, 1))[0] > 0)
 
     def interval(self) -> Interval:
-        """Wilson's for the rate of an event, and otherwise Student's, stretched."""
+        """Wilson's interval for a rate, else Student's with a skewness correction."""
         if not np.isfinite(self.value):
             return interval(self.value)
         if doubt := self._withheld():
@@ -371,7 +373,7 @@ class Estimate:
         return interval(self.value, *self.ends())
 
     def _counts_events(self) -> bool:
-        """Whether equally weighted units each add all of their share or nothing."""
+        """Whether the value is the mean of 0/1 outcomes of equally weighted units."""
         is_rate = self.is_mean and self.bounds == (0, 1) and self.unseen[0]
         if not is_rate or self.noise or any(self.bias):
             return False
@@ -387,11 +389,12 @@ class Estimate:
 
 
 def _beyond_the_greatest(terms: Array) -> float:
-    """What terms greater than any seen would add to the sum, under a Pareto tail.
+    """Estimate what terms above the observed maximum would add, under a Pareto tail.
 
-    Most samples from a heavy tail miss its end, and so look both low and sure. The
-    tail's index is Hill's, raised by two standard errors; a third is what the squares
-    of normal residuals give.
+    Most samples from a heavy-tailed distribution miss its extremes, and so
+    underestimate both the mean and the variance. The tail index is Hill's estimate plus
+    two standard errors. An index of 1/3, which squared normal residuals give, adds
+    nothing.
     """
     k = max(5, min(int(1.5 * math.sqrt(len(terms))), len(terms) // 10))
     threshold, *top = np.sort(np.partition(terms, -k - 1)[-k - 1 :])

@@ -1,8 +1,8 @@
 """The formula of each usual score, as a loss: lower is better.
 
-A formula gives a plain value, by which a combiner is fitted, and an `Estimate` with
-each sample's influence in closed form. The values equal scikit-learn's, and take one
-pass where a jackknife of its scorer takes 21.
+A formula gives a plain value, used to fit combiners, and an `Estimate` with each
+sample's influence in closed form. The values equal scikit-learn's. They take one pass
+over the data, while a jackknife of the scorer takes 21.
 """
 
 from collections.abc import Callable
@@ -89,7 +89,7 @@ class ErrorRate(MeanLoss):
 
 
 def eps_of(values: Array) -> float:
-    """Where scikit-learn clips probabilities of this type."""
+    """The threshold at which scikit-learn clips probabilities of this dtype."""
     return float(np.finfo(values.dtype if values.dtype.kind == "f" else float).eps)
 
 
@@ -119,7 +119,7 @@ class LogLoss(MeanLoss):
 
 
 class BrierScore(MeanLoss):
-    """Halved for two classes, as in scikit-learn."""
+    """The Brier score, halved for two classes as in scikit-learn."""
 
     response = "predict_proba"
 
@@ -173,7 +173,7 @@ def _misranked(scores: Array, positive: Array, share: Array) -> tuple[float, Arr
 
 
 class RankLoss(Formula):
-    """1 - AUC: of the second of two classes, or of each class against the rest."""
+    """1 - AUC, either binary or averaged over one-vs-rest problems."""
 
     response = "predict_proba"
 
@@ -213,9 +213,9 @@ class RankLoss(Formula):
 
 
 class ConfusionLoss(Formula):
-    """A function of each class's share of the hits, the predictions and the truths.
+    """A loss computed from each class's share of hits, predictions and true labels.
 
-    The three arrays have a last item for the labels that are no class.
+    The three arrays have an extra last item for labels that are not among the classes.
     """
 
     def of_shares(self, hits: Array, predicted: Array, true: Array) -> float:
@@ -229,7 +229,7 @@ class ConfusionLoss(Formula):
         raise NotImplementedError
 
     def of_matrix(self, confusion: Array) -> float:
-        """From a confusion matrix, with a row for each true class."""
+        """The loss of a confusion matrix that has a row for each true class."""
         shares = np.zeros((3, len(confusion) + 1))
         shares[:, :-1] = confusion.diagonal(), confusion.sum(0), confusion.sum(1)
         return self.of_shares(*shares / confusion.sum())
@@ -237,7 +237,10 @@ class ConfusionLoss(Formula):
     def _shares(
         self, responses: OutputsByMethod, targets: Targets
     ) -> tuple[Any, Array, Array]:
-        """Each row's guess (chances, or a code), its chance of a hit, the shares."""
+        """Each row's prediction, its chance of being right, and the class shares.
+
+        A prediction is a class code, or a row of probabilities if there are ties.
+        """
         share, size = targets.units.share, targets.n_classes + 1
         if "tied" in responses:
             guess = even_guess(responses["tied"])
@@ -306,14 +309,14 @@ class F1Loss(ConfusionLoss):
 
 
 class WeightedF1Loss(F1Loss):
-    """Only for fitting: `gradient` takes the classes' weights to be fixed."""
+    """1 - weighted F1. Only for fitting: `gradient` treats the weights as fixed."""
 
     def _class_weights(self, predicted: Array, true: Array) -> Array:
         return true
 
 
 class MatthewsLoss(ConfusionLoss):
-    """Only for fitting."""
+    """1 - the Matthews correlation. Only for fitting: it has no `gradient`."""
 
     def of_shares(self, hits: Array, predicted: Array, true: Array) -> float:
         spreads = (1 - predicted @ predicted) * (1 - true @ true)

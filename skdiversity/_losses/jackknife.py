@@ -12,7 +12,7 @@ from .scorers import OutputsByMethod, score, takes_weights
 from .targets import Targets
 from .ties import even_guess
 
-# A jackknife cannot tell how these vary.
+# The jackknife is not valid for these scores, because they are not smooth.
 _NOT_SMOOTH = "neg_max_error", "neg_median_absolute_error"
 
 
@@ -54,7 +54,8 @@ def jackknife(responses: OutputsByMethod, targets: Targets, units: Units) -> Est
     deviations = (value - without) * (1 - blocks.share)
     deviations -= blocks.share * deviations.sum()
     is_stable = np.isfinite(deviations).all() and scoring.key not in _NOT_SMOOTH
-    # A score on labels may stay put until one more sample of a rare class errs.
+    # A score on labels may not vary at all until one more sample of a rare class is
+    # wrong.
     step = 0.0
     if targets.classes is not None and scoring.best_score and not scoring.is_on_scores:
         step = 0.5 / (targets.rarest * max(1, targets.n_classes / 2))
@@ -71,7 +72,11 @@ def jackknife(responses: OutputsByMethod, targets: Targets, units: Units) -> Est
 def _untied(
     responses: OutputsByMethod, targets: Targets
 ) -> tuple[Array, OutputsByMethod, Array]:
-    """A row for each tied class: the row that it is from, its responses, its share."""
+    """Resolve ties; return each new row's source row, responses and weight.
+
+    A tied row becomes one row per tied class. If the scorer takes no weights, one of
+    the tied classes is drawn at random instead.
+    """
     rows, tied, classes = (
         np.arange(len(targets.y)),
         responses.get("tied"),
@@ -84,7 +89,8 @@ def _untied(
         rows, guess = np.nonzero(tied)
         part = even_guess(tied)[rows, guess]
     else:
-        # Classes draw in the order in which they occur, however they are spelt.
+        # Draws follow the order in which classes first occur, so renaming them changes
+        # nothing.
         first = np.full(len(classes) + 1, len(rows))
         np.minimum.at(first, targets.codes, rows)
         draws = np.random.RandomState(targets.seed).rand(*tied.shape) + 1

@@ -1,4 +1,4 @@
-"""A scoring on some samples: a value to fit by, and an estimate to report."""
+"""A score on given samples, as a value for fitting or an estimate for reports."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -15,19 +15,20 @@ from .scoring import Scoring, task_of_name
 from .targets import Targets
 from .ties import top_classes
 
-# These weigh a sample alike whatever its class, so a rare class does not unsettle them.
+# These losses weight all samples equally, so a rare class does not make them unstable.
 _MEANS = "error", "log", "brier"
 
 
 @dataclass(frozen=True)
 class Loss(Targets):
-    """The loss on a set of samples, where lower is better. A tie is an even guess."""
+    """The loss on a set of samples; lower is better. A tie counts as a random guess."""
 
     def value(self, prediction: Array, *, strict: bool = False) -> float:
-        """A number that orders predictions as the scoring does, to fit by.
+        """A number that ranks predictions as the scoring does, for use in fitting.
 
-        A prediction is a number for each sample, or a row of probabilities. What the
-        scorer refuses is infinitely bad, or with `strict`, the scorer's own error.
+        A prediction is a number for each sample, or a row of probabilities. If the
+        scorer raises an error, the result is infinity; with `strict`, the error
+        propagates.
         """
         formula = FORMULAS.get(self.scoring.fit_by or "")
         if self.classes is None:
@@ -54,11 +55,12 @@ class Loss(Targets):
     def estimate(
         self, responses: OutputsByMethod, rows: Array | None = None
     ) -> Estimate:
-        """The loss with its interval, on the `rows` of a mask. NaN is no prediction."""
+        """The loss and its interval on a mask of `rows`, skipping NaN predictions."""
         if not self.can_score(responses):
             raise ValueError(
-                f"scoring asks for more than the model gives: it needs "
-                f"{' or '.join(self.scoring.responses)}. Use a score on predict."
+                "scoring asks for more than the model gives: it needs "
+                f"{' or '.join(self.scoring.responses)}. Use a score that only needs "
+                "predict, such as 'accuracy'."
             )
         if self.classes is None and (gaps := np.isnan(responses["predict"])).any():
             rows = ~gaps if rows is None else rows & ~gaps
@@ -72,7 +74,8 @@ class Loss(Targets):
             return loss.units.mean(loss.units.share)
         if self.classes is None or self.scoring.exact in _MEANS or not loss.units.count:
             return estimate
-        # Among many classes, one of them has too little weight to unsettle the loss.
+        # With many classes, a single rare one has too little weight to make the loss
+        # unstable.
         if loss.rarest * max(1, self.n_classes / 4) < MIN_UNITS - 1e-6:
             return replace(estimate, doubt=estimate.doubt or "rare class")
         return estimate
@@ -81,7 +84,7 @@ class Loss(Targets):
 def confusion_loss(
     scoring: Scoring, confusion: Array, *, strict: bool = False
 ) -> float:
-    """`Loss.value` for a score of labels, from counts with a row for each truth."""
+    """Like `Loss.value`, from a confusion matrix with a row for each true class."""
     formula, classes = FORMULAS.get(scoring.fit_by or ""), scoring.classes
     if isinstance(formula, ConfusionLoss):
         return formula.of_matrix(confusion)
@@ -103,8 +106,8 @@ def scorer_loss(
     weight: Array | None,
     strict: bool,
 ) -> float:
-    """The scorer's own value, negated. Unless `strict`, an error is infinitely bad."""
-    # These predictions are only candidates, so the user need not hear its warnings.
+    """The negated score. If the scorer raises, infinity, unless `strict` is True."""
+    # These predictions are only candidates, so the scorer's warnings are not shown.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -117,9 +120,10 @@ def scorer_loss(
 
 
 def expected_task(scoring: Any) -> str | None:
-    """Either "regression" or "classification", if the scoring tells; else None.
+    """The task that a scoring implies: "regression", "classification" or None.
 
-    A scorer of labels refuses fractions, or does not mind how far off they are.
+    A callable is probed with fractional targets. A classification scorer rejects them,
+    and a regression scorer gets worse as the error grows.
     """
     if scoring is None or isinstance(scoring, str):
         return scoring and task_of_name(scoring)

@@ -1,4 +1,4 @@
-"""The one stand-in for a fitted model whose answers are already known."""
+"""A substitute for a fitted model whose predictions are already known."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -13,10 +13,10 @@ RESPONSES = ("predict", "predict_proba", "decision_function")
 
 
 class Replay:
-    """Gives stored `answers`, by the name of the method, whatever X it is asked about.
+    """Returns the stored `answers` of each method, whatever X is passed.
 
-    Scorers, ensembles and `Member` take it for a fitted model. Given the real `model`,
-    it passes every other method and attribute on to that.
+    Scorers, ensembles and `Member` treat it as a fitted model. If the real `model` is
+    given, all other methods and attributes are delegated to it.
     """
 
     def __init__(

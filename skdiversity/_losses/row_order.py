@@ -1,7 +1,7 @@
-"""Are neighbouring rows alike, as in a sorted file or a time series?
+"""Detect autocorrelated rows, as in a sorted file or a time series.
 
-If so, they are not independent samples. Blocks of consecutive rows, long enough for the
-likeness to fade, then serve as the groups of every interval and test.
+Such rows are not independent samples. Blocks of consecutive rows, long enough for the
+correlation to fade, then serve as the groups of every interval and test.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ from .estimate import MIN_UNITS
 from .ranks import ranks_within
 
 _FEWEST_ROWS, _MOST_LAG = 40, 5_000
-#: Several statistics are tried, and together they err on under 1% of shuffled tables.
+#: A z threshold at which the statistics together flag under 1% of shuffled tables.
 _THRESHOLD = 3.2
 
 
@@ -28,11 +28,11 @@ def ordered_blocks(
 ) -> Array | None:
     """Each row's block, if the rows are in order; else None. A group stays whole.
 
-    Each of the `series` has a value for each row, and by default they say how far the
-    members are off. They are compared within the true classes, so that rows which are
-    only sorted by class do not count as ordered. Where each row's fold is known, the
-    order has to show within the `folds` too, since the rows of a fold share its model's
-    quirks. There are at least `fewest` blocks.
+    Each of the `series` has a value for each row; by default they are the members' mean
+    errors. They are compared within the true classes, so rows that are only sorted by
+    class do not count as ordered. If `folds` is given, the order must also show within
+    each fold, because the rows of a fold are predicted by the same model. There are at
+    least `fewest` blocks.
     """
     units = np.arange(len(table.y_pred)) if table.groups is None else table.groups
     n_units = int(units.max()) + 1
@@ -60,7 +60,7 @@ def ordered_blocks(
 
 
 def _series(table: Predictions) -> Iterator[Array]:
-    """For each row, how far the members are off: with its sign, and in size."""
+    """Yield per-row summaries of the members' errors, such as their mean and size."""
     there: Any = True if table.answered is None else table.answered
     count = len(table.names) if table.answered is None else there.sum(axis=1).clip(1)
     if table.task in ("regression", "bits"):
@@ -88,7 +88,7 @@ def _series(table: Predictions) -> Iterator[Array]:
 
 
 def _block_length(series: Array) -> int | None:
-    """How many neighbours make a block; None if they are no more alike than others."""
+    """The number of rows per block; None without significant autocorrelation."""
     size, centred = len(series), series - series.mean()
     if centred @ centred < 1e-9 * size:
         return None
@@ -107,7 +107,8 @@ def _block_length(series: Array) -> int | None:
             break
     else:
         return None
-    # The lag at which the likeness has faded, and what one row is worth before it.
+    # The lag at which the autocorrelation ends, and the variance inflation up to that
+    # lag.
     pairs = autocorrelation[:-1] + autocorrelation[1:]
     faded = int(np.argmax(np.append(pairs, 0) <= 0))
     inflation = 1 + 2 * max(autocorrelation[:faded].sum(), 0)

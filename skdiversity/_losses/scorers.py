@@ -12,10 +12,10 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from .._utils.validation import Array
 from .replay import RESPONSES, Replay
 
-#: What a model says about some samples, by the name of the method that says it.
-#: Scores have a column for each class, except that a two-class margin is flat. The
-#: key "tied", if there, has a mask of each row's top classes, and overrides "predict".
-#: What `predict`, `predict_proba` and `decision_function` give, by the method's name.
+#: A model's outputs on some samples, keyed by the name of the method that gave them.
+#: Scores have a column for each class, except that a binary margin is one-dimensional.
+#: The optional key "tied" holds a mask of each row's top classes, and overrides
+#: "predict".
 OutputsByMethod = dict[str, Array]
 
 
@@ -24,7 +24,7 @@ class _ReadsX(TypeError):
 
 
 class _Samples:
-    """Stands for X, which stored predictions no longer have."""
+    """A placeholder for X, which raises an error if a scorer tries to read it."""
 
     def __init__(self, n_samples: int) -> None:
         self.n_samples = n_samples
@@ -54,7 +54,7 @@ def _replay(responses: OutputsByMethod, classes: Array | None) -> Replay:
 
 
 def takes_weights(scorer: Any) -> bool:
-    """Whether a scorer, or the function that it wraps, has a place for weights."""
+    """Whether a scorer, or the function that it wraps, accepts ``sample_weight``."""
     if not type(scorer).__module__.startswith("sklearn."):
         parameters = signature(scorer).parameters.values()
         return any(
@@ -77,7 +77,7 @@ def takes_weights(scorer: Any) -> bool:
 
 
 def declines_weights(scorer: Any) -> bool:
-    """Whether ``set_score_request`` told the scorer to do without weights."""
+    """Whether the scorer has ``set_score_request(sample_weight=False)``."""
     method = getattr(get_routing_for_object(scorer), "score", None)
     return getattr(method, "requests", {}).get("sample_weight") is False
 
@@ -89,7 +89,7 @@ def score(
     y: Array,
     weight: Array | None = None,
 ) -> float:
-    """What the scorer gives for a model with these responses; greater is better."""
+    """Apply the scorer to stored responses; greater is better."""
     weights = {} if weight is None else {"sample_weight": weight}
     try:
         return float(
@@ -123,7 +123,7 @@ def responses_of(scorer: Callable[..., float], classes: Array | None) -> list[st
                 scorer(model, _Samples(len(y)), y)
             except _ReadsX:
                 raise
-            except Exception:  # on the real samples, the scorer speaks for itself
+            except Exception:  # any real error is raised later, on the real samples
                 pass
         if not model.calls:
             break
@@ -141,7 +141,7 @@ def margins_of(proba: Array) -> Array:
 def responses_of_proba(
     proba: Array, classes: Array, wanted: Sequence[str]
 ) -> OutputsByMethod:
-    """What a model with these probabilities says, as far as a scorer needs it."""
+    """Derive the `wanted` responses from class probabilities."""
     responses = {"predict_proba": proba}
     if "predict" in wanted or not wanted:
         responses["predict"] = classes[proba.argmax(axis=1)]

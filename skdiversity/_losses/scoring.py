@@ -1,4 +1,4 @@
-"""What a `scoring` argument asks for. A name is looked up here."""
+"""Parse a `scoring` argument, and look up the formulas for a named score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,9 +13,10 @@ _PROBA, _RANKS = ("predict_proba",), ("decision_function", "predict_proba")
 
 
 class _Named(NamedTuple):
-    #: The formula that orders predictions as this score does, to fit by.
+    #: The formula used for fitting, which ranks predictions as this score does.
     fit_by: str | None = None
-    #: The formula that equals it, with an interval. Without one, a jackknife is taken.
+    #: The formula that equals this score and gives its interval. If None, a jackknife
+    #: is used.
     exact: str | None = None
     responses: tuple[str, ...] = ("predict",)
 
@@ -105,7 +106,7 @@ class Scoring:
 
     @property
     def best_score(self) -> float:
-        """The loss is this less the score."""
+        """The constant for which ``loss = best_score - score``."""
         return float(bool(self.key) and not self.key.startswith("neg_"))
 
     @property
@@ -137,8 +138,8 @@ class Scoring:
         if self.classes is None:
             if not self.responses or (self.key and self.key not in _REGRESSION):
                 raise ValueError(
-                    f"scoring asks for more than numbers: {self.argument!r} does not "
-                    "score the predictions of a regressor. Use one such as 'r2'."
+                    f"scoring={self.argument!r} cannot score the predictions of a "
+                    "regressor. Use a regression metric, such as 'r2'."
                 )
             return self
         labels = self.classes.tolist()
@@ -162,5 +163,5 @@ class Scoring:
 
 
 def task_of_name(scoring: str) -> str:
-    """Either "regression" or "classification"."""
+    """The task of a named score: "regression" or "classification"."""
     return "regression" if scoring in _REGRESSION else "classification"

@@ -25,7 +25,7 @@ class Targets:
     #: Each target's position among the classes, or `n_classes` if it is none of them.
     codes: Array
     units: Units
-    #: Draws the folds, and any tie that a scorer cannot be told to share.
+    #: Seeds the folds, and the breaking of ties for scorers that take no weights.
     seed: int = 0
     #: Probabilities are clipped here, if that is more than their own precision.
     eps: float = 0.0
@@ -66,7 +66,7 @@ class Targets:
 
     @cached_property
     def class_share(self) -> Array:
-        """Each class's share of the weight, and last that of the other labels."""
+        """Each class's share of the weight, followed by that of all other labels."""
         return np.bincount(self.codes, self.units.share, self.n_classes + 1)
 
     @cached_property

@@ -1,6 +1,6 @@
-"""The tie rule: where classes share the first place, the answer is an even guess.
+"""The tie rule: a tie for first place counts as a random guess among those tied.
 
-No figure then depends on how the classes are spelt or ordered.
+No result then depends on the names or the order of the classes.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from .._utils.validation import Array
 
 
 def top_classes(support: Array, tolerance: float = 1e-9, axis: int = 1) -> Array:
-    """Which classes share the first place, but for rounding."""
+    """A mask of the classes that tie for first place, up to rounding."""
     if axis == 1 and support.shape[1] <= 16:  # numpy reduces a short last axis slowly
         support = np.asfortranarray(support)
     top = support.max(axis=axis, keepdims=True)

@@ -1,1 +1,1 @@
-"""Validation, arrays, folds and rendering. Nothing here knows of ensembles."""
+"""Helpers for validation, arrays, splits and rendering, independent of ensembles."""

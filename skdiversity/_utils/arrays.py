@@ -45,7 +45,7 @@ def as_array(values: Any, name: str) -> Array:
 def read_with_gaps(
     values: Any, name: str, refusal: str | None = None, *, may_be_empty: bool = False
 ) -> tuple[Array, Array | None, Array | None]:
-    """The first three results of `read_values`."""
+    """Like `read_values`, but return only the array, its mask and its gaps."""
     return read_values(values, name, refusal, may_be_empty=may_be_empty)[:3]
 
 
@@ -58,11 +58,12 @@ def read_values(
     columns: Sequence[Hashable] | None = None,
     finite: bool = True,
 ) -> tuple[Array, Array | None, Array | None, set[Any]]:
-    """An array, its mask, its gaps (masked, NaN, None, NA), and any distinct objects.
+    """Return an array, its mask, its gaps, and its distinct values if they are objects.
 
-    The gaps are filled with the first value that is there, or with 0 if the array
-    `may_be_empty` and is. Given the cure as a `refusal`, an unmasked gap is an error.
-    The names of the `columns` serve the messages. If `finite`, infinities are refused.
+    A gap is a masked value, NaN, None or NA. Gaps are filled with the first value that
+    is present, or with 0 if there is none and `may_be_empty` is True. If `refusal` is
+    given, an unmasked gap raises an error that ends with this hint. `columns` names the
+    columns in messages. If `finite` is True, infinities are refused.
     """
     array = gather(values, name)
     masked = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
@@ -87,7 +88,7 @@ def read_values(
 
 
 def fill_gaps(array: Array, gaps: Array) -> Array:
-    """A copy with the first value that is there in every gap."""
+    """A copy in which every gap holds the first value that is present."""
     first = np.unravel_index(gaps.argmin(), gaps.shape)
     filled = np.empty_like(array)
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
@@ -104,7 +105,7 @@ def fill_gaps(array: Array, gaps: Array) -> Array:
 
 
 def _is_inexact(array: Array) -> bool:
-    """Whether floats are so large that they may have been other whole numbers."""
+    """Whether some floats are too large to represent every integer exactly."""
     return array.dtype.kind == "f" and bool((np.abs(array) >= 2.0**53).any())
 
 
@@ -134,7 +135,11 @@ def _frame_to_array(table: Any) -> Array:
 
 
 def _list_to_array(values: Any) -> Array:
-    """numpy would spell a gap among strings, pad them all, and round large integers."""
+    """Convert a list to an array, without numpy's lossy conversions.
+
+    numpy would turn None among strings into "None", pad all strings to the longest, and
+    round large integers.
+    """
     if values and all(hasattr(item, "shape") for item in values):
         has_masks = any(map(np.ma.isMaskedArray, values))
         if has_masks or len({np.asarray(item).dtype.kind for item in values}) == 1:
@@ -257,7 +262,7 @@ def _distinct_objects(array: Array, name: str = "") -> set[Any]:
 def _settle_objects(
     array: Array, distinct: set[Any], gaps: Array | None, columns: Any, name: str
 ) -> Array:
-    """Check an array of objects, and unbox its numbers unless that would merge some."""
+    """Check an object array, and make it numeric if that keeps its values distinct."""
     families = {_family(value) for value in distinct}
     if len(families) > 1:
         raise ValueError(
@@ -309,7 +314,7 @@ def check_same_family(a: Array, name_a: str, b: Array, name_b: str) -> None:
     if family(a) != family(b):
         raise ValueError(
             f"{name_a} holds {family(a)} but {name_b} holds {family(b)}, so they could "
-            "never match. Give both in the same labels, for example with "
+            "never match. Use the same labels for both, for example with "
             "model.classes_[indices]."
         )
 
@@ -361,7 +366,7 @@ def encode_by_appearance(array: Array) -> Array:
 
 
 def spread_rows(n_rows: int, most: int) -> Array:
-    """Rows from all over a table, at steps that no period in the data follows."""
+    """Up to `most` positions spread over the rows, avoiding periodic patterns."""
     if n_rows <= most:
         return np.arange(n_rows)
     return np.unique((np.arange(most) * 0.6180339887 % 1 * n_rows).astype(np.intp))

@@ -1,7 +1,8 @@
-"""Find the rows that are copies of each other, and so must share a fold.
+"""Find duplicate rows, which must share a fold.
 
-A copy in the training rows rewards a model that memorises. Equal rows are no copies
-where X is coarse, as with a few categorical columns: new samples then repeat them too.
+A duplicate in the training rows rewards a model that memorises. Equal rows do not count
+as duplicates if X is coarse, as with a few categorical columns, because new samples
+then repeat them too. Such a set of equal rows is called a category here.
 """
 
 from collections.abc import Hashable, Iterator
@@ -18,23 +19,24 @@ from .validation import Array
 
 #: Equal rows that make up more than this share of all rows may be a category.
 _LARGEST_SHARE = 1 / 20
-#: They are if they also make up more than this share of the rows that recur.
+#: They are a category if they also exceed this share of all repeated rows.
 _LARGEST_SHARE_OF_REPEATS = 1 / 5
-#: A row is coarse if independent columns would give it this often in the table.
+#: A row is coarse if its expected count, with independent columns, is at least this.
 _COARSE = 0.01
-#: Where this share of the coarse rows recur with another y, none of them are copies.
+#: If this share of the repeated coarse rows have conflicting y, all of them are
+#: categories.
 _ALL_CATEGORIES = 0.25
 
 
 def find_copies(
     X: Any, y: Array, has_truth: Array | None = None, *, any_y: bool = False
 ) -> Array | None:
-    """A number for each row that only its copies share; None if no row has a copy.
+    """An id per row that only its duplicates share; None if there are no duplicates.
 
-    Rows with equal X are copies if they all have the same y. Over a twentieth of the
-    rows are a category where X is coarse, or where few other rows recur as often, as
-    with a blank record. A row without a truth does not count as another y. With
-    `any_y`, rows that differ in y are copies too, unless X is coarse.
+    Rows with equal X are duplicates if they all have the same y. A set that holds over
+    a twentieth of the rows is a category instead, if X is coarse or if few other rows
+    repeat as often, as with a blank record. A missing y does not count as a different
+    y. With `any_y`, rows that differ in y are duplicates too, unless X is coarse.
     """
     size, keys = len(y), _row_hashes(X, len(y))
     if keys is None:
@@ -61,8 +63,9 @@ def _coarse_categories(X: Any, equal: Array, is_mixed: Array, is_large: Array) -
     """The sets of equal rows that are cells of a coarse X, even with only one y.
 
     Among the cells of a few categorical columns, many have one class by chance. Holding
-    just those out whole would punish the models that know them best. The more of the
-    coarse sets are mixed, the more of the others count as categories, commonest first.
+    out only those as whole groups would penalise the models that fit them best. The
+    more coarse sets have mixed y, the more of the others count as categories, starting
+    with the most common.
     """
     _, first, sizes = np.unique(equal, return_index=True, return_counts=True)
     log_expected = np.full(len(first), np.log(len(first)))

@@ -1,4 +1,4 @@
-"""What the package's estimators share when they read labels, fit and seed."""
+"""Helpers that the estimators share to read targets, fit and set seeds."""
 
 from collections.abc import Callable, Iterable
 from functools import wraps
@@ -33,7 +33,7 @@ def all_or_nothing(fit: _Fit) -> _Fit:
 
 
 def inherit_tags(tags: Tags, estimators: Iterable[Any]) -> Tags:
-    """A meta-estimator takes the X that all of its estimators take."""
+    """Set a meta-estimator's input tags to what all of its estimators accept."""
     inner = [
         get_tags(e).input_tags for e in estimators if hasattr(e, "__sklearn_tags__")
     ]
@@ -107,7 +107,7 @@ def seeded(estimator: Any, seed: int, *, overwrite: bool = False) -> Any:
 
 
 def clone_model(name: str, model: Any) -> Any:
-    """An unfitted copy, or an error that says which model cannot have one."""
+    """Clone a model, and name it in the error if that fails."""
     try:
         return clone(model)
     except RuntimeError as error:

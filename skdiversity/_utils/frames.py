@@ -32,7 +32,10 @@ def column_keys(table: Any) -> tuple[Hashable, ...] | None:
 
 
 def as_frame(table: Any) -> Any:
-    """A narwhals frame. Columns that may be named anything are numbered instead."""
+    """Convert to a narwhals frame, numbering the columns of a pandas frame.
+
+    pandas allows column names that narwhals rejects.
+    """
     if is_pandas_like_dataframe(table):
         table = table.copy(deep=False)
         table.columns = range(table.shape[1])
@@ -78,7 +81,7 @@ def series_to_array(column: Any) -> Array:
 
 
 def is_categorical(column: Any) -> bool:
-    """Whether a column has the type of categories, whatever values those are."""
+    """Whether a column has a categorical dtype, whatever its values."""
     series = nw.from_native(column, series_only=True, pass_through=True)
     return is_into_series(column) and isinstance(series.dtype, nw.Categorical | nw.Enum)
 

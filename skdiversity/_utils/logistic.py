@@ -20,7 +20,7 @@ def log_softmax(scores: Array, axis: int) -> Array:
 
 
 def softmax(scores: Array, axis: int, floor: float | None = None) -> Array:
-    """Probabilities from logits. None is under ``exp(floor)`` times the greatest.
+    """Probabilities from logits, each at least ``exp(floor)`` times the greatest.
 
     A floor keeps float32 from becoming subnormal, which makes later products slow.
     """
@@ -42,11 +42,11 @@ def minimize_lbfgs(
     curvature: Array,
     tolerance: float,
 ) -> Array:
-    """The many parameters that minimise an `objective`, which gives its gradient too.
+    """Minimise an `objective` of many parameters, which also returns its gradient.
 
     `curvature` is a rough second derivative for each parameter. Rescaling by it lets
-    L-BFGS converge in few steps. It stops once a step gains under `tolerance` of the
-    loss.
+    L-BFGS converge in few steps. It stops once a step improves the loss by less than
+    the fraction `tolerance`.
     """
     scale = 1 / np.sqrt(curvature)
 
@@ -65,7 +65,7 @@ def minimize_newton(
     start: Array,
     negligible: Callable[[float], float],
 ) -> tuple[Array, Array, float]:
-    """Newton's method, for few parameters whose features are much alike.
+    """Newton's method, for a few parameters with strongly correlated features.
 
     ``evaluate(theta)`` gives the loss and the probabilities, and
     ``derivatives(theta, probabilities)`` the gradient and the Hessian. It stops when a

@@ -1,4 +1,4 @@
-"""Hand sample weights and groups to the parts of a model that want them."""
+"""Pass sample weights and groups to the parts of a model that accept them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from inspect import signature
@@ -15,7 +15,7 @@ from .validation import Array
 
 
 def _requests(routing: Any, name: str) -> Iterator[Any]:
-    """What each consumer has said about a metadata: True, False, None or an alias."""
+    """Yield each consumer's request for a metadata: True, False, None or an alias."""
     if isinstance(routing, MetadataRouter):
         for _, route in routing:
             yield from _requests(route.router, name)
@@ -33,7 +33,7 @@ def _requested(model: Any, name: str) -> set[Any]:
 
 
 def declines(model: Any, name: str) -> bool:
-    """Whether ``set_fit_request`` told the model to do without a metadata."""
+    """Whether the model has declined a metadata with ``set_fit_request``."""
     return _requested(model, name) == {False}
 
 
@@ -46,7 +46,7 @@ def is_search(model: Any) -> bool:
 
 
 def _is_part_of_the_model(step: Any) -> bool:
-    """Whether a step fits members or is one of ours, and so no mere preprocessing."""
+    """Whether a pipeline step is more than preprocessing, and so should get weights."""
     is_ours = type(step).__module__.startswith("skdiversity.")
     return hasattr(type(step), "member_outputs") or (
         is_ours and _takes(step, "sample_weight")
@@ -137,9 +137,10 @@ def fit_weighted(
 
 
 def _parts_without_groups(model: Any, gets_groups: bool = True) -> Iterator[Any]:
-    """The parts that train on all rows and split them by groups, but are given none.
+    """Yield the parts with a group splitter that would not receive the groups.
 
-    Stacking and calibration take no groups, but they do take ready splits.
+    Only parts that train on all rows are yielded. Stacking and calibration take no
+    groups, but they do accept precomputed splits.
     """
     if isinstance(model, Pipeline):
         for _, step in model.steps:

@@ -1,4 +1,4 @@
-"""Run jobs at once, with or without a progress bar."""
+"""Run jobs in parallel, with an optional progress bar."""
 
 from collections.abc import Iterable
 from typing import Any

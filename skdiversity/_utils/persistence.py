@@ -25,7 +25,8 @@ class Versioned:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        # A state without a number gets every step, and each skips what is done already.
+        # A state without a format number gets every upgrade, and each skips what is
+        # already done.
         stored = state.pop(_KEY, 1)
         if stored > FORMAT:
             raise ValueError(

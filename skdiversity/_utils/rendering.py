@@ -46,12 +46,11 @@ class Table:
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    #: Rows to draw the eye to.
+    #: The rows to highlight.
     marked: Sequence[int] = ()
     #: In HTML, a bar of this length follows each row.
     bars: Sequence[float] = field(default_factory=list)
-    #: Whether the columns are flush left, and the table stands apart, as a lone one
-    #: may.
+    #: Whether to left-align the columns and put a blank line before the table.
     is_left: bool = False
 
 
@@ -62,7 +61,7 @@ class Heading:
 
 @dataclass
 class Lead:
-    """A paragraph that stands apart: to read first, or a quiet one to close with."""
+    """A highlighted opening paragraph, or if `is_quiet`, a text-only closing note."""
 
     text: str
     is_quiet: bool = False
@@ -78,7 +77,7 @@ class Topic:
 
 @dataclass
 class Folded:
-    """Only HTML shows it, and only once it is opened."""
+    """A collapsible section, shown only in HTML."""
 
     title: str
     blocks: Sequence["Block"]
@@ -91,7 +90,7 @@ class Code:
 
 @dataclass
 class Picture:
-    """Only HTML shows it, and only then is it drawn."""
+    """An image, drawn only when HTML is rendered."""
 
     description: str
     #: Gives a PNG, or None if it cannot be drawn.
@@ -151,7 +150,7 @@ def to_text(title: str, blocks: Sequence[Block]) -> str:
 
 
 def _table_lines(names: Sequence[str], *columns: Sequence[str]) -> Iterator[str]:
-    """Names give way, so that the numbers fit the screen; then the table is halved."""
+    """Format a table, shortening names and then splitting columns to fit the width."""
     columns = tuple([one_line(cell, 40) for cell in column] for column in columns)
     widths = [max(map(len, column)) + 2 for column in columns]
     room = min(max(map(len, names)), 40, max(WIDTH - 2 - sum(widths), 20))
@@ -190,7 +189,7 @@ def _html(block: Block) -> str:
         inside = "\n".join(map(_html, block.blocks))
         return f"<details><summary>{escape(block.title)}</summary>{inside}</details>"
     if isinstance(block, Lead) and block.is_quiet:
-        return ""  # it points to what the page has itself
+        return ""  # it refers to details that the page already shows
     if isinstance(block, Picture):
         if (png := block.draw()) is None:
             return ""
@@ -216,7 +215,8 @@ class Rendered:
     def _repr_html_(self) -> str:
         title, blocks = self._content()
         parts = [f"<h2>{escape(title)}</h2>", *map(_html, blocks)]
-        # These two classes keep MathJax, in notebooks and manuals, off users' names.
+        # These two classes stop MathJax, in notebooks and manuals, from typesetting
+        # users' names.
         classes = "skdiversity tex2jax_ignore mathjax_ignore"
         body = "\n".join(parts)
         return f'<style>{_STYLE}</style>\n<div class="{classes}">\n{body}\n</div>'

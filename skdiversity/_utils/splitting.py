@@ -1,4 +1,4 @@
-"""Dividing samples, in whatever container they come."""
+"""Split samples into folds, for any kind of container."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -24,7 +24,7 @@ from .validation import Array, check_integer, check_limit
 
 #: The training and the test positions of each fold.
 Splits = Sequence[tuple[Array, Array]]
-#: Over all splits; they take 8 bytes each.
+#: The limit on row positions stored over all splits, at 8 bytes each.
 _MOST_POSITIONS = 200_000_000
 
 
@@ -47,7 +47,7 @@ def take_rows(data: Any, rows: Array) -> Any:
 
 
 def takes_kernel(model: Any) -> bool:
-    """Whether the columns of X are the training samples."""
+    """Whether the model takes a precomputed kernel or distance matrix as X."""
     if isinstance(model, list | tuple):
         return any(map(takes_kernel, model))
     # A frozen model's columns are the samples that it was once trained on.
@@ -74,7 +74,7 @@ def take_samples(model: Any, X: Any, rows: Array, train: Array) -> Any:
 
 
 def is_number_of_folds(cv: Any) -> bool:
-    """Whether `cv` leaves the choice of the folds to us."""
+    """Whether `cv` is an int or None, rather than a splitter or splits."""
     return cv is None or isinstance(cv, Integral)
 
 
@@ -133,8 +133,8 @@ def _with_copies_together(splits: Splits, copies: Array, strata: Array) -> Split
     rows = np.flatnonzero(np.bincount(copies)[copies] > 1)
     _, first, unit = np.unique(copies[rows], return_index=True, return_inverse=True)
     leader = rows[first][unit]
-    # Line the copies up side by side, hand out their places in order, and give each set
-    # the place of its middle row.
+    # Sort the duplicates so that each set is contiguous, deal out their folds in order,
+    # and give each set the fold of its middle row.
     line = np.lexsort((leader, fold[leader], strata[leader]))
     places = fold[rows][np.lexsort((fold[rows], strata[leader]))]
     _, starts, sizes = np.unique(unit[line], return_index=True, return_counts=True)
@@ -151,7 +151,7 @@ def in_time_order(splits: Splits) -> bool:
 
 
 def tested_rows(splits: Sequence[tuple[Array, Array]]) -> Array:
-    """The test parts, laid end to end. A row may be in several, or in none."""
+    """The concatenated test rows of all splits. A row may be in several, or none."""
     if any(np.isin(test, train).any() for train, test in splits):
         raise ValueError(
             "cv tests some samples that are also in that split's training set, so the "
@@ -187,7 +187,7 @@ def hold_out(
     0 to k - 1 hold out different rows.
     """
     unit = np.arange(len(strata)) if units is None else encode_by_appearance(units)
-    # A unit counts for its rarest stratum.
+    # A unit is assigned to the rarest stratum among its rows.
     by_size = np.argsort(np.bincount(strata), kind="stable")
     rarest = np.full(unit.max() + 1, len(by_size))
     np.minimum.at(rarest, unit, np.argsort(by_size)[strata])

@@ -89,13 +89,13 @@ def check_parameter_names(
     """Refuse a keyword argument that `owner` does not take."""
     if unknown := sorted(set(names) - set(valid)):
         raise TypeError(
-            f"{abbreviate(unknown)} is no parameter of {owner}. Valid ones: "
+            f"{abbreviate(unknown)} is not a parameter of {owner}. Valid parameters: "
             f"{', '.join(valid) or 'none'}."
         )
 
 
 def check_limit(what: str, size: int, limit: int, cure: str) -> None:
-    """Refuse work past a stated limit, before its memory is taken."""
+    """Raise if `size` exceeds a documented limit, before memory is allocated."""
     if size > limit:
         raise ValueError(f"{what} is {size:,}, past the limit of {limit:,}. {cure}")
 

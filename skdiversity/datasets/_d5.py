@@ -11,7 +11,7 @@ from .._utils.validation import Array, check_integer
 # clusters of class k, and lie opposite each other, so no class is convex.
 _CORNERS = np.array([[1, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1], [0, 0, 2.4]])
 _CENTERS = np.stack([_CORNERS, -_CORNERS], axis=1).reshape(10, 3)
-# It puts the least possible error just under the best published one, 12%.
+# This standard deviation puts the Bayes error just under the best published error, 12%.
 _SPREAD = 0.54
 
 

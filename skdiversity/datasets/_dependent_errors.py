@@ -17,7 +17,10 @@ def _entropy(p: Any) -> float:
 
 
 def _difficulty_information(size: int, share: float, easy: float, hard: float) -> float:
-    """The members' entropies less the joint one, which the count of errors gives."""
+    """I_E of a family: the sum of its entropies minus their joint entropy.
+
+    All patterns with the same number of errors are equally likely.
+    """
     count = np.arange(size + 1)
     p = (1 - share) * binom.pmf(count, size, easy) + share * binom.pmf(
         count, size, hard
@@ -28,7 +31,7 @@ def _difficulty_information(size: int, share: float, easy: float, hard: float) -
 
 
 def _copy_information(rate: float, copy: float) -> float:
-    """The information between a member and one that copies it, or draws afresh."""
+    """The mutual information between a member and one that sometimes copies it."""
     after_wrong, after_right = copy + (1 - copy) * rate, (1 - copy) * rate
     left = rate * _entropy(after_wrong) + (1 - rate) * _entropy(after_right)
     return _entropy(rate) - left

@@ -1,4 +1,4 @@
-"""From any fitted ensemble to the arrays that the measures take."""
+"""Get the predictions of an ensemble's members, as input for the measures."""
 
 from .._data.answer_log import AnswerLog
 from ._discovery import member_outputs

@@ -17,11 +17,11 @@ from .._utils.validation import Array
 
 
 class Rule:
-    """Sums up the outputs of some members in `total`, and then decides."""
+    """A combining rule: `total` aggregates outputs, and `decide` predicts from it."""
 
     #: Whether the total of a group is the sum of its members' totals.
     additive: ClassVar[bool] = True
-    #: Where each member has an answer to give; None for everywhere.
+    #: Mask of the answers that the members gave; None if none is missing.
     answered: Array | None = None
 
     @property
@@ -38,15 +38,15 @@ class Rule:
         return self.decide(self.total(members))
 
     def support(self, total: Array) -> Array | None:
-        """A score for each class, where the rule decides by the greatest."""
+        """A score for each class, if the rule predicts the highest-scoring class."""
         return None
 
     def proba(self, total: Array) -> Array | None:
-        """Class probabilities, where the rule has them."""
+        """Class probabilities, or None if the rule has none."""
         return None
 
     def margins(self, total: Array) -> Array | None:
-        """Decision scores, where the rule has them."""
+        """Decision scores, or None if the rule has none."""
         return None
 
     def without_each(self, members: Array) -> Iterator[Array]:
@@ -77,24 +77,24 @@ def _weighted(weights: Array, name: str) -> str:
 
 
 def shares(scores: Array) -> Array:
-    """Rows that sum to 1; equal shares where no member has any weight."""
+    """Normalise rows to sum to 1. A row of zeros becomes uniform."""
     scores = np.maximum(scores, 0)
     scores += ~scores.any(axis=1, keepdims=True)
     return scores / scores.sum(axis=1, keepdims=True)
 
 
 def both_sides(margins: Array) -> Array:
-    """A column for each class, also where two classes share one margin."""
+    """Expand the single margin of a binary problem to a column per class."""
     return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
 
 
 def from_log_odds(margins: Array) -> Array:
-    """The probabilities of margins that are flat for two classes."""
+    """Convert margins to probabilities. Binary margins are one-dimensional."""
     return expit(both_sides(margins)) if margins.ndim == 1 else softmax(margins, axis=1)
 
 
 class ByClass(Rule):
-    """The class with the greatest support; the first one in a tie."""
+    """Predicts the class with the greatest support, or the first one in a tie."""
 
     classes: Array
 
@@ -131,7 +131,8 @@ class Vote(ByClass):
         ]
 
     def total(self, members: Array) -> Array:
-        # Whole votes are counted in small integers: there may be thousands of classes.
+        # Unweighted votes are counted in small integers, as there may be thousands of
+        # classes.
         plain = (self.weights == 1).all()
         dtype = np.min_scalar_type(-len(self.weights) - 1) if plain else np.float64
         size, width = len(self.labels), len(self.classes) + 1
@@ -258,8 +259,8 @@ class Decoding(ByClass):
     """The class whose codeword fits best.
 
     An output adds `if_one` to the classes whose bit is 1, and `if_zero` to those whose
-    bit is -1. A class is judged by its mean over the outputs that do not leave it out
-    with a 0. The total's last row counts those.
+    bit is -1. A class's score is its mean over the outputs where its bit is not 0. The
+    last row of the total counts those outputs.
     """
 
     if_one: Array
@@ -276,7 +277,7 @@ class Decoding(ByClass):
         return np.vstack([sums, (one | zero).sum(axis=0)])
 
     def gaps(self, total: Array) -> Array:
-        """How well each codeword fits, less the fit of the best one."""
+        """Each codeword's score minus that of the best codeword."""
         counts = total[-1]
         fit = total[:-1] * (counts.mean() / np.maximum(counts, 1))
         # Rounded, so that a tie is broken by class order and not by summation order.
@@ -301,7 +302,7 @@ class Greatest(ByClass):
 
     def total(self, members: Array) -> Array:
         total = np.full((len(self.values), len(self.classes)), self.undecided)
-        # Of two classes, only the second has an output.
+        # With two classes, only the second has an output.
         first = total.shape[1] - self.values.shape[1]
         total[:, first + members] = self.values[:, members]
         return total
@@ -321,7 +322,7 @@ class SideBySide(Rule):
 
 @dataclass
 class Transformed(Rule):
-    """Another rule, applied where the members were trained and then mapped back."""
+    """Applies another rule on the transformed target scale, and inverts the result."""
 
     inner: Rule
     inverse: Callable[[Array], Array]
@@ -352,7 +353,7 @@ def vote_or_mean(
     response: str = "predict",
     answered: Array | None = None,
 ) -> Rule:
-    """The plain rule for this response."""
+    """The default rule: a vote for labels, and a mean for numbers or scores."""
     if not np.ptp(weights):
         weights = np.ones(len(weights))
     if classes is None:
@@ -364,7 +365,7 @@ def vote_or_mean(
 
 
 def same_numbers(ours: Array, theirs: Array) -> bool:
-    """Whether they differ by no more than single precision would explain."""
+    """Whether two arrays are equal up to single-precision rounding."""
     if ours.shape != theirs.shape:
         return False
     tolerance = 1e-5 * np.ptp(theirs) + 1e-6 * np.abs(theirs).max()
@@ -372,7 +373,7 @@ def same_numbers(ours: Array, theirs: Array) -> bool:
 
 
 def explains(rule: Rule, total: Array, prediction: Array, rows: Array | slice) -> bool:
-    """Whether a model's `prediction` of some rows is the rule's, ties apart."""
+    """Whether the rule reproduces a model's `prediction` on `rows`, up to ties."""
     if isinstance(rule, ByClass):
         top = top_classes(rule.support(total)[rows], 1e-6)
         predicted = encode(prediction, rule.classes)
@@ -385,7 +386,7 @@ def explains(rule: Rule, total: Array, prediction: Array, rows: Array | slice) -
 
 
 def flat(prediction: Any) -> Array:
-    """A model's prediction as an array of its own, without a needless second axis."""
+    """Copy a model's prediction to a dense array, flattening a single column."""
     values = (
         prediction.toarray() if sparse.issparse(prediction) else np.array(prediction)
     )
@@ -397,15 +398,13 @@ class ModelRule:
     """How a model combines its members, as far as that is known."""
 
     rule: Rule
-    #: Whether `rule` gives the model's predictions. If not, it is a stand-in.
+    #: Whether `rule` reproduces the model's predictions. If not, it is a fallback.
     is_own: bool = False
-    #: What stands behind the rule: "table" (no model), "fixed" (the model's rule, which
-    #: also holds for fewer members), the same for "exchangeable" or "boosted" members,
-    #: or "learned" (only the prediction of all members is the model's own).
+    #: Where the rule comes from; see `MemberOutputs.origin`.
     origin: str = "table"
-    #: What the model itself says, where it was asked.
+    #: The model's own outputs, if they were computed.
     responses: OutputsByMethod | None = None
 
     def learned(self, prediction: Any) -> "ModelRule":
-        """A copy in which the rule only stands in for a model that predicts this."""
+        """A copy that stores the model's `prediction`, with `rule` as a fallback."""
         return ModelRule(self.rule, False, "learned", {"predict": flat(prediction)})

@@ -1,4 +1,4 @@
-"""The one loop that fits models on some rows and reads them on the others."""
+"""Cross-validation: fit models on some rows, and evaluate them on the others."""
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
@@ -39,11 +39,11 @@ Named = Sequence[tuple[str, Any]]
 
 @dataclass(frozen=True)
 class CrossFit:
-    """Checked samples and their splits, which give any model's outputs on unseen rows.
+    """Validated samples and their splits, to get any model's out-of-fold outputs.
 
-    It owns the seeds, the jobs, the progress bar, the timings and the cache, and it
-    names a model that fails. One more model costs only its own fits, and pipelines that
-    start alike share those steps.
+    It handles the seeds, the parallel jobs, the progress bar, the timings and the
+    cache, and names a model that fails. Adding a model costs only that model's fits,
+    and pipelines with the same leading steps share them.
     """
 
     samples: Samples
@@ -53,7 +53,7 @@ class CrossFit:
     n_jobs: int | None = None
     verbose: bool = False
     memory: FitCache | None = None
-    #: What it means where a member answers NaN or None.
+    #: How to treat a prediction of NaN or None.
     missing: str = "raise"
     pre_dispatch: int | str = "2*n_jobs"
 
@@ -65,7 +65,7 @@ class CrossFit:
         memory: Any = None,
         **options: Any,
     ) -> "CrossFit":
-        """From the user's own `random_state` and `memory`. It has no splits yet."""
+        """Create one without splits, from the user's `random_state` and `memory`."""
         if random_state is not None:
             drawn = check_random_state(random_state).randint(MAX_SEED)
             random_state = int(
@@ -74,9 +74,9 @@ class CrossFit:
         return cls(samples, seed=random_state, memory=FitCache.of(memory), **options)
 
     def split(self, cv: Any, classify: bool, shuffle: Any = None) -> "CrossFit":
-        """A copy with the splits of `cv`, stratified if it is to `classify`.
+        """A copy with the splits of `cv`, stratified if `classify` is True.
 
-        A number of folds keeps the groups together, or else the copies of a row.
+        If `cv` is an int, the folds keep groups together, or else duplicate rows.
         """
         samples = self.samples.with_copies() if is_number_of_folds(cv) else self.samples
         X, y, groups = samples.X, samples.y, samples.groups
@@ -101,11 +101,11 @@ class CrossFit:
         may_fail: bool = False,
         on_features: Container[int] = (),
     ) -> list[list[Fit]]:
-        """Fit each model on each split, and `read` it there; a list for each model.
+        """Fit each model on each split and apply `read`; return a list per model.
 
-        XGBoost gets class indices, unless it is to `keep_y`. On the splits that are
+        XGBoost is trained on class indices, unless `keep_y` is True. On the splits
         listed in `on_features`, `read` may get a pipeline without its shared steps, and
-        the test rows as those steps have transformed them.
+        test rows that those steps have already transformed.
         """
         size = len(self.splits)
         plan = FitJobs(
@@ -115,7 +115,7 @@ class CrossFit:
         return [fits[start : start + size] for start in range(0, len(fits), size)]
 
     def fit_all(self, models: Named, *, keep_y: bool = False) -> list[Fit]:
-        """Each model fitted on all rows that have a target; a result is a `Member`."""
+        """Fit each model on all rows with a target. Each result is a `Member`."""
         rows = np.arange(len(self.samples))
         plan = FitJobs(
             self.samples, [(rows, rows[:0])], None, (), keep_y, False, self.memory
@@ -155,12 +155,12 @@ class CrossFit:
         all_rows: bool = False,
         **recording: Any,
     ) -> MemberOutputs:
-        """The members' answers on the tested rows, sorted, and with any repeats.
+        """The members' out-of-fold answers, sorted by row, including any repeats.
 
         `model` is an ensemble, or a list of (name, estimator). The members of a list or
-        a vote are fitted one by one, and `recording` has the options of `record` for
-        them. Rows of weight 0 are left out, unless `all_rows`: the table then has no
-        weights.
+        a vote are fitted one by one, and `recording` is passed to `record` for them.
+        Rows of weight 0 are dropped, unless `all_rows` is True, in which case the table
+        has no weights.
         """
         # Splits that overlap are refused before anything is fitted.
         tested_rows(self.splits)

@@ -114,7 +114,7 @@ def check_enough_members(outputs: MemberOutputs, model: Any) -> None:
 def check_same_labels(outputs: MemberOutputs, is_list: bool = False) -> None:
     """Refuse a fitted classifier that was trained on other labels than those of y.
 
-    A scorer does not ask this, since one fold may lack the classes of another.
+    Scorers skip this check, because one fold may lack the classes of another.
     """
     y, classes = outputs.target, outputs.classes
     is_labels = outputs.kind == "classifier" and outputs.table.task == "labels"
@@ -132,7 +132,7 @@ def is_estimator(model: Any) -> bool:
 def ask_members(
     model: Any, X: Any, y: Any, response: str, oob: bool = False
 ) -> MemberOutputs:
-    """`member_outputs`, however few the members."""
+    """Like `member_outputs`, but without the check for at least two members."""
     inside = look_inside(model)
     if isinstance(inside.model, type):
         raise TypeError(f"model must be a fitted instance, got the class {model}.")
@@ -141,7 +141,8 @@ def ask_members(
     try:
         outputs = _ask_inside(inside, X, y, response, oob)
     except NotAnEnsemble:
-        # Any model after a step that asks members is their combiner.
+        # A model that follows a step such as MemberTransformer combines that step's
+        # members.
         makers = [i for i, step in enumerate(inside.steps) if own_pool(step)]
         if not (makers and hasattr(model, "predict")):
             raise
@@ -194,7 +195,7 @@ def _ask_inside(
 
 
 def _rule_holds(outputs: MemberOutputs, model: Any, X: Any) -> bool:
-    """Whether the model predicts as the rule that is taken for its own."""
+    """Whether the rule assumed for the model reproduces its predictions."""
     rule, responses = outputs._model_rule.rule, outputs._model_rule.responses
     is_only_a_rule = isinstance(model, Pool) or not hasattr(model, "predict")
     if not outputs._model_rule.is_own or is_only_a_rule:
@@ -203,7 +204,8 @@ def _rule_holds(outputs: MemberOutputs, model: Any, X: Any) -> bool:
         rows: Any = slice(None)
         prediction = responses["predict"]
     else:
-        # Someone's subclass may differ on a few samples only.
+        # A third-party subclass may differ on only a few samples, so all of them are
+        # checked.
         parts = model, look_inside(model).model
         libraries = {type(part).__module__.partition(".")[0] for part in parts}
         rows = slice(None)
@@ -233,7 +235,7 @@ def _ask_model_itself(inside: Inside, X: Any, y: Any, response: str) -> MemberOu
 
 
 def _named_after_steps(outputs: MemberOutputs, steps: list[Any]) -> MemberOutputs:
-    """Columns of labels lose their names in an array; the steps still know them."""
+    """Restore the member names, which an array loses, from the preceding steps."""
     makers = [i for i, step in enumerate(steps) if hasattr(step, "member_outputs")]
     if makers and all(i in makers for i in range(makers[0], len(steps))):
         names = None
@@ -271,20 +273,20 @@ def _on_target_scale(
 
 
 def prunable_pool(model: Any) -> Pool:
-    """The members of a fitted model, if its rule also holds for fewer of them."""
+    """The members of a fitted model; raise unless its rule applies to subsets."""
     inside = look_inside(model)
     refuse_gradient_boosting(inside.model)
     pool, kind = pool_of(inside.model), type(inside.model)
     if is_forest(inside.model):
         raise TypeError(
-            f"The trees of {kind.__name__} cannot be stored apart, so pruning would "
-            "save nothing. Lower n_estimators, or prune a RandomForestClassifier."
+            f"The trees of {kind.__name__} cannot be stored separately, so pruning "
+            "would save nothing. Lower n_estimators, or prune a RandomForestClassifier."
         )
     known = predicts_in_a_known_way(inside.model)
     if pool is None or pool.combines is None or inside.decides or not known:
         raise TypeError(
             "estimator must be a forest, bagging, AdaBoost, voting or a list, whose "
-            "rule also holds for fewer members; got "
+            "combining rule also applies to a subset of the members; got "
             f"{type(model if inside.decides else inside.model).__name__}. For stacking "
             "or BKS, prune the list of its members. Calibrate or set a threshold after "
             "pruning."

@@ -1,4 +1,4 @@
-"""From samples to how far an ensemble's members disagree on them, inside a pipeline."""
+"""A pipeline step that measures the members' disagreement on each sample."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -203,12 +203,12 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
         return self._filled(means, X)
 
     def _filled(self, columns: Array, X: Any) -> Array:
-        """Out of bag, a few rows have too few members. All members stand in there."""
+        """Use the whole ensemble for rows with too few out-of-bag members."""
         gaps = np.isnan(columns)
         return np.where(gaps, self._ask(X), columns) if gaps.any() else columns
 
     def _unseen(self, cross: CrossFit, is_frozen: bool) -> MemberOutputs:
-        """Fit `estimator_`, and give the members' answers on rows unseen by them."""
+        """Fit `estimator_`, and return the members' answers on unseen rows."""
         model, wanted = self.estimator, list(TASKS)
         if is_frozen:
             _, oob = as_unseen(model, cross.samples)
@@ -224,7 +224,7 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
         return cross.outputs(model, wanted, all_rows=True)
 
     def _chosen(self, outputs: MemberOutputs) -> Predictions:
-        """The table of the best kind of answer that all members give."""
+        """Choose probabilities, margins or labels: the first that all members have."""
         if outputs.kind not in ("classifier", "regressor"):
             raise ValueError(
                 "The members of estimator each have a target of their own, so their "
@@ -243,7 +243,7 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
         for name, matrix in ("I_E", "R_"), ("I_SE", "S_"):
             try:
                 value = evaluation.score(MEASURES[name])
-            except ValueError:  # out of bag, no row has the answers of all
+            except ValueError:  # out of bag, no row has every member's answer
                 value = np.nan
             setattr(self, f"{name}_", value)
             setattr(self, matrix, evaluation.matrix(MEASURES[name], warn=False))

@@ -30,12 +30,12 @@ class FitCache:
     """The user's `memory`, which keeps only the fits whose code cannot have changed."""
 
     memory: joblib.Memory
-    #: The members that a warning has named.
+    #: The members that cannot be cached. A warning has named them already.
     refused: set[str] = field(default_factory=set)
 
     @classmethod
     def of(cls, memory: Any) -> "FitCache | None":
-        """From a ``joblib.Memory`` or a folder; None stays None."""
+        """Wrap a ``joblib.Memory`` or a folder. Return None if caching is off."""
         if memory is None:
             return None
         is_path = isinstance(memory, os.PathLike)
@@ -46,7 +46,7 @@ class FitCache:
         return None if name in self.refused else self
 
     def warn_of_own_code(self, models: Sequence[tuple[str, Any]]) -> None:
-        """Name the members that will be fitted each time, once each."""
+        """Warn, once per member, about those whose fits cannot be cached."""
         names = [
             name
             for name, model in models
@@ -67,7 +67,7 @@ class FitCache:
 def fit_model(
     model: Any, samples: Samples, cache: FitCache | None = None, method: str = "fit"
 ) -> tuple[Any, Any, float]:
-    """Fit a fresh clone: the fitted model, what the `method` gave, and the seconds."""
+    """Fit a fresh clone; return it, the result of `method`, and the time taken."""
     if cache is None or isinstance(model, FrozenEstimator):
         return _fit(None, model, samples, method)
     if isinstance(model, FitsMembers):
@@ -81,7 +81,8 @@ def fit_model(
     key = joblib.hash([inputs, settings], coerce_mmap=True)
     cached = cache.memory.cache(_fit, ignore=["model", "samples"])
     if method != "fit" and not cached.check_call_in_cache(key, model, samples, method):
-        # The next step's key is a hash of this result, which loading may change.
+        # The next step's key is a hash of this result, which a round trip through the
+        # cache may change. So the result is always loaded from the cache.
         cached(key, model, samples, method)
     return cached(key, model, samples, method)
 
@@ -89,7 +90,7 @@ def fit_model(
 def _fit(
     key: str | None, model: Any, samples: Samples, method: str
 ) -> tuple[Any, Any, float]:
-    """`key` stands for the model and the samples in the cache."""
+    """Fit the model. The unused `key` identifies the call in the cache."""
     start = perf_counter()
     X, y, weight, groups = samples.X, samples.y, samples.weight, samples.groups
     with with_validation_set(model, samples):

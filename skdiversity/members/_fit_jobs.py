@@ -39,7 +39,7 @@ from ._member import Member, check_fitted
 
 
 class Fold(NamedTuple):
-    """One split's position, and its two parts."""
+    """One split: its number, and its training and test samples."""
 
     number: int
     train: Samples
@@ -51,14 +51,14 @@ class Fold(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """Why a fit failed, in one line and in full."""
+    """The message and the traceback of a failed fit."""
 
     message: str
     traceback: str
 
 
 class Fit(NamedTuple):
-    """What was read from one model on one split."""
+    """The result of one model on one split."""
 
     result: Any
     #: The time of the fit, with that of any shared steps.
@@ -76,7 +76,7 @@ class Task:
     split: int
     #: Whether it is trained on class indices in place of y.
     takes_indices: bool
-    #: Equal for the leading steps that it may share with another.
+    #: A key for each leading step. Tasks with equal keys can share that step.
     keys: Sequence[Hashable]
 
 
@@ -88,7 +88,7 @@ class _Features:
     #: None if each model has to transform the test rows itself.
     test: Samples | None
     labels: Array | None
-    #: For the whole pipeline's ``fit``, of which each part takes its own.
+    #: Arguments of the whole pipeline's ``fit``, from which each part takes its own.
     weight: Array | None
     fit_params: Any
     steps: tuple[Any, ...] = ()
@@ -98,7 +98,7 @@ class _Features:
 
 @dataclass(frozen=True)
 class FitJobs:
-    """All that a job needs, besides its model and its features."""
+    """The settings that all jobs share, and the scheduling of those jobs."""
 
     samples: Samples
     splits: Sequence[tuple[Array, Array]]
@@ -127,7 +127,7 @@ class FitJobs:
             return []
         try:
             weights = weight_arguments(model, self.samples.weight)
-        except TypeError:  # its own fit says that it takes no weights
+        except TypeError:  # its own fit will raise the error about weights
             return []
         return step_keys(model, weights | dict(self.samples.fit_params))
 
@@ -143,7 +143,7 @@ class FitJobs:
         jobs: Jobs,
         fits: dict[int, Fit],
     ) -> None:
-        """Fit all that lies below some nodes of the tree. None stands for the root."""
+        """Fit everything below some nodes of the tree. None stands for the root."""
         leaves, branches = [], []
         for features, tasks in nodes:
             depth = 0 if features is None else len(features.steps)
@@ -154,7 +154,8 @@ class FitJobs:
                 else:
                     leaves.append((task, features))
             for alike in by_step.values():
-                # The cache holds each step apart, whichever other models are there.
+                # With a cache, each step is fitted separately, so that its entry does
+                # not depend on the other models.
                 if len(alike) > 1 or self.cache is not None:
                     branches.append((alike, features))
                 else:
@@ -188,7 +189,7 @@ class FitJobs:
         self._walk(nodes, jobs, fits)
 
     def _job(self, work: Any, task: Task, features: _Features | None) -> Any:
-        """A call that carries to another process only what it needs."""
+        """A delayed call that sends only the data it needs to another process."""
         plan = self
         if features is not None and (features.test is not None or self.read is None):
             features = replace(features, steps=(None,) * len(features.steps))
@@ -207,7 +208,8 @@ class FitJobs:
         fold, labels = self.fold(task), None
         train = fold.train
         if task.takes_indices:
-            # The others keep the labels, to which their class_weight may refer.
+            # Other models keep the labels, because their class_weight may refer to
+            # them.
             labels, indices = np.unique(train.y, return_inverse=True)
             train = replace(train, y=indices)
         return _Features(train, fold.test, labels, train.weight, train.fit_params)
@@ -253,7 +255,7 @@ def _fit_step(plan: FitJobs, task: Task, features: _Features) -> _Features:
         part, (X, y), seconds = _fit_part(plan, task, features, part, "fit_resample")
         train = replace(train, X=X, y=y, groups=None, copies=None)
     else:
-        # Before a last step, it is fitted exactly as in the whole pipeline.
+        # With a dummy last step, this step is fitted exactly as in the whole pipeline.
         last = "last" if name != "last" else "end"
         part = with_steps(task.model, [(name, step), (last, "passthrough")])
         part, X, seconds = _fit_part(plan, task, features, part, "fit_transform")
@@ -261,7 +263,7 @@ def _fit_step(plan: FitJobs, task: Task, features: _Features) -> _Features:
     step, start = part.steps[0][1], perf_counter()
     test = None
     if features.test is not None and task.split in plan.on_features:
-        with suppress(Exception):  # each model then meets this error where it predicts
+        with suppress(Exception):  # each model raises this error again when it predicts
             test = replace(features.test, X=apply_step(step, features.test.X))
     return replace(
         features,

@@ -1,4 +1,4 @@
-"""A table of answers with no model behind it, under the plain vote or mean."""
+"""Build `MemberOutputs` from a table without a model, using a vote or a mean."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -40,10 +40,10 @@ def outputs_of_table(
     weights: ArrayLike | None = None,
     responses: Collection[str] = ("predict_proba",),
 ) -> MemberOutputs:
-    """The outputs of a table from `read_table`. Its scores become labels too.
+    """Build the outputs of a table from `read_table`, deriving labels from scores.
 
-    A vote gives its shares only if "predict_proba" is among the `responses`. Open
-    answers are `numbered_within_rows`.
+    A vote gives its vote fractions only if "predict_proba" is among the `responses`.
+    Open answers are encoded by `numbered_within_rows`.
     """
     table = table.usable_rows().with_both_classes()
     classes = None
@@ -77,7 +77,7 @@ def outputs_of_table(
             distinct_labels(truth), distinct_labels(answers if answers.size else values)
         )
         check_limit(
-            "The number of samples times that of distinct labels",
+            "The number of samples times the number of distinct labels",
             len(truth) * len(classes),
             _MOST_VOTE_CELLS,
             'If the possible answers differ by sample, pass labels="open". If they are '
@@ -90,7 +90,7 @@ def outputs_of_table(
 
 
 def _most_probable(table: Predictions, scores: Array, classes: Array) -> Array:
-    """Each member's label. A tie is never right, so that spelling does not matter."""
+    """Each member's label. A tie counts as wrong, so class order does not matter."""
     truth = encode(table.targets()[:, 0], classes)[:, None]
     others = np.arange(len(classes)) != truth
     codes = np.empty(scores.shape[1::-1], dtype=truth.dtype)

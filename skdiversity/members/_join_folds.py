@@ -22,9 +22,9 @@ def join_folds(
     groups: Array | None = None,
     has_truth: Array | None = None,
 ) -> MemberOutputs:
-    """The outputs in the order of the caller's rows, without those that are of no use.
+    """Join the folds' outputs in the caller's row order, dropping unusable rows.
 
-    `rows` are those of the folds, laid end to end. The other arrays are of all rows.
+    `rows` holds the folds' concatenated row positions. The other arrays cover all rows.
     """
     names, positions = _match_members(folds)
     kind, classes = folds[0].kind, folds[0].classes
@@ -83,7 +83,7 @@ def _match_members(folds: list[MemberOutputs]) -> tuple[list[str], list[Array]]:
 
 
 def _columns(values: Array, members: Array) -> Array:
-    """The pooled members' columns. An absent one gets the last, as a filler."""
+    """Select the members' columns. An absent member gets a placeholder column."""
     same = np.array_equal(members, np.arange(values.shape[1]))
     return values if same else values[:, members]
 

@@ -1,4 +1,4 @@
-"""All that the report needs of one fitted model on one set of samples."""
+"""Collect the labels and scores of a fitted model and its members."""
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -83,7 +83,7 @@ def ask_model(
 
 
 def pool_with(model: Any, names: list[str]) -> Pool | None:
-    """The members of these names, in the model or in a step before it."""
+    """Find the members with these names, in the model or in a step before it."""
     inside = look_inside(model)
     parts = [*inside.steps, inside.model]
     for i in reversed(range(len(parts))):
@@ -97,12 +97,15 @@ def pool_with(model: Any, names: list[str]) -> Pool | None:
 
 
 def _as_labels(outputs: MemberOutputs) -> Predictions:
-    """A user's own method may give probabilities whatever it is asked for."""
+    """The answers as labels; a user's own method may always give probabilities."""
     answers = outputs._answers
     if answers.y_pred.ndim == 2:
         return answers
     if outputs.classes is None:
-        raise ValueError("MemberOutputs of probabilities need their classes.")
+        raise ValueError(
+            "MemberOutputs holds probabilities but no classes. Pass classes, in the "
+            "order of the probability columns."
+        )
     labels = outputs.classes[answers.y_pred.argmax(axis=2)]
     return replace(answers, y_pred=labels, task="labels")
 
@@ -114,7 +117,7 @@ def _member_scores(
     if (pool := pool_with(model, outputs.names)) is not None:
         scores = pool.scores(X, response, outputs.classes, some=True)
         return scores if scores.available.any() else None
-    with suppress(ValueError):  # how a model says that its members lack the response
+    with suppress(ValueError):  # raised if the members lack this method
         values = np.asarray(ask_members(model, X, y, response).y_pred)
         # A user's own method may give its labels whatever it is asked for.
         is_flat = response == "decision_function" and len(outputs.classes) == 2
@@ -130,7 +133,7 @@ def _model_responses(
     responses = {"predict": flat(model.predict(X))}
     is_separate = outputs.kind == "separate outputs"
     for response in (r for r in wanted if hasattr(model, r)):
-        # Some models offer a method that their parts cannot serve.
+        # Some models have a method that their inner estimators do not support.
         with suppress(AttributeError, ValueError):
             if is_separate and outputs._answers.task == "bits":
                 scores = getattr(model, response)(X)
@@ -160,7 +163,7 @@ def _mean_scores(
 def _assumed_rules(
     model: Any, model_rule: ModelRule, means: dict[str, Rule], wanted: Collection[str]
 ) -> dict[str, Rule]:
-    """A rule for each kind of score, where there is no prediction to check it on."""
+    """A rule for each kind of score, when no prediction is there to verify it."""
     rule, rules = model_rule.rule, {}
     for response in wanted:
         if response == "predict_proba":

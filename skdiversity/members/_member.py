@@ -1,4 +1,4 @@
-"""One fitted model, asked for its answers in the user's labels."""
+"""A fitted member of an ensemble, which predicts in the user's labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from ._libraries.pipelines import own_copy
 from ._libraries.quirks import pairs_to_classes, scores_pairs
 
 _ABOUT_GAPS = (
-    "Have the member answer every sample. The report on a list of models also takes "
-    'missing="skip" or missing="wrong".'
+    "Make the member predict every sample. For a list of models, diversity_report also "
+    'accepts missing="skip" or missing="wrong".'
 )
 
 
@@ -57,7 +57,7 @@ class ManyTargets(ValueError):
 
 
 def align(scores: Array, seen: Array, classes: Array, response: str) -> Array:
-    """Scores with a column for each of `classes`. One not among `seen` comes last."""
+    """Reorder scores to a column per class. Classes not `seen` get the lowest score."""
     if np.array_equal(seen, classes):
         return scores
     if scores.ndim == 1 and len(classes) == 2:
@@ -72,7 +72,7 @@ def align(scores: Array, seen: Array, classes: Array, response: str) -> Array:
 
 @dataclass
 class Member:
-    """A fitted model, the columns it sees, and what its answers stand for."""
+    """A fitted model, with the features it uses and the labels it predicts."""
 
     name: str
     model: Any
@@ -81,7 +81,7 @@ class Member:
     labels: Array | None = None
     #: Whether X arrives checked and as float32, as a forest hands it to its trees.
     is_forest_tree: bool = False
-    #: Objects whose ``transform`` X passes through, for this member and its neighbours.
+    #: Transformers applied to X first. Adjacent members may share the same list.
     steps: Sequence[Any] = ()
 
     @property
@@ -112,7 +112,7 @@ class Member:
             ) from error
 
     def predict(self, X: Any, missing: str = "raise") -> Array:
-        """The member's labels or numbers, masked where it gave none and may."""
+        """The member's labels or numbers, masked where `missing` allows a gap."""
         if (
             self.is_forest_tree
             and (classes := self.classes) is not None
@@ -141,7 +141,8 @@ class Member:
     ) -> Array:
         """Probabilities or decision scores, with columns in the order of `classes`.
 
-        The decision score of a class that it never saw is made up only with `fill`.
+        With `fill`, a class that the member never saw gets a placeholder decision
+        score. Otherwise such a class is an error.
         """
         return self.in_order(self._call(response, X), response, classes, fill=fill)
 
@@ -155,8 +156,8 @@ class Member:
             scores = scores.astype(np.float64, copy=False)
         if np.isnan(scores).any():
             raise ValueError(
-                f"Member {self.name!r} gives NaN in {response}. Mend it, or leave it "
-                "out."
+                f"Member {self.name!r} gives NaN in {response}. Fix that member, or "
+                "remove it from the ensemble."
             )
         seen = classes if (seen := self.classes) is None else seen
         shape, has_all = seen.shape, np.array_equal(seen, classes)
@@ -166,7 +167,7 @@ class Member:
             if len(seen) != len(classes) and not fill:
                 raise ValueError(
                     f"Member {self.name!r} did not see every class, so its decision "
-                    "scores cannot be lined up with the others'. Use "
+                    "scores cannot be aligned with those of the other members. Use "
                     "response='predict_proba'."
                 )
             if len(seen) == 2:

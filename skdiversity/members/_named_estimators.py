@@ -43,8 +43,8 @@ class NamedMembers(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator):
         for name, _ in pairs:
             if name in taken or "__" in name:
                 raise ValueError(
-                    f"The name {name!r} in {argument} is repeated, is a parameter's, "
-                    "or holds '__'. Rename that member."
+                    f"The name {name!r} in {argument} is repeated, is also the name of "
+                    "a parameter, or contains '__'. Rename that member."
                 )
             taken.add(name)
         kept = [(name, estimator) for name, estimator in pairs if estimator != "drop"]

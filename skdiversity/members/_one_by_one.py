@@ -1,8 +1,8 @@
-"""Ask an ensemble's members one at a time, and let it combine what they said.
+"""Query an ensemble's members one at a time, and let the ensemble combine them.
 
-Every ensemble has its own way from the members' answers to a label. So that none has to
-be imitated, the ensemble itself predicts, in a shallow copy whose members repeat the
-answers that they already gave.
+Every ensemble has its own rule for turning the members' answers into a label. To avoid
+reimplementing those rules, the ensemble itself predicts, in a shallow copy whose
+members replay their stored answers.
 """
 
 from collections.abc import Iterator, Mapping
@@ -55,8 +55,8 @@ from ._pool import HasPool, Pool, own_pool
 from ._shared_steps import SharedSteps
 from ._table_to_blend import BEST_FIRST
 
-#: The way from an object to the members in it: for each attribute, key or position on
-#: that way, the rest of the way, or at its end the member's position.
+#: The paths from an object to the members inside it, as nested dicts. A key is an
+#: attribute name, a dict key or a list index. A leaf is the member's position.
 Route = dict[Any, "Route | int"]
 _BOOSTERS = {"xgboost", "lightgbm", "catboost"}
 _THRESHOLDS = FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -74,7 +74,7 @@ def refuse_boosters(model: Any) -> None:
 
 
 def refuse_before_fitting(model: Any) -> None:
-    """Refuse a model of which it is known that no fit gives it members to ask."""
+    """Refuse an unfitted model that cannot have members to query after fitting."""
     if isinstance(model, Pipeline):
         if not any(isinstance(step, HasPool) for _, step in model.steps):
             refuse_before_fitting(model.steps[-1][1])
@@ -125,7 +125,7 @@ def _ends(route: Any) -> list[int]:
 
 
 def _substitute(item: Any, route: Any, stand_ins: Mapping[int, Any]) -> Any:
-    """A copy with other members, which shares all that is not on the way to one."""
+    """A shallow copy with members replaced. Only objects on the route are copied."""
     if isinstance(route, int):
         return stand_ins.get(route, item)
 
@@ -143,15 +143,16 @@ def _substitute(item: Any, route: Any, stand_ins: Mapping[int, Any]) -> Any:
 
 @dataclass(frozen=True)
 class OneByOne:
-    """A fitted classifier, taken apart."""
+    """A fitted classifier whose members can be queried one at a time."""
 
     #: The ensemble itself, inside any pipeline or search.
     ensemble: Any
     #: Objects whose ``transform`` X passes through on its way to `decider`.
     steps: list[Any]
-    #: What gives the label: the ensemble, or a wrapper that has a say in it.
+    #: The model that predicts the label: the ensemble, or a wrapper that changes its
+    #: decision.
     decider: Any
-    #: Its steps lead from the X of `decider` to that of the members.
+    #: The members. The pool's steps transform the X of `decider` into the members' X.
     pool: Pool
     #: The method that `decider` calls on each member.
     responses: list[str] = field(default_factory=list)
@@ -159,13 +160,14 @@ class OneByOne:
 
     @classmethod
     def of(cls, model: Any) -> "OneByOne":
-        """Find the members. `traced` then finds how they are asked."""
+        """Find the members. `traced` then finds which method is called on each."""
         inside = look_inside(model)
         ensemble, steps, decides = inside.model, inside.steps, inside.decides
         makers = [i for i, step in enumerate(steps) if own_pool(step)]
         is_booster = library_of(ensemble) & _BOOSTERS
         if makers and (is_booster or pool_of(ensemble) is None):
-            # Any model after a step that asks members is their combiner.
+            # A model that follows a step such as MemberTransformer combines that step's
+            # members.
             ensemble, steps, decides = steps[makers[-1]], steps[: makers[-1]], True
         refuse_boosters(ensemble)
         pool = pool_of(ensemble)
@@ -177,7 +179,7 @@ class OneByOne:
 
     @property
     def is_plain_vote(self) -> bool:
-        """Whether it takes the mean of members that were all drawn in the same way."""
+        """Whether the ensemble averages exchangeable members, as a forest does."""
         return (
             self.decider is self.ensemble
             and isinstance(self.ensemble, FORESTS + BAGGING)
@@ -199,7 +201,7 @@ class OneByOne:
         return not is_drawn
 
     def frozen_members(self, model: Any) -> list[int]:
-        """The positions of those that a new fit of `model` would leave as they are."""
+        """The positions of the members that refitting `model` would not change."""
         models = [member.model for member in self.pool.members]
         positions = {id(each): i for i, each in enumerate(models)}
         route = _find_route(clone_model("estimator", model), positions, set())
@@ -211,8 +213,9 @@ class OneByOne:
     def traced(self, X: Any) -> "OneByOne":
         """A copy that knows each member's method, found by predicting a few samples.
 
-        Someone's subclass may look at its members' types, or call them on other
-        samples. It then gets no route and asks them anew: slower, but its own label.
+        A third-party subclass may check its members' types, or call them on other
+        samples. It then gets no route, and calls its members again. That is slower, but
+        gives the model's own label.
         """
         members, X = self.pool.members, transform(self.steps, X)
         positions = {id(member.model): i for i, member in enumerate(members)}
@@ -220,7 +223,7 @@ class OneByOne:
         route = _find_route(decider, positions, set())
         is_plain = decider is self.ensemble and predicts_in_a_known_way(decider)
         if not route and self.pool.combines and is_plain:
-            # Its members were made for us, as a calibrated model's folds are.
+            # The members are our own wrappers, as for the folds of a calibrated model.
             decider, route = self.pool, _find_route(self.pool, positions, set())
         best = [next(r for r in BEST_FIRST if hasattr(m.model, r)) for m in members]
         spies = {i: Replay({}, model=member.model) for i, member in enumerate(members)}
@@ -241,7 +244,7 @@ class OneByOne:
         return replace(self, responses=best)
 
     def shared_steps(self) -> SharedSteps | None:
-        """For `ask`, so that a step runs once even if its members are asked in turn."""
+        """A cache for `ask`, so that a shared step runs once over several calls."""
         if any(member.steps for member in self.pool.members):
             return None
         return SharedSteps(member.model for member in self.pool.members)
@@ -322,13 +325,13 @@ class OneByOne:
 
 
 def _are_alike(first: Any, second: Array) -> bool:
-    if second.dtype.kind == "f":  # threads add up in any order
+    if second.dtype.kind == "f":  # parallel sums may differ by rounding
         return same_numbers(np.asarray(first), second)
     return np.array_equal(first, second)
 
 
 def _has_ready_splits(model: Any) -> bool:
-    """Whether a model holds splits of all rows, which a fold's rows would not fit."""
+    """Whether a model has precomputed splits, which are invalid inside a fold."""
     params = model.get_params().items()
     return any(k.split("__")[-1] == "cv" and isinstance(v, list) for k, v in params)
 
@@ -338,7 +341,7 @@ def _outermost(model: Any) -> Any:
 
 
 class MembersAlone(FitsMembers, BaseEstimator):
-    """Fits some members as their ensemble does, and nothing else of it."""
+    """Fits members as their ensemble would, without fitting the ensemble."""
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
 

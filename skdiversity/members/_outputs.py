@@ -1,4 +1,4 @@
-"""What the members of one model said about some samples."""
+"""The predictions of one model's members on some samples."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -28,7 +28,7 @@ class TooFewMembers(NotAnEnsemble, ValueError):
 
 
 def check_two_members(n_members: int, owner: str) -> None:
-    """Refuse a pool of one."""
+    """Raise if there are fewer than two members."""
     if n_members < 2:
         raise TooFewMembers(
             f"Diversity needs two members or more, but {owner} has {n_members}."
@@ -149,7 +149,7 @@ class MemberOutputs(Versioned):
 
     @cached_property
     def _answers(self) -> Predictions:
-        """The table with all rows. `make_outputs` gives it; a user's is read here."""
+        """The table of all rows. `make_outputs` sets it; otherwise it is read here."""
         values, asked, answered = Cells.of(self.y_pred, "y_pred", "raise").answers(
             "raise"
         )
@@ -161,7 +161,7 @@ class MemberOutputs(Versioned):
                 values.shape[1],
             ):
                 raise ValueError(
-                    f"y_true of shape {self.y_true.shape} does not go with y_pred of "
+                    f"y_true of shape {self.y_true.shape} does not match y_pred of "
                     f"shape {values.shape}. Give both the same samples."
                 )
         task = "regression" if self.classes is None else "labels"
@@ -292,9 +292,9 @@ def make_outputs(
     target: Array | None = None,
     kind: str | None = None,
 ) -> MemberOutputs:
-    """The outputs of a table that is already checked, and of the rule that joins it.
+    """Build `MemberOutputs` from a validated table and its combining rule.
 
-    `target` is the user's y, where that is not what the members should have said.
+    `target` is the user's y, if that differs from the members' own targets.
     """
     y_true = answers.y_true
     if y_true is not None and y_true.shape[1] == 1 and kind != "output code":
@@ -314,19 +314,19 @@ def make_outputs(
 
 
 def with_rule(outputs: MemberOutputs, model_rule: ModelRule) -> MemberOutputs:
-    """A copy under another rule."""
+    """A copy of the outputs with another combining rule."""
     changed = copy(outputs)
     changed._model_rule = model_rule
     return changed
 
 
 def with_prediction(outputs: MemberOutputs, prediction: Any) -> MemberOutputs:
-    """A copy for a model that has a rule of its own, and predicts this."""
+    """A copy of the outputs for a model with a learned rule and this `prediction`."""
     return with_rule(outputs, outputs._model_rule.learned(prediction))
 
 
 def with_answers(outputs: MemberOutputs, answers: Predictions) -> MemberOutputs:
-    """A copy with another description of the same answers."""
+    """A copy of the outputs with another table of the same answers."""
     classes, rule = outputs.classes, outputs._model_rule
     return make_outputs(
         answers,
@@ -338,7 +338,7 @@ def with_answers(outputs: MemberOutputs, answers: Predictions) -> MemberOutputs:
 
 
 def plain_rule(table: Predictions, classes: Array | None) -> ModelRule:
-    """The unweighted vote or mean, as a stand-in."""
+    """The unweighted vote or mean, as a fallback for an unknown rule."""
     weights = np.ones(len(table.names))
     return ModelRule(
         vote_or_mean(table.y_pred, classes, weights, answered=table.answered)

@@ -30,10 +30,10 @@ from ._shared_steps import SharedSteps
 
 @dataclass(frozen=True)
 class Pool:
-    """All that is needed to ask the members, and nothing else of their ensemble."""
+    """The fitted members of an ensemble, and what is needed to query them."""
 
     members: list[Member]
-    #: None for regressors, and for models that do not say.
+    #: None for regressors, and for models without ``classes_``.
     classes: Array | None
     weights: Array
     #: The response that the ensemble averages or votes on; None if it does neither.
@@ -45,12 +45,12 @@ class Pool:
     origin: str = "fixed"
     #: A subclass of the plain rule, where the whole ensemble has scores of its own.
     variant: Any = None
-    #: What it means where a member answers NaN or None.
+    #: How to treat a prediction of NaN or None.
     missing: str = "raise"
 
     @classmethod
     def of(cls, members: list[Member], classes: Array | None = None) -> "Pool":
-        """Separate models, with the union of their classes."""
+        """Pool independent models, with the union of their classes."""
         known = [(m.name, m.classes) for m in members if m.classes is not None]
         regressors = [m.name for m in members if regresses(m.model)]
         if known and regressors:
@@ -85,9 +85,9 @@ class Pool:
     def each(
         self, X: Any, shared: SharedSteps | None = None, rows: Array | None = None
     ) -> Iterator[tuple[Member, Any]]:
-        """Each member without the steps that it shares, and X as it then takes it.
+        """Yield each member without its shared steps, and X after those steps.
 
-        A caller that asks the members in several calls keeps one `shared` for them all.
+        To query the members over several calls, pass the same `shared` to all of them.
         """
         X = transform(self.steps, X)
         for _, run in groupby(self.members, lambda member: id(member.steps)):
@@ -104,7 +104,7 @@ class Pool:
     def scores(
         self, X: Any, response: str, classes: Array, *, some: bool = False
     ) -> MemberScores:
-        """The members' scores. All must have them, unless `some` will do."""
+        """The members' scores. If `some` is True, members may lack the method."""
         available, is_single = np.zeros((2, len(self.members)), dtype=bool)
         values = np.zeros((len(available), 0))
         for i, (member, features) in enumerate(self.each(X)):
@@ -178,7 +178,7 @@ class Pool:
         return ModelRule(rule, is_own, self.origin if is_own else "table")
 
     def _blocks(self, X: Any) -> Iterator[Array]:
-        """The probabilities of runs of rows, holding one member's answers at a time."""
+        """Yield probabilities per block of rows, querying one member at a time."""
         classes, soft = self.classes, self.combines == "predict_proba"
         assert classes is not None
         X, bare = transform(self.steps, X), replace(self, steps=[])
@@ -209,7 +209,7 @@ class Pool:
         return self.classes[np.concatenate([p.argmax(axis=1) for p in self._blocks(X)])]
 
     def _says_labels(self, y_pred: Array) -> bool:
-        """Whether the answers are labels, for models that do not say what they are."""
+        """Whether the answers are labels, for models without ``classes_``."""
         if any(regresses(member.model) for member in self.members):
             return False
         return family(y_pred) != "numbers" or not has_fractions(y_pred)
@@ -245,7 +245,7 @@ class HasPool:
 
 
 class HasNamedPool(HasPool):
-    """An estimator that also shows its fitted members."""
+    """An estimator that also exposes its fitted members as `named_estimators_`."""
 
     def _keep_pool(self, pool: Pool | None) -> None:
         self._pool = pool
@@ -260,7 +260,7 @@ class HasNamedPool(HasPool):
 
 
 def own_pool(model: Any) -> Pool | None:
-    """The pool that a model is, or that a fitted estimator of this package keeps."""
+    """The model if it is a `Pool`, or the pool of a fitted estimator of ours."""
     if isinstance(model, Pool):
         return model
     return getattr(model, "_pool", None) if isinstance(model, HasPool) else None

@@ -23,12 +23,12 @@ def record(
     fill: bool = True,
     missing: str = "raise",
 ) -> Member:
-    """A stand-in that gives the member's answers on X, without holding its model.
+    """Store a member's answers on X in a `Replay`, without keeping its model.
 
-    It has labels, and those of the `responses` that the member has. With `first_only`
-    just the first of them is asked for, and the labels follow from that unless it
-    favours some classes. Scores have a
-    column for each of the `classes`, which are by default the member's own.
+    The labels are stored, and each of the `responses` that the member has. With
+    `first_only`, only the first available response is computed, and the labels are
+    derived from it unless the model favours some classes. Scores have a column for each
+    of the `classes`, which default to the member's own.
     """
     classes = member.classes if classes is None else classes
     results: dict[str, Array] = {}
@@ -38,7 +38,8 @@ def record(
     for response in responses:
         if response == "predict" or classes is None or (first_only and results):
             break
-        # The last resort is asked in any case, so that its lack is an error.
+        # The last fallback is always called, so that a member without it raises an
+        # error.
         if first_only and response == responses[-1]:
             results[response] = member.scores(X, response, classes, fill=fill)
         elif hasattr(member.model, response):

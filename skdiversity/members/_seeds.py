@@ -1,4 +1,4 @@
-"""The seeds that a `random_state` gives to the members that have none."""
+"""Derive seeds from a `random_state` for the members that have none."""
 
 import zlib
 from collections import Counter

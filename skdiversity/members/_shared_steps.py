@@ -19,16 +19,17 @@ def _starts(model: Any) -> list[tuple[int, ...]]:
 
 
 class SharedSteps:
-    """Runs each step that some of these models share once, on one X."""
+    """Runs each step that several models share only once, for one X."""
 
     def __init__(self, models: Iterable[Any]) -> None:
         self._users = Counter(start for model in models for start in _starts(model))
         self._outputs: dict[tuple[int, ...], tuple[Any, Array | None]] = {}
 
     def split(self, model: Any, X: Any, rows: Array | None = None) -> tuple[Any, Any]:
-        """The rest of a model, and X after the steps that it shares.
+        """Return the model without its shared steps, and X after those steps.
 
-        Where X shrinks from call to call, `rows` has its sorted positions in the first.
+        If later calls pass a subset of X, `rows` holds its sorted positions in the X of
+        the first call.
         """
         depth = 0
         for start, step in zip(_starts(model), leading_steps(model)):
@@ -44,6 +45,6 @@ class SharedSteps:
         return after(model, depth), X
 
     def detached(self, model: Any) -> Any:
-        """The model for a user to hold: a copy, if changing it would change another."""
+        """A deep copy of the model if it shares steps, so that users can change it."""
         is_shared = any(self._users[start] > 1 for start in _starts(model))
         return deepcopy(model) if is_shared else model

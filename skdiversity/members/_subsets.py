@@ -1,4 +1,4 @@
-"""What a model, one member or some members say, in the form that scorers take."""
+"""The outputs of a model, a member or a subset of members, ready for scoring."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,13 +16,13 @@ from ._outputs import MemberOutputs, with_rule
 
 
 def _rounded(values: Array) -> Array:
-    """Values without their last bits, in which sums of the same weights differ."""
+    """Round off the last bits, which depend on the order of summation."""
     spread = values * (2**12 + 1)
     return spread - (spread - values)
 
 
 def respond(rule: Rule, total: Array, response: str) -> OutputsByMethod:
-    """One response of a rule, or none if it does not have it."""
+    """A dict with one response of a rule; empty if the rule lacks that response."""
     if response == "predict":
         if not isinstance(rule, ByClass):
             return {response: rule.decide(total)}
@@ -78,7 +78,7 @@ class OutOfFoldRule(Rule):
 
     parts: Sequence[FoldRules]
     classes: Array | None
-    #: The table's rows among those of the parts, laid end to end.
+    #: The positions of the table's rows among the concatenated rows of the parts.
     order: Array | slice
 
     @classmethod
@@ -143,10 +143,10 @@ def of_members(
     positions: Sequence[int] | Array,
     responses: Collection[str] = RESPONSES,
 ) -> OutputsByMethod:
-    """What the rule makes of some members, as far as it has these `responses`.
+    """Combine some members, for each of the `responses` that the rule supports.
 
-    If a row is tied, "tied" has each row's top classes. In a row without answers those
-    are all classes, and a number is NaN.
+    If any row is tied, the key "tied" holds a mask of each row's top classes. In a row
+    without answers, all classes are tied, or the predicted number is NaN.
     """
     rule, chosen = _rule_of(outputs), np.asarray(positions, dtype=np.intp)
     return rule.join([part.only(responses).of(chosen) for part in rule.parts])
@@ -175,7 +175,7 @@ def answering_as(outputs: MemberOutputs, member: int) -> MemberOutputs:
 
 
 def of_member(outputs: MemberOutputs, member: int) -> OutputsByMethod:
-    """One member's own results. Where it gave no answer, they are fillers."""
+    """One member's own outputs, with placeholders where it gave no answer."""
     return {"predict": outputs.table.answers()[:, member]} | {
         response: values[:, member].astype(
             "f4" if is_single[member] else values.dtype, copy=False
@@ -188,7 +188,7 @@ def of_member(outputs: MemberOutputs, member: int) -> OutputsByMethod:
 
 
 def precision_of(outputs: MemberOutputs) -> float:
-    """Where the log loss clips the model's probabilities, or else all its members'."""
+    """The log loss's clipping threshold, from the precision of the probabilities."""
     if (
         proba := (outputs._model_rule.responses or {}).get("predict_proba")
     ) is not None:

@@ -15,7 +15,7 @@ from ._recorded_member import record
 
 #: The methods in the order of preference.
 BEST_FIRST = "predict_proba", "decision_function", "predict"
-#: Added to a probability before its logarithm, so that a 0 is no veto.
+#: Added to a probability before its logarithm, so that a 0 cannot rule out a class.
 _FLOOR = 1e-3
 
 
@@ -41,7 +41,7 @@ def table_to_blend(table: Predictions, response: str) -> Predictions:
 
 
 def _as_margins(table: Predictions) -> Array:
-    """Log probabilities, or margins, or 1 for the label; flat for two classes."""
+    """Each member's log-probabilities, margins or one-hot label; 1-D if binary."""
     assert table.labels is not None
     scores = table.scores or {}
     margins = (table.y_pred[:, :, None] == table.labels).astype(float)
@@ -63,7 +63,7 @@ def ask_best(
     fill: bool = True,
     missing: str = "raise",
 ) -> Predictions:
-    """Ask each member for the first of the `responses` that it has, and no more."""
+    """Call only the first of the `responses` that each member has."""
     options: Any = {"classes": pool.classes, "first_only": True, "fill": fill}
     members = [
         record(m, features, responses, missing=missing, **options)

@@ -1,4 +1,4 @@
-"""From samples to their members' outputs, inside a pipeline."""
+"""A pipeline step that transforms samples into the members' predictions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -30,8 +30,8 @@ from ._table_to_blend import BEST_FIRST, ask_best
 def check_tests_every_row(cross: CrossFit) -> None:
     if untested := len(cross.samples) - len(np.unique(tested_rows(cross.splits))):
         raise ValueError(
-            f"cv must partition the samples, or at least test each, but it never "
-            f"tests {untested} of them, and fit_transform owes a row for each. Use "
+            "cv must partition the samples, or at least test each, but it never tests "
+            f"{untested} of them, and fit_transform must return a row for each. Use "
             "KFold or GroupKFold. BKSClassifier, BlendedClassifier and "
             "BlendedRegressor take any splitter."
         )
@@ -123,7 +123,7 @@ class MemberTransformer(TransformerMixin, NamedMembers):
         self.n_jobs = n_jobs
 
     def _check(self, samples: Samples) -> tuple[CrossFit, Named, Array | None]:
-        """What fits the members, the members, and the classes."""
+        """Validate the input; return a `CrossFit`, the members and the classes."""
         pairs = self._checked_pairs()
         check_choice("response", self.response, (*RESPONSES, "auto"))
         for name, estimator in pairs:

@@ -1,4 +1,4 @@
-"""From a model, fitted or not, to its members' answers on samples they did not see."""
+"""Get the members' answers on unseen samples, from a fitted or unfitted model."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -23,7 +23,7 @@ from ._outputs import MemberOutputs, check_two_members
 
 
 def with_folds(cross: CrossFit, model: Any, cv: Any) -> CrossFit:
-    """The `cross` with the splits of `cv` for this model, which has to be fittable."""
+    """Check that the model can be fitted, and add the splits of `cv` to `cross`."""
     is_list = isinstance(model, Mapping | list | tuple)
     pairs = named_models(model) if is_list else [("model", model)]
     if is_list:
@@ -36,10 +36,11 @@ def with_folds(cross: CrossFit, model: Any, cv: Any) -> CrossFit:
 
 
 def as_unseen(model: Any, samples: Samples) -> tuple[Any, bool]:
-    """A fitted model, and whether it has to be read out of bag on these samples.
+    """Return a fitted model, and whether it must be evaluated out of bag.
 
-    It has to if its trees show that it was trained on them. In another order the bags
-    are unknown, so a copy is trained on that order. Any other such model is refused.
+    It must if its trees show that it was trained on these samples. If their order has
+    changed, the bags are unknown, so a clone is fitted on the new order. A model that
+    was trained on them and cannot be evaluated out of bag is refused.
     """
     X, y = samples.X, samples.y
     in_order = was_trained_on(model, X, y, any_order=False)
@@ -50,13 +51,16 @@ def as_unseen(model: Any, samples: Samples) -> tuple[Any, bool]:
         check_out_of_bag(inside)
         if not in_order:
             if n_trained(inside.model) != len(samples) or inside.is_frozen:
-                raise ValueError("Only some of them are.")
+                raise ValueError(
+                    "The samples are not in their training order, and the model cannot "
+                    "be refitted on them."
+                )
             model = CrossFit(samples).fit_whole(model)
     except (TypeError, ValueError) as error:
         raise ValueError(
             "These are samples that the model was trained on, so its errors on them "
-            "say nothing of new ones, and it cannot be read out of bag. Pass cv=5, or "
-            "other samples."
+            "say nothing about new samples, and it cannot be evaluated out of bag. "
+            "Pass cv=5, or other samples."
         ) from error
     return model, True
 
@@ -64,7 +68,7 @@ def as_unseen(model: Any, samples: Samples) -> tuple[Any, bool]:
 def unseen_outputs(
     model: Any, cross: CrossFit, responses: Collection[str] = (), *, oob: bool = False
 ) -> MemberOutputs:
-    """The members' answers: over the splits of `cross`, out of bag, or as they are.
+    """The members' answers: cross-validated, out of bag, or from the fitted model.
 
     `responses` are the kinds of score to fetch, of the model and of its members.
     """
@@ -76,8 +80,9 @@ def unseen_outputs(
     else:
         if oob and units is not None and units.max() + 1 < len(samples):
             raise ValueError(
-                "Out of bag, a member has still seen other rows of the same group, so "
-                "its loss would be too low. With groups, use cv=5."
+                "Out-of-bag evaluation cannot respect groups: a member has still seen "
+                "other rows of the same group, so its loss would be too low. With "
+                "groups, use cv=5."
             )
         try:
             fold = ask_model(model, X, samples.y, wanted, cross.missing, oob)
@@ -109,6 +114,6 @@ def _check_every_class_is_out(outputs: MemberOutputs) -> None:
         ):
             raise ValueError(
                 f"{lost.sum()} of the {len(lost)} samples of class {label!r} are in "
-                "every member's bag, as class or sample weights can make them, so out "
-                "of bag that class would go untested. Use cv=5, or a test set."
+                "every member's bag, which class or sample weights can cause, so that "
+                "class cannot be evaluated out of bag. Use cv=5, or a test set."
             )

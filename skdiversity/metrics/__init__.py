@@ -1,4 +1,4 @@
-"""Measures of dependence and diversity: arrays in, numbers out."""
+"""Measures of dependence and diversity, computed from arrays of predictions."""
 
 from ._decomposition import Decomposition, diversity_decomposition
 from ._independence import IndependenceResult, independence_test

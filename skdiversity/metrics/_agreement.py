@@ -10,7 +10,8 @@ from ._counts import Binned
 from ._overlap import cross_counts
 from ._sparse_pairs import agreeing_weight, chance_products
 
-# Past this, one sparse product is faster than a dense one for each label.
+# With more labels than this, one sparse product is faster than a dense product per
+# label.
 _MANY_LABELS = 200
 
 
@@ -19,7 +20,8 @@ def label_disagreement(data: Binned) -> Array:
         if data.is_sparse:
             differ = overlap.weight - agreeing_weight(data.answers, data.weight)
             return np.where(differ < 1e-13 * data.total, 0, differ) / overlap.weight
-        # Taken as a label, a gap differs wherever just one of the two was asked.
+        # If a gap is treated as a label, it counts as a disagreement wherever only one
+        # of the two members was asked. Those samples are subtracted again.
         differ = label_disagreement(data.with_gaps_in_a_bin()) * data.total
         n_asked = np.diag(overlap.weight)
         differ -= n_asked[:, None] + n_asked - 2 * overlap.weight
@@ -61,9 +63,10 @@ def label_kappa(data: Binned) -> Array:
 
 
 def _failures(data: Binned) -> tuple[Array, Array, Any]:
-    """Numbers of failing members, how frequent each is, and how many were asked.
+    """The possible numbers of wrong members, their frequencies, and members asked.
 
-    A sample on which just one was asked says nothing of diversity, and is left out.
+    A sample that only one member was asked about says nothing about diversity, and is
+    left out.
     """
     if data.asked is None:
         size = data.codes.shape[1]

@@ -1,4 +1,4 @@
-"""Krippendorff's alpha: one less the observed over the expected disagreement.
+"""Krippendorff's alpha: ``1 - observed disagreement / expected disagreement``.
 
 It is computed from each item's answers, without the coincidence matrix, so the number
 of distinct answers does not matter. See K. Krippendorff, "Computing Krippendorff's
@@ -22,13 +22,13 @@ LEVELS = ("nominal", "ordinal", "interval")
 
 @dataclass(frozen=True)
 class Disagreement:
-    """For each item, sums over its answers; 0 for an item with under two answers."""
+    """Per-item sums of disagreement; 0 for an item with fewer than two answers."""
 
     #: The number of answers.
     sizes: Array
-    #: Of each answer's mean distance to the item's other answers.
+    #: The sum of each answer's mean distance to the item's other answers.
     observed: Array
-    #: Of each answer's mean distance to all the answers in the table.
+    #: The sum of each answer's mean distance to all the answers in the table.
     expected: Array
     weight: Array
 
@@ -36,7 +36,7 @@ class Disagreement:
     def of(
         cls, answers: SparseAnswers, weight: Array | None, level: str
     ) -> "Disagreement":
-        """The answers' codes are labels, or beyond the nominal level, numbers."""
+        """Compute the sums. Codes are labels at the nominal level, else numbers."""
         answers = answers.where(answers.sizes[answers.rows] > 1)
         if not len(answers.rows):
             raise UndefinedError("no sample has two answers")
@@ -67,7 +67,7 @@ class Disagreement:
     @property
     def alpha(self) -> float:
         weight, total = self.weight, self.weight @ self.sizes
-        # No answer is paired with itself. Whole weights count as repeated items.
+        # No answer is paired with itself. Integer weights count as repeated items.
         itself = min(1, weight**2 @ self.sizes / total)
         ratio = (weight @ self.observed) / (weight @ self.expected)
         return float(1 - ratio * (total - itself) / total)
@@ -82,10 +82,13 @@ def krippendorff_alpha(data: Binned | Real, *, level: str = "nominal") -> float:
 
 
 def on_scale(table: Predictions, level: str) -> Predictions:
-    """The table with numbers for answers. `labels` give the order of any others."""
+    """Convert the answers to numbers; `labels` gives the order of non-numeric ones."""
     table.refuse_failures(f"place on an {level} scale")
     if table.answer_kind == "open":
-        raise ValueError('Open answers are only equal or not, so use level="nominal".')
+        raise ValueError(
+            'With labels="open", answers are only compared for equality. Use '
+            'level="nominal".'
+        )
     answers = table.answers()
     are_numbers = table.vocabulary is None and family(answers) == "numbers"
     if are_numbers and (table.labels is None or level == "interval"):
@@ -103,6 +106,6 @@ def on_scale(table: Predictions, level: str) -> Predictions:
     if (unlisted := encode(cells, table.labels) == len(table.labels)).any():
         raise ValueError(
             f"y_pred holds {abbreviate(table.decode(np.unique(cells[unlisted])))}, "
-            "which has no place in labels. Add it there, or replace it with NaN."
+            "which is not in labels. Add it there, or replace it with NaN."
         )
     return replace(table, y_pred=table.encode_answers(table.labels), vocabulary=None)

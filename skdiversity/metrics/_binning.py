@@ -1,4 +1,4 @@
-"""From predictions to integer codes."""
+"""Bin the members' errors or outputs into integer codes."""
 
 from typing import Any
 
@@ -11,7 +11,11 @@ from ._counts import MAX_BINS, Binned
 
 
 def check_error_bins(delta: Any, n_bins: Any, max_error: Any) -> Array | None:
-    """The inner edges of the error bins; None for labels or a missing `max_error`."""
+    """Validate the arguments, and return the inner edges of the error bins.
+
+    The result is None for labels, and if the edges depend on a `max_error` that was not
+    given.
+    """
     n_bins = check_integer("n_bins", n_bins, 2, MAX_BINS)
     if max_error is not None:
         check_real("max_error", max_error, 0, ends="()")
@@ -46,7 +50,7 @@ def check_error_bins(delta: Any, n_bins: Any, max_error: Any) -> Array | None:
 
 
 def require_fixed_edges(delta: Any, n_bins: Any, max_error: Any) -> None:
-    """Refuse bins whose edges would move with the samples."""
+    """Raise if the bin edges would depend on the samples."""
     if check_error_bins(delta, n_bins, max_error) is None and delta is not None:
         raise ValueError(
             f"n_bins={n_bins} needs max_error here, so that all values share one set "
@@ -85,7 +89,7 @@ def bin_errors(
     n_bins: int = 2,
     max_error: float | None = None,
 ) -> Binned:
-    """Bin 0 is right; the others hold growing errors."""
+    """Bin each prediction by the size of its error. Bin 0 means correct."""
     edges = check_error_bins(delta, n_bins, max_error)
     y_true = predictions.targets()
     if delta is None and predictions.task == "bits":
@@ -105,7 +109,7 @@ def bin_errors(
 def _binned(
     codes: Array, n_bins: int, predictions: Predictions, *, are_errors: bool = False
 ) -> Binned:
-    """The codes with the table's weights and gaps. A failure goes in the last bin."""
+    """Wrap codes with the table's weights and gaps. Failures go in the last bin."""
     if (failed := predictions.failed) is not None:
         codes = codes.astype(np.min_scalar_type(n_bins - 1), copy=False)
         codes[failed] = n_bins - 1
@@ -113,7 +117,8 @@ def _binned(
     if asked is not None:
         codes *= asked
     weight, names, groups = predictions.weight, predictions.names, predictions.groups
-    # Outputs follow y, so in a file that is sorted by y they are rightly in order.
+    # Row order is checked only for errors: outputs follow y, so they are expected to be
+    # ordered if the rows are sorted by y.
     source = predictions if are_errors else None
     return Binned(codes, n_bins, weight, names, {}, asked, groups, source)
 

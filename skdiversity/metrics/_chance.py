@@ -15,10 +15,11 @@ from ._counts import Binned, Formula
 from ._shuffling import Shuffler
 from ._tables import pair_information, pair_specific_information
 
-# A cell that expects more than so many samples takes a series in the moments. In any
-# other, a count past the second number is too unlikely to matter.
+# A cell whose expected count exceeds the first number is approximated by a Taylor
+# series. The others are summed exactly, over counts up to the second number.
 _FEW, _MOST = 10, 40
-# Unequal weights act as fewer equal ones only from so many effective samples.
+# With this many effective samples, unequal weights can be treated as a smaller number
+# of equal ones. With fewer, the mean is estimated by shuffling.
 _MANY_SAMPLES, _N_SHUFFLES = 1_000, 20
 
 
@@ -93,7 +94,7 @@ def _from_moments(a: Array, b: Array, n: Array) -> Array:
 
 
 def _exactly(a: Array, b: Array, n: Array) -> Array:
-    """The mean of `_from_moments`, as a sum over the possible counts."""
+    """The same mean as `_from_moments`, summed exactly over the possible counts."""
     count = np.arange(1, _MOST + 1)[:, None]
     # gammaln is infinite where a count is impossible, which gives it no probability.
     log_p = sum(gammaln(each + 1) for each in (a, b, n - a, n - b)) - gammaln(n + 1)

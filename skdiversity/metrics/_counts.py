@@ -1,4 +1,4 @@
-"""Binned answers, and the table of every pair of members from one matrix product."""
+"""Binned answers, and the contingency tables of all pairs from one matrix product."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,12 +23,13 @@ MAX_BINS = 2_000
 MAX_PRODUCT_COLUMNS = 10_000
 # The product's cost grows with the square of the bins; that of np.bincount does not.
 _MAX_PRODUCT_BINS = 12
-# A float32 holds two counts below this as its two digits, so one product gives both.
+# Two counts below this fit in one float32 as digits in this base, so one matrix product
+# gives both.
 _BASE = 2**12
 
 #: Maps joint frequencies of shape (bins, bins, n_pairs) to a value for each pair.
 Formula = Callable[[Array], Array]
-#: The same, given also the number of samples behind each pair's table.
+#: Like `Formula`, but also takes the number of samples behind each pair's table.
 CountFormula = Callable[[Array, Array], Array]
 
 
@@ -45,18 +46,19 @@ def check_matrix_size(n_members: int) -> None:
 
 @dataclass
 class Cooccurrence:
-    """The weight of the samples where two members fall in given bins above 0."""
+    """Weighted counts of the samples for each pair of members and of bins above 0."""
 
     product: Array  # (bins - 1, members, bins - 1, members)
     total: float
     names: list[str]
-    #: Where members were not all asked: the weight of the samples on which one falls
-    #: in a bin and another was asked, of shape (bins - 1, members, members).
+    #: Set only if some answers were skipped: the weight of the samples on which one
+    #: member falls in a bin and another was asked, of shape (bins - 1, members,
+    #: members).
     beside: Array | None = None
     overlap: Overlap | None = None
 
     def _with_gaps(self) -> tuple[Array, Overlap]:
-        """`beside` and `overlap`, also where everyone was asked."""
+        """Return `beside` and `overlap`, deriving them if no answer was skipped."""
         if self.beside is not None and self.overlap is not None:
             return self.beside, self.overlap
         inner, size = self.product.shape[:2]
@@ -96,7 +98,7 @@ class Cooccurrence:
         )
 
     def right_or_wrong(self) -> "Cooccurrence":
-        """A copy in which all the bins above 0 are one."""
+        """A copy in which all the bins above 0 are merged."""
         beside = None if self.beside is None else self.beside.sum(0, keepdims=True)
         product = self.product.sum((0, 2), keepdims=True)
         return replace(self, product=product, beside=beside)
@@ -106,7 +108,7 @@ class Cooccurrence:
         return self.pairwise_with_counts(lambda table, _: formula(table), self.total)
 
     def pairwise_with_counts(self, formula: CountFormula, n_samples: float) -> Array:
-        """Apply a formula to the table of every pair, and its share of `n_samples`."""
+        """Apply a formula to each pair's table and its share of `n_samples`."""
         inner, n_members = self.product.shape[:2]
         beside, overlap = self._with_gaps()
         matrix = np.empty((n_members, n_members))
@@ -130,22 +132,23 @@ class Cooccurrence:
 
 @dataclass
 class Binned:
-    """An integer code for each sample and member, and the counts that follow."""
+    """An integer code for each sample and member, with cached counts of the codes."""
 
     codes: Array
     n_bins: int
     weight: Array | None
     names: list[str]
     cache: dict[Any, Any] = field(default_factory=dict)
-    #: False where a member has no code, and 0 stands in; None if that is nowhere.
+    #: False where a member was not asked, and its code is a placeholder 0. None if all
+    #: members were always asked.
     asked: Array | None = None
     groups: Array | None = None
-    #: The table whose errors these are, to tell whether its rows are in order.
+    #: The predictions that these errors come from, used to detect ordered rows.
     source: Predictions | None = None
 
     @cached_property
     def cells(self) -> Array:
-        """Each sample's cell: rows with equal codes have equal numbers."""
+        """An id for each sample's cell, that is, for its row of codes."""
         return cell_ids(self.codes, self.n_bins)
 
     @cached_property
@@ -162,7 +165,10 @@ class Binned:
 
     @cached_property
     def design_effect(self) -> float:
-        """How many samples are worth one, as a member's errors are alike in a unit."""
+        """Kish's design effect: how many rows are worth one independent sample.
+
+        It exceeds 1 if a member's errors are correlated within a unit.
+        """
         if self.units is None:
             return 1.0
         weight = np.ones(len(self.codes)) if self.weight is None else self.weight
@@ -179,8 +185,8 @@ class Binned:
     def effective_samples(self) -> float:
         """How many independent, equally weighted samples a pair's table is worth.
 
-        Rows of one unit are alike for a pair only as far as they are for both members,
-        so the correlation within a unit counts squared.
+        A pair's table is affected only as far as the rows of a unit are alike for both
+        members, so the correlation within a unit enters squared.
         """
         weight = np.ones(len(self.codes)) if self.weight is None else self.weight
         count = effective_count(weight)
@@ -199,7 +205,7 @@ class Binned:
 
     @cached_property
     def is_sparse(self) -> bool:
-        """Whether so few were asked that it pays to work on `answers`."""
+        """Whether so few answers were given that the sparse `answers` are faster."""
         return self.asked is not None and is_sparse(self.asked)
 
     @cached_property
@@ -300,7 +306,7 @@ class Binned:
         return self.pairwise_with_counts(lambda table, _: formula(table), self.total)
 
     def pairwise_with_counts(self, formula: CountFormula, n_samples: float) -> Array:
-        """Apply a formula to the table of every pair, and its share of `n_samples`."""
+        """Apply a formula to each pair's table and its share of `n_samples`."""
         n_members = self.codes.shape[1]
         check_matrix_size(n_members)
         cure = "Use fewer bins or members; for labels, 'label_kappa' needs no tables."

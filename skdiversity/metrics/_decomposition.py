@@ -1,4 +1,4 @@
-"""The ensemble's loss as its members' loss less their diversity (Wood et al., 2023)."""
+"""The ensemble's loss as its members' loss minus diversity (Wood et al., 2023)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class Decomposition(Versioned):
 
 
 def _split(centroid: Centroid, answers: Array, table: Predictions) -> list[Array]:
-    """The centroid's loss, and the mean loss of the members that were asked."""
+    """Each sample's ensemble loss, mean loss of the members asked, and diversity."""
     loss = centroid.loss_on(table.targets()[:, 0])
     asked = np.ones(answers.shape[:2], bool) if table.asked is None else table.asked
     shares = (asked / asked.sum(axis=1, keepdims=True)).T
@@ -64,7 +64,8 @@ def _split(centroid: Centroid, answers: Array, table: Predictions) -> list[Array
         mean += (share * scaled.T).T
         members += share * centroid.terms(scaled, loss)
     ensemble = centroid.terms(mean, loss)
-    # The diversity is never negative here, and clones have none but for rounding.
+    # The diversity is never negative here. For identical members it is only a rounding
+    # error, which is set to 0.
     diversity = np.where(members - ensemble > 1e-12 * members, members - ensemble, 0)
     return [ensemble, members, diversity]
 
@@ -88,7 +89,7 @@ def _log(table: Predictions) -> list[Array]:
 
 
 def _zero_one(table: Predictions) -> list[Array]:
-    """Unlike elsewhere, a tie goes to the first label, as this function promises."""
+    """The terms of the 0-1 loss. Unlike elsewhere, a tie goes to the first label."""
     table = table.with_labels()
     asked = True if table.asked is None else table.asked
     members = right_or_wrong(table).codes.mean(axis=1, where=asked)
@@ -206,7 +207,8 @@ def diversity_decomposition(
     )
     if table.targets().shape[1] > 1:
         raise ValueError(
-            "y_true must have one column: members are combined on one target."
+            "y_true must have one column, because the members are combined for one "
+            "target. Decompose each target separately."
         )
     terms = LOSSES[loss](table)
     return Decomposition(*(float(np.average(t, weights=table.weight)) for t in terms))

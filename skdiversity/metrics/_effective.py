@@ -23,9 +23,10 @@ def _correlations(data: Binned | Real) -> Array:
 def mean_pair_correlation(
     data: Binned | Real, matrix: Array | None = None
 ) -> tuple[float, float]:
-    """rho, in which pairs count by their shared samples, and the answers to a sample.
+    """The mean correlation over pairs, and the mean number of answers per sample.
 
-    rho is NaN, without a warning, if no pair has a correlation.
+    Pairs are weighted by their shared samples. The correlation is NaN, without a
+    warning, if it is undefined for every pair.
     """
     matrix = _correlations(data) if matrix is None else matrix
     pairs, overlap = np.triu(~np.isnan(matrix), 1), data.overlap
@@ -45,7 +46,8 @@ def effective_members(data: Binned | Real) -> float:
     inflation = 1 + (size - 1) * rho
     if inflation < 1e-9:
         raise UndefinedError(
-            "they take turns to err. They are worth more than independent ones"
+            "they take turns to err, so their errors cancel out. They are worth more "
+            "than any number of independent members"
         )
     warn_undefined(matrix, data.names, "The correlation in effective_members")
     return size / inflation

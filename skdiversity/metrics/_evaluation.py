@@ -39,7 +39,7 @@ def _taken_by(function: Any, params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def matrix_of(measure: Measure, data: Any, params: Mapping[str, Any]) -> Array:
-    """A measure's matrix on its prepared input. The caller warns of NaN."""
+    """Compute a measure's matrix from prepared input. The caller warns about NaN."""
     function = measure.function(pairwise=True)
     check_matrix_size(len(data.names))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -86,7 +86,7 @@ class Evaluation:
     def of_model(
         cls, predictions: Predictions, params: Mapping[str, Any]
     ) -> "Evaluation":
-        """The measures of a model's members, whose outputs in [0, 1] need no bins."""
+        """Evaluate a model's members, with default bins for outputs in [0, 1]."""
         defaults: dict[str, Any] = {}
         task, y_true, y_pred = predictions.task, predictions.y_true, predictions.y_pred
         is_real = task == "regression" or (y_true is None and y_pred.dtype.kind == "f")
@@ -98,7 +98,7 @@ class Evaluation:
         return evaluation
 
     def input_of(self, measure: Measure) -> Any:
-        """The prepared input that a measure takes here."""
+        """Prepare the input that a measure needs, or raise if that is impossible."""
         if measure.whole is krippendorff_alpha:
             level = self.params.get("level", "nominal")
             check_choice("level", level, LEVELS)
@@ -107,13 +107,14 @@ class Evaluation:
             if self.predictions.task == "regression" and not self.params.get("n_bins"):
                 raise ValueError(
                     'y_pred holds real numbers, not labels. Pass level="interval" or '
-                    '"ordinal"; or labels="open", if only equal numbers agree.'
+                    '"ordinal", or pass labels="open" to count only equal numbers as '
+                    "agreement."
                 )
         if self.predictions.task != "regression":
             return self.data(measure.input)
         if measure.whole is effective_members and not self._has_delta:
             return self.data("signed_residuals")
-        # A regressor's outputs are never labels, even where they are whole.
+        # A regressor's outputs are never labels, even if they are whole numbers.
         needed = "n_bins" if measure.input == "binned_outputs" else "delta"
         binned = measure.input in (*ERROR_INPUTS, "binned_outputs")
         if self._is_of_model and binned and self.params.get(needed) is None:

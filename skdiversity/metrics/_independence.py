@@ -26,9 +26,9 @@ from ._registry import Measure, get_measure
 from ._scores import evaluation_of
 from ._shuffling import Shuffler
 
-# With a smaller share of the answers free to move, a high p-value says nothing.
+# If a smaller fraction of the answers can be permuted, the test has almost no power.
 _LEAST_SHUFFLED = 0.1
-# Nor does it with fewer groups, or blocks of rows.
+# The test also has almost no power with fewer groups, or blocks of rows, than this.
 _FEWEST_GROUPS = 5
 
 
@@ -71,7 +71,7 @@ class IndependenceResult(Versioned):
 
 
 def _read_strata(strata: Any, y_true: Any, y_pred: Any, table: Predictions) -> Array:
-    """A code for each row of the table. A sample that was left out needs no stratum."""
+    """An integer stratum for each row. Dropped samples may lack a stratum."""
     if isinstance(strata, str):
         check_choice("strata", strata, ("auto",))
         if (classes := table.true_classes()) is not None:
@@ -96,9 +96,9 @@ def _read_strata(strata: Any, y_true: Any, y_pred: Any, table: Predictions) -> A
 def _plugin_orders_alike(
     measure: Measure, data: Binned | Real, params: Mapping[str, Any]
 ) -> bool:
-    """Whether the permutations can use the plug-in, which is far quicker.
+    """Whether the permutations can use the plug-in estimate, which is much faster.
 
-    Its bias is then about the same in each of them, and so drops out of the test.
+    They can if its bias is about the same in every permutation, and so cancels out.
     """
     if "method" not in measure.parameters() or params.get("method", "auto") != "auto":
         return False
@@ -107,10 +107,10 @@ def _plugin_orders_alike(
 
 
 def blocks_to_permute(blocks: Array) -> Array:
-    """Blocks of rows in order, joined in pairs where enough of them remain.
+    """Merge neighbouring blocks of ordered rows in pairs, if enough blocks remain.
 
-    Permuting breaks what neighbours share at each border, which narrows the null
-    distribution. So the test needs longer blocks than an interval does.
+    Permuting breaks the correlation across each block boundary, which narrows the null
+    distribution. So the test needs longer blocks than a confidence interval does.
     """
     number = np.unique(blocks, return_inverse=True)[1]
     count = number.max() + 1
@@ -135,7 +135,7 @@ def permutation_test(
     null, observed = np.full(n_permutations, np.nan), np.nan
     rng = np.random.default_rng(seed)
     with warnings.catch_warnings():
-        # The statistic itself has raised whatever applies.
+        # Any warning was already given when the statistic was computed.
         warnings.simplefilter("ignore", UserWarning)
         if shuffler.share >= _LEAST_SHUFFLED and n_groups >= _FEWEST_GROUPS:
             observed = score_of(measure, shuffler.table(), params)
@@ -147,17 +147,18 @@ def permutation_test(
     if n_groups < _FEWEST_GROUPS:
         warn(
             "The test cannot run, and its p-value is NaN: the rows make only "
-            f"{n_groups} groups, or stretches of neighbours that are alike. Pass more "
-            "of them, or if the rows are independent but sorted, shuffle them.",
+            f"{n_groups} groups, or blocks of similar consecutive rows. Pass more "
+            "groups or rows. If the rows are independent but sorted, shuffle them.",
             UndefinedMetricWarning,
         )
         return IndependenceResult(statistic, np.nan, null)
     if np.isnan(observed):
         warnings.warn(
             f"The test cannot run, and its p-value is NaN: only {shuffler.share:.0%} "
-            "of the answers can be shuffled, since that takes two samples of one "
-            "stratum (with groups, from different groups). Use more groups, or fewer "
-            "strata: none where each question has answers of its own.",
+            "of the answers can be shuffled, because shuffling needs two samples of "
+            "the same stratum, from different groups if there are groups. Use more "
+            "groups or fewer strata. If each question has its own possible answers, "
+            "pass strata=None.",
             UndefinedMetricWarning,
             stacklevel=3,
         )

@@ -16,7 +16,7 @@ from ._warnings import SaturationWarning, warn_undefined
 
 NORMALIZATIONS = (None, "size", "entropy")
 METHODS = ("auto", "plugin", "heldout")
-# The plug-in's bias is negligible under so many nats, or under this share of its value.
+# The plug-in's bias is negligible below this many nats, or this fraction of its value.
 _NEGLIGIBLE_NATS, _NEGLIGIBLE_SHARE = 0.005, 0.01
 
 
@@ -38,7 +38,7 @@ def specific_information(
     normalize: str | None = None,
     random_state: Any = None,
 ) -> float:
-    """I_SE."""
+    """I_SE on binned errors."""
     return _joint(data, True, method, normalize, random_state)
 
 
@@ -50,9 +50,9 @@ def _joint(
     require_whole_rows(data.asked, "A joint measure (I_E, I_SE or I_O)")
     if method == "plugin" and is_saturated(data):
         warn(
-            f"{_share_alone(data):.0%} of the samples sit alone in their cell, so the "
-            "plug-in estimate reflects the number of samples more than the dependence. "
-            'Use method="auto".',
+            f"{_share_alone(data):.0%} of the samples have a pattern of errors or "
+            "outputs that no other sample has, so the plug-in estimate reflects the "
+            'number of samples more than the dependence. Use method="auto".',
             SaturationWarning,
         )
     if method == "plugin" or (method == "auto" and _plugin_will_do(data)):
@@ -88,7 +88,7 @@ def _share_alone(data: Binned) -> float:
 
 
 def is_saturated(data: Binned) -> bool:
-    """Whether so many samples sit alone in their cell that the plug-in says little."""
+    """Whether so many cells hold a single sample that the plug-in is unreliable."""
     return _share_alone(data) > 0.1
 
 
@@ -119,9 +119,9 @@ def _plugin_terms(data: Binned) -> Array:
 def _plugin_will_do(data: Binned) -> bool:
     """Whether the plug-in's upward bias is negligible.
 
-    Well-filled cells add half a nat for each degree of freedom, over the number of
-    samples. A sample that is alone in its cell, or there with what may be its copies,
-    may owe its whole term to that.
+    Well-filled cells add a bias of ``degrees of freedom / (2 * n_samples)`` nats. For a
+    sample that is alone in its cell, or shares it only with possible duplicates, the
+    whole term may be bias.
     """
     if "plugin will do" not in data.cache:
         n_cells = int(data.cells.max()) + 1
@@ -158,7 +158,7 @@ def _entropy_scale(table: Array) -> Array:
 def _matrix(
     data: Binned, formula: Formula, normalize: str | None, chance: Any = 0
 ) -> Array:
-    """A `formula` of each pair's table, less what it gives by `chance`, normalised."""
+    """Apply a `formula` to each pair's table, subtract `chance`, and normalise."""
     check_choice("normalize", normalize, NORMALIZATIONS)
     values = data.pairwise(formula) - chance
     if normalize != "entropy":
@@ -174,7 +174,7 @@ def information_matrix(data: Binned, *, normalize: str | None = None) -> Array:
 
 
 def specific_information_matrix(data: Binned, *, normalize: str | None = None) -> Array:
-    """S."""
+    """The matrix S: I_SE for each pair of members."""
     return _matrix(data, pair_specific_information, normalize)
 
 
@@ -188,7 +188,7 @@ def index(
 ) -> float:
     """phi_R, phi_S or phi_M, as `name` says: the sum of the matrix R, S or M.
 
-    Unless `method` is "plugin", each pair counts less its mean under independence.
+    Unless `method` is "plugin", each pair's mean under independence is subtracted.
     """
     check_choice("method", method, METHODS)
     check_flag("diagonal", diagonal)

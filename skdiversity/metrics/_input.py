@@ -1,4 +1,4 @@
-"""A table as the measures take it."""
+"""Read the arguments of a measure into `Predictions`."""
 
 from dataclasses import replace
 from typing import Any
@@ -37,9 +37,10 @@ def read_predictions(
 ) -> Predictions:
     """`read_table`, without the rows that have no weight, no truth or no answer.
 
-    With any `delta`, even 0, whole numbers are a regression. One probability from each
-    member becomes two, unless it is wanted `as_numbers`: then the task is "bits", and
-    the second class is 1. With that `response`, logits become probabilities.
+    If `delta` is given, even as 0, whole numbers are read as a regression. A single
+    probability per member is expanded to both classes, unless `as_numbers` is set: then
+    the task is "bits", and the second class is 1. With
+    ``response="decision_function"``, logits are converted to probabilities.
     """
     check_choice("response", response, (None, *TASKS))
     if response is not None:

@@ -1,4 +1,4 @@
-"""The samples that two members share, where not all were asked about all."""
+"""The samples that each pair of members shares, when some answers were skipped."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class NeedsWholeRows(ValueError):
 
 
 def cross_counts(left: Array, right: Array, weight: Array | None) -> Array:
-    """For each two boolean columns, the weight of the rows where both are True."""
+    """The weight of the rows where both are True, for each pair of boolean columns."""
     if is_sparse(left) and is_sparse(right):
         return shared_weight(
             SparseAnswers.of(left, left), SparseAnswers.of(right, right), weight
@@ -48,17 +48,17 @@ class Overlap:
 
     @property
     def is_too_small(self) -> Array:
-        """Under `MIN_SHARED` samples; in a tiny table, under half of them."""
+        """Mask of pairs sharing under `MIN_SHARED` samples, or half a tiny table."""
         return self.count < min(MIN_SHARED, max(2, self.n_samples / 2))
 
 
 def require_whole_rows(asked: Array | None, what: str) -> None:
-    """Refuse a measure of all members at once, where some were not asked."""
+    """Raise if any answer was skipped, for a measure of all members at once."""
     if asked is not None:
         raise NeedsWholeRows(
             f"{what} needs whole rows, with an answer from every member, but "
             f"{asked.size - np.count_nonzero(asked):,} of {asked.size:,} answers were "
-            "skipped or masked. Use a measure of pairs, such as 'phi_R', 'correlation' "
-            "or 'effective_members'; or missing=\"wrong\", if the members were asked "
-            "and failed."
+            "skipped or masked. Use a measure based on pairs, such as 'phi_R', "
+            "'correlation' or 'effective_members'. If the members were asked and "
+            'failed to answer, pass missing="wrong".'
         )

@@ -25,7 +25,7 @@ class Real:
     weight: Array | None
     names: list[str]
     targets: Array | None = None
-    #: False where a member gave no number; None if that is nowhere.
+    #: False where a member gave no number; None if no number is missing.
     asked: Array | None = None
 
     @property
@@ -57,7 +57,7 @@ class Real:
             )
 
     def mean(self) -> Array:
-        """Each member's mean over all rows, with what stands in its gaps."""
+        """Each member's mean over all rows, including the placeholders in its gaps."""
         sums = [np.tensordot(weight, block, 1) for block, weight, _ in self.blocks()]
         return np.sum(sums, axis=0) / self.total
 
@@ -93,7 +93,7 @@ def pair_by_pair(
     asked: Array | None,
     function: Callable[[Array, Array, Array | None], float],
 ) -> Array:
-    """The symmetric matrix of a function of two members' shared values and weights."""
+    """Apply a symmetric function to each pair's values on their shared samples."""
     n_members = values.shape[1]
     matrix = np.full((n_members, n_members), np.nan)
     too_few = None if asked is None else Overlap.of(asked, None).is_too_small
@@ -132,7 +132,7 @@ def _scatter(data: Real) -> tuple[Array, Array]:
 
 
 def _typical(data: Real, member: int, asked: Array) -> float:
-    """The median of a member's first values: as good a centre for sums as the mean."""
+    """The median of a member's first values: a cheap origin for stable sums."""
     rows = np.flatnonzero(asked[:1000])
     rows = rows if len(rows) >= 9 else np.flatnonzero(asked)
     return float(np.median(data.take(rows[:9])[:, member])) if len(rows) else 0.0
@@ -160,7 +160,7 @@ def _shared_scatter(data: Real, everywhere: Array) -> tuple[Array, Array]:
 
 
 def covariance(data: Real) -> Array:
-    """As `numpy.cov`: whole weights are frequencies, others are reliabilities."""
+    """Like `numpy.cov`: integer weights are frequencies, others reliabilities."""
     weight, asked = data.weight, data.asked
     lost: Any = 1
     if weight is not None and (weight % 1).any():
@@ -280,7 +280,7 @@ def average_output(data: Real) -> Array:
 
 
 def pearson_proba(data: Real) -> Array:
-    """A class on which one of the two members is constant is left out."""
+    """The mean correlation over classes, without those where a member is constant."""
     total, n_defined = np.zeros((2, len(data.names), len(data.names)))
     for outputs in np.moveaxis(data.outputs, 2, 0):
         one_class = replace(data, outputs=outputs)

@@ -1,4 +1,4 @@
-"""The one table of measures. Scorers, the selector and the manual all read it."""
+"""The registry of measures, used by the scorers, the selector and the manual."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -138,7 +138,7 @@ class Measure(Versioned):
         return keywords(INPUTS[self.input]) | keywords(self.function(pairwise))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        # A built-in measure is stored by name, so that its code is free to move.
+        # A built-in measure is pickled by name, so that its code can be moved.
         if MEASURES.get(self.name) is self:
             return get_measure, (self.name,)
         return super().__reduce_ex__(protocol)
@@ -205,7 +205,7 @@ MEASURES: dict[str, Measure] = {m.name: m for m in [
 
 
 def get_measure(measure: str | Measure, argument: str = "measure") -> Measure:
-    """Look a name up; a user's own measure passes through."""
+    """Look up a measure by name. A `Measure` is returned unchanged."""
     if isinstance(measure, Measure):
         return measure
     if callable(measure):

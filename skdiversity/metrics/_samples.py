@@ -23,7 +23,7 @@ SAMPLE_MEASURES: tuple[str, ...] = (
 
 @runtime_checkable
 class _Outputs(Protocol):
-    """A `MemberOutputs`, whose package imports this one."""
+    """The interface of `MemberOutputs`, which cannot be imported without a cycle."""
 
     y_pred: Array
 
@@ -144,7 +144,7 @@ def _of_outputs(outputs: Any, measure: str) -> Array:
         )
     values = np.full(len(outputs.y_pred), np.nan)
     if np.ma.count(outputs.y_pred):
-        table = outputs.table  # which lacks the samples that no member was asked about
+        table = outputs.table  # without the samples that no member was asked about
         values[... if table.rows is None else table.rows] = on_samples(table, measure)
     return values
 

@@ -1,4 +1,4 @@
-"""The public functions: arrays in, numbers out."""
+"""The public functions that compute a measure from predictions."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ def evaluation_of(
     pairwise: bool,
     **reading: Any,
 ) -> Evaluation:
-    """Check the arguments that the public functions have in common."""
+    """Validate the arguments common to the public functions, and read the table."""
     params = dict(params)
     for key in ("sample_weight", "labels", "groups", "layout", "response"):
         if key in params:
@@ -28,7 +28,8 @@ def evaluation_of(
     on_outputs = measure.input == "binned_outputs"
     on_labels = on_outputs and params.get("n_bins") is None
     on_numbers = measure.input in ("signed_residuals", "real_outputs")
-    if measure.whole is effective_members:  # it alone takes a regression without delta
+    # The only one that allows regression without delta.
+    if measure.whole is effective_members:
         reading["expect"] = None
     table = read_predictions(
         y_true,

@@ -1,9 +1,9 @@
-"""Shuffle each member's errors on their own, within strata and by whole groups.
+"""Permute each member's errors separately, within strata and by whole groups.
 
 Two groups can swap a member's errors only if they have equally many answers in each
-stratum. Groups that are alike in this form a block. The others are put in small blocks
-of similar ones, and cut down to what those have in common. The cut looks at no error,
-so the test on what is left is exact.
+stratum. Groups with equal counts form a block. The other groups are put in small blocks
+of similar ones, and trimmed to the counts that they have in common. Trimming does not
+look at the errors, so the test on the remaining answers is exact.
 """
 
 from collections.abc import Iterator
@@ -16,16 +16,18 @@ from .._utils.validation import Array
 from ._counts import Binned
 from ._real import Real
 
-# A larger block loses more to the cut. In a smaller one, more groups meet their own
-# errors again, and that share of the dependence stays in the null distribution.
+# The number of groups in a block. A larger block loses more answers to trimming. In a
+# smaller one, more groups get their own errors back, which leaves part of the
+# dependence in the null distribution.
 _BLOCK = 4
 
 
 class Blocks(NamedTuple):
-    """The answers that are kept, block after block, by the shape of the block."""
+    """The answers kept after trimming, ordered by block, and the blocks by shape."""
 
     order: Array
-    #: For each run of blocks: their number, their groups, and a group's answers.
+    #: For each run of equally shaped blocks: the number of blocks, of groups per block,
+    #: and of answers per group.
     shapes: list[tuple[int, int, int]]
 
 
@@ -45,7 +47,10 @@ def _numbered(keys: Array) -> Array:
 
 
 def _match(group: Array, stratum: Array, count: Array, owner: Array) -> Array:
-    """A block for each group, from its `count` in each stratum. `owner` parts them."""
+    """Assign each group to a block, by its `count` of answers in each stratum.
+
+    Groups with different `owner` never share a block.
+    """
     starts = _starts(group)
     salt = np.random.default_rng(0).integers(2**62, size=stratum.max() + 1)
     block = _numbered(np.add.reduceat(salt[stratum] * count, starts))
@@ -55,7 +60,7 @@ def _match(group: Array, stratum: Array, count: Array, owner: Array) -> Array:
     by_count = np.lexsort((-count, group))
     ends = np.append(starts[1:], len(group)) - 1
     first, second = by_count[starts[odd]], by_count[np.minimum(starts + 1, ends)[odd]]
-    # Groups of one chief stratum are sure to have something in common.
+    # Groups with the same largest stratum always keep some answers after trimming.
     chief = stratum[first]
     family = np.where(np.bincount(chief)[chief] > 1, chief, -1 - owner[odd])
     order = np.lexsort((count[second], stratum[second], count[first], family))
@@ -68,7 +73,7 @@ def _match(group: Array, stratum: Array, count: Array, owner: Array) -> Array:
 
 
 def _in_blocks(kept: Array, block: Array, n_groups: Array) -> Blocks:
-    """Arrange answers that are in order within each block."""
+    """Sort the `kept` answers by block shape, keeping their order within a block."""
     width = np.bincount(block, minlength=len(n_groups)) // n_groups
     shape = n_groups * (width.max() + 1) + width
     place = np.argsort(np.argsort(shape, kind="stable"))
@@ -79,7 +84,7 @@ def _in_blocks(kept: Array, block: Array, n_groups: Array) -> Blocks:
 
 
 def _blocks_of(strata: Array, groups: Array | None, owner: Array) -> Blocks:
-    """Each `owner` has strata and groups of its own."""
+    """Form the blocks, separately for the answers of each `owner`."""
     strata = _numbered(owner * (strata.max() + 1) + strata)
     if groups is None:
         return _in_blocks(np.arange(len(strata)), strata, np.bincount(strata))
@@ -100,7 +105,7 @@ def _blocks_of(strata: Array, groups: Array | None, owner: Array) -> Blocks:
 
 
 class Shuffler:
-    """`table()` is what the test can use of the data, as last shuffled."""
+    """Permutes the data in place. `table()` returns the current permutation."""
 
     def __init__(
         self, data: Binned | Real, strata: Array, groups: Array | None
@@ -145,7 +150,7 @@ class Shuffler:
         self.share = moving / n_answers
 
     def _views(self, shapes: list[tuple[int, int, int]]) -> Iterator[Array]:
-        """The buffer's blocks, in which a group's answers are one item."""
+        """Views of the buffer's blocks, in which a group's answers are one item."""
         start = 0
         for n_blocks, n_groups, width in shapes:
             part = self._buffer[:, start : start + n_blocks * n_groups * width]

@@ -30,12 +30,12 @@ def _of_answers(answers: SparseAnswers, weight: Array | None) -> Any:
 def shared_weight(
     left: SparseAnswers, right: SparseAnswers, weight: Array | None
 ) -> Array:
-    """For each two members, the weight of the rows where they are in each table."""
+    """The weight of the rows shared by each member of `left` and each of `right`."""
     return (_of_answers(left, None).T @ _of_answers(right, weight)).toarray()
 
 
 def agreeing_weight(answers: SparseAnswers, weight: Array | None) -> Array:
-    """For each two members, the weight of the rows where their answers are equal."""
+    """The weight of the rows where two members agree, for each pair of members."""
     keys = answers.rows * (int(answers.codes.max()) + np.int64(1)) + answers.codes
     _, first, camp = np.unique(keys, return_index=True, return_inverse=True)
     camps = SparseAnswers(
@@ -46,7 +46,11 @@ def agreeing_weight(answers: SparseAnswers, weight: Array | None) -> Array:
 
 
 def chance_products(answers: SparseAnswers, weight: Array | None) -> Array:
-    """Over the labels, the sum of products of two members' weights on shared rows."""
+    """The numerator of each pair's chance agreement, on their shared rows.
+
+    It is the sum, over labels, of the product of the two members' weights on that
+    label.
+    """
     size, n_labels = answers.n_members, int(answers.codes.max()) + 1
     keys = answers.codes.astype(np.int64) * size + answers.members
     keys, position = np.unique(keys, return_inverse=True)

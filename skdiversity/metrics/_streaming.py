@@ -1,4 +1,4 @@
-"""Pairwise matrices from predictions that never sit in memory together."""
+"""Pairwise matrices from batches of predictions, in constant memory."""
 
 from collections.abc import Sized
 from copy import copy
@@ -193,8 +193,8 @@ class PairwiseCounts(Versioned):
             return NotImplemented
         if self._edges != other._edges:
             raise ValueError(
-                "Counts add up only under the same delta, n_bins and max_error; got "
-                f"the edges {self._edges} and {other._edges}."
+                "Counts can be added only if they have the same delta, n_bins and "
+                f"max_error; got the edges {self._edges} and {other._edges}."
             )
         total = copy(self)
         total._add(other._counts)

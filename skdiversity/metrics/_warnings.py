@@ -9,8 +9,8 @@ from .._utils.validation import Array
 from ._overlap import MIN_SHARED
 
 WHY_UNDEFINED = (
-    "as happens where a member is never wrong, always wrong or constant, or where gaps "
-    f"leave a pair too few shared samples (under {MIN_SHARED})"
+    "which happens if a member is never wrong, always wrong or constant, or if missing "
+    f"answers leave a pair with fewer than {MIN_SHARED} shared samples"
 )
 
 
@@ -71,7 +71,7 @@ class FewErrorsWarning(UserWarning):
 
 
 class UndefinedError(ValueError):
-    """Why a measure has no value. The caller gets NaN, and this as a warning."""
+    """Raised with the reason why a measure is undefined; becomes NaN and a warning."""
 
 
 def warn_undefined(matrix: Array, names: list[str], measure: str) -> None:

@@ -1,4 +1,4 @@
-"""Scores of probabilities on a test set that lacks a class, or has one too many."""
+"""Score probabilities when the model and the test set have different classes."""
 
 from typing import Any
 
@@ -15,9 +15,9 @@ from ..members._member import align
 def score_on_all_classes(
     scoring: Any, model: Any, X: Any, y: Any, weight: Array | None
 ) -> float | None:
-    """The score over the classes of the model and of y together.
+    """Compute the score over the union of the model's classes and those of y.
 
-    It is None where scikit-learn's own scorer can be called as it is.
+    Return None if scikit-learn's own scorer can be called directly.
     """
     classes = getattr(model, "classes_", None)
     if not (isinstance(classes, np.ndarray) and hasattr(model, "predict_proba")):
@@ -31,7 +31,7 @@ def score_on_all_classes(
     everything = np.union1d(classes, present)
     try:
         known = Scoring.of(scoring, everything)
-    except TypeError:  # it reads X, so it must see the model itself
+    except TypeError:  # the scorer reads X, so it needs the real model
         return None
     if known.responses[:1] != ("predict_proba",):
         return None
@@ -41,7 +41,7 @@ def score_on_all_classes(
     if known.exact is not None:
         loss = Loss.of(known.check(), y, weight).estimate({"predict_proba": proba})
         return known.best_score - loss.value
-    # A row without weight for each class tells the scorer of it.
+    # Add a row of weight 0 for each class, so that the scorer sees every class.
     proba, y = (
         np.vstack([proba, np.eye(len(everything))]),
         np.concatenate([y, everything]),

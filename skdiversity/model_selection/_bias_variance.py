@@ -1,8 +1,8 @@
-"""The expected loss as bias plus variance less diversity (Wood et al., 2023).
+"""The expected loss as bias plus variance minus diversity (Wood et al., 2023).
 
-The centroid over the members is the ensemble. The loss of a member's centroid over the
-retrainings is its bias. Diversity and variance are what each of these two averages
-takes off the members' loss.
+The centroid of the members is the ensemble. The loss of a member's centroid over the
+retrainings is its bias. Diversity is the loss saved by averaging over members, and
+variance the loss saved by averaging over retrainings.
 """
 
 from dataclasses import dataclass
@@ -45,18 +45,19 @@ class BiasVarianceDiversity(Versioned):
 
 @dataclass
 class _Round:
-    """One retraining, on the test samples."""
+    """The results of one retraining on the test samples."""
 
     loss: float
     member_loss: float
     is_own_rule: bool
-    #: Each member's answers. Pooled members are one: their mean on the loss's scale.
+    #: Each member's answers. If `is_pooled`, only their mean on the loss's scale.
     answers: Array
     is_pooled: bool
 
 
 def _are_exchangeable(model: Any, outputs: MemberOutputs) -> bool:
-    # Outputs have an origin only in the response that the model itself combines.
+    # Prefer the pool: outputs have its origin only for the response that the model
+    # combines.
     members = pool_of(look_inside(model).model) or outputs
     return members.origin == "exchangeable"
 
@@ -79,7 +80,8 @@ class _Reader:
         else:
             raise ValueError(
                 f"The members of {type(model).__name__} each have a target of their "
-                "own, so its loss is not made of theirs. Use diversity_report."
+                "own, so its loss cannot be decomposed into theirs. Use "
+                "diversity_report."
             )
         mean = sum(map(centroid.scaled, answers), np.zeros(())) / len(answers)
         # Exchangeable members share one centroid, which all of them help to estimate.
@@ -114,7 +116,9 @@ def _check_loss(name: str, eps: Any, classes: Array | None) -> Centroid:
     kind = "regressor" if classes is None else "classifier"
     check_choice(f"For a {kind}, loss", name, ("auto", *valid))
     if eps is not None and name != "log":
-        raise ValueError("eps is the least probability under loss='log'; leave it out.")
+        raise ValueError(
+            "eps applies only to loss='log'. Leave it out, or use that loss."
+        )
     if classes is None:
         return ArithmeticMean()
     if eps is not None:
@@ -267,7 +271,7 @@ def bias_variance_diversity(
         )
         for _ in range(n_rounds)
     ]
-    # With a fixed seed, a member's own randomness would pass for bias.
+    # With a fixed seed, a member's own randomness would be counted as bias.
     models = [
         seeded(clone_model("model", model), rng.randint(MAX_SEED), overwrite=True)
         for _ in splits

@@ -44,7 +44,7 @@ _MOST_SUBSETS = 5
 
 @dataclass
 class _Run:
-    """One fitted model on its test set."""
+    """The results of one fitted model on its test set."""
 
     scores: dict[str, float]
     predict_time: float
@@ -70,9 +70,9 @@ def _read(
 
 
 def _common_sizes(tables: list[Predictions], measures: list[Measure]) -> dict[str, int]:
-    """For each measure that depends on the number of members, the fewest in any run.
+    """The smallest ensemble size, for each measure that must be taken at one size.
 
-    A mean over pairs does not depend on it.
+    A mean over pairs does not depend on the size, so it is not listed.
     """
     sizes = {
         measure.name: {len(t.names) for t in tables if _can_have(measure, t)}
@@ -87,7 +87,7 @@ def _can_have(measure: Measure, table: Predictions) -> bool:
 
 
 def _subsets(table: Predictions, size: int) -> list[Predictions]:
-    """The tables of a few random sets of `size` members, which overlap the least."""
+    """Tables of a few random subsets of `size` members, with minimal overlap."""
     n_members = len(table.names)
     order = np.random.RandomState(0).permutation(n_members)
     n_sets = min(-(-n_members // size), _MOST_SUBSETS)
@@ -103,7 +103,7 @@ def _measure(
     params: Mapping[str, Any],
     sizes: Mapping[str, int],
 ) -> dict[str, float]:
-    """One run's measures, without those that its members cannot have."""
+    """Compute one run's measures, skipping those that need answers it lacks."""
     if not tables:
         return {}
     n_members = len(tables["predict"].names)
@@ -125,7 +125,7 @@ def _measure(
 def _shared_edges(
     tables: list[Predictions], measures: list[Measure], params: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The bin edges that would otherwise move with each model and run."""
+    """The `params` with bin edges fixed, so that all models and runs share them."""
     shared, inputs = dict(params), {measure.input for measure in measures}
     effective = [(table, Evaluation.of_model(table, params).params) for table in tables]
     unbounded = any("max_error" not in defaults for _, defaults in effective)
@@ -180,7 +180,7 @@ def _model_notes(
 
 
 def _check_models(models: Any, n_restarts: int | None) -> bool:
-    """Return whether the models are classifiers."""
+    """Validate `models`, and return whether they are classifiers."""
     if not isinstance(models, Mapping) or len(models) < 2:
         raise ValueError("models must be a dict of two or more names and estimators.")
     for name, model in models.items():
@@ -327,9 +327,11 @@ def compare_models(
     if n_restarts is not None:
         splits = [splits[0]] * check_integer("n_restarts", n_restarts, 2)
     elif len(splits) < 2:
-        raise ValueError("cv must give two splits or more; for one, pass n_restarts.")
+        raise ValueError(
+            "cv must give two splits or more. To use a single split, pass n_restarts."
+        )
     restarts = n_restarts is not None
-    # Each run has seeds of its own, so that the tests are about the methods.
+    # Each run gets its own seeds, so that the tests compare methods rather than seeds.
     seeds = rng.randint(MAX_SEED, size=(len(splits), len(models))).T
     named = [
         (

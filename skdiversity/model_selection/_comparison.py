@@ -198,7 +198,7 @@ class Comparison(Versioned, Rendered):
         return Table(["model", *keys], rows)
 
     def _verdict(self) -> Iterator[Lead]:
-        """The best model by the first score, its lead, and which are as good."""
+        """Name the best model by the first score, its lead, and any close rivals."""
         key = self.measures[0]
         means = {model: mean_and_spread(s[key])[0] for model, s in self.scores.items()}
         scored = [model for model in means if not np.isnan(means[model])]
@@ -210,7 +210,8 @@ class Comparison(Versioned, Rendered):
         text = f"{name[best]} has the best {one_line(key, 40)}, {number(means[best])}"
         lead = self._test(best, others[0], key)
         if not np.isnan(lead.pvalue):
-            # Widened as Holm's correction raised the p-value, so that the two agree.
+            # Widen the interval as much as Holm's correction raised the p-value, so
+            # that they agree.
             level = LEVEL * (lead.pvalue / pvalues[others[0]] if lead.pvalue else 1)
             low, high = (number(end, 2) for end in lead.confidence_interval(1 - level))
             text += (

@@ -1,4 +1,4 @@
-"""What the scorers and compare_models share to measure a fitted model."""
+"""Helpers that the scorers and `compare_models` use to measure a fitted model."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -24,7 +24,7 @@ def check_measures(
     check_parameters(chosen, {k: params[k] for k in params if k != "random_state"})
     check_choice("method", params.get("method", "auto"), METHODS)
     check_choice("normalize", params.get("normalize"), NORMALIZATIONS)
-    # A missing delta is judged later, since some models have a default for it.
+    # A missing delta is checked later, because some models have a default for it.
     delta, n_bins = params.get("delta"), params.get("n_bins")
     check_error_bins(
         [1.0] if delta is None else delta,
@@ -51,5 +51,5 @@ def members_if_any(model: Any, X: Any, y: Any, response: str) -> MemberOutputs |
 def evaluations(
     tables: Mapping[str, Predictions], params: Mapping[str, Any]
 ) -> dict[str, Evaluation]:
-    """One for each response, so that its measures share their counts."""
+    """An `Evaluation` per response, so that measures on it share their counts."""
     return {key: Evaluation.of_model(table, params) for key, table in tables.items()}

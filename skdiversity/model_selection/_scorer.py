@@ -27,7 +27,7 @@ from ._measuring import check_measures, evaluations, response_for
 
 
 def named_scorers(scoring: Any) -> dict[str, Any]:
-    """Scorers or their names by key, from any form of scikit-learn's ``scoring``."""
+    """Convert any form of scikit-learn's ``scoring`` to a dict of scorers or names."""
     if scoring is None:
         return {}
     if isinstance(scoring, str):
@@ -36,7 +36,10 @@ def named_scorers(scoring: Any) -> dict[str, Any]:
         scoring = {"score": scoring}
     if isinstance(scoring, list | tuple | set):
         if not all(isinstance(name, str) for name in scoring):
-            raise TypeError("scoring as a list holds names; use a dict for callables.")
+            raise TypeError(
+                "A list passed as scoring may only hold names. Use a dict for "
+                "callables."
+            )
         scoring = {name: name for name in scoring}
     if not isinstance(scoring, Mapping):
         raise TypeError(
@@ -48,7 +51,7 @@ def named_scorers(scoring: Any) -> dict[str, Any]:
 
 
 def _wants_weights(scorer: Any) -> bool | str | None:
-    """What ``set_score_request`` has said; None if nothing."""
+    """The scorer's routing request for ``sample_weight``; None if it is unset."""
     return get_routing_for_object(get_scorer(scorer)).score.requests.get(
         "sample_weight"
     )
@@ -71,14 +74,14 @@ def apply_scorers(
 
 
 def _default_measure(table: Predictions, params: Mapping[str, Any]) -> Measure:
-    """What ``measure="auto"`` stands for: I_E, wherever these members have one."""
+    """Resolve ``measure="auto"``: I_E, if it is defined for these members."""
     if table.task == "regression" and params.get("delta") is None:
         return MEASURES["residual_correlation"]
     return MEASURES["I_E" if table.asked is None else "correlation"]
 
 
 class DiversityScorer(Versioned):
-    """What :func:`make_diversity_scorer` returns."""
+    """The scorer that :func:`make_diversity_scorer` returns."""
 
     def __init__(self, measure: Any, scoring: Any, params: dict[str, Any]) -> None:
         self._is_auto = isinstance(measure, str) and measure == "auto"
@@ -94,7 +97,8 @@ class DiversityScorer(Versioned):
         self._gives_size = scoring is not None
         if clash := set(self._scorers) & {"n_members", *map(_key, self._measures)}:
             raise ValueError(f"scoring repeats the key {clash.pop()!r}; rename it.")
-        # A delta below 1 may meet outputs in [0, 1], which bring their own max_error.
+        # A delta below 1 is checked when scoring, because outputs in [0, 1] have a
+        # default max_error.
         if np.isscalar(params.get("delta")) and params["delta"] >= 1:
             self._require_fixed_edges(params)
 

@@ -77,7 +77,7 @@ class TTestResult(Versioned):
 
 
 def t_result(difference: float, variance: float, df: int) -> TTestResult:
-    """Runs that never differ give p = 1, and a constant difference p = 0."""
+    """Build a t-test result. With no variance, p is 1 for no difference, else 0."""
     error = float(np.sqrt(variance))
     with np.errstate(divide="ignore"):
         statistic = float(np.divide(difference, error)) if difference else 0.0
@@ -92,7 +92,7 @@ def unpaired_ttest(a: Array, b: Array) -> TTestResult:
 
 
 def holm(pvalues: Array) -> Array:
-    """Holm's correction. A NaN is no test, and stays NaN."""
+    """Apply Holm's correction. A NaN does not count as a test, and stays NaN."""
     order = np.argsort(pvalues)
     remaining = np.count_nonzero(~np.isnan(pvalues)) - np.arange(len(pvalues))
     corrected = np.empty(len(pvalues))

@@ -1,4 +1,4 @@
-"""Tables that were once misread in silence, each with its right value."""
+"""Tables that are easy to misread silently, each with its correct value."""
 
 import numpy as np
 import pandas as pd

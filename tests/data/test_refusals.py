@@ -61,7 +61,7 @@ REFUSED = {
         (SHUFFLED_Y, FRAME), r"y_true.loc\[table.index\]",
         (SHUFFLED_Y.loc[FRAME.index], FRAME, {}), ERRORS),
     "an id without a partner": (
-        (ONE_ODD, FRAME.set_axis(IDS)), "'odd', 'q0' have no partner",
+        (ONE_ODD, FRAME.set_axis(IDS)), "'odd', 'q0' are in only one of them",
         (ONE_ODD.rename({"odd": "q0"}), FRAME.set_axis(IDS), {}), ERRORS),
     "-1 for no answer": (
         (Y, np.where(GAPS, -1, VOTES)), r"\{-1\}.*NaN",
@@ -311,7 +311,7 @@ def test_a_marker_casts_no_vote_in_the_combiner(n_labels):
 def test_the_same_checks_at_predict():
     with pytest.raises(ValueError, match="-999"):
         RegressionBlender().fit(PRICES, PRICE).predict([[51.2, -999, 48.0]])
-    with pytest.warns(UserWarning, match="labels of fit"):
+    with pytest.warns(UserWarning, match="labels seen in fit"):
         PanelCombiner().fit(VOTES + 1, Y + 1).predict(VOTES - 1)
     blend = ProbabilityBlender().fit(expit(LOGITS), Y)
     middling = np.argsort(np.abs(blend.predict_proba(expit(LOGITS))[:, 1] - 0.5))[:110]

@@ -1,4 +1,4 @@
-"""What the report is given, against scikit-learn's own methods and refits."""
+"""The report's input, checked against scikit-learn's own methods and refits."""
 
 from itertools import combinations
 

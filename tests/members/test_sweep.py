@@ -1,7 +1,7 @@
-"""Each meta-estimator of five libraries is read rightly, or refused truly.
+"""Each meta-estimator of five libraries is read correctly, or refused for cause.
 
-Models are found by their parameters, so one that a library adds is tested unasked. What
-the members say is overheard while the model predicts.
+Models are found by their parameters, so one that a library adds is tested
+automatically. The members' predictions are recorded while the model predicts.
 """
 
 import inspect
@@ -36,7 +36,7 @@ from skdiversity import (
 )
 from skdiversity.members._outputs import NotAnEnsemble, TooFewMembers
 
-# There is much to warn of here, such as a class of two samples.
+# These inputs cause many harmless warnings, such as for a class of two samples.
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 RNG = np.random.default_rng(0)
@@ -70,7 +70,7 @@ SETTINGS = {
     "thresholds": 5,
     "code_size": 3,
 }
-#: What changes how a model predicts. Each is tried on all models that take it.
+#: Settings that change how a model predicts. Each is tried on all models that take it.
 OPTIONS = [
     {"voting": "soft"},
     {"weights": [1, 3, 1]},
@@ -122,7 +122,7 @@ def discover():
 
 
 def bases(classify):
-    """What may sit inside. The first three make up a list of members."""
+    """The candidate inner estimators. The first three make up a list of members."""
     if not classify:
         tree = DecisionTreeRegressor(max_depth=3, random_state=0)
         return [RandomForestRegressor(3, random_state=0), Ridge(), tree]
@@ -182,7 +182,7 @@ def build(cls, option, classify, y):
 
 @pytest.fixture(autouse=True)
 def unchecked_parameters():
-    """Checking them is a third of the time of such small fits."""
+    """Skip parameter validation, which takes a third of the time of small fits."""
     with config_context(skip_parameter_validation=True):
         yield
 

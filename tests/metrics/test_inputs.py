@@ -93,7 +93,7 @@ def test_bad_data(y_true, y_pred, message):
         ({"measure": len}, "make_measure"),
         ({"method": "exact"}, "method must be one of"),
         ({"normalize": True}, "normalize must be one of"),
-        ({"measure": "q", "diagonal": False}, "diagonal is no parameter of q"),
+        ({"measure": "q", "diagonal": False}, "diagonal is not a parameter of q"),
         ({"measure": "symmetric_kl"}, "probabilities"),
         ({"sample_weight": np.ones(3)}, "sample_weight must have shape"),
         ({"sample_weight": -np.ones(40)}, r"sample_weight\[0\]"),

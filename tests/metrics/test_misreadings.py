@@ -1,4 +1,4 @@
-"""Tables that would give a wrong number in silence, and honest ones like them."""
+"""Tables that would silently give a wrong number, and valid ones like them."""
 
 from io import StringIO
 

@@ -1,4 +1,4 @@
-"""Copies of rows are no dependence, while equal errors that are dependence count."""
+"""Duplicate rows do not count as dependence, but shared error patterns do."""
 
 import numpy as np
 import pytest

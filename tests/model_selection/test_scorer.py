@@ -202,7 +202,7 @@ def test_regressors_need_delta(diabetes):
         ({"delta": 1, "n_bins": 4}, "needs max_error"),
         ({"delta": -1}, "delta"),
         ({"n_bins": 1}, "n_bins"),
-        ({"metod": "plugin"}, "metod is no parameter"),
+        ({"metod": "plugin"}, "metod is not a parameter"),
         ({"method": "exact"}, "method must be"),
         ({"scoring": "acuracy"}, "acuracy"),
     ],

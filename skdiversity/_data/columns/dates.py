@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-#: Formats that can mean only one day. The empty one is for a time of day alone.
+#: Unambiguous formats. The empty one is for a time of day without a date.
 _CLEAR = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%Y年%m月%d日", "",
     "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d %Y", "%B %d %Y",
     "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y", "%Y %b", "%a, %d %b %Y",
     "%A, %B %d, %Y", "%b-%Y",
 )  # fmt: skip
-#: Formats in which the day and the month could change places.
+#: Formats in which the day and the month could be confused.
 _MONTH_FIRST = "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"
 _DAY_FIRST = "%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", "%d.%m.%Y", "%d.%m.%y"
 _YEAR_FIRST = "%y-%m-%d", "%y/%m/%d", "%y.%m.%d"
@@ -34,7 +34,7 @@ _WEEK = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
 
 
 def as_datetime(item: Any) -> datetime | None:
-    """The moment of a date, a time of day or a period; None for any other object."""
+    """Convert a date, a time of day or a period to a datetime; else return None."""
     item = getattr(item, "start_time", item)
     item = item.astype("M8[us]").item() if isinstance(item, np.datetime64) else item
     if isinstance(item, datetime):
@@ -46,7 +46,7 @@ def as_datetime(item: Any) -> datetime | None:
 
 @lru_cache(4096)
 def _day(text: str, format: str) -> datetime | None:
-    # Pandas writes a quarter and a week so. Each is read as its first day.
+    # This is how pandas writes quarters and weeks. Each is read as its first day.
     if format == "%Y-%m-%d" and (quarter := _QUARTER.fullmatch(text)):
         text = f"{quarter[1]}-{3 * int(quarter[2]) - 2}-1"
     elif format == "%Y-%m-%d" and (week := _WEEK.fullmatch(text)):
@@ -60,7 +60,7 @@ def _day(text: str, format: str) -> datetime | None:
 
 
 def parse_date(text: str, format: str) -> datetime | None:
-    """The moment in a text of this format, with any time of day after it; else None."""
+    """Parse a date in this format, with an optional time of day; None on failure."""
     text = text.strip()
     if not text or len(text) > 60:
         return None
@@ -72,7 +72,7 @@ def parse_date(text: str, format: str) -> datetime | None:
     hour, minute, second, fraction, half, offset = clock.groups("")
     hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
     microseconds = int(fraction[:6].ljust(6, "0"))
-    if hours > 24 and format:  # alone, "39:30" is a duration, which keeps its order
+    if hours > 24 and format:  # without a date, "39:30" is allowed as a duration
         return None
     with suppress(ValueError, OverflowError):
         rest = time(0, int(minute), int(second or 0), microseconds, _zone(offset))
@@ -89,9 +89,9 @@ def _zone(offset: str) -> tzinfo | None:
 
 
 def best_formats(texts: Sequence[str]) -> tuple[list[str], int]:
-    """The formats that read most of these distinct texts, and how many that is.
+    """The formats that parse the most of these distinct texts, and that number.
 
-    Formats that read them all alike count as one.
+    Formats that give the same date for every text count as one.
     """
     some = [t for t in texts[:: len(texts) // 20 + 1] if any(map(str.isdigit, t[:60]))]
     readings: dict[tuple[Any, ...], str] = {}
@@ -103,14 +103,15 @@ def best_formats(texts: Sequence[str]) -> tuple[list[str], int]:
     }
     most = max(counts.values(), default=0)
     best = [format for format, count in counts.items() if count == most]
-    # Most days could be years. That is only in doubt where the first field varies less.
+    # Most day numbers could also be two-digit years. Keep the year-first formats only
+    # if the first field varies less than the last.
     if len({t.strip()[:2] for t in texts}) >= len({t.strip()[6:8] for t in texts}):
         best = [format for format in best if format not in _YEAR_FIRST] or best
     return [format for format in best if format in _CLEAR][:1] or best, most
 
 
 def with_unknown_month(texts: Sequence[str], format: str) -> str | None:
-    """A text that fails the format only by its month's name, if another does too."""
+    """Find a text whose month name is not English, if that name occurs twice."""
     if "%b" not in format.lower():
         return None
     month, seen = "Jan" if "%b" in format else "January", set()
@@ -125,7 +126,7 @@ def with_unknown_month(texts: Sequence[str], format: str) -> str | None:
 
 
 def last_year_of(moments: Sequence[datetime]) -> int:
-    """Where a century of two-digit years ends: amid the widest gap between them."""
+    """The pivot for two-digit years: the middle of the widest gap between them."""
     years = np.unique([moment.year for moment in moments])
     gaps = np.diff(years, append=years[0] + 100)
     latest = years[gaps.argmax()]
@@ -133,10 +134,10 @@ def last_year_of(moments: Sequence[datetime]) -> int:
 
 
 def parse_any_clear_date(text: str) -> datetime | None:
-    """The moment in a text whose format leaves no doubt; else None."""
+    """Parse a date in any unambiguous format; None on failure."""
     return next(filter(None, (parse_date(text, f) for f in _CLEAR if f)), None)
 
 
 def unclear_format(text: str) -> str | None:
-    """A format of day and month in which the text is a date, if there is one."""
+    """A day-first or month-first format that parses the text, or None."""
     return next((f for f in _DAY_FIRST + _MONTH_FIRST if parse_date(text, f)), None)

@@ -22,7 +22,7 @@ class Feature:
 
     @classmethod
     def of(cls, column: RawColumn) -> "Feature":
-        """Read a column as the candidates do. One that they refuse is a category."""
+        """Read a column as `make_candidates` does, falling back to a category."""
         try:
             kind = kind_of(column)
             if kind.name == "ignore":
@@ -51,7 +51,7 @@ class Feature:
         return np.isnan(self.values)
 
     def levels(self, most: int) -> list[Any]:
-        """The commonest categories, in an order that the rows' order does not set."""
+        """The most frequent categories, with ties ordered by name."""
         counts = Counter(self.values.tolist())
         counts.pop(None, None)
         return sorted(counts, key=lambda level: (-counts[level], str(level)))[:most]

@@ -1,4 +1,4 @@
-"""Which kind each column of X is. That is decided once, from X alone."""
+"""Infer the kind of each column of X, once and without looking at y."""
 
 import re
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ from .table import FeatureTable, RawColumn
 from .time_zones import zone_of
 
 KINDS = "number", "date", "text", "category", "ignore"
-#: Text with more distinct values also gets features of its words.
+#: A string column with more distinct values than this is text, and gets word features.
 _MOST_LEVELS = 30
 _MOST_TRIED = 2000
 _NAMES_ROWS = re.compile(
@@ -37,21 +37,21 @@ class ColumnKind:
     """How to read one column."""
 
     name: str
-    #: For dates in text, the ``strptime`` format.
+    #: The ``strptime`` format of dates that are given as text.
     format: str = "%Y-%m-%d"
     zone: tzinfo | None = None
-    #: For years of two digits, the latest that they can mean.
+    #: The latest year that a two-digit year can mean.
     last_year: int = 2068
-    #: For numbers in text.
+    #: The decimal mark and the unit of numbers that are given as text.
     decimal: str = "."
     unit: str = ""
     #: Whether it held text such as "597.627", which ``read_csv`` takes for a fraction.
     has_dotted_thousands: bool = False
-    #: Whether it was text when the kind was decided. It changes no reading.
+    #: Whether the column held text when its kind was inferred. Parsing does not use it.
     was_text: bool = field(default=False, compare=False)
 
     def __deepcopy__(self, memo: Any) -> "ColumnKind":
-        return self  # each clone of each candidate would copy every column's
+        return self  # immutable, and copying it for every clone is slow
 
     def __repr__(self) -> str:
         return repr(self.name)
@@ -139,7 +139,7 @@ def kind_of(column: RawColumn, stated: Any = None) -> ColumnKind:
 
 
 def _names_rows(column: RawColumn) -> bool:
-    """Whether it has whole numbers or codes, nearly all distinct, and an id's name."""
+    """Whether a column is a row id: named like one, with nearly unique codes."""
     if not isinstance(column.name, str):
         return False
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).strip().lower()
@@ -154,12 +154,12 @@ def _names_rows(column: RawColumn) -> bool:
 def _as_dates(
     name: Any, items: list[Any], format: str | None, is_stated: bool
 ) -> ColumnKind | None:
-    """The kind, if at least half of the distinct `items` are dates of one format."""
+    """A date kind, if at least half of the distinct `items` parse in one format."""
     texts = [item for item in items if isinstance(item, str)]
     moments = [as_datetime(item) for item in items if not isinstance(item, str)]
     if format is None:
         formats = best_formats(texts)[0] or [ColumnKind.format]
-    else:  # which may be for numbers, such as 20240131
+    else:  # a given format also applies to numbers, such as 20240131
         formats = [format]
         texts += [level_of(item) for item in items if as_number(item) is not None]
     parsed = [
@@ -179,7 +179,8 @@ def _as_dates(
         choices = " or ".join(f"columns={{{name!r}: {each!r}}}" for each in formats)
         raise ValueError(
             f"The dates in the column {name!r} of X, such as {texts[0]!r}, can be read "
-            f"in more than one order. Say which: pass {choices} to make_candidates."
+            f"in more than one order of day, month and year. Pass {choices} to "
+            "make_candidates."
         )
     if format is None and (text := with_unknown_month(texts, formats[0])):
         raise ValueError(
@@ -206,7 +207,7 @@ def _as_numbers(items: list[Any], is_stated: bool) -> tuple[ColumnKind, int]:
 
 
 def _are_padded(items: list[Any]) -> bool:
-    """Whether they are digits with leading zeros, of one length as postcodes are."""
+    """Whether the items are zero-padded digits of one length, like postcodes."""
     digits = [text for item in items if (text := str(item).strip()).isdigit()]
     padded = [text for text in digits if len(text) > 1 and text[0] == "0"]
     n_alike = sum(len(text) == len(padded[0]) for text in digits) if padded else 0

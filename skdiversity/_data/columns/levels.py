@@ -1,4 +1,4 @@
-"""The one spelling of a category, however a file or a batch happens to hold it."""
+"""Normalise the spelling of a category, so that it matches across batches."""
 
 import re
 from numbers import Integral
@@ -9,7 +9,8 @@ import numpy as np
 from ..._utils.arrays import is_absent
 from .numbers import as_number
 
-#: Text that ``read_csv`` or ``astype(str)`` takes for a gap, or makes of one.
+#: Text that ``read_csv`` reads as missing, or that ``astype(str)`` makes of a missing
+#: value.
 _GAPS = {"na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "none", "null"}
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d{1,99}\.?\d*|\.\d+)(e[-+]?\d{1,2})?", re.ASCII)
 

@@ -43,10 +43,11 @@ def as_number(item: Any) -> float | None:
 
 class _Parts(NamedTuple):
     sign: str
-    #: With their separators.
+    #: The digits, with their separators.
     digits: str
     exponent: str
-    #: The letters before the digits, and those together with the letters after them.
+    #: `prefix` is the text before the digits, and `unit` is that plus the text after
+    #: them.
     prefix: str
     unit: str
 
@@ -72,9 +73,9 @@ def _has_mark(digits: str, decimal: str) -> bool:
 
 
 def parse_number(text: str, decimal: str, unit: str) -> float | None:
-    """The number in a text that has this unit or none; else None.
+    """Parse a number that has this unit or no unit; None on failure.
 
-    The `decimal` mark decides only where both marks could be meant, as in "1,234".
+    The `decimal` mark matters only if the text is ambiguous, as "1,234" is.
     """
     if (word := text.strip().lower()) in _WORDS:
         return _WORDS[word]

@@ -1,4 +1,4 @@
-"""A column's values in its kind. Each row is read the same alone as among others."""
+"""Parse a column as its kind. A row's result does not depend on other rows."""
 
 from collections.abc import Container
 from datetime import datetime, timedelta
@@ -21,7 +21,7 @@ from .time_zones import local_time
 
 
 class Column(NamedTuple):
-    """Numbers or dates, categories, or both: the text among numbers is a category."""
+    """A parsed column. Text among numbers or dates is kept as a category."""
 
     #: Floats with NaN or dates with NaT; None for a category or a text.
     values: Array | None
@@ -45,8 +45,8 @@ def read_column(
         is_unclear = (np.abs(values) >= 1) & (np.abs(values) < 1000)
         if kind.has_dotted_thousands and dtype.kind == "f" and is_unclear.any():
             raise ValueError(
-                f"The column {column.name!r} of X had dots between thousands in fit, "
-                f"and now holds the number {values[is_unclear][0]}, which may be "
+                f"The column {column.name!r} of X used dots as thousands separators in "
+                f"fit, and now holds the number {values[is_unclear][0]}, which may be "
                 "misread. Read the column as text, with read_csv(..., dtype=str)."
             )
         return Column(np.where(np.isinf(values), np.nan, values), [], None)

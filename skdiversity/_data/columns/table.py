@@ -54,7 +54,7 @@ class FeatureTable:
 
     @classmethod
     def of(cls, X: Any) -> "FeatureTable | None":
-        """Read X as a table; None if it is none, as texts and images are not."""
+        """Wrap X as a table; None if it is not tabular, such as texts or images."""
         if is_dict(X):
             shapes = {
                 (len(c),) if isinstance(c, list) else np.shape(c) for c in X.values()
@@ -102,7 +102,8 @@ class FeatureTable:
         if not is_into_series(column):
             return RawColumn(name, _in_usual_types(np.asarray(column)))
         series = nw.from_native(column, series_only=True)
-        # Asking narwhals for a pandas column's type would take most of one row's time.
+        # For a single row, narwhals' dtype lookup on a pandas column would dominate the
+        # time.
         dtype = getattr(native := series.to_native(), "dtype", None)
         if isinstance(dtype, np.dtype) or getattr(dtype, "name", None) == "str":
             return RawColumn(name, _in_usual_types(np.asarray(native)))
@@ -113,7 +114,7 @@ class FeatureTable:
 
 
 def _as_matrix(X: Any) -> Array:
-    # As objects, since numpy would spell a list's numbers as text beside its strings.
+    # Use objects, because numpy would convert the numbers in a mixed list to strings.
     return np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
 
 

@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo, available_timezones
 
 
 def zone_of(moments: Sequence[datetime]) -> tzinfo | None:
-    """The zone to read all dates in. With None, each keeps the time on its clock.
+    """Choose the time zone of a column. With None, each date keeps its local time.
 
-    Text has only offsets. Where they differ, as in summer and winter, any zone that
-    gives the same ones will do.
+    Dates in text have only UTC offsets. If these differ, as in summer and winter, any
+    zone that gives the same offsets is used.
     """
     aware = [moment for moment in moments if moment.tzinfo]
     if len({m.utcoffset() for m in aware if isinstance(m.tzinfo, timezone)}) < 2:
@@ -22,10 +22,10 @@ def zone_of(moments: Sequence[datetime]) -> tzinfo | None:
 
 
 def local_time(moment: datetime, zone: tzinfo | None) -> datetime:
-    """The time on the clock in a column's own zone.
+    """Convert a datetime to naive local time in the column's zone.
 
-    A fixed offset from text may change in summer. There another offset is kept, unless
-    it is that of UTC.
+    If the zone is a fixed offset parsed from text, a different offset may be summer
+    time. Such a datetime keeps its own local time, unless it is in UTC.
     """
     offset = moment.utcoffset()
     if zone is not None and offset is not None:

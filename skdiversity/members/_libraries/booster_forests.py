@@ -37,7 +37,7 @@ _FOR_CLASSES = "binary:logistic", "reg:logistic", "multi:softprob", "multi:softm
 
 
 def is_forest(model: Any) -> bool:
-    """Whether it is a fitted booster whose trees are grown side by side."""
+    """Whether a fitted XGBoost or LightGBM model is a random forest."""
     libraries = library_of(model)
     if "lightgbm" in libraries and hasattr(model, "booster_"):
         params = model.booster_.params
@@ -61,7 +61,7 @@ def _learner(model: Any) -> dict[str, Any]:
 
 
 def _refuse_unknown(learner: dict[str, Any], model: Any, is_classifier: bool) -> None:
-    """Refuse the kinds of XGBoost forest whose trees cannot be asked apart."""
+    """Refuse the XGBoost forests whose trees cannot predict separately."""
     booster, objective = learner["gradient_booster"], learner["objective"]["name"]
     if booster["name"] != "gbtree" or "weight_drop" in booster:
         setting = "booster='dart'"
@@ -78,7 +78,7 @@ def _refuse_unknown(learner: dict[str, Any], model: Any, is_classifier: bool) ->
 
 
 def forest_pool(model: Any) -> Pool | None:
-    """The trees of such a forest; None if it has many targets."""
+    """The trees of an XGBoost or LightGBM forest; None if it has several targets."""
     classes, steps = getattr(model, "classes_", None), []
     if "lightgbm" in library_of(model):
         size = model.booster_.current_iteration()

@@ -1,4 +1,4 @@
-"""A validation set, from its own training rows, for a booster that stops early."""
+"""Hold out a validation set for boosters that use early stopping."""
 
 import sys
 import warnings
@@ -26,13 +26,13 @@ _SETTINGS = (
     "early_stopping_rounds", "early_stopping_round", "early_stopping",
     "n_iter_no_change", "od_wait", "od_pval", "use_best_model",
 )  # fmt: skip
-#: The arguments of ``fit`` with a value for each row, and their twins for ``eval_set``.
+#: The per-row arguments of ``fit``, and their counterparts for ``eval_set``.
 _TWINS = {
     "sample_weight": ("eval_sample_weight", "sample_weight_eval_set"),
     "init_score": ("eval_init_score",),
     "base_margin": ("base_margin_eval_set",),
 }
-#: The share of the rows, or of the groups, to stop on.
+#: The fraction of the rows, or of the groups, in the validation set.
 _SHARE = 0.1
 
 
@@ -63,7 +63,7 @@ def _boosters_in(item: Any, is_in_time_order: bool) -> Iterator[tuple[Any, bool]
         return
     elif library_of(item) & _BOOSTERS:
         yield item, is_in_time_order
-    elif "skdiversity" not in library_of(item):  # ours see to their own members
+    elif "skdiversity" not in library_of(item):  # ours handle their own members
         params = item.get_params(deep=False)
         is_in_time_order |= isinstance(params.get("cv"), TimeSeriesSplit)
         yield from _boosters_in(params, is_in_time_order)
@@ -114,7 +114,7 @@ class _FitWithValidation:
             return booster.fit(take_rows(X, train), y[train], **params)
 
     def _split(self, X: Any, y: Array, weight: Any) -> tuple[Array, Array]:
-        """The rows to learn from and to stop on. Every class is among the first."""
+        """The training and validation rows. Every class is in the training rows."""
         rows = np.arange(len(y)) if weight is None else np.flatnonzero(weight)
         first = y.reshape(len(y), -1)[rows, 0]
         classify = is_classifier(self.booster) or hasattr(self.booster, "predict_proba")
@@ -129,7 +129,7 @@ class _FitWithValidation:
         share, rng = max(_SHARE, 1 / n_units), np.random.RandomState(0)
         try:
             train, held = hold_out(strata, share, rng, units)
-        except ValueError:  # no group can be spared
+        except ValueError:  # no group can be held out
             train, held = hold_out(strata, max(_SHARE, 1 / len(rows)), rng)
         return rows[train], rows[held]
 

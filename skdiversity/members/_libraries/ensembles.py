@@ -72,7 +72,8 @@ class InputCheck:
 
     @classmethod
     def of(cls, model: Any, dtype: Any) -> "InputCheck":
-        # An unfitted copy knows the columns, without holding on to any member.
+        # An unfitted clone can validate the features without keeping the members in
+        # memory.
         shell = clone(model)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(model, name):
@@ -144,7 +145,7 @@ def pool_of(model: Any) -> Pool | None:
 
 
 def _in_labels(members: list[Member], classes: Array | None, prefit: bool) -> Pool:
-    """The members of an ensemble that trains on class indices, unless `prefit`."""
+    """Pool the members, mapping class indices back to labels where they use them."""
     if classes is None:
         return Pool(members, None, np.ones(len(members)))
     labels, indices = set(classes.tolist()), set(range(len(classes)))
@@ -160,7 +161,7 @@ def _in_labels(members: list[Member], classes: Array | None, prefit: bool) -> Po
 
 
 def with_vote(pool: Pool, model: Any, kept: Any) -> Pool:
-    """The pool under the rule of a voting model, whose members at `kept` it holds."""
+    """Give the pool a voting model's rule. `kept` selects the model's weights."""
     if model.weights is not None:
         pool = replace(pool, weights=np.asarray(model.weights, float)[kept])
     soft = getattr(model, "voting", None) == "soft"
@@ -222,7 +223,7 @@ class CalibratedCopy:
 
 
 def _calibrated_pool(model: Any) -> Pool:
-    """Each fold has a copy of the model. Those of an ensemble stand for its members."""
+    """Pool each fold's calibrated model, or its members if it is an ensemble."""
     members, copies = [], []
     for i, fold in enumerate(model.calibrated_classifiers_):
         whole = CalibratedCopy(fold.predict_proba, model.classes_)

@@ -26,7 +26,7 @@ from .._outputs import (
 )
 from .quirks import classifies
 
-#: Enough to stay on one side of 0.5 in single precision.
+#: An offset from 0.5 that survives rounding to single precision.
 _NUDGE = 1e-6
 
 
@@ -34,13 +34,14 @@ def check_dichotomies(n_classes: int, model: Any) -> None:
     """Refuse two classes, which make one output and so nothing to compare."""
     if n_classes < 3:
         raise TooFewMembers(
-            f"With two classes, {type(model).__name__} has a single dichotomy, and "
-            "diversity needs two members or more. It has some from three classes up."
+            f"With two classes, {type(model).__name__} has a single dichotomy (one "
+            "binary problem), and diversity needs two members or more. Use it with "
+            "three or more classes."
         )
 
 
 def on_predicted_side(p: Array, predicted: Array) -> Array:
-    """Outputs in [0, 1], moved just across 0.5 where the member's `predict` says so."""
+    """Move outputs in [0, 1] just across 0.5 where they contradict `predicted`."""
     return np.where(predicted, np.clip(p, 0.5 + _NUDGE, 1), np.clip(p, 0, 0.5 - _NUDGE))
 
 
@@ -68,8 +69,9 @@ def coded_outputs(
 ) -> MemberOutputs:
     """Outputs whose targets are the bits of each sample's codeword, of -1, 0 and 1.
 
-    An output is masked where its bit is 0. The model's own `rule` sees no mask, which
-    would give away the class. Its `prediction` shows how it breaks ties.
+    An output is masked where its bit is 0. The model's own `rule` does not see the
+    mask, because that would reveal the true class. `prediction` shows how the model
+    breaks ties.
     """
     target, y_true, asked = read_y(y, len(p), classes), None, None
     if target is not None:
@@ -103,7 +105,7 @@ def _check_response(model: Any, response: str) -> None:
 
 
 def _predicted_bit(model: Any, X: Any) -> Array:
-    """The bit that a two-class model predicts. A regressor learnt 0 and 1."""
+    """The bit that a binary model predicts. A regressor was trained on 0 and 1."""
     return np.ravel(model.predict(X)) > 0.5
 
 
@@ -114,7 +116,7 @@ def _ask(model: Any, X: Any, response: str) -> Array:
         return np.ravel(model.decision_function(X))
     if not hasattr(model, "predict_proba"):
         return _predicted_bit(model, X).astype(float)
-    # The stand-in for a constant column gives its bit, which may be -1.
+    # scikit-learn's predictor for a constant column returns its bit, which may be -1.
     p = np.clip(model.predict_proba(X)[:, 1], 0, 1)
     return (
         on_predicted_side(p, _predicted_bit(model, X)) if response == "predict" else p
@@ -163,7 +165,7 @@ def _one_for_each_class(model: Any, X: Any, y: Any, response: str) -> MemberOutp
     names = [str(label) for label in classes[with_output]]
     rule = Greatest(p, 0.0 if response == "decision_function" else 0.5, classes)
     outputs = coded_outputs(p, y, code, classes, names, response, rule)
-    # A class cannot do without its output, so fewer members are no such model.
+    # Every class needs its own output, so the model's rule does not apply to subsets.
     return with_prediction(outputs, model.predict(X))
 
 
@@ -182,21 +184,22 @@ def _classes_of_each(model: Any, n_outputs: int) -> list[Array]:
     each = getattr(model, "classes_", None)
     if not isinstance(each, list):
         return [np.array([0, 1])] * n_outputs
-    if hasattr(model, "order_"):  # a chain lists them in the order of its links
+    if hasattr(model, "order_"):  # a chain lists them in chain order
         each = [each[i] for i in np.argsort(model.order_)]
     classes = np.unique(np.concatenate(each))
     return [classes] * n_outputs if len(classes) == 2 else each
 
 
 def _label_scores(model: Any, X: Any, response: str, predicted: Array) -> Array:
-    """The outputs of a multilabel model, of which `predict` makes `predicted`."""
+    """The scores of a multilabel model whose predictions are `predicted`."""
     if isinstance(model, OneVsRestClassifier) or response == "decision_function":
         return _all_outputs(model, X, response)
     if response == "predict" and not hasattr(model, "predict_proba"):
         return predicted.astype(float)
     p = _all_outputs(model, X, response)
-    # Stacking gives the first class's probability, and so does an output that saw no
-    # other. Such a column falls where `predict` rises, or always contradicts it.
+    # Stacking returns the first class's probability, and so does an output that saw
+    # only that class. Such a column is lower where `predict` is positive, or always
+    # contradicts it, and is flipped.
     on_yes, on_no = (
         np.ma.masked_array(p, m).mean(axis=0) for m in (~predicted, predicted)
     )
@@ -210,7 +213,7 @@ def _label_scores(model: Any, X: Any, response: str, predicted: Array) -> Array:
 def many_targets(
     model: Any, X: Any, y: Any, response: str, labels: Array | None = None
 ) -> MemberOutputs:
-    """Read a model that predicts a column for each target, which are its `labels`."""
+    """Read a multi-output model. `labels` is its prediction, if already known."""
     response = "predict" if response == "auto" else response
     labels = (
         as_array(model.predict(X), "model.predict(X)") if labels is None else labels

@@ -1,4 +1,4 @@
-"""Pipelines taken apart, so that those that start alike can share their first steps."""
+"""Split pipelines, so that those with the same leading steps can share them."""
 
 import hashlib
 import io
@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object, process_routi
 
 
 def leading_steps(model: Any) -> list[Any]:
-    """The steps before the last, if the model is a pipeline that can be cut up.
+    """The steps before the last, if the model is a pipeline that can be split.
 
     A subclass may do more than run its steps in turn, so it stays whole.
     """
@@ -65,10 +65,10 @@ def arguments_for(part: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def step_keys(model: Any, arguments: Mapping[str, Any]) -> list[Hashable]:
-    """For each leading step, a key that is equal where its fit must come out equal.
+    """A key for each leading step, equal for steps whose fits must be identical.
 
     The list ends before the first step that is random and has no seed. It is empty if
-    the `arguments` of ``fit`` are wrong, so that the whole pipeline can say why.
+    the `arguments` of ``fit`` are invalid, so that the whole pipeline raises the error.
     """
     keys: list[Hashable] = []
     try:
@@ -106,7 +106,7 @@ class _SettingsPickler(pickle.Pickler):
     is_random = False
 
     def persistent_id(self, item: Any) -> Any:
-        # A pickle would tell equal strings apart, and refuse a lambda.
+        # Plain pickling distinguishes equal strings by identity, and fails on a lambda.
         if isinstance(item, str):
             return hash(item)
         if isinstance(item, FunctionType | type):

@@ -41,7 +41,7 @@ def library_of(model: Any) -> set[str]:
 
 
 def scores_pairs(model: Any) -> bool:
-    """Whether its decision scores are those of an SVC's pairs of classes."""
+    """Whether a model's decision scores are one-vs-one, as an SVC's can be."""
     model = look_inside(model).model
     if isinstance(model, BaggingClassifier):
         return scores_pairs(model.estimators_[0])
@@ -49,7 +49,7 @@ def scores_pairs(model: Any) -> bool:
 
 
 def pairs_to_classes(pairs: Array, n_classes: int) -> Array:
-    """Each class's wins, with their margins to break ties, as an SVC has by default."""
+    """Convert one-vs-one scores to one per class, as an SVC does by default."""
     first, second = (np.eye(n_classes)[side] for side in np.triu_indices(n_classes, 1))
     margins = pairs @ (first - second)
     wins = (pairs >= 0) @ first + (pairs < 0) @ second
@@ -113,9 +113,9 @@ def favours_classes(model: Any) -> bool:
 
 
 def has_a_shape(model: Any) -> bool:
-    """Whether any part is set to be monotone or to predict a quantile.
+    """Whether any part of a model is monotonic or predicts a quantile.
 
-    Only a blend with positive weights that sum to 1 keeps that.
+    Only a blend with positive weights that sum to 1 preserves that property.
     """
     if isinstance(model, QuantileRegressor | IsotonicRegression):
         return True
@@ -134,9 +134,9 @@ def has_a_shape(model: Any) -> bool:
 
 
 def refers_to_labels(vote: Any, y: Array) -> bool:
-    """Whether a vote's members would learn otherwise from y than from class indices.
+    """Whether a vote's members could fit differently on y than on class indices.
 
-    A voting classifier gives them the indices, which a parameter may name.
+    A voting classifier trains them on indices, and a parameter may refer to a class.
     """
     if not is_classifier(vote):
         return False

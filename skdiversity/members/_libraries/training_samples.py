@@ -1,4 +1,4 @@
-"""What a fitted model can tell about the samples that it was trained on."""
+"""Recognise a fitted model's training samples, and find those out of bag."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -23,18 +23,19 @@ from .ensembles import BAGGING, FORESTS, pool_of
 from .wrappers import HandedOn, Inside, look_inside, predicts_in_a_known_way, transform
 
 _MOST_TREES = 10
-#: With fewer leaves, other samples may fill them in the same way by chance.
+#: With fewer leaves than this, other samples could match them by chance.
 _FEWEST_LEAVES = 20
-#: Rounding in a step before the trees may send a few samples another way.
+#: The fraction of samples that may reach another leaf, because of rounding in an
+#: earlier step.
 _STRAYS = 0.002
-#: Before 1.8, scikit-learn sends some NaN another way than it did in training.
+#: Before 1.8, scikit-learn routes some NaN differently at predict than in training.
 _STRAYS_WITH_NAN = 0.08 if sklearn.__version__.startswith(("1.6.", "1.7.")) else _STRAYS
 
 
 def _misfits(tree: Member, X: Any, y: Array | None, rows: Array) -> tuple[int, int]:
-    """How many of a tree's training samples `rows` fail to account for, and its leaves.
+    """Count a tree's training samples that `rows` do not explain, and its leaves.
 
-    Each leaf knows how many samples it was grown from, and their classes or mean.
+    Each leaf stores the number of its training samples, and their classes or mean.
     """
     X = X if tree.columns is None else X[:, tree.columns]
     nodes, reached = tree.model.tree_, tree.model.apply(X).ravel()[rows]
@@ -60,7 +61,7 @@ def _misfits(tree: Member, X: Any, y: Array | None, rows: Array) -> tuple[int, i
 
 
 def _is_tree(model: Any) -> bool:
-    """A forest that stands for one of its trees counts too."""
+    """Whether a model is a tree, or a one-tree forest made by `_forest_of`."""
     return isinstance(model, BaseDecisionTree | BaseEnsemble) and hasattr(
         model, "tree_"
     )
@@ -72,7 +73,7 @@ def n_trained(model: Any) -> int | None:
 
 
 def _resamples(model: Any) -> bool:
-    """imbalanced-learn's ensembles draw rows that they do not list."""
+    """Whether it is an imbalanced-learn ensemble, which does not record its rows."""
     return hasattr(model, "sampling_strategy")
 
 
@@ -92,7 +93,7 @@ def _trees_of(model: Any, X: Any) -> Iterator[tuple[Member, Any, Array]]:
 
 
 def _fingerprint(trees: Any, y: Array | None) -> tuple[bool, int]:
-    """Whether the trees' leaves match these samples, and how many leaves say so."""
+    """Whether the trees' leaves match these samples, and the number of leaves."""
     misfits = leaves = grown_from = 0
     strays = _STRAYS
     for tree, X, rows in trees:
@@ -119,7 +120,7 @@ def _fills_small_leaves(trees: Any, y: Array | None) -> bool:
 def was_trained_on(model: Any, X: Any, y: Array | None, any_order: bool = True) -> bool:
     """Whether some tree in the model shows that these are its training samples.
 
-    With `any_order`, they may be permuted, and have up to half as many others beside.
+    With `any_order`, they may be permuted, and mixed with up to half as many others.
     """
     inside = look_inside(model)
     model, size = inside.model, n_rows(X)
@@ -157,7 +158,7 @@ def _as_seen_by(member: Member, y: Array | None) -> Array | None:
 
 
 def check_training_repeats(inside: Inside) -> None:
-    """Refuse wrappers that gave the model other rows or values in training than now."""
+    """Refuse wrappers whose training rows or values cannot be reproduced from X."""
     if inside.resamplers or _resamples(inside.model):
         culprit = [inside.model, *inside.resamplers][-1]
         raise ValueError(
@@ -194,16 +195,16 @@ def check_out_of_bag(inside: Inside) -> None:
     cure = "Use cv=5, or a test set."
     if not isinstance(model, FORESTS + BAGGING):
         raise TypeError(
-            f"Out of bag needs a forest or bagging from scikit-learn; got {name}. "
-            + cure
+            "Out-of-bag evaluation needs a forest or bagging from scikit-learn; got "
+            f"{name}. " + cure
         )
     if pool_of(model) is None:
-        raise ValueError(f"Out of bag needs a model with one target. {cure}")
+        raise ValueError(f"Out-of-bag evaluation needs a model with one target. {cure}")
     check_training_repeats(inside)
     if not model.bootstrap:
         raise ValueError(
-            f"Out of bag needs bootstrap=True, and this {name} has bootstrap=False. "
-            "Refit it with bootstrap=True, or use cv=5 or a test set."
+            f"Out-of-bag evaluation needs bootstrap=True, and this {name} has "
+            "bootstrap=False. Refit it with bootstrap=True, or use cv=5 or a test set."
         )
     if inside.decides:
         raise ValueError(
@@ -212,12 +213,13 @@ def check_out_of_bag(inside: Inside) -> None:
         )
     if not predicts_in_a_known_way(model):
         raise ValueError(
-            f"{name} predicts in a way of its own, which cannot be applied to the "
-            f"members that were out of bag. {cure}"
+            f"{name} overrides predict or predict_proba, so its out-of-bag prediction "
+            f"is unknown. {cure}"
         )
     if len(model.estimators_samples_) != len(model.estimators_):
         raise ValueError(
-            f"{name} was grown with warm_start, and forgot its earlier draws. {cure}"
+            f"{name} was grown with warm_start, and no longer records which samples "
+            f"its earlier members were trained on. {cure}"
         )
 
 
@@ -231,8 +233,9 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
     if not same_size or not _fingerprint(_trees_of(model, X), y)[0]:
         raise ValueError(
             f"X and y are not the samples that {name} was trained on, in their order, "
-            "or a step before it transforms them differently in training. Out of bag "
-            "needs exactly those; other samples need no oob."
+            "or a step before it transforms them differently in training. Pass the "
+            "training samples in their original order, or evaluate other samples "
+            "without oob."
         )
     asked = np.ones((len(drawn), size), dtype=bool)
     for is_out, rows in zip(asked, drawn):

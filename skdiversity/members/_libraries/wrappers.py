@@ -1,4 +1,4 @@
-"""Models that hand their samples on to one other model."""
+"""Unwrap models that delegate to a single inner model."""
 
 from collections.abc import Iterable
 from copy import copy
@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 
 
 class HandedOn:
-    """The step that gives X as a wrapper hands it to its ``estimator_``.
+    """A step that transforms X as a wrapper does before calling its ``estimator_``.
 
-    It takes that model's place in a copy of the wrapper, and so does not keep it.
+    It replaces that estimator in a copy of the wrapper, so the estimator is not kept.
     """
 
     def __init__(self, wrapper: Any) -> None:
@@ -53,7 +53,7 @@ def transform(steps: Iterable[Any], X: Any) -> Any:
 
 
 def predicts_in_a_known_way(model: Any) -> bool:
-    """False for someone's subclass that overrides how its base class predicts."""
+    """False for a third-party subclass that overrides how its base class predicts."""
     methods = (getattr(type(model), m, None) for m in ("predict", "predict_proba"))
     makers = {method.__module__.partition(".")[0] for method in methods if method}
     return makers <= {"sklearn", "skdiversity", "imblearn", "mlxtend"}

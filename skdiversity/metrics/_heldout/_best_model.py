@@ -1,7 +1,7 @@
 """The default estimate: the best of the chain, a common factor and their mixtures.
 
-No model of the joint distribution can claim more information than there is, up to
-noise, so the one with the greatest mean log ratio is the closest to the truth.
+Up to sampling noise, the held-out log ratio of any model is a lower bound on the mutual
+information. So the model with the greatest mean log ratio is closest to the truth.
 """
 
 import numpy as np
@@ -19,7 +19,8 @@ from ._estimate import (
 from ._table import CellTable
 
 _CHAIN_SHARES = (0.1, 0.5, 0.9)
-# In nats for each node, over the number of samples: what the chain may gain by chance.
+# The gain that the chain can show by chance, in nats per node, before division by the
+# number of samples.
 _CHANCE_GAIN = 0.2
 _FEWEST_FOR_THE_CHAIN = 20
 
@@ -41,7 +42,8 @@ def _best_of_the_models(data: Binned, table: CellTable, fold: Array) -> Array:
         return common + bias
     chain = chain_log_ratios(data, table, fold)
     chain += _shift_to_overall_rate(data, fold) * chain.any()
-    # In a mixture the common factor catches the few rows that the chain finds wild.
+    # In a mixture, the common factor covers the few rows to which the chain gives a
+    # tiny probability.
     mixtures = (
         np.logaddexp(chain + np.log(share), common + np.log1p(-share))
         for share in _CHAIN_SHARES
@@ -55,7 +57,7 @@ def _best_of_the_models(data: Binned, table: CellTable, fold: Array) -> Array:
 
 
 def _shift_to_overall_rate(data: Binned, fold: Array) -> Array:
-    """What puts the chain's log ratios on the same baseline as the common factor's.
+    """The offset that gives the chain's log ratios the common factor's baseline.
 
     The chain's baseline has the error rate of its training folds, and the common factor
     that of all samples. On few samples these differ, and a mixture would count the

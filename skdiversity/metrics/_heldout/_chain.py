@@ -1,4 +1,4 @@
-"""The chain rule: each node's answer, given the answers before it."""
+"""The chain model, which predicts each node from the nodes before it."""
 
 import numpy as np
 
@@ -29,8 +29,8 @@ def _along_tree(nodes: Nodes, correlation: Array) -> Array:
 def _shrunk_rates(nodes: Nodes, answers: NodeValues, weight: Array) -> Array:
     """The nodes' rates, shrunk toward the other members' by empirical Bayes.
 
-    They are the independent baseline. If they were overfitted, the chain would gain by
-    undoing that, with no dependence.
+    These rates form the independent baseline. If they were overfitted, the chain would
+    beat the baseline even without any dependence.
     """
     rate, count = answers.rates(weight)[:, 0], answers.asked @ weight + 1
 
@@ -64,9 +64,9 @@ def chain_log_likelihoods(
     """Each row's held-out log-probability under the chain, and under independence.
 
     The rows are sorted by `fold`. A small logistic regression for each position in the
-    chain weighs what the experts predict. It must see them as they do on new rows, so
-    it learns from the other folds' held-out predictions (stacking). The experts are
-    then fitted only once for each fold.
+    chain combines the experts' predictions. It has to learn how the experts perform on
+    new rows, so it is trained on their held-out predictions in the other folds
+    (stacking). The experts are thus fitted only once per fold.
     """
     weight = weight.astype(np.float32)
     folds = [slice(*np.searchsorted(fold, [k, k + 1])) for k in np.unique(fold)]

@@ -1,10 +1,10 @@
-"""Models in which members are independent, given one hidden number for each sample.
+"""Models in which members are independent, given one latent variable per sample.
 
-That number lies on a fixed grid, and every point of the grid keeps some probability.
-So no sample is a great surprise, and these models work from about 30 samples, where the
-chain model does not. They see only what all members have in common.
+The variable lies on a fixed grid, and every grid point keeps some probability. No
+sample can therefore get a tiny likelihood, and these models work from about 30 samples,
+where the chain model does not. They capture only dependence that all members share.
 
-Each function gives every sample's log p(cell) / prod p(bin).
+Each function returns every sample's log p(cell) / prod p(bin).
 """
 
 import numpy as np
@@ -52,9 +52,9 @@ class _GridMixture:
     def log_probabilities(self) -> Array:
         """Each sample's log p(cell), without bias to first order.
 
-        A fit to all samples is too high by as much as a fit without the sample's own
-        unit is too low, so this is their mean. The second has one pseudo-sample, spread
-        over the grid.
+        A fit to all samples overestimates it by as much as a fit without the sample's
+        own unit underestimates it, so this is the mean of the two. The second fit has
+        one pseudo-sample, spread over the grid.
         """
         own = self.by_unit @ self.posterior
         others = np.maximum(own.sum(axis=0) - own, 0) + 1 / len(self.share)
@@ -65,7 +65,7 @@ class _GridMixture:
 
 
 def _difficulties(n_members: int) -> Array:
-    """Log-odds of an error, about one standard error of a sample's own rate apart."""
+    """A grid of error log-odds, spaced by about one standard error of a row's rate."""
     size = max(12, int(4 * np.sqrt(n_members)))
     inner = logit(np.sin((np.arange(size) + 0.5) / size * np.pi / 2) ** 2)
     return np.r_[inner[0] - [6, 2], inner, inner[-1] + [2, 6]]
@@ -76,8 +76,8 @@ def _shrunk_step(
 ) -> tuple[Array, float]:
     """A Newton step under a normal prior, and the degrees of freedom that it leaves.
 
-    The prior has mean 0, and the variance by which the values differ beyond their
-    noise (empirical Bayes).
+    The prior has mean 0. Its variance is that of the values in excess of their noise
+    (empirical Bayes).
     """
     curvature = curvature + 1e-6
     excess = np.sum((curvature * values + gradient) ** 2 - curvature)
@@ -87,14 +87,14 @@ def _shrunk_step(
 
 
 def difficulty_log_ratios(data: Binned) -> tuple[Array, float]:
-    """The log ratios where each sample has a difficulty d, and their bias.
+    """The log ratios under a latent difficulty d per sample, and their bias.
 
     Node k says yes with the log-odds ``d + offset_k + slope_k * (d - centre)``, so
     members may differ in their skill and in how closely they follow the difficulty.
 
-    The bias is that of the members' entropies. Their error rates are all off together
-    when a test set happens to be hard or easy, which makes the entropies too low
-    (Miller and Madow). Add it to any estimate that takes these rates from all samples.
+    The bias is that of the members' entropies. If a test set happens to be hard or
+    easy, all error rates shift together, which makes the entropies too low (Miller and
+    Madow). Add it to any estimate that takes these rates from all samples.
     """
     n_members, n_floors = len(data.names), data.n_bins - 1
     grid = _difficulties(n_members)
@@ -124,8 +124,9 @@ def difficulty_log_ratios(data: Binned) -> tuple[Array, float]:
         step, freedom = _shrunk_step(slope, residual @ centred, curvature @ centred**2)
         slope += step
 
-    # The model's own marginals share its offsets, so what those overfit cancels out.
-    # The slopes' part does not, and is half a nat for each degree of freedom.
+    # The model's marginals use the same offsets, so overfitting of the offsets cancels
+    # out in the ratio. Overfitting of the slopes does not, and adds half a nat per
+    # degree of freedom.
     total, node_weight = mixture.weight.sum(), n_asked.sum(axis=1) + 1e-12
     rate = np.clip((p * n_asked).sum(axis=1) / node_weight, 1e-12, 1 - 1e-12)
     independent = logit(rate) @ yes + np.log1p(-rate) @ asked
@@ -137,7 +138,7 @@ def difficulty_log_ratios(data: Binned) -> tuple[Array, float]:
 
 
 def agreement_log_ratios(data: Binned) -> Array:
-    """The log ratios where each sample has a degree of agreement, for unordered labels.
+    """The log ratios under a latent agreement per sample, for unordered labels.
 
     The members draw from a Polya urn: the lower its concentration, the more they repeat
     each other's labels.

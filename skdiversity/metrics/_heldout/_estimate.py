@@ -17,24 +17,24 @@ from ._table import CellTable
 N_FOLDS = 5
 MIN_ERRORS = 5
 MAX_NODES = 4_000
-# The models are fitted on so many rows x nodes, or on so many rows if that is more.
-# Where most rows are equal, as with rare errors, they get up to 20 times as many.
+# The models are fitted on at most this many rows x nodes, but on at least this many
+# rows. If most rows are equal, as with rare errors, up to 20 times as many are used.
 _MOST_CELLS, _FEWEST_ROWS, _MOST_EXTRA = 300_000, 1_000, 20
-# The chain gains next to nothing from a sample more than so many times as large.
+# ``method="heldout"`` uses this many times as many rows. More would gain very little.
 _HELDOUT_SCALE = 5
 
-#: Gives each row's term, from a sample of the rows, their cells, and their folds.
+#: Computes each row's log ratio from a subsample, its cell table and its folds.
 Model = Callable[[Binned, CellTable, Array], Array]
 
 
 def has_enough_errors(data: Binned) -> bool:
-    """Whether members have, on average, an error for each fold, and two have any."""
+    """Whether the mean member has an error per fold, and two members have errors."""
     errors = np.count_nonzero(data.codes, axis=0)
     return bool(errors.mean() >= MIN_ERRORS and np.count_nonzero(errors) >= 2)
 
 
 def check_estimable(data: Binned) -> None:
-    """Refuse a table that is too large; one with too few groups is undefined."""
+    """Raise if the table is too large, or has too few groups for the folds."""
     n_samples, n_members = data.codes.shape
     check_limit(
         "Members x (bins - 1) in the held-out estimate",
@@ -62,9 +62,9 @@ def heldout_log_ratios(data: Binned, rng: np.random.RandomState) -> Array:
     check_estimable(data)
     if not has_enough_errors(data):
         warn(
-            f"There are too few errors to estimate from: {data.n_wrong.sum()} among "
-            f"{len(data.names)} members, where {MIN_ERRORS} for each are needed. Use "
-            'method="auto", or more samples that the members were not trained on.',
+            f'There are too few errors for method="heldout": {data.n_wrong.sum()} '
+            f"among {len(data.names)} members, and it needs {MIN_ERRORS} per member. "
+            'Use method="auto", or more samples that the members were not trained on.',
             FewErrorsWarning,
         )
     return on_a_sample(
@@ -75,7 +75,7 @@ def heldout_log_ratios(data: Binned, rng: np.random.RandomState) -> Array:
 def on_a_sample(
     model: Model, data: Binned, rng: np.random.RandomState, scale: int = 1
 ) -> Array:
-    """Every row's term, from a `model` of a random sample of bounded size."""
+    """Every row's log ratio, from a `model` fitted on a subsample of bounded size."""
     n_samples, n_members = data.codes.shape
     if data.cells.max() == 0:
         return np.zeros(n_samples)
@@ -113,12 +113,12 @@ def chain_log_ratios(data: Binned, table: CellTable, fold: Array) -> Array:
 
 
 def _spread(terms: Array, rows: Array, data: Binned) -> Array:
-    """Terms for all samples, from the `terms` of a random sample of `rows`.
+    """Extend the `terms` of a random subsample of `rows` to all samples.
 
     A term depends mostly on the number of errors, which is known for every sample. Each
-    sample gets the mean term of those with its number (post-stratification). The rest
-    of a drawn row's term is scaled up, so that the spread still gives the standard
-    error.
+    sample gets the mean term of the drawn rows with the same number
+    (post-stratification). The residuals of the drawn rows are scaled up, so that the
+    spread of the result still gives the standard error.
     """
     weight = np.ones(len(rows)) if data.weight is None else data.weight[rows]
     seen, level = np.unique(data.n_wrong[rows], return_inverse=True)

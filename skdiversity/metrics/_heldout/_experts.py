@@ -2,12 +2,12 @@
 
 Each suits one way in which errors depend on each other:
 
-- the count of errors so far, where some samples are hard for every member;
-- a few common factors, where groups of members share a weakness;
-- the significantly related nodes, where a member has a few relatives;
-- ridge regression on all earlier nodes, where samples are plenty;
-- a mixture, where there are a few kinds of sample;
-- the table of the closest earlier member, where one member copies another.
+- the count of errors so far, if some samples are hard for every member;
+- a few common factors, if groups of members share a weakness;
+- the significantly correlated nodes, if a member resembles a few others;
+- ridge regression on all earlier nodes, if there are many samples;
+- a mixture model, if there are a few kinds of sample;
+- the contingency table with the closest earlier member, if one copies another.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ _AT_ZERO = np.zeros_like(_LOW).clip(_LOW, _HIGH)
 
 
 def correlations(answers: NodeValues, weight: Array) -> tuple[Array, Array]:
-    """The correlations of the nodes' standardized replies, and each node's spread."""
+    """The correlation matrix of the nodes, and each node's standard deviation."""
     scaled = answers.standardized(answers.rates(weight))
     scaled *= np.sqrt(weight / (weight.sum() + 1e-9))
     covariance = (scaled @ scaled.T).astype(np.float64)
@@ -36,7 +36,7 @@ def correlations(answers: NodeValues, weight: Array) -> tuple[Array, Array]:
 
 
 def _triangular_inverse(lower: Array) -> Array:
-    """Invert by halves: on a large matrix, scipy's threads compete with numpy's."""
+    """Invert in blocks, because on a large matrix scipy's threads slow numpy's."""
     if len(lower) <= 64:
         return dtrtri(lower, lower=True)[0]
     half, inverse = len(lower) // 2, np.zeros_like(lower)
@@ -47,7 +47,7 @@ def _triangular_inverse(lower: Array) -> Array:
 
 
 def _count(correlation: Array) -> Array:
-    """The regressions if all pairs were equally correlated."""
+    """The regression coefficients if all pairs were equally correlated."""
     size = len(correlation)
     mean = max((correlation.sum() - size) / (size * (size - 1)), -0.99 / (size - 1))
     earlier = np.arange(size)[:, None]
@@ -55,14 +55,14 @@ def _count(correlation: Array) -> Array:
 
 
 def _loadings(correlation: Array, n_samples: float) -> Array:
-    """The factors that stand out of the noise (Marchenko-Pastur), strongest last."""
+    """Loadings of the factors above the Marchenko-Pastur edge, strongest last."""
     size = len(correlation)
     # Subspace iteration finds the leading eigenvectors far faster than a full eigh.
     basis = np.random.RandomState(0).standard_normal((size, _MAX_FACTORS))
     for _ in range(3):
         basis = np.linalg.qr(correlation @ (correlation @ basis))[0]
     values, vectors = np.linalg.eigh(basis.T @ correlation @ basis)
-    most = max(1, (size - 1) // 2)  # the others show what is noise
+    most = max(1, (size - 1) // 2)  # the remaining factors estimate the noise
     values, vectors = values[-most:], basis @ vectors[:, -most:]
     edge, noise = (1 + np.sqrt(size / n_samples)) ** 2, 1.0
     for _ in range(3):
@@ -73,7 +73,7 @@ def _loadings(correlation: Array, n_samples: float) -> Array:
 
 
 def _factors(loadings: Array) -> Array:
-    """The regressions if the factors were all that nodes have in common."""
+    """The regression coefficients if nodes depended only through the factors."""
     own_variance = np.maximum(1 - np.sum(loadings**2, axis=1, keepdims=True), 0.05)
     scaled = loadings / own_variance
     # The precision of the factors' posterior, given the nodes before each node.
@@ -84,7 +84,7 @@ def _factors(loadings: Array) -> Array:
 
 
 def _relatives(correlation: Array, significant: Array) -> Array:
-    """The regressions on one sum of the significantly related nodes."""
+    """Coefficients of regressions on a sum of the significantly correlated nodes."""
     correlation = correlation.astype(np.float32)
     weights = correlation * significant
     variance = np.sum((weights @ correlation) * weights, axis=1)
@@ -151,7 +151,7 @@ class Experts:
         return bins + self.n_bins * np.arange(len(bins))[:, None]
 
     def features(self, answers: NodeValues) -> Array:
-        """An array of shape (nodes, N_FEATURES, rows)."""
+        """The experts' shifts of the log-odds, of shape (nodes, N_FEATURES, rows)."""
         rate = self.rate
         deviation = np.sqrt(rate * (1 - rate))
         scores = self.slopes @ answers.standardized(rate)

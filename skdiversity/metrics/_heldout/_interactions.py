@@ -1,4 +1,4 @@
-"""Nodes that follow two others jointly, as in XOR, which no pair table shows."""
+"""Three-way interactions among nodes, such as XOR, which no pair of them shows."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _MAX_NODES, _MAX_ROWS = 200, 1_000
 def find_triples(residual: Array, weight: Array) -> list[list[int]]:
     """The triples of nodes whose residuals have a significant product.
 
-    Under a right model that product has mean 0, in whatever order the nodes stand.
+    If the model is correct, that product has mean 0 whatever the order of the nodes.
     """
     n_nodes, n_rows = residual.shape
     if n_nodes > _MAX_NODES:
@@ -21,7 +21,8 @@ def find_triples(residual: Array, weight: Array) -> list[list[int]]:
     step = -(-n_rows // _MAX_ROWS)
     some = np.ascontiguousarray(residual[:, ::step])
     weighted, triples = some * weight[::step], []
-    # A heavy row may stand for copies, and a light one is part of a larger sample.
+    # A weight above 1 may stand for duplicates of one observation, and a weight below 1
+    # is a fraction of an observation.
     n_observations = weight.clip(1e-12, 1)
     for k in range(2, n_nodes):
         moments = (some[:k] * weighted[k]) @ some[:k].T
@@ -29,7 +30,8 @@ def find_triples(residual: Array, weight: Array) -> list[list[int]]:
         i, j = divmod(int(np.abs(moments).argmax()), k)
         terms = residual[i] * residual[j] * residual[k] * weight
         variance = np.sum(terms**2 / n_observations)
-        # Beyond what the best of k**2 / 2 pairs reaches by chance, at any node.
+        # The threshold is what the best of k**2 / 2 pairs reaches by chance at any
+        # node.
         if terms.sum() ** 2 > 2 * np.log(10 * k * k * n_nodes) * variance:
             triples.append([i, j, k])
     return triples
@@ -38,7 +40,7 @@ def find_triples(residual: Array, weight: Array) -> list[list[int]]:
 def add_interactions(
     log_odds: Array, answers: NodeValues, weight: Array, triples: Array
 ) -> None:
-    """Shift each triple's last node in the four cells of the other two, in place."""
+    """Fit a shift of each triple's last node per value of the other two, in place."""
     for i, j, k in np.sort(triples):
         cell = (2 * answers.yes[i] + answers.yes[j]).astype(np.intp)
         shift, ridge = np.zeros(4), 0.1

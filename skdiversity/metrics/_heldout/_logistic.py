@@ -7,8 +7,9 @@ from ..._utils.logistic import sigmoid
 from ..._utils.validation import Array
 from ._nodes import NodeValues
 
-# Nodes share one set of coefficients, and each pays this ridge to depart from it.
-# Free coefficients would cost 1 / (2 n_samples) nats each, in every member.
+# All nodes share one set of coefficients, and this ridge penalises each node's
+# deviation from it. Unpenalised coefficients would each cost 1 / (2 n_samples) nats per
+# member.
 _OWN_RIDGE = 120.0
 _SHARED_RIDGE = 3.0
 _MAX_STEPS = 20

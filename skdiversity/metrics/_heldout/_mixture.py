@@ -1,4 +1,4 @@
-"""Hidden kinds of sample, within each of which the nodes are independent."""
+"""A latent class model: within each class of sample, the nodes are independent."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ..._utils.validation import Array
 from ._nodes import NodeValues, logit
 
 _N_STEPS = 5
-# A kind's rates are shrunk toward the overall ones by this many samples.
+# The prior that shrinks a latent class's rates toward the overall ones, in samples.
 _PRIOR = 6.0
 
 

@@ -14,14 +14,17 @@ from .._counts import Binned
 
 @dataclass
 class Nodes:
-    """Node k, asked if ``member[k]`` reached bin ``floor[k]``: did it go beyond?"""
+    """The questions. Node k asks whether ``member[k]`` is above bin ``floor[k]``.
+
+    It is asked only on the rows where that member reached that bin.
+    """
 
     member: Array
     floor: Array
 
     @classmethod
     def of(cls, data: Binned) -> "Nodes":
-        """A node above each occupied bin of a member, but its last."""
+        """Make a node for each occupied bin of each member, except its highest."""
         member, floor = np.nonzero(data.marginals.T)
         inner = np.append(member[1:] == member[:-1], False)
         return cls(member[inner], floor[inner].astype(data.codes.dtype))
@@ -35,7 +38,7 @@ class Nodes:
 
 @dataclass
 class NodeValues:
-    """Arrays of shape (nodes, rows): the member's bin, the answer, and if asked."""
+    """Per node and row: the member's bin, the answer, and whether it was asked."""
 
     bins: Array
     yes: Array

@@ -1,9 +1,9 @@
-"""The table of whole cells, and how far to trust it where rows may be repeated.
+"""The observed frequencies of the cells, and how far to trust them.
 
-The rows of one cell may be separate samples that err alike, or copies of one sample,
-and the errors alone cannot tell which. A model that is scored on a copy of a training
-row takes that for dependence. So in every table the first few rows of a cell are
-treated as copies, and only a cell with more rows is evidence of its own probability.
+The rows of one cell may be separate samples with the same errors, or duplicates of one
+sample, and the errors alone cannot tell which. A model that is scored on a duplicate of
+a training row mistakes the match for dependence. So the first few rows of every cell
+are treated as duplicates, and a cell's frequency is trusted only if it has more rows.
 """
 
 import numpy as np
@@ -11,9 +11,10 @@ import numpy as np
 from ..._utils.validation import Array
 from .._counts import Binned
 
-# Without a limit, no number of samples would fill a cell.
+# The most rows of a cell that are treated as duplicates. Without a limit, no cell would
+# ever be trusted.
 _MOST_COPIES = 20
-# The shares of the probability that the table may take over from the chain.
+# Candidate weights of the observed frequencies in their mixture with the chain.
 _TABLE_SHARES = np.array([0.1, 0.5, 0.9, 0.99, 0.999])[:, None]
 
 
@@ -25,17 +26,17 @@ def log_independent(data: Binned, rows: Array) -> Array:
 
 
 class CellTable:
-    """For some `rows` of the data, the size of each one's cell in all of the data."""
+    """The size, in the whole data, of the cell of each of the given `rows`."""
 
     def __init__(self, data: Binned, rows: Array) -> None:
         sizes = np.bincount(data.cells) / data.design_effect
         self.size = sizes[data.cells[rows]]
-        # Repeating all rows raises the size of the small cells, which the harmonic mean
-        # follows. The more cells there are, the further one may stand out from that.
+        # Duplicating all rows enlarges the small cells, which the harmonic mean tracks.
+        # The more cells there are, the further one can exceed that mean by chance.
         typical, n_cells = 1 / np.mean(1 / sizes), len(sizes)
         most = min(typical + np.sqrt(n_cells) / 4, _MOST_COPIES)
-        # Equal rows are no sign of copies where there are only a handful of cells, or
-        # in a cell that independent members would seldom leave empty.
+        # Equal rows do not suggest duplicates if there are only a few cells, or if
+        # independent members would usually fill the cell too.
         most = min(most, n_cells / 4)
         left_empty = np.exp(-sizes.sum() * np.exp(log_independent(data, rows)))
         #: How many rows of the cell may be copies of one.
@@ -56,14 +57,14 @@ class CellTable:
     def mix_in(self, chain: Array, fold: Array, cell: Array, weight: Array) -> Array:
         """The `chain`'s log-probabilities, mixed with the other folds' frequencies.
 
-        The table finds any interaction that there are enough samples for. Its share is
-        the one that fits best, which may be none.
+        Given enough samples, the frequencies capture any interaction. They get the
+        mixture weight that fits best, which may be 0.
         """
         key = cell * (fold.max() + 1) + fold
         seen = np.bincount(cell, weight)[cell] - np.bincount(key, weight)[key]
         seen /= weight.sum() - np.bincount(fold, weight)[fold]
-        # The chain gives up what the table spends on cells that a new row would find
-        # trusted, so the probabilities sum to at most 1.
+        # The chain is scaled down by the mass that the table assigns to cells that
+        # would be trusted with one more row, so the probabilities sum to at most 1.
         spent = _TABLE_SHARES * np.average(self.trust(more_rows=1), weights=weight)
         rest = chain + np.log1p(-spent)
         with np.errstate(divide="ignore"):
