@@ -21,9 +21,9 @@ from .layout import Layout
 from .names import Keys, spelling
 from .spelling import Speller, numbers_as_text
 
-_MOST_ANSWERS = 2**31 - 1
+_MAX_ANSWERS = 2**31 - 1
 #: The size limit for a wide table of Python objects.
-_MOST_CELLS = 50_000_000
+_MAX_CELLS = 50_000_000
 
 
 def _read_ids(ids: Any, name: str) -> Array:
@@ -99,7 +99,7 @@ class AnswerLog(Versioned):
                 f"with a row for each answer; their shapes are {abbreviate(shapes)}."
             )
         cure = "Split the log by item."
-        check_limit("The number of answers", len(values), _MOST_ANSWERS, cure)
+        check_limit("The number of answers", len(values), _MAX_ANSWERS, cure)
         self.items, rows = factorize(item_ids)
         self.members, columns = factorize(member_ids)
         self._vocabulary, codes = factorize(values)
@@ -217,7 +217,7 @@ def by_item(log: AnswerLog, column: Any, name: str, *, needs_all: bool = False) 
     values, _, gaps = read_with_gaps(values.ravel(), name, may_be_empty=True)
     rows = _positions(_read_ids(ids, f"The ids of {name}"), log.items)
     if (rows < 0).any():
-        _check_strangers(log, ids, rows < 0, name)
+        _check_unknown_ids(log, ids, rows < 0, name)
     usable = rows >= 0 if gaps is None else (rows >= 0) & ~gaps
     rows, ordered = rows[usable], np.full(n_items, values[0], values.dtype)
     ordered[rows] = values = values[usable]
@@ -235,19 +235,19 @@ def by_item(log: AnswerLog, column: Any, name: str, *, needs_all: bool = False) 
     return np.ma.masked_array(ordered, lacking) if lacking.any() else ordered
 
 
-def _check_strangers(
-    log: AnswerLog, ids: list[Any], is_strange: Array, name: str
+def _check_unknown_ids(
+    log: AnswerLog, ids: list[Any], is_unknown: Array, name: str
 ) -> None:
     """Raise if the unknown ids suggest that the index does not hold item ids."""
-    strangers = abbreviate((repr(ids[i]) for i in np.flatnonzero(is_strange)), 4)
+    unknown_ids = abbreviate((repr(ids[i]) for i in np.flatnonzero(is_unknown)), 4)
     message = (
         f"{name} is matched with the log by item id, but the log has no item "
-        f"{strangers}; its items are {abbreviate(map(repr, log.items[:3].tolist()))} "
+        f"{unknown_ids}; its items are {abbreviate(map(repr, log.items[:3].tolist()))} "
         "and so on. Index it by the ids, as with frame.set_index('item'), or pass an "
         "array in the order of log.items."
     )
     sizes = len(log.items), len(log._answers.rows)
-    if is_strange.all() or (len(ids) in sizes and ids == list(range(len(ids)))):
+    if is_unknown.all() or (len(ids) in sizes and ids == list(range(len(ids)))):
         raise ValueError(message)
 
 
@@ -267,12 +267,12 @@ def fitted_columns(log: AnswerLog, layout: Layout, takes_newcomers: bool) -> Arr
         return columns
     answers, is_new = log._answers, columns == len(fitted)
     n_new = np.bincount(answers.rows, is_new[answers.members], answers.n_rows)
-    strange = np.flatnonzero((n_new == answers.sizes) & (n_new > 0))
+    only_new = np.flatnonzero((n_new == answers.sizes) & (n_new > 0))
     about_fit = f"The members seen in fit are {abbreviate(map(repr, fitted), 4)}."
-    if len(strange) and not takes_newcomers:
-        who = log.members[answers.take(strange[:1]).members].tolist()
+    if len(only_new) and not takes_newcomers:
+        who = log.members[answers.take(only_new[:1]).members].tolist()
         raise ValueError(
-            f"In X, the item {log.items.item(strange[0])!r} has answers only by "
+            f"In X, the item {log.items.item(only_new[0])!r} has answers only by "
             f"{abbreviate(map(repr, who), 4)}, who were not seen in fit and so cast no "
             f"vote. {about_fit} Use those ids, or drop such items."
         )
@@ -299,6 +299,6 @@ def as_columns(log: AnswerLog, name: str, layout: Layout | None = None) -> Any:
         answers = replace(answers, members=members, n_members=len(keys))
         answers = answers.where(members < len(keys))
     cure = "Pass a log of some of the items."
-    check_limit("Items x members", len(log.items) * len(keys), _MOST_CELLS, cure)
+    check_limit("Items x members", len(log.items) * len(keys), _MAX_CELLS, cure)
     wide = answers.spread(table.vocabulary[answers.codes].astype(object), None, object)
     return dict(zip(keys, wide.T))

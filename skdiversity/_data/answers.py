@@ -13,7 +13,7 @@ from .layout import Layout
 from .predictions import Predictions
 from .spelling import Speller
 
-_MOST_BYTES = 500_000_000
+_MAX_BYTES = 500_000_000
 # The checks for misread input see at most this much of a long table.
 _SAMPLE_ROWS, _SAMPLE_MEMBERS = 2000, 100
 
@@ -118,7 +118,7 @@ class SparseAnswers:
         check_limit(
             "The number of items times members in a wide table of these answers",
             self.n_rows * self.n_members,
-            _MOST_BYTES // (np.dtype(dtype).itemsize + 1),
+            _MAX_BYTES // (np.dtype(dtype).itemsize + 1),
             "Measure a random part of the items, or the members with most answers. "
             "PanelCombiner takes the whole log.",
         )

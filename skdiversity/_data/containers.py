@@ -25,7 +25,7 @@ ABOUT_MISSING = (
 _ABOUT_MISSING_IN_BLEND = "Pass missing='skip' if that member casts no vote there."
 #: With this many true labels and no 0 among them, an empty sparse cell means no answer.
 _ENOUGH_LABELS = 20
-_MOST_SPARSE_CELLS = 500_000_000
+_MAX_SPARSE_CELLS = 500_000_000
 _AS_LOG = "AnswerLog(coo.row, coo.col, coo.data), where coo is {}.tocoo()"
 
 
@@ -56,14 +56,14 @@ class Cells:
         """
         check_choice("missing", missing, MISSING)
         cure = _ABOUT_MISSING_IN_BLEND if for_blend else ABOUT_MISSING
-        refusal = cure if missing == "raise" else None
+        gap_hint = cure if missing == "raise" else None
         values, masked, gaps, distinct = read_values(
-            table, name, refusal, may_be_empty=True, columns=columns, finite=finite
+            table, name, gap_hint, may_be_empty=True, columns=columns, finite=finite
         )
         if speller is None:
             return cls(values, masked, gaps)
         values, blanks = speller.respell(values, gaps, distinct)
-        return cls(values, masked, with_blanks(gaps, blanks, name, refusal))
+        return cls(values, masked, with_blanks(gaps, blanks, name, gap_hint))
 
     @property
     def is_empty(self) -> bool:
@@ -101,15 +101,15 @@ class Cells:
 
 
 def with_blanks(
-    gaps: Array | None, blanks: Array | None, name: str, refusal: str | None
+    gaps: Array | None, blanks: Array | None, name: str, gap_hint: str | None
 ) -> Array | None:
-    """Add the blanks to the gaps. If `refusal` is given, raise with that hint."""
+    """Add the blanks to the gaps. If `gap_hint` is given, raise with that hint."""
     if blanks is None:
         return gaps
-    if refusal:
+    if gap_hint:
         raise ValueError(
             f"{name}[{', '.join(map(str, np.argwhere(blanks)[0]))}] is blank or 'nan', "
-            f"which is a missing value. {refusal}"
+            f"which is a missing value. {gap_hint}"
         )
     return blanks if gaps is None else blanks | gaps
 
@@ -155,7 +155,7 @@ def read_sparse(table: Any, name: str, has_gaps: bool) -> Array:
     check_limit(
         f"The number of cells in the sparse {name}, which has to be made dense,",
         math.prod(table.shape),
-        _MOST_SPARSE_CELLS,
+        _MAX_SPARSE_CELLS,
         "If an empty cell means that the member was not asked, pass "
         f"{_AS_LOG.format(name)}.",
     )

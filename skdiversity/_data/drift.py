@@ -13,21 +13,21 @@ from .._utils.arrays import spread_rows
 from .._utils.validation import Array, warn
 from .predictions import Predictions
 
-FEWEST_ROWS, _MOST_ROWS = 100, 400
+FEWEST_ROWS, _MAX_ROWS = 100, 400
 #: A member is checked for reversal only if its correlation with the mean was this high
 #: in fit.
-_AGREEING = 0.3
+_MIN_CORRELATION = 0.3
 
 
 def _sample(table: Predictions) -> Array:
     """Some rows as (rows, members, outputs), with a member's mean in its gaps."""
-    rows = spread_rows(len(table.y_pred), _MOST_ROWS)
+    rows = spread_rows(len(table.y_pred), _MAX_ROWS)
     values = table.y_pred[rows].astype(float).reshape(len(rows), len(table.names), -1)
     if table.answered is None:
         return values
-    there = table.answered[rows, :, None]
-    means = (values * there).sum(axis=0) / np.maximum(there.sum(axis=0), 1)
-    return np.where(there, values, means)
+    present = table.answered[rows, :, None]
+    means = (values * present).sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+    return np.where(present, values, means)
 
 
 def _standardised(values: Array) -> Array:
@@ -54,7 +54,7 @@ class Profile:
         low, level, high = np.quantile(values[:, :, -1], [0.05, 0.5, 0.95], axis=0)
         columns = _standardised(values)
         mean = columns.sum(axis=1)
-        agrees = mean @ columns > _AGREEING * np.linalg.norm(mean)
+        agrees = mean @ columns > _MIN_CORRELATION * np.linalg.norm(mean)
         return cls(level, high - low, agrees)
 
     def check(self, table: Predictions, members: Array, name: str) -> None:
@@ -84,7 +84,7 @@ class Profile:
         # negatively on them. They also vary less there, which is the only way to
         # recognise this case with two members.
         steady = self.agrees[members] & (factor < (2 if len(members) > 2 else 1.35))
-        if (opposed := _opposed(table, steady, shift)).any():
+        if (opposed := _reversed_members(table, steady, shift)).any():
             warn(
                 f"In {name}, {_names(table, opposed)} is negatively correlated with "
                 "the other members, though it agreed with them in fit. Check that it "
@@ -96,23 +96,23 @@ def _names(table: Predictions, mask: Array) -> str:
     return " or ".join(repr(table.names[i]) for i in np.flatnonzero(mask)[:4])
 
 
-def _opposed(table: Predictions, steady: Array, shift: Array) -> Array:
+def _reversed_members(table: Predictions, steady: Array, shift: Array) -> Array:
     """Mask of the `steady` members that correlate negatively with the majority."""
     nobody = np.zeros(len(steady), bool)
     if steady.sum() < 2:
         return nobody
     columns = _standardised(_sample(table))
     side = columns[:, steady.argmax()] @ columns < 0
-    camps = [steady & side, steady & ~side]
-    if not camps[0].any():
+    sides = [steady & side, steady & ~side]
+    if not sides[0].any():
         return nobody
-    first, second = (columns[:, camp].sum(axis=1) for camp in camps)
+    first, second = (columns[:, each_side].sum(axis=1) for each_side in sides)
     are_opposed = first @ second < -0.2 * np.linalg.norm(first) * np.linalg.norm(second)
     # The mean correlation over pairs, if one side had its sign reversed.
-    size, mended = steady.sum(), first - second
-    if not are_opposed or (mended @ mended - size) / (size * (size - 1)) < 0.25:
+    size, realigned = steady.sum(), first - second
+    if not are_opposed or (realigned @ realigned - size) / (size * (size - 1)) < 0.25:
         return nobody
-    if camps[0].sum() != camps[1].sum():
-        return min(camps, key=np.count_nonzero)
-    less, more = sorted(camps, key=lambda camp: shift[camp].mean())
+    if sides[0].sum() != sides[1].sum():
+        return min(sides, key=np.count_nonzero)
+    less, more = sorted(sides, key=lambda each_side: shift[each_side].mean())
     return more if shift[more].mean() > shift[less].mean() + 0.2 else steady

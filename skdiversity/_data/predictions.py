@@ -134,7 +134,7 @@ class Predictions:
         def part(array: Array | None) -> Any:
             return None if array is None else array[rows]
 
-        asked = _unless_all(part(self.asked))
+        asked = _none_if_all_true(part(self.asked))
         same = self.answered is self.asked
         positions = np.arange(len(self.y_pred)) if self.rows is None else self.rows
         groups = part(self.groups)
@@ -144,10 +144,10 @@ class Predictions:
             y_pred=_rows_of(self.y_pred, rows),
             weight=part(self.weight),
             asked=asked,
-            answered=asked if same else _unless_all(part(self.answered)),
+            answered=asked if same else _none_if_all_true(part(self.answered)),
             groups=None if groups is None else encode_by_appearance(groups),
             rows=positions[rows],
-            has_truth=_unless_all(part(self.has_truth)),
+            has_truth=_none_if_all_true(part(self.has_truth)),
             scores=self.scores
             and {
                 response: scores._replace(values=_rows_of(scores.values, rows))
@@ -161,7 +161,7 @@ class Predictions:
         if y_true is not None and y_true.shape[1] > 1:
             y_true = y_true[:, members]
         asked, answered = (
-            None if mask is None else _unless_all(mask[:, members])
+            None if mask is None else _none_if_all_true(mask[:, members])
             for mask in (self.asked, self.answered)
         )
         return replace(
@@ -301,5 +301,5 @@ def _rows_of(table: Array, rows: Array) -> Array:
     return table.swapaxes(0, 1).take(positions, axis=1).swapaxes(0, 1)
 
 
-def _unless_all(mask: Array | None) -> Array | None:
+def _none_if_all_true(mask: Array | None) -> Array | None:
     return None if mask is None or mask.all() else mask

@@ -11,9 +11,9 @@ from .._utils.validation import Array, abbreviate
 #: How far outside [0, 1] rounding can put a probability, even in half precision.
 ROUNDING = 1e-3
 #: Probabilities are renormalised if their sum is further than this from 1.
-_EXACT = 1e-4
+_RENORMALIZE_TOLERANCE = 1e-4
 #: A sum this close to 1 is always accepted, whatever the number of decimals.
-_LOOSE = 0.02
+_SUM_TOLERANCE = 0.02
 #: The distance between logits at which the lower one's probability is lost in rounding.
 _LOGIT_RANGE = 37.0
 
@@ -36,14 +36,16 @@ def are_bits(values: Array) -> bool:
 
 def sum_tolerance(proba: Array) -> Array:
     """How far from 1 each sum over the last axis may be, after rounding in a file."""
-    tolerance = np.full(proba.shape[:-1], _LOOSE)
+    tolerance = np.full(proba.shape[:-1], _SUM_TOLERANCE)
     for decimals in (3, 2):
         is_rounded = (np.abs(proba - proba.round(decimals)) < 1e-6).all(axis=-1)
-        tolerance[is_rounded] = max(_LOOSE, proba.shape[-1] * 0.5 * 10.0**-decimals)
+        tolerance[is_rounded] = max(
+            _SUM_TOLERANCE, proba.shape[-1] * 0.5 * 10.0**-decimals
+        )
     return np.minimum(tolerance, 0.2) + 1e-6
 
 
-def _faults(block: Array, answered: Array | None) -> tuple[Array, bool]:
+def _find_invalid(block: Array, answered: Array | None) -> tuple[Array, bool]:
     """A mask of the invalid probabilities, and whether any need renormalising."""
     faults: Any = np.zeros(block.shape[:2], bool)
     is_inexact = block.min() < 0 or block.max() > 1
@@ -53,8 +55,8 @@ def _faults(block: Array, answered: Array | None) -> tuple[Array, bool]:
     if block.ndim == 3:
         totals = block.reshape(-1, block.shape[2]) @ np.ones(block.shape[2], "f4")
         excess = np.abs(totals - 1).reshape(faults.shape)
-        if excess.max() > _EXACT:
-            far, is_inexact = excess > _LOOSE, True
+        if excess.max() > _RENORMALIZE_TOLERANCE:
+            far, is_inexact = excess > _SUM_TOLERANCE, True
             faults[far] |= excess[far] > sum_tolerance(block[far].astype(float))
     return faults if answered is None else faults & answered, bool(is_inexact)
 
@@ -62,7 +64,9 @@ def _faults(block: Array, answered: Array | None) -> tuple[Array, bool]:
 def mostly_probabilities(values: Array, answered: Array | None) -> bool:
     """Whether at least half of the members give a distribution over the last axis."""
     rows = spread_rows(len(values), 200)
-    faults, _ = _faults(values[rows], None if answered is None else answered[rows])
+    faults, _ = _find_invalid(
+        values[rows], None if answered is None else answered[rows]
+    )
     return bool((faults.mean(axis=0) < 0.1).mean() >= 0.5)
 
 
@@ -70,10 +74,10 @@ def check_probabilities(
     proba: Array, answered: Array | None, names: Sequence[str], name: str
 ) -> Array:
     """The probabilities, renormalised in a copy if they were rounded."""
-    mended = None
+    normalized = None
     for rows in row_blocks(len(proba), proba[0].size):
         block = proba[rows]
-        faults, is_inexact = _faults(
+        faults, is_inexact = _find_invalid(
             block, None if answered is None else answered[rows]
         )
         if faults.any():
@@ -87,13 +91,18 @@ def check_probabilities(
                 "response='decision_function' if the function accepts it."
             )
         if is_inexact:
-            if mended is None:
-                mended = proba.astype(np.result_type(proba, np.float32))
-            block = np.clip(mended[rows], 0, 1, out=mended[rows])
+            if normalized is None:
+                normalized = proba.astype(np.result_type(proba, np.float32))
+            block = np.clip(normalized[rows], 0, 1, out=normalized[rows])
             if block.ndim == 3:
                 totals = block.sum(axis=2, keepdims=True)
-                np.divide(block, totals, out=block, where=np.abs(totals - 1) > _EXACT)
-    return proba if mended is None else mended
+                np.divide(
+                    block,
+                    totals,
+                    out=block,
+                    where=np.abs(totals - 1) > _RENORMALIZE_TOLERANCE,
+                )
+    return proba if normalized is None else normalized
 
 
 def finite_logits(

@@ -14,10 +14,10 @@ from .predictions import Predictions
 #: or fit may have seen only some of the classes.
 MANY_LABELS = 50
 #: The number of a member's answers that may, by chance, be of a class that y lacks.
-_BY_CHANCE = 12
+_MAX_UNKNOWN_BY_CHANCE = 12
 #: Common placeholders for a missing number: -99, -999 and so on.
 _MARKERS = [1.0 - 10**digits for digits in range(2, 16)]
-_OTHER_CURES = (
+_UNKNOWN_LABEL_HINT = (
     " If a value means no answer, replace it with NaN or None and pass missing. To "
     "count such answers as errors, list the classes in labels; if the answers differ "
     'by sample, pass labels="open".'
@@ -51,12 +51,12 @@ def check_labels(
     caller has no `labels` argument for the message to suggest.
     """
     name, y_name = arguments
-    some, there = _sample(table)
-    truth = np.broadcast_to(some.targets(), there.shape)
-    wrong = there & (some.y_pred != truth)
+    some, present = _sample(table)
+    truth = np.broadcast_to(some.targets(), present.shape)
+    wrong = present & (some.y_pred != truth)
     classes = distinct_labels(known)
     has_many = takes_labels and family(classes) == "numbers" and len(classes) > 10
-    if has_many and _are_near(some, wrong, there):
+    if has_many and _are_near_misses(some, wrong, present):
         raise ValueError(
             f"{y_name} and {name} hold many different whole numbers, and most answers "
             "are near misses, as in a regression. For a regression, pass a regression "
@@ -71,8 +71,8 @@ def check_labels(
             'label, replace it with None or NaN and pass missing="skip". If it is a '
             "class, list the classes in labels."
         )
-    strange = wrong & (encode(some.y_pred, classes) == len(classes))
-    if not strange.any():
+    not_a_class = wrong & (encode(some.y_pred, classes) == len(classes))
+    if not not_a_class.any():
         return
     # Good-Turing estimate: the classes missing from y are about as frequent as those
     # that occur in it once.
@@ -81,27 +81,29 @@ def check_labels(
     if n_single >= 100 * (1 + 2 * np.count_nonzero(counts > 1)):
         n_single = 0  # targets that almost never repeat are not classes
     unseen = (n_single + 2 * np.sqrt(n_single)) / known.size * wrong.sum(axis=0)
-    allowed = unseen + np.maximum(0.05 * there.sum(axis=0), _BY_CHANCE)
-    is_culprit = strange.sum(axis=0) > allowed
+    allowed = unseen + np.maximum(0.05 * present.sum(axis=0), _MAX_UNKNOWN_BY_CHANCE)
+    is_culprit = not_a_class.sum(axis=0) > allowed
     if len(classes) == 1:  # as in a fold of a sorted file
         is_culprit[:] = False
-    if (strange == there).all() and (len(classes) > 1 or family(classes) != "numbers"):
-        is_culprit |= there.any(axis=0) & (n_single < len(classes))
+    if (not_a_class == present).all() and (
+        len(classes) > 1 or family(classes) != "numbers"
+    ):
+        is_culprit |= present.any(axis=0) & (n_single < len(classes))
     if is_culprit.any():
         who = abbreviate((repr(table.names[i]) for i in np.flatnonzero(is_culprit)), 4)
         raise ValueError(
             f"In {name}, over 5% of the answers of {who} are not classes of {y_name}: "
-            f"{_show(distinct_labels(some.y_pred[strange & is_culprit]))}, where the "
-            f"classes are {_show(classes)}. Write both in the same labels, as with "
-            "classes_[indices]." + _OTHER_CURES * takes_labels
+            f"{_show(distinct_labels(some.y_pred[not_a_class & is_culprit]))}, where "
+            f"the classes are {_show(classes)}. Write both in the same labels, as with "
+            "classes_[indices]." + _UNKNOWN_LABEL_HINT * takes_labels
         )
     if len(classes) > 1:
-        check_not_renamed(distinct_labels(some.y_pred[there]), known, arguments)
+        check_not_renamed(distinct_labels(some.y_pred[present]), known, arguments)
 
 
-def _are_near(table: Predictions, wrong: Array, there: Array) -> bool:
+def _are_near_misses(table: Predictions, wrong: Array, present: Array) -> bool:
     """Whether most answers are wrong, and those still correlate with the truth."""
-    if wrong.sum() <= there.sum() / 2:
+    if wrong.sum() <= present.sum() / 2:
         return False
     rows = wrong.any(axis=1)
     truth = np.broadcast_to(table.targets(), wrong.shape)
@@ -125,7 +127,7 @@ def check_not_renamed(answers: Array, known: Array, arguments: tuple[str, str]) 
     if family(answers) != family(known):
         return  # check_same_family reports this
     classes, counts = np.unique(known, return_counts=True)
-    is_common = counts > max(_BY_CHANCE, known.size / 4)
+    is_common = counts > max(_MAX_UNKNOWN_BY_CHANCE, known.size / 4)
     if (is_common & ~np.isin(classes, answers)).any() and not np.isin(
         answers, classes
     ).all():
@@ -141,11 +143,13 @@ def warn_of_new_labels(table: Predictions, labels: Array) -> None:
 
     Like the drift warning it changes no result, so it may depend on the batch.
     """
-    some, there = _sample(table)
+    some, present = _sample(table)
     if len(labels) > MANY_LABELS or family(some.y_pred) != family(labels):
         return
-    new = there & (encode(some.y_pred, labels) == len(labels))
-    has_drifted = new.sum(axis=0) > np.maximum(0.4 * there.sum(axis=0), _BY_CHANCE)
+    new = present & (encode(some.y_pred, labels) == len(labels))
+    has_drifted = new.sum(axis=0) > np.maximum(
+        0.4 * present.sum(axis=0), _MAX_UNKNOWN_BY_CHANCE
+    )
     if has_drifted.any():
         who = abbreviate((repr(table.names[i]) for i in np.flatnonzero(has_drifted)), 4)
         warn(
@@ -157,12 +161,12 @@ def warn_of_new_labels(table: Predictions, labels: Array) -> None:
 
 def check_open_answers(table: Predictions, arguments: tuple[str, str]) -> None:
     """Refuse open answers in text if none of them equals its true answer."""
-    some, there = _sample(table)
+    some, present = _sample(table)
     is_text = family(some.y_pred) == "strings"
-    if some.y_true is None or not is_text or there.any(axis=1).sum() < 10:
+    if some.y_true is None or not is_text or present.any(axis=1).sum() < 10:
         return
-    if not (there & (some.y_pred == some.y_true)).any():
-        row, member = np.argwhere(there)[0]
+    if not (present & (some.y_pred == some.y_true)).any():
+        row, member = np.argwhere(present)[0]
         raise ValueError(
             f"No answer in {arguments[0]} equals its truth in {arguments[1]}. One is "
             f"{some.y_pred.item(row, member)!r}, where the truth is "
@@ -219,16 +223,16 @@ def check_truth_is_not_masked(table: Predictions, name: str) -> None:
 
 def check_class_order(table: Predictions, name: str) -> None:
     """Refuse scores that are clearly lower for the true class than for the others."""
-    some, there = _sample(table)
+    some, present = _sample(table)
     labels, scores = table.labels, some.y_pred
     assert labels is not None
     if len(scores) * len(labels) > 2**16:  # many classes need few rows
         rows = spread_rows(len(scores), max(100, 2**16 // len(labels)))
-        some, there, scores = some.take(rows), there[rows], scores[rows]
+        some, present, scores = some.take(rows), present[rows], scores[rows]
     truth = encode(some.targets(), labels) == np.arange(len(labels))
     if scores.ndim == 2:
         scores, truth = scores[:, :, None], truth[:, 1:]
-    shares = there / np.maximum(there.sum(axis=1, keepdims=True), 1)
+    shares = present / np.maximum(present.sum(axis=1, keepdims=True), 1)
     mean, centred = np.einsum("smc,sm->sc", scores, shares), truth - truth.mean(axis=0)
     products = np.einsum("sc,sc->s", mean - mean.mean(axis=0), centred)
     # Out of fold, an uninformative member is slightly anticorrelated with y.

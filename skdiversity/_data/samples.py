@@ -67,8 +67,8 @@ class Samples:
             target = as_array(y, "y")
         else:
             check_choice("missing", missing, MISSING)
-            refusal = ABOUT_NO_TRUTH if missing == "raise" else None
-            target, _, gaps = read_with_gaps(y, "y", refusal)
+            gap_hint = ABOUT_NO_TRUTH if missing == "raise" else None
+            target, _, gaps = read_with_gaps(y, "y", gap_hint)
         size = len(target)
         if (hasattr(X, "shape") or isinstance(X, list | tuple)) and n_rows(X) != size:
             raise ValueError(

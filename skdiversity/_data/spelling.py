@@ -96,7 +96,7 @@ class Speller:
             group = np.array([*(numbers.get(label, -1) for label in old), -1])
             cells = np.flatnonzero(group[codes] >= 0)
             if self.may_lack_classes and not self.is_open:
-                _check_case_is_a_slip(old, group, codes[cells], members[cells])
+                _refuse_mixed_case(old, group, codes[cells], members[cells])
             scope = rows[cells] * (self.by_row or self.is_open)
             codes = codes.copy()
             codes[cells] = _commonest(old, group, codes[cells], scope)
@@ -117,8 +117,8 @@ class Speller:
         if not any(self.plan(labels)):
             return values, None
         codes = encode(values, labels).reshape(len(values), -1)
-        there = np.ones(codes.shape, bool) if gaps is None else ~gaps
-        cells = np.nonzero(there.reshape(codes.shape))
+        present = np.ones(codes.shape, bool) if gaps is None else ~gaps
+        cells = np.nonzero(present.reshape(codes.shape))
         labels, is_gap, codes[cells] = self.apply(labels, codes[cells], *cells)
         values, blanks = (a[codes].reshape(values.shape) for a in (labels, is_gap))
         if gaps is not None:  # a placeholder may be an unused spelling
@@ -145,7 +145,7 @@ def _commonest(labels: list[str], group: Array, codes: Array, scope: Array) -> A
     return used[ranked[np.searchsorted(contests[ranked], contests)]][position]
 
 
-def _check_case_is_a_slip(
+def _refuse_mixed_case(
     labels: list[str], group: Array, codes: Array, members: Array
 ) -> None:
     """Refuse a label that several members each give in two cases, as "a" and "A"."""

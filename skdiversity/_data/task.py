@@ -41,7 +41,7 @@ def infer_task(table: Predictions, expect: str | None, name: str) -> str:
         return "regression"
     if not is_real:
         return plain
-    if expect is None and y is not None and _hits_exactly(table):
+    if expect is None and y is not None and _often_equals_target(table):
         raise ValueError(
             f"{name} holds real numbers, many of which equal the truth exactly. If an "
             'answer is only right or wrong, pass labels="open". For a regression, pass '
@@ -64,16 +64,20 @@ def infer_task(table: Predictions, expect: str | None, name: str) -> str:
     return "regression"
 
 
-def _hits_exactly(table: Predictions) -> bool:
+def _often_equals_target(table: Predictions) -> bool:
     """Whether most members often equal the target exactly, on many distinct values."""
     rows = spread_rows(len(table.y_pred), max(100, 2**15 // len(table.names)))
     some = table.take(rows)
     if family(some.targets()) != "numbers":
         return False
-    there = np.ones(some.y_pred.shape, bool) if some.answered is None else some.answered
-    there = there if some.has_truth is None else there & some.has_truth[:, None]
-    hits = (some.y_pred == some.y_true) & there
-    shares = hits.sum(axis=0)[there.any(axis=0)] / there.sum(axis=0)[there.any(axis=0)]
+    present = (
+        np.ones(some.y_pred.shape, bool) if some.answered is None else some.answered
+    )
+    present = present if some.has_truth is None else present & some.has_truth[:, None]
+    hits = (some.y_pred == some.y_true) & present
+    shares = (
+        hits.sum(axis=0)[present.any(axis=0)] / present.sum(axis=0)[present.any(axis=0)]
+    )
     # Members that are always exact were probably trained on these samples, which is a
     # different problem.
     is_often = (shares > 0.1) & (shares < 0.98)
@@ -82,9 +86,9 @@ def _hits_exactly(table: Predictions) -> bool:
 
 def _refuse_other_numbers(table: Predictions, name: str) -> NoReturn:
     """Name the columns that are neither labels nor probabilities of two classes."""
-    there = True if table.answered is None else table.answered
-    low = table.y_pred.min(axis=0, where=there, initial=np.inf)
-    high = table.y_pred.max(axis=0, where=there, initial=-np.inf)
+    present = True if table.answered is None else table.answered
+    low = table.y_pred.min(axis=0, where=present, initial=np.inf)
+    high = table.y_pred.max(axis=0, where=present, initial=-np.inf)
     odd = np.flatnonzero((low < -ROUNDING) | (high > 1 + ROUNDING))
     columns = (f"{table.names[i]!r} ({low[i]:.3g} to {high[i]:.3g})" for i in odd)
     raise ValueError(

@@ -32,11 +32,11 @@ def read_truth(
     """The targets as a 2-D array, and a mask of the missing; None if all are."""
     if y is None:
         return None, None
-    refusal = ABOUT_NO_TRUTH if missing == "raise" else None
-    truth, _, gaps = read_with_gaps(y, name, refusal, may_be_empty=is_one_column)
+    gap_hint = ABOUT_NO_TRUTH if missing == "raise" else None
+    truth, _, gaps = read_with_gaps(y, name, gap_hint, may_be_empty=is_one_column)
     speller = Speller(classes_of_truth(truth) if labels is None else labels)
     truth, blanks = speller.respell(truth, gaps)
-    gaps = with_blanks(gaps, blanks, name, refusal)
+    gaps = with_blanks(gaps, blanks, name, gap_hint)
     if is_one_column:
         truth = one_target(truth)
     if truth.ndim > 2:

@@ -303,7 +303,7 @@ class Estimate:
     def _upper_tail(self) -> float:
         """The amount that unobserved large terms would add to an unbounded loss."""
         is_unbounded = self.has_tails and self.bounds[0] == 0
-        return _beyond_the_greatest(self.contributions()) if is_unbounded else 0.0
+        return _pareto_tail_sum(self.contributions()) if is_unbounded else 0.0
 
     @cached_property
     def _stretch(self) -> float:
@@ -316,7 +316,7 @@ class Estimate:
         # The first term of the t statistic's Edgeworth expansion.
         stretch = 1.5 * scale * (scaled**2 @ scaled) / (scaled @ scaled)
         if self.has_tails:
-            tails = _beyond_the_greatest(deviations) - _beyond_the_greatest(-deviations)
+            tails = _pareto_tail_sum(deviations) - _pareto_tail_sum(-deviations)
             if self.bounds[0] == 0:
                 tails = self._upper_tail
             stretch += tails
@@ -388,7 +388,7 @@ class Estimate:
         return min(max(low, 0), self.value), max(min(high, 1), self.value)
 
 
-def _beyond_the_greatest(terms: Array) -> float:
+def _pareto_tail_sum(terms: Array) -> float:
     """Estimate what terms above the observed maximum would add, under a Pareto tail.
 
     Most samples from a heavy-tailed distribution miss its extremes, and so

@@ -155,7 +155,7 @@ def average_precision(scores: Array, positive: Array) -> Callable[[Array], float
     return with_weights
 
 
-def _misranked(scores: Array, positive: Array, share: Array) -> tuple[float, Array]:
+def _auc_loss(scores: Array, positive: Array, share: Array) -> tuple[float, Array]:
     """1 - AUC, and the influences of DeLong, DeLong and Clarke-Pearson (1988)."""
     level = _levels(scores)
     mass = [np.bincount(level, share * side) for side in (~positive, positive)]
@@ -192,7 +192,7 @@ class RankLoss(Formula):
             columns = {1: responses["predict_proba"][:, 1]}
         share = targets.units.share
         return [
-            _misranked(scores, targets.codes == k, share)
+            _auc_loss(scores, targets.codes == k, share)
             for k, scores in columns.items()
         ]
 

@@ -19,7 +19,7 @@ _NOT_SMOOTH = "neg_max_error", "neg_median_absolute_error"
 def jackknife(responses: OutputsByMethod, targets: Targets, units: Units) -> Estimate:
     """Leave out each block of rows in turn. `units` has the weights to use."""
     scoring = targets.scoring
-    source, responses, part = _untied(responses, targets)
+    source, responses, part = _resolve_ties(responses, targets)
     y, block = targets.y[source], targets.row_block[source]
     weight = units.share[source] * part / units.share.max()
 
@@ -69,7 +69,7 @@ def jackknife(responses: OutputsByMethod, targets: Targets, units: Units) -> Est
     )
 
 
-def _untied(
+def _resolve_ties(
     responses: OutputsByMethod, targets: Targets
 ) -> tuple[Array, OutputsByMethod, Array]:
     """Resolve ties; return each new row's source row, responses and weight.

@@ -15,7 +15,7 @@ from .._utils.validation import Array
 from .estimate import MIN_UNITS
 from .ranks import ranks_within
 
-_FEWEST_ROWS, _MOST_LAG = 40, 5_000
+_MIN_ROWS, _MAX_LAG = 40, 5_000
 #: A z threshold at which the statistics together flag under 1% of shuffled tables.
 _THRESHOLD = 3.2
 
@@ -36,7 +36,7 @@ def ordered_blocks(
     """
     units = np.arange(len(table.y_pred)) if table.groups is None else table.groups
     n_units = int(units.max()) + 1
-    if n_units < _FEWEST_ROWS:
+    if n_units < _MIN_ROWS:
         return None
     classes = table.true_classes()
     strata = np.zeros(len(units), np.intp) if classes is None else classes
@@ -61,21 +61,23 @@ def ordered_blocks(
 
 def _series(table: Predictions) -> Iterator[Array]:
     """Yield per-row summaries of the members' errors, such as their mean and size."""
-    there: Any = True if table.answered is None else table.answered
-    count = len(table.names) if table.answered is None else there.sum(axis=1).clip(1)
+    present: Any = True if table.answered is None else table.answered
+    count = len(table.names) if table.answered is None else present.sum(axis=1).clip(1)
     if table.task in ("regression", "bits"):
         residuals = np.subtract(table.answers(), table.targets(), dtype=float)
-        yield residuals.sum(axis=1, where=there) / count
-        yield np.abs(residuals, out=residuals).sum(axis=1, where=there) / count
+        yield residuals.sum(axis=1, where=present) / count
+        yield np.abs(residuals, out=residuals).sum(axis=1, where=present) / count
         return
-    yield np.sum(table.answers() != table.targets(), axis=1, where=there) / count
+    yield np.sum(table.answers() != table.targets(), axis=1, where=present) / count
     if (
         proba := table.scores_of_all("predict_proba")
     ) is not None and table.labels is not None:
         codes = encode(table.targets()[:, 0], table.labels).clip(
             max=len(table.labels) - 1
         )
-        scores = proba[np.arange(len(codes)), :, codes].sum(axis=1, where=there) / count
+        scores = (
+            proba[np.arange(len(codes)), :, codes].sum(axis=1, where=present) / count
+        )
         # Probabilities that hardly vary differ mostly by the fold that gave them.
         if (
             np.std(
@@ -93,7 +95,7 @@ def _block_length(series: Array) -> int | None:
     if centred @ centred < 1e-9 * size:
         return None
     spectrum = np.fft.rfft(centred, 2 * size)
-    lags = min(size // 3, _MOST_LAG)
+    lags = min(size // 3, _MAX_LAG)
     autocorrelation = np.fft.irfft(np.abs(spectrum) ** 2)[1 : lags + 1] / (
         centred @ centred
     )

@@ -43,16 +43,16 @@ def as_array(values: Any, name: str) -> Array:
 
 
 def read_with_gaps(
-    values: Any, name: str, refusal: str | None = None, *, may_be_empty: bool = False
+    values: Any, name: str, gap_hint: str | None = None, *, may_be_empty: bool = False
 ) -> tuple[Array, Array | None, Array | None]:
     """Like `read_values`, but return only the array, its mask and its gaps."""
-    return read_values(values, name, refusal, may_be_empty=may_be_empty)[:3]
+    return read_values(values, name, gap_hint, may_be_empty=may_be_empty)[:3]
 
 
 def read_values(
     values: Any,
     name: str,
-    refusal: str | None = None,
+    gap_hint: str | None = None,
     *,
     may_be_empty: bool = False,
     columns: Sequence[Hashable] | None = None,
@@ -61,7 +61,7 @@ def read_values(
     """Return an array, its mask, its gaps, and its distinct values if they are objects.
 
     A gap is a masked value, NaN, None or NA. Gaps are filled with the first value that
-    is present, or with 0 if there is none and `may_be_empty` is True. If `refusal` is
+    is present, or with 0 if there is none and `may_be_empty` is True. If `gap_hint` is
     given, an unmasked gap raises an error that ends with this hint. `columns` names the
     columns in messages. If `finite` is True, infinities are refused.
     """
@@ -70,7 +70,7 @@ def read_values(
     array = np.asarray(array)
     distinct = _distinct_objects(array, name) if array.dtype.kind == "O" else set()
     absent = _absent_among(distinct)
-    gaps = _find_gaps(array, absent, masked, name, refusal, finite)
+    gaps = _find_gaps(array, absent, masked, name, gap_hint, finite)
     if gaps is not None:
         if gaps.all():
             if may_be_empty:
@@ -81,7 +81,7 @@ def read_values(
         array = fill_gaps(array, gaps)
     if array.dtype.kind == "O":
         distinct = distinct - absent if masked is None else _distinct_objects(array)
-        array = _settle_objects(array, distinct, gaps, columns, name)
+        array = _unbox_numbers(array, distinct, gaps, columns, name)
         if finite and (np.inf in distinct or -np.inf in distinct):
             _find_gaps(array.astype(float), set(), None, name, None, finite)
     return array, masked, gaps, distinct
@@ -214,7 +214,7 @@ def _find_gaps(
     absent: set[Any],
     masked: Array | None,
     name: str,
-    refusal: str | None,
+    gap_hint: str | None,
     finite: bool,
 ) -> Array | None:
     if array.dtype.kind not in "fMm" and not absent:
@@ -231,12 +231,12 @@ def _find_gaps(
             odd = odd & ~masked[rows]
         if not odd.any():
             continue
-        refused = odd if refusal else odd & (is_float and np.isinf(block))
+        refused = odd if gap_hint else odd & (is_float and np.isinf(block))
         if refused.any():
             where = np.argwhere(refused)[0]
             value = block[tuple(where)]
             where[0] += rows.start
-            problem = f"Missing values (NaN, None) cannot be compared. {refusal}"
+            problem = f"Missing values (NaN, None) cannot be compared. {gap_hint}"
             if is_float and np.isinf(value):
                 problem = "Infinities cannot be compared. Drop or replace them."
             raise ValueError(
@@ -259,15 +259,16 @@ def _distinct_objects(array: Array, name: str = "") -> set[Any]:
     return distinct
 
 
-def _settle_objects(
+def _unbox_numbers(
     array: Array, distinct: set[Any], gaps: Array | None, columns: Any, name: str
 ) -> Array:
     """Check an object array, and make it numeric if that keeps its values distinct."""
     families = {_family(value) for value in distinct}
     if len(families) > 1:
         raise ValueError(
-            f"{name} mixes {' and '.join(sorted(families))}"
-            f"{_odd_columns(array, gaps, columns)}. Give all its values one type."
+            f"{name} mixes "
+            f"{' and '.join(sorted(families))}{_describe_mixed_columns(array, gaps, columns)}. "
+            "Give all its values one type."
         )
     if families != {"numbers"}:
         return array
@@ -283,14 +284,14 @@ def _settle_objects(
     return array.astype(typed.dtype) if is_exact else array
 
 
-def _odd_columns(array: Array, gaps: Array | None, names: Any) -> str:
+def _describe_mixed_columns(array: Array, gaps: Array | None, names: Any) -> str:
     """Name the columns whose type differs from that of most, for a message."""
     if array.ndim != 2:
         return ""
     columns: dict[str, list[str]] = {}
     for i, column in enumerate(names or column_names(None, array.shape[1])):
-        there = array[:, i] if gaps is None else array[~gaps[:, i], i]
-        for kind in {_family(value) for value in set(there.tolist())}:
+        present = array[:, i] if gaps is None else array[~gaps[:, i], i]
+        for kind in {_family(value) for value in set(present.tolist())}:
             columns.setdefault(kind, []).append(repr(column))
     kind = min(sorted(columns), key=lambda kind: len(columns[kind]))
     return f": the {kind} are in {abbreviate(columns[kind])}"

@@ -25,7 +25,7 @@ from .validation import Array, check_integer, check_limit
 #: The training and the test positions of each fold.
 Splits = Sequence[tuple[Array, Array]]
 #: The limit on row positions stored over all splits, at 8 bytes each.
-_MOST_POSITIONS = 200_000_000
+_MAX_POSITIONS = 200_000_000
 
 
 def take_rows(data: Any, rows: Array) -> Any:
@@ -108,7 +108,7 @@ def make_splits(
     if hasattr(splitter, "get_n_splits"):
         size = splitter.get_n_splits(X, y, groups) * len(y)
         check_limit(
-            "The number of splits times samples", size, _MOST_POSITIONS, "Use cv=5."
+            "The number of splits times samples", size, _MAX_POSITIONS, "Use cv=5."
         )
     splits, rows = splitter.split(X, y, groups), np.arange(len(y))
     if copies is not None:

@@ -190,24 +190,29 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
         if is_frozen and y is None:
             _, oob = as_unseen(self.estimator, Samples(X, None))
             outputs = ask_model(self.estimator, X, None, list(TASKS), "raise", oob)
-            return self._filled(self._columns(self._chosen(outputs)), X)
+            return self._fill_gaps(self._columns(self._choose_response(outputs)), X)
         samples = Samples.read(X, y, sample_weight, groups)
-        outputs = self._unseen(CrossFit(samples, n_jobs=self.n_jobs), is_frozen)
-        columns, rows = self._columns(self._chosen(outputs)), outputs.table.rows
+        outputs = self._fit_and_ask_unseen(
+            CrossFit(samples, n_jobs=self.n_jobs), is_frozen
+        )
+        columns, rows = (
+            self._columns(self._choose_response(outputs)),
+            outputs.table.rows,
+        )
         if outputs.classes is not None:
             self._measure_errors(outputs.table, samples.weight)
         rows = np.arange(len(columns)) if rows is None else rows
         totals = [np.bincount(rows, column, len(samples)) for column in columns.T]
         with np.errstate(invalid="ignore"):
             means = np.transpose(totals / np.bincount(rows, minlength=len(samples)))
-        return self._filled(means, X)
+        return self._fill_gaps(means, X)
 
-    def _filled(self, columns: Array, X: Any) -> Array:
+    def _fill_gaps(self, columns: Array, X: Any) -> Array:
         """Use the whole ensemble for rows with too few out-of-bag members."""
         gaps = np.isnan(columns)
         return np.where(gaps, self._ask(X), columns) if gaps.any() else columns
 
-    def _unseen(self, cross: CrossFit, is_frozen: bool) -> MemberOutputs:
+    def _fit_and_ask_unseen(self, cross: CrossFit, is_frozen: bool) -> MemberOutputs:
         """Fit `estimator_`, and return the members' answers on unseen rows."""
         model, wanted = self.estimator, list(TASKS)
         if is_frozen:
@@ -223,7 +228,7 @@ class DiversityTransformer(TransformerMixin, NamedMembers):
             self.estimator_ = cross.fit_whole(model)
         return cross.outputs(model, wanted, all_rows=True)
 
-    def _chosen(self, outputs: MemberOutputs) -> Predictions:
+    def _choose_response(self, outputs: MemberOutputs) -> Predictions:
         """Choose probabilities, margins or labels: the first that all members have."""
         if outputs.kind not in ("classifier", "regressor"):
             raise ValueError(

@@ -19,7 +19,7 @@ from ._combining_rules import ModelRule, SideBySide, both_sides, vote_or_mean
 from ._outputs import MemberOutputs, check_member_weights, make_outputs, with_answers
 from ._subsets import OutOfFoldRule
 
-_MOST_VOTE_CELLS = 2 * 10**8
+_MAX_VOTE_CELLS = 2 * 10**8
 
 
 def outputs_of_logits(
@@ -79,7 +79,7 @@ def outputs_of_table(
         check_limit(
             "The number of samples times the number of distinct labels",
             len(truth) * len(classes),
-            _MOST_VOTE_CELLS,
+            _MAX_VOTE_CELLS,
             'If the possible answers differ by sample, pass labels="open". If they are '
             "measurements, pass delta.",
         )

@@ -118,10 +118,10 @@ def _find_route(item: Any, members: Mapping[int, int], above: set[int]) -> Any:
     return {key: route for key, route in routes if route != {}}
 
 
-def _ends(route: Any) -> list[int]:
+def _member_positions(route: Any) -> list[int]:
     if isinstance(route, int):
         return [route]
-    return [end for rest in route.values() for end in _ends(rest)]
+    return [end for rest in route.values() for end in _member_positions(rest)]
 
 
 def _substitute(item: Any, route: Any, stand_ins: Mapping[int, Any]) -> Any:
@@ -205,7 +205,7 @@ class OneByOne:
         models = [member.model for member in self.pool.members]
         positions = {id(each): i for i, each in enumerate(models)}
         route = _find_route(clone_model("estimator", model), positions, set())
-        shared = set(_ends(route))
+        shared = set(_member_positions(route))
         return [
             i for i, m in enumerate(models) if i in shared or look_inside(m).is_frozen
         ]
@@ -305,7 +305,7 @@ class OneByOne:
             )
             for i, m in enumerate(self.pool.members)
         ]
-        return _behind_steps(model, self.ensemble, MembersAlone(templates))
+        return _replace_ensemble(model, self.ensemble, MembersAlone(templates))
 
     def ask_refitted(self, refitted: Any, X: Any) -> dict[int, Array]:
         """The answers of a fitted `members_alone`, in the form of the members' own."""
@@ -370,11 +370,11 @@ class MembersAlone(FitsMembers, BaseEstimator):
         return inherit_tags(super().__sklearn_tags__(), models)
 
 
-def _behind_steps(model: Any, ensemble: Any, last: Any) -> Any:
+def _replace_ensemble(model: Any, ensemble: Any, last: Any) -> Any:
     """The pipelines around a fitted ensemble, with another estimator in its place."""
     if model is ensemble:
         return last
     if isinstance(model, Pipeline):
         *before, (name, inner) = model.steps
-        return type(model)([*before, (name, _behind_steps(inner, ensemble, last))])
-    return _behind_steps(_unwrap(model, Inside(model)), ensemble, last)
+        return type(model)([*before, (name, _replace_ensemble(inner, ensemble, last))])
+    return _replace_ensemble(_unwrap(model, Inside(model)), ensemble, last)

@@ -134,7 +134,7 @@ class Pool:
         if response == "predict":
             y_pred, answered = self._predictions(X, asked)
             asked = asked if self.missing == "wrong" else answered
-            if classes is None and self._says_labels(y_pred):
+            if classes is None and self._predicts_labels(y_pred):
                 classes = distinct_labels(y_pred)
         else:
             classes = self._classes_of_scores(y, response)
@@ -156,8 +156,8 @@ class Pool:
         """The members' labels or numbers, and where they were asked and answered."""
         columns = [m.predict(features, self.missing) for m, features in self.each(X)]
         if any(map(np.ma.is_masked, columns)):
-            there = ~np.stack(list(map(np.ma.getmaskarray, columns))).T
-            asked = there if asked is None else asked & there
+            present = ~np.stack(list(map(np.ma.getmaskarray, columns))).T
+            asked = present if asked is None else asked & present
             columns = list(map(np.asarray, columns))
         check_one_family(list(zip(self.names, columns)))
         return np.stack(columns).T, asked
@@ -208,7 +208,7 @@ class Pool:
         assert self.classes is not None
         return self.classes[np.concatenate([p.argmax(axis=1) for p in self._blocks(X)])]
 
-    def _says_labels(self, y_pred: Array) -> bool:
+    def _predicts_labels(self, y_pred: Array) -> bool:
         """Whether the answers are labels, for models without ``classes_``."""
         if any(regresses(member.model) for member in self.members):
             return False

@@ -13,7 +13,7 @@ from .._utils.validation import Array
 from ._libraries.pipelines import after, apply_step, leading_steps
 
 
-def _starts(model: Any) -> list[tuple[int, ...]]:
+def _step_prefixes(model: Any) -> list[tuple[int, ...]]:
     """The identities of the first step, of the first two steps, and so on."""
     return list(accumulate((id(step),) for step in leading_steps(model)))
 
@@ -22,7 +22,9 @@ class SharedSteps:
     """Runs each step that several models share only once, for one X."""
 
     def __init__(self, models: Iterable[Any]) -> None:
-        self._users = Counter(start for model in models for start in _starts(model))
+        self._users = Counter(
+            start for model in models for start in _step_prefixes(model)
+        )
         self._outputs: dict[tuple[int, ...], tuple[Any, Array | None]] = {}
 
     def split(self, model: Any, X: Any, rows: Array | None = None) -> tuple[Any, Any]:
@@ -32,7 +34,7 @@ class SharedSteps:
         the first call.
         """
         depth = 0
-        for start, step in zip(_starts(model), leading_steps(model)):
+        for start, step in zip(_step_prefixes(model), leading_steps(model)):
             if self._users[start] < 2:
                 break
             if start not in self._outputs:
@@ -46,5 +48,5 @@ class SharedSteps:
 
     def detached(self, model: Any) -> Any:
         """A deep copy of the model if it shares steps, so that users can change it."""
-        is_shared = any(self._users[start] > 1 for start in _starts(model))
+        is_shared = any(self._users[start] > 1 for start in _step_prefixes(model))
         return deepcopy(model) if is_shared else model

@@ -101,8 +101,8 @@ def on_scale(table: Predictions, level: str) -> Predictions:
     if table.task != "labels":
         return replace(table, y_pred=table.encode_answers(table.labels), task="labels")
     check_same_family(answers, "y_pred", table.labels, "labels")
-    there = ... if table.answered is None else table.answered
-    cells = answers[there]
+    present = ... if table.answered is None else table.answered
+    cells = answers[present]
     if (unlisted := encode(cells, table.labels) == len(table.labels)).any():
         raise ValueError(
             f"y_pred holds {abbreviate(table.decode(np.unique(cells[unlisted])))}, "

@@ -156,9 +156,9 @@ def bin_outputs(
         y_pred = predictions.answers()
         if has_fractions(y_pred):
             raise ValueError("y_pred holds real numbers, not labels. Pass n_bins.")
-        there = predictions.answered
+        present = predictions.answered
         labels = distinct_labels(
-            y_pred if there is None or not there.any() else y_pred[there]
+            y_pred if present is None or not present.any() else y_pred[present]
         )
         codes = predictions.encode_answers(labels)
         return _binned(codes, len(labels) + any_failed, predictions)

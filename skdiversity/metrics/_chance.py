@@ -17,7 +17,7 @@ from ._tables import pair_information, pair_specific_information
 
 # A cell whose expected count exceeds the first number is approximated by a Taylor
 # series. The others are summed exactly, over counts up to the second number.
-_FEW, _MOST = 10, 40
+_MAX_EXPECTED, _MAX_COUNT = 10, 40
 # With this many effective samples, unequal weights can be treated as a smaller number
 # of equal ones. With fewer, the mean is estimated by shuffling.
 _MANY_SAMPLES, _N_SHUFFLES = 1_000, 20
@@ -68,8 +68,8 @@ def _cell_means(table: Array, n_samples: Array) -> Array:
     a, b, n = np.broadcast_arrays(rows[:, None], columns[None], n)
     expected = a * b / n
     means = np.zeros(table.shape)
-    large = expected > _FEW
-    means[large] = _from_moments(a[large], b[large], n[large])
+    large = expected > _MAX_EXPECTED
+    means[large] = _approximate_cell_mean(a[large], b[large], n[large])
     small = ~large & (expected > 0)
     # Many pairs have the same three counts, and each is computed once.
     a, b, n = np.minimum(a, b)[small], np.maximum(a, b)[small], n[small]
@@ -77,13 +77,13 @@ def _cell_means(table: Array, n_samples: Array) -> Array:
     keys = pair * (n.max(initial=0) + 1) + n
     _, first, position = np.unique(keys, return_index=True, return_inverse=True)
     exact = np.empty(len(first))
-    for part in row_blocks(len(first), _MOST):
-        exact[part] = _exactly(a[first[part]], b[first[part]], n[first[part]])
+    for part in row_blocks(len(first), _MAX_COUNT):
+        exact[part] = _exact_cell_mean(a[first[part]], b[first[part]], n[first[part]])
     means[small] = exact[position]
     return means
 
 
-def _from_moments(a: Array, b: Array, n: Array) -> Array:
+def _approximate_cell_mean(a: Array, b: Array, n: Array) -> Array:
     """The mean of ``count / n * log(count / expected)``, by its Taylor series."""
     p, q, mean = a / n, b / n, a * b / n
     variance = mean * (1 - p) * (1 - q) * n / (n - 1)
@@ -93,9 +93,9 @@ def _from_moments(a: Array, b: Array, n: Array) -> Array:
     ) / n
 
 
-def _exactly(a: Array, b: Array, n: Array) -> Array:
-    """The same mean as `_from_moments`, summed exactly over the possible counts."""
-    count = np.arange(1, _MOST + 1)[:, None]
+def _exact_cell_mean(a: Array, b: Array, n: Array) -> Array:
+    """The mean that `_approximate_cell_mean` estimates, summed over the counts."""
+    count = np.arange(1, _MAX_COUNT + 1)[:, None]
     # gammaln is infinite where a count is impossible, which gives it no probability.
     log_p = sum(gammaln(each + 1) for each in (a, b, n - a, n - b)) - gammaln(n + 1)
     for each in (count, a - count, b - count, n - a - b + count):

@@ -34,7 +34,7 @@ def check_parameters(
     check_parameter_names(params, sorted(valid), owner)
 
 
-def _taken_by(function: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+def _accepted_params(function: Any, params: Mapping[str, Any]) -> dict[str, Any]:
     return {key: params[key] for key in sorted(keywords(function)) if key in params}
 
 
@@ -43,7 +43,7 @@ def matrix_of(measure: Measure, data: Any, params: Mapping[str, Any]) -> Array:
     function = measure.function(pairwise=True)
     check_matrix_size(len(data.names))
     with np.errstate(divide="ignore", invalid="ignore"):
-        matrix = function(data, **_taken_by(function, params))
+        matrix = function(data, **_accepted_params(function, params))
     if data.overlap is not None:
         matrix[data.overlap.is_too_small] = np.nan
     return matrix
@@ -58,7 +58,9 @@ def score_of(measure: Measure, data: Any, params: Mapping[str, Any]) -> float:
         return np.nan if np.isnan(pairs).all() else float(np.nanmean(pairs))
     try:
         with np.errstate(divide="ignore", invalid="ignore"):
-            value = float(measure.whole(data, **_taken_by(measure.whole, params)))
+            value = float(
+                measure.whole(data, **_accepted_params(measure.whole, params))
+            )
         why = WHY_UNDEFINED
     except UndefinedError as error:
         value, why = np.nan, f"as {error}"
@@ -127,7 +129,7 @@ class Evaluation:
 
     def data(self, kind: str) -> Any:
         if kind not in self._prepared:
-            params = _taken_by(INPUTS[kind], self.params)
+            params = _accepted_params(INPUTS[kind], self.params)
             self._prepared[kind] = INPUTS[kind](self.predictions, **params)
         return self._prepared[kind]
 

@@ -27,9 +27,9 @@ from ._scores import evaluation_of
 from ._shuffling import Shuffler
 
 # If a smaller fraction of the answers can be permuted, the test has almost no power.
-_LEAST_SHUFFLED = 0.1
+_MIN_SHUFFLED_FRACTION = 0.1
 # The test also has almost no power with fewer groups, or blocks of rows, than this.
-_FEWEST_GROUPS = 5
+_MIN_GROUPS = 5
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def _read_strata(strata: Any, y_true: Any, y_pred: Any, table: Predictions) -> A
     return encode_by_appearance(values.ravel()[kept])
 
 
-def _plugin_orders_alike(
+def _can_permute_with_plugin(
     measure: Measure, data: Binned | Real, params: Mapping[str, Any]
 ) -> bool:
     """Whether the permutations can use the plug-in estimate, which is much faster.
@@ -114,7 +114,7 @@ def blocks_to_permute(blocks: Array) -> Array:
     """
     number = np.unique(blocks, return_inverse=True)[1]
     count = number.max() + 1
-    return number * min(count, max(count // 2, _FEWEST_GROUPS)) // count
+    return number * min(count, max(count // 2, _MIN_GROUPS)) // count
 
 
 def permutation_test(
@@ -128,7 +128,7 @@ def permutation_test(
 ) -> IndependenceResult:
     """The test on prepared input. `strata` and `groups` are codes from 0."""
     statistic = score_of(measure, data, params)
-    if _plugin_orders_alike(measure, data, params):
+    if _can_permute_with_plugin(measure, data, params):
         params = {**params, "method": "plugin"}
     shuffler = Shuffler(data, strata, groups)
     n_groups = np.inf if groups is None else len(np.unique(groups))
@@ -137,14 +137,14 @@ def permutation_test(
     with warnings.catch_warnings():
         # Any warning was already given when the statistic was computed.
         warnings.simplefilter("ignore", UserWarning)
-        if shuffler.share >= _LEAST_SHUFFLED and n_groups >= _FEWEST_GROUPS:
+        if shuffler.share >= _MIN_SHUFFLED_FRACTION and n_groups >= _MIN_GROUPS:
             observed = score_of(measure, shuffler.table(), params)
             for i in range(n_permutations):
                 shuffler.shuffle(rng)
                 null[i] = score_of(measure, shuffler.table(), params)
     if np.isnan(statistic):
         return IndependenceResult(statistic, np.nan, null)
-    if n_groups < _FEWEST_GROUPS:
+    if n_groups < _MIN_GROUPS:
         warn(
             "The test cannot run, and its p-value is NaN: the rows make only "
             f"{n_groups} groups, or blocks of similar consecutive rows. Pass more "

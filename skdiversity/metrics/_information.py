@@ -50,12 +50,12 @@ def _joint(
     require_whole_rows(data.asked, "A joint measure (I_E, I_SE or I_O)")
     if method == "plugin" and is_saturated(data):
         warn(
-            f"{_share_alone(data):.0%} of the samples have a pattern of errors or "
-            "outputs that no other sample has, so the plug-in estimate reflects the "
-            'number of samples more than the dependence. Use method="auto".',
+            f"{_singleton_fraction(data):.0%} of the samples have a pattern of errors "
+            "or outputs that no other sample has, so the plug-in estimate reflects "
+            'the number of samples more than the dependence. Use method="auto".',
             SaturationWarning,
         )
-    if method == "plugin" or (method == "auto" and _plugin_will_do(data)):
+    if method == "plugin" or (method == "auto" and _plugin_bias_is_negligible(data)):
         return _normalize_joint(_plugin(data, specific), data, normalize)
     terms = information_terms(data, specific, method, random_state)
     value = float(np.average(terms, weights=data.weight))
@@ -75,7 +75,7 @@ def information_terms(
     """
     key = method, 0 if random_state is None else random_state
     if key not in data.cache:
-        if method == "auto" and _plugin_will_do(data):
+        if method == "auto" and _plugin_bias_is_negligible(data):
             data.cache[key] = _plugin_terms(data)
         else:
             estimate = best_log_ratios if method == "auto" else heldout_log_ratios
@@ -83,13 +83,13 @@ def information_terms(
     return data.cache[key] * (data.n_wrong >= 2) if specific else data.cache[key]
 
 
-def _share_alone(data: Binned) -> float:
+def _singleton_fraction(data: Binned) -> float:
     return np.count_nonzero(np.bincount(data.cells) == 1) / len(data.cells)
 
 
 def is_saturated(data: Binned) -> bool:
     """Whether so many cells hold a single sample that the plug-in is unreliable."""
-    return _share_alone(data) > 0.1
+    return _singleton_fraction(data) > 0.1
 
 
 def _plugin(data: Binned, specific: bool) -> float:
@@ -116,14 +116,14 @@ def _plugin_terms(data: Binned) -> Array:
     return (np.log(share) - log_independent(data, _row_of_each_cell(data)))[data.cells]
 
 
-def _plugin_will_do(data: Binned) -> bool:
+def _plugin_bias_is_negligible(data: Binned) -> bool:
     """Whether the plug-in's upward bias is negligible.
 
     Well-filled cells add a bias of ``degrees of freedom / (2 * n_samples)`` nats. For a
     sample that is alone in its cell, or shares it only with possible duplicates, the
     whole term may be bias.
     """
-    if "plugin will do" not in data.cache:
+    if "negligible bias" not in data.cache:
         n_cells = int(data.cells.max()) + 1
         freedom = n_cells - 1 - np.count_nonzero(data.marginals) + len(data.names)
         bias = max(int(freedom), 0) / (2 * data.effective_samples)
@@ -132,8 +132,8 @@ def _plugin_will_do(data: Binned) -> bool:
             doubt = 1 - CellTable(data, _row_of_each_cell(data)).trust()
             doubtful = _plugin_terms(data).clip(0) * doubt[data.cells]
             bias += np.average(doubtful, weights=data.weight)
-        data.cache["plugin will do"] = bool(bias <= limit)
-    return data.cache["plugin will do"]
+        data.cache["negligible bias"] = bool(bias <= limit)
+    return data.cache["negligible bias"]
 
 
 def _entropies(marginals: Array) -> Array:

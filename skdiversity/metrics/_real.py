@@ -131,7 +131,7 @@ def _scatter(data: Real) -> tuple[Array, Array]:
     return scatter, np.diag(scatter)[:, None]
 
 
-def _typical(data: Real, member: int, asked: Array) -> float:
+def _rough_median(data: Real, member: int, asked: Array) -> float:
     """The median of a member's first values: a cheap origin for stable sums."""
     rows = np.flatnonzero(asked[:1000])
     rows = rows if len(rows) >= 9 else np.flatnonzero(asked)
@@ -139,7 +139,9 @@ def _typical(data: Real, member: int, asked: Array) -> float:
 
 
 def _shared_scatter(data: Real, everywhere: Array) -> tuple[Array, Array]:
-    origin = np.array([_typical(data, *member) for member in enumerate(everywhere.T)])
+    origin = np.array(
+        [_rough_median(data, *member) for member in enumerate(everywhere.T)]
+    )
     products, sums, squares = np.zeros((3, len(origin), len(origin)))
     for block, weight, asked in data.blocks():
         assert asked is not None

@@ -120,7 +120,7 @@ def diversity_samples(
     check_choice("measure", measure, SAMPLE_MEASURES)
     check_choice("response", response, (*TASKS, "predict"))
     if isinstance(y_pred, _Outputs):
-        return _of_outputs(y_pred, measure)
+        return _measure_outputs(y_pred, measure)
     task: str | None = None  # labels or probabilities, for the measures that take both
     if response == "decision_function":
         task = "margins"
@@ -136,7 +136,7 @@ def diversity_samples(
     return on_samples(table, measure)
 
 
-def _of_outputs(outputs: Any, measure: str) -> Array:
+def _measure_outputs(outputs: Any, measure: str) -> Array:
     if outputs.kind not in ("classifier", "regressor"):
         raise ValueError(
             "The members each have a target of their own, so their answers on a sample "
@@ -167,23 +167,23 @@ def on_samples(table: Predictions, measure: str) -> Array:
     values = np.empty(len(table.y_pred))
     for rows in row_blocks(len(values), table.y_pred[0].size):
         block = table.y_pred[rows]
-        there = np.ones(block.shape[:2], bool)
-        there = there if table.answered is None else table.answered[rows]
+        present = np.ones(block.shape[:2], bool)
+        present = present if table.answered is None else table.answered[rows]
         with np.errstate(divide="ignore", invalid="ignore"):
-            values[rows] = _of_block(block, there, table.task, measure)
+            values[rows] = _measure_block(block, present, table.task, measure)
     return np.maximum(values, 0) + 0.0
 
 
-def _of_block(block: Array, there: Array, task: str, measure: str) -> Array:
-    share = there / there.sum(axis=1, keepdims=True)
+def _measure_block(block: Array, present: Array, task: str, measure: str) -> Array:
+    share = present / present.sum(axis=1, keepdims=True)
     if measure == "variance":
         mean = (share * block).sum(axis=1, keepdims=True)
         return (share * (block - mean) ** 2).sum(axis=1)
     if task == "labels":
-        return _of_votes(block, there, measure)
+        return _measure_votes(block, present, measure)
     proba = as_probabilities(block, task)
     if measure == "label_disagreement":
-        return _of_votes(proba.argmax(axis=2), there, measure)
+        return _measure_votes(proba.argmax(axis=2), present, measure)
     if measure == "member_entropy":
         return (share * _entropy(proba)).sum(axis=1)
     whole = _entropy((share.astype(proba.dtype)[:, None] @ proba)[:, 0])
@@ -197,12 +197,12 @@ def _entropy(proba: Array) -> Array:
     return -np.einsum("...k,...k", proba, np.log(logs, out=logs))
 
 
-def _of_votes(labels: Array, there: Array, measure: str) -> Array:
-    rows, size = np.nonzero(there)[0], there.sum(axis=1)
-    codes = encode_by_appearance(labels[there]).astype(np.int64)
-    cells, votes = np.unique(codes * len(there) + rows, return_counts=True)
-    rows = cells % len(there)
+def _measure_votes(labels: Array, present: Array, measure: str) -> Array:
+    rows, size = np.nonzero(present)[0], present.sum(axis=1)
+    codes = encode_by_appearance(labels[present]).astype(np.int64)
+    cells, votes = np.unique(codes * len(present) + rows, return_counts=True)
+    rows = cells % len(present)
     if measure == "label_disagreement":
-        agreeing = np.bincount(rows, votes * (votes - 1), len(there))
+        agreeing = np.bincount(rows, votes * (votes - 1), len(present))
         return 1 - agreeing / (size * (size - 1))
-    return np.bincount(rows, votes * np.log(size[rows] / votes), len(there)) / size
+    return np.bincount(rows, votes * np.log(size[rows] / votes), len(present)) / size

@@ -19,7 +19,7 @@ from ._real import Real
 # The number of groups in a block. A larger block loses more answers to trimming. In a
 # smaller one, more groups get their own errors back, which leaves part of the
 # dependence in the null distribution.
-_BLOCK = 4
+_GROUPS_PER_BLOCK = 4
 
 
 class Blocks(NamedTuple):
@@ -46,7 +46,7 @@ def _numbered(keys: Array) -> Array:
     return np.unique(keys, return_inverse=True)[1]
 
 
-def _match(group: Array, stratum: Array, count: Array, owner: Array) -> Array:
+def _assign_blocks(group: Array, stratum: Array, count: Array, owner: Array) -> Array:
     """Assign each group to a block, by its `count` of answers in each stratum.
 
     Groups with different `owner` never share a block.
@@ -54,7 +54,7 @@ def _match(group: Array, stratum: Array, count: Array, owner: Array) -> Array:
     starts = _starts(group)
     salt = np.random.default_rng(0).integers(2**62, size=stratum.max() + 1)
     block = _numbered(np.add.reduceat(salt[stratum] * count, starts))
-    odd = np.flatnonzero(np.bincount(block)[block] < _BLOCK)
+    odd = np.flatnonzero(np.bincount(block)[block] < _GROUPS_PER_BLOCK)
     if not len(odd):
         return block
     by_count = np.lexsort((-count, group))
@@ -65,7 +65,7 @@ def _match(group: Array, stratum: Array, count: Array, owner: Array) -> Array:
     family = np.where(np.bincount(chief)[chief] > 1, chief, -1 - owner[odd])
     order = np.lexsort((count[second], stratum[second], count[first], family))
     rank, size = _ranks(family[order])
-    part = rank * np.maximum(size // _BLOCK, 1) // size
+    part = rank * np.maximum(size // _GROUPS_PER_BLOCK, 1) // size
     block[odd[order]] = len(block) + np.cumsum(
         (rank == 0) | (np.diff(part, prepend=0) > 0)
     )
@@ -94,7 +94,7 @@ def _blocks_of(strata: Array, groups: Array | None, owner: Array) -> Blocks:
     rank, size = _ranks(keys[order])
     first, count = order[rank == 0], size[rank == 0]
     group, stratum = groups[first], strata[first]
-    block = _match(group, stratum, count, owner[first][_starts(group)])
+    block = _assign_blocks(group, stratum, count, owner[first][_starts(group)])
     n_groups = np.bincount(block)
     part = _numbered(block[group] * n_strata + stratum)
     least = np.full(part.max() + 1, len(keys))

@@ -39,7 +39,7 @@ from ._measuring import (
 )
 from ._scorer import apply_scorers, named_scorers
 
-_MOST_SUBSETS = 5
+_MAX_SUBSETS = 5
 
 
 @dataclass
@@ -75,14 +75,14 @@ def _common_sizes(tables: list[Predictions], measures: list[Measure]) -> dict[st
     A mean over pairs does not depend on the size, so it is not listed.
     """
     sizes = {
-        measure.name: {len(t.names) for t in tables if _can_have(measure, t)}
+        measure.name: {len(t.names) for t in tables if _is_applicable(measure, t)}
         for measure in measures
         if measure.whole is not None
     }
     return {name: min(found) for name, found in sizes.items() if len(found) > 1}
 
 
-def _can_have(measure: Measure, table: Predictions) -> bool:
+def _is_applicable(measure: Measure, table: Predictions) -> bool:
     return table.asked is None or not measure.is_joint
 
 
@@ -90,7 +90,7 @@ def _subsets(table: Predictions, size: int) -> list[Predictions]:
     """Tables of a few random subsets of `size` members, with minimal overlap."""
     n_members = len(table.names)
     order = np.random.RandomState(0).permutation(n_members)
-    n_sets = min(-(-n_members // size), _MOST_SUBSETS)
+    n_sets = min(-(-n_members // size), _MAX_SUBSETS)
     return [
         table.take_members(np.sort(members)).usable_rows()
         for members in np.resize(order, (n_sets, size))

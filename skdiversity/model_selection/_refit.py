@@ -15,7 +15,7 @@ _SIZES = (
 )  # fmt: skip
 
 
-def _has_size_of(best: int, results: Mapping[str, Any]) -> Array:
+def _same_size_mask(best: int, results: Mapping[str, Any]) -> Array:
     """A mask of the candidates that have as many members as the `best` one."""
     if "mean_test_n_members" in results:
         sizes = np.rint(results["mean_test_n_members"])
@@ -46,7 +46,7 @@ def _most_diverse(score: str, diversity: str, results: Mapping[str, Any]) -> int
     # The stored deviation divides by n, so this is the usual s / sqrt(n).
     error = results[f"std_test_{score}"][best] / np.sqrt(max(n_splits - 1, 1))
     close = np.flatnonzero(
-        (scores >= scores[best] - error) & _has_size_of(best, results)
+        (scores >= scores[best] - error) & _same_size_mask(best, results)
     )
     ranked = np.lexsort((-scores[close], -diversities[close]))
     return int(close[ranked[0]])

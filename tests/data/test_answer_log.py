@@ -174,7 +174,7 @@ def test_memory_is_in_proportion_to_the_answers(labels):
 def test_a_wide_table_past_the_limit_is_refused(monkeypatch):
     frame, _, y = crowd()
     monkeypatch.setattr(long_form, "_SAMPLE_ROWS", 5)
-    monkeypatch.setattr(long_form, "_MOST_BYTES", 1000)
+    monkeypatch.setattr(long_form, "_MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="past the limit of 500. .*PanelCombiner"):
         diversity_score(y, log_of(frame), measure="q")
 

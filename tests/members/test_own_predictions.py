@@ -50,9 +50,9 @@ def test_a_subclass_with_its_own_predict(wine):
     assert_array_equal(outputs.combine(), model.predict(X))
     assert outputs.origin == "learned" and "stand-in" in outputs.rule
     assert_array_equal(of_model(read_model(model, X, y))["predict"], model.predict(X))
-    with pytest.raises(TypeError, match="also holds for fewer members"):
+    with pytest.raises(TypeError, match="also applies to a subset"):
         prunable_pool(model)
-    with pytest.raises(ValueError, match="predicts in a way of its own"):
+    with pytest.raises(ValueError, match="overrides predict"):
         member_outputs(model, X_train, y_train, oob=True)
 
 

@@ -87,7 +87,7 @@ def test_labels_give_words_an_order():
         ({"level": "ratio"}, "level must be one of"),
         ({}, 'Pass level="interval"'),
         ({"level": "interval", "missing": "wrong"}, "has no place on an interval"),
-        ({"level": "interval", "labels": "open"}, "only equal or not"),
+        ({"level": "interval", "labels": "open"}, "only compared for equality"),
     ],
 )
 def test_bad_input_is_refused(options, message):

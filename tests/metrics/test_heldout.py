@@ -78,7 +78,7 @@ def test_weights_choose_the_distribution_and_their_scale_does_not_matter():
 
 
 def test_a_sample_of_rows_with_skewed_weights(monkeypatch):
-    monkeypatch.setattr("skdiversity.metrics._heldout._estimate._MOST_CELLS", 1)
+    monkeypatch.setattr("skdiversity.metrics._heldout._estimate._MAX_CELLS", 1)
     y, y_pred, truth = make_dependent_errors(
         8000, 40, structure="twins", random_state=0
     )

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 #: Unambiguous formats. The empty one is for a time of day without a date.
-_CLEAR = (
+_UNAMBIGUOUS = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%Y年%m月%d日", "",
     "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d %Y", "%B %d %Y",
     "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y", "%Y %b", "%a, %d %b %Y",
@@ -95,7 +95,7 @@ def best_formats(texts: Sequence[str]) -> tuple[list[str], int]:
     """
     some = [t for t in texts[:: len(texts) // 20 + 1] if any(map(str.isdigit, t[:60]))]
     readings: dict[tuple[Any, ...], str] = {}
-    for format in _CLEAR + _MONTH_FIRST + _DAY_FIRST + _YEAR_FIRST:
+    for format in _UNAMBIGUOUS + _MONTH_FIRST + _DAY_FIRST + _YEAR_FIRST:
         if any(parse_date(text, format) for text in some):
             readings.setdefault(tuple(parse_date(t, format) for t in texts), format)
     counts = {
@@ -107,7 +107,7 @@ def best_formats(texts: Sequence[str]) -> tuple[list[str], int]:
     # if the first field varies less than the last.
     if len({t.strip()[:2] for t in texts}) >= len({t.strip()[6:8] for t in texts}):
         best = [format for format in best if format not in _YEAR_FIRST] or best
-    return [format for format in best if format in _CLEAR][:1] or best, most
+    return [format for format in best if format in _UNAMBIGUOUS][:1] or best, most
 
 
 def with_unknown_month(texts: Sequence[str], format: str) -> str | None:
@@ -135,7 +135,7 @@ def last_year_of(moments: Sequence[datetime]) -> int:
 
 def parse_any_clear_date(text: str) -> datetime | None:
     """Parse a date in any unambiguous format; None on failure."""
-    return next(filter(None, (parse_date(text, f) for f in _CLEAR if f)), None)
+    return next(filter(None, (parse_date(text, f) for f in _UNAMBIGUOUS if f)), None)
 
 
 def unclear_format(text: str) -> str | None:

@@ -24,9 +24,9 @@ from .time_zones import zone_of
 
 KINDS = "number", "date", "text", "category", "ignore"
 #: A string column with more distinct values than this is text, and gets word features.
-_MOST_LEVELS = 30
-_MOST_TRIED = 2000
-_NAMES_ROWS = re.compile(
+_MAX_LEVELS = 30
+_MAX_PARSED = 2000
+_ID_NAMES = re.compile(
     r"|index|row ?(names?|nr|num|number|no)?|unnamed \d+|(index )?level \d+"
     r"|(id|idx|uuid|guid)( .*)?|.* (id|idx|uuid|guid)"
 )
@@ -105,7 +105,7 @@ def kind_of(column: RawColumn, stated: Any = None) -> ColumnKind:
         )
     if stated in ("text", "category", "ignore"):
         return ColumnKind(stated)
-    if stated is None and _names_rows(column):
+    if stated is None and _is_id_column(column):
         return ColumnKind("ignore")
     dtype, is_date = column.values.dtype, stated == "date" or is_format
     if dtype.kind == "M" and stated != "number":
@@ -117,7 +117,7 @@ def kind_of(column: RawColumn, stated: Any = None) -> ColumnKind:
         date = _as_dates(column.name, items, stated if is_format else None, is_date)
         if date is not None:
             return date
-    some = [items[i] for i in spread_rows(len(items), _MOST_TRIED)] if items else []
+    some = [items[i] for i in spread_rows(len(items), _MAX_PARSED)] if items else []
     number, n_numbers = _as_numbers(some, stated == "number")
     if stated == "number" and items and not n_numbers:
         raise ValueError(
@@ -133,17 +133,15 @@ def kind_of(column: RawColumn, stated: Any = None) -> ColumnKind:
     # Few rows cannot have many distinct values, but sentences are still text.
     n_spaces = np.mean([str(item).count(" ") for item in some])
     are_sentences = n_spaces >= 3 and 2 * n_levels > len(column.values)
-    return ColumnKind(
-        "text" if n_levels > _MOST_LEVELS or are_sentences else "category"
-    )
+    return ColumnKind("text" if n_levels > _MAX_LEVELS or are_sentences else "category")
 
 
-def _names_rows(column: RawColumn) -> bool:
+def _is_id_column(column: RawColumn) -> bool:
     """Whether a column is a row id: named like one, with nearly unique codes."""
     if not isinstance(column.name, str):
         return False
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).strip().lower()
-    if not _NAMES_ROWS.fullmatch(words) or column.values.dtype.kind == "M":
+    if not _ID_NAMES.fullmatch(words) or column.values.dtype.kind == "M":
         return False
     levels = set(map(level_of, column.distinct[0])) - {""}
     are_codes = all(re.fullmatch(r"[\w:#/-]+", level) for level in levels)
@@ -163,7 +161,7 @@ def _as_dates(
         formats = [format]
         texts += [level_of(item) for item in items if as_number(item) is not None]
     parsed = [
-        parse_date(texts[i], formats[0]) for i in spread_rows(len(texts), _MOST_TRIED)
+        parse_date(texts[i], formats[0]) for i in spread_rows(len(texts), _MAX_PARSED)
     ]
     n_parsed = len(texts) * np.mean([each is not None for each in parsed] or [False])
     n_dates = n_parsed + len(moments) - moments.count(None)

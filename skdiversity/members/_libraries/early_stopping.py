@@ -27,13 +27,13 @@ _SETTINGS = (
     "n_iter_no_change", "od_wait", "od_pval", "use_best_model",
 )  # fmt: skip
 #: The per-row arguments of ``fit``, and their counterparts for ``eval_set``.
-_TWINS = {
+_EVAL_ARGUMENTS = {
     "sample_weight": ("eval_sample_weight", "sample_weight_eval_set"),
     "init_score": ("eval_init_score",),
     "base_margin": ("base_margin_eval_set",),
 }
 #: The fraction of the rows, or of the groups, in the validation set.
-_SHARE = 0.1
+_VALIDATION_FRACTION = 0.1
 
 
 @contextmanager
@@ -120,17 +120,21 @@ class _FitWithValidation:
         classify = is_classifier(self.booster) or hasattr(self.booster, "predict_proba")
         strata = encode_by_appearance(first) if classify else np.zeros_like(rows)
         if self.is_in_time_order:
-            is_held = np.arange(len(rows)) >= int((1 - _SHARE) * len(rows))
+            is_held = np.arange(len(rows)) >= int(
+                (1 - _VALIDATION_FRACTION) * len(rows)
+            )
             is_held &= np.isin(strata, strata[~is_held])
             return rows[~is_held], rows[is_held]
         has_groups = self.groups is not None and len(self.groups) == len(y)
         units = take_rows(self.groups if has_groups else find_copies(X, y), rows)
         n_units = len(rows if units is None else np.unique(units))
-        share, rng = max(_SHARE, 1 / n_units), np.random.RandomState(0)
+        share, rng = max(_VALIDATION_FRACTION, 1 / n_units), np.random.RandomState(0)
         try:
             train, held = hold_out(strata, share, rng, units)
         except ValueError:  # no group can be held out
-            train, held = hold_out(strata, max(_SHARE, 1 / len(rows)), rng)
+            train, held = hold_out(
+                strata, max(_VALIDATION_FRACTION, 1 / len(rows)), rng
+            )
         return rows[train], rows[held]
 
 
@@ -162,7 +166,7 @@ def _validation_arguments(
     accepted = signature(booster.fit).parameters
     return {"eval_set": [(X, y[held])]} | {
         twin: [np.asarray(given[name])]
-        for name, twins in _TWINS.items()
+        for name, twins in _EVAL_ARGUMENTS.items()
         for twin in twins
         if twin in accepted and given.get(name) is not None
     }

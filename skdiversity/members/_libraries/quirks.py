@@ -26,7 +26,7 @@ def classifies(model: Any) -> bool:
     return has_tags and not is_regressor(model) and classifies(inner)
 
 
-_KEEP_THEIR_Y = (
+_NEVER_NEED_INDICES = (
     type,
     FrozenEstimator,
     BaggingClassifier,
@@ -60,7 +60,7 @@ def needs_indices(model: Any) -> bool:
     """Whether y reaches XGBoost, which takes class indices only."""
     if isinstance(model, list | tuple):
         return any(map(needs_indices, model))
-    if not hasattr(model, "get_params") or isinstance(model, _KEEP_THEIR_Y):
+    if not hasattr(model, "get_params") or isinstance(model, _NEVER_NEED_INDICES):
         return False
     if "xgboost" in library_of(model):
         return is_classifier(model)

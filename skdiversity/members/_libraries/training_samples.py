@@ -22,17 +22,21 @@ from .._pool import HasPool, Pool
 from .ensembles import BAGGING, FORESTS, pool_of
 from .wrappers import HandedOn, Inside, look_inside, predicts_in_a_known_way, transform
 
-_MOST_TREES = 10
+_MAX_TREES = 10
 #: With fewer leaves than this, other samples could match them by chance.
-_FEWEST_LEAVES = 20
+_MIN_LEAVES = 20
 #: The fraction of samples that may reach another leaf, because of rounding in an
 #: earlier step.
-_STRAYS = 0.002
+_MISMATCH_RATE = 0.002
 #: Before 1.8, scikit-learn routes some NaN differently at predict than in training.
-_STRAYS_WITH_NAN = 0.08 if sklearn.__version__.startswith(("1.6.", "1.7.")) else _STRAYS
+_MISMATCH_RATE_WITH_NAN = (
+    0.08 if sklearn.__version__.startswith(("1.6.", "1.7.")) else _MISMATCH_RATE
+)
 
 
-def _misfits(tree: Member, X: Any, y: Array | None, rows: Array) -> tuple[int, int]:
+def _count_mismatches(
+    tree: Member, X: Any, y: Array | None, rows: Array
+) -> tuple[int, int]:
     """Count a tree's training samples that `rows` do not explain, and its leaves.
 
     Each leaf stores the number of its training samples, and their classes or mean.
@@ -85,24 +89,24 @@ def _trees_of(model: Any, X: Any) -> Iterator[tuple[Member, Any, Array]]:
     drawn = model.estimators_samples_
     if len(drawn) != len(pool.members):  # a warm start forgets the earlier draws
         return
-    for i, (tree, features) in enumerate(islice(pool.each(X), _MOST_TREES)):
+    for i, (tree, features) in enumerate(islice(pool.each(X), _MAX_TREES)):
         rows = np.unique(drawn[i])
         # A row that was drawn twice counts twice, unless it got a weight instead.
         repeats = tree.model.tree_.n_node_samples[0] > len(rows)
         yield tree, features, drawn[i] if repeats else rows
 
 
-def _fingerprint(trees: Any, y: Array | None) -> tuple[bool, int]:
+def _leaves_match(trees: Any, y: Array | None) -> tuple[bool, int]:
     """Whether the trees' leaves match these samples, and the number of leaves."""
-    misfits = leaves = grown_from = 0
-    strays = _STRAYS
+    mismatches = leaves = grown_from = 0
+    allowed_rate = _MISMATCH_RATE
     for tree, X, rows in trees:
         if isinstance(X, np.ndarray) and X.dtype.kind == "f" and np.isnan(X).any():
-            strays = _STRAYS_WITH_NAN
-        counts = _misfits(tree, X, y, rows)
-        misfits, leaves = misfits + counts[0], leaves + counts[1]
+            allowed_rate = _MISMATCH_RATE_WITH_NAN
+        counts = _count_mismatches(tree, X, y, rows)
+        mismatches, leaves = mismatches + counts[0], leaves + counts[1]
         grown_from += tree.model.tree_.n_node_samples[0]
-    return misfits <= strays * grown_from, leaves
+    return mismatches <= allowed_rate * grown_from, leaves
 
 
 def _fills_small_leaves(trees: Any, y: Array | None) -> bool:
@@ -112,9 +116,12 @@ def _fills_small_leaves(trees: Any, y: Array | None) -> bool:
     """
     trees = [(tree, X, np.arange(n_rows(X))) for tree, X, _ in trees]
     n_small = sum(np.sum(tree.model.tree_.n_node_samples <= 2) for tree, _, _ in trees)
-    if n_small < 3 * _FEWEST_LEAVES:
+    if n_small < 3 * _MIN_LEAVES:
         return False
-    return sum(_misfits(tree, X, y, rows)[0] for tree, X, rows in trees) <= n_small / 50
+    return (
+        sum(_count_mismatches(tree, X, y, rows)[0] for tree, X, rows in trees)
+        <= n_small / 50
+    )
 
 
 def was_trained_on(model: Any, X: Any, y: Array | None, any_order: bool = True) -> bool:
@@ -138,7 +145,7 @@ def was_trained_on(model: Any, X: Any, y: Array | None, any_order: bool = True) 
         trees = [(Member("", model), transform(inside.steps, X), np.arange(size))]
     elif (pool := pool_of(model)) is not None:
         # The members may have been trained on other labels than the user's.
-        each = islice(pool.each(transform(inside.steps, X)), _MOST_TREES)
+        each = islice(pool.each(transform(inside.steps, X)), _MAX_TREES)
         return any(
             was_trained_on(member.model, features, _as_seen_by(member, y), any_order)
             for member, features in each
@@ -148,8 +155,8 @@ def was_trained_on(model: Any, X: Any, y: Array | None, any_order: bool = True) 
     if not trained <= size <= (1.5 if any_order else 1) * trained:
         return False
     trees = list(trees)
-    matches, leaves = _fingerprint(trees, y) if size == trained else (False, 0)
-    is_in_order = matches and leaves >= _FEWEST_LEAVES
+    matches, leaves = _leaves_match(trees, y) if size == trained else (False, 0)
+    is_in_order = matches and leaves >= _MIN_LEAVES
     return is_in_order or (any_order and _fills_small_leaves(trees, y))
 
 
@@ -230,7 +237,7 @@ def out_of_bag(inside: Inside, X: Any, y: Any) -> Array:
     name, drawn = type(model).__name__, model.estimators_samples_
     y = read_y(y, size, model.classes_ if is_classifier(model) else None)
     same_size = n_trained(model) in (None, size) and max(map(np.max, drawn)) < size
-    if not same_size or not _fingerprint(_trees_of(model, X), y)[0]:
+    if not same_size or not _leaves_match(_trees_of(model, X), y)[0]:
         raise ValueError(
             f"X and y are not the samples that {name} was trained on, in their order, "
             "or a step before it transforms them differently in training. Pass the "

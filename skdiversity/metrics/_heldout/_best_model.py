@@ -14,7 +14,7 @@ from ._estimate import (
     chain_log_ratios,
     check_estimable,
     effective_weights,
-    on_a_sample,
+    fit_on_subsample,
 )
 from ._table import CellTable
 
@@ -22,13 +22,13 @@ _CHAIN_SHARES = (0.1, 0.5, 0.9)
 # The gain that the chain can show by chance, in nats per node, before division by the
 # number of samples.
 _CHANCE_GAIN = 0.2
-_FEWEST_FOR_THE_CHAIN = 20
+_MIN_CHAIN_SAMPLES = 20
 
 
 def best_log_ratios(data: Binned, rng: np.random.RandomState) -> Array:
     """Each sample's term of the estimate; their weighted mean is the information."""
     check_estimable(data)
-    return on_a_sample(_best_of_the_models, data, rng)
+    return fit_on_subsample(_best_of_the_models, data, rng)
 
 
 def _best_of_the_models(data: Binned, table: CellTable, fold: Array) -> Array:
@@ -38,7 +38,7 @@ def _best_of_the_models(data: Binned, table: CellTable, fold: Array) -> Array:
     common, bias = difficulty_log_ratios(data)
     if data.n_bins > 2:
         common = max(common, agreement_log_ratios(data), key=mean)
-    if len(data.codes) < _FEWEST_FOR_THE_CHAIN:
+    if len(data.codes) < _MIN_CHAIN_SAMPLES:
         return common + bias
     chain = chain_log_ratios(data, table, fold)
     chain += _shift_to_overall_rate(data, fold) * chain.any()

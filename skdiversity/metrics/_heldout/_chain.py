@@ -10,7 +10,7 @@ from ._logistic import fit_without_each_fold, predict_stack
 from ._nodes import Nodes, NodeValues, logit
 
 
-def _along_tree(nodes: Nodes, correlation: Array) -> Array:
+def _tree_order(nodes: Nodes, correlation: Array) -> Array:
     """The order in which Prim's algorithm visits the members' dependence tree."""
     _, starts, member = np.unique(nodes.member, return_index=True, return_inverse=True)
     # Summed over two members' nodes this is chi-squared / n, about twice their
@@ -49,7 +49,7 @@ class _FoldModel:
 
     def __init__(self, nodes: Nodes, codes: Array, weight: Array) -> None:
         correlation, spread = correlations(nodes.ask(codes), weight)
-        self.order = order = _along_tree(nodes, correlation)
+        self.order = order = _tree_order(nodes, correlation)
         self.nodes = Nodes(nodes.member[order], nodes.floor[order])
         answers = self.nodes.ask(codes)
         self.base = logit(_shrunk_rates(self.nodes, answers, weight)).astype("float32")

@@ -19,7 +19,7 @@ MIN_ERRORS = 5
 MAX_NODES = 4_000
 # The models are fitted on at most this many rows x nodes, but on at least this many
 # rows. If most rows are equal, as with rare errors, up to 20 times as many are used.
-_MOST_CELLS, _FEWEST_ROWS, _MOST_EXTRA = 300_000, 1_000, 20
+_MAX_CELLS, _MIN_ROWS, _MAX_ROW_FACTOR = 300_000, 1_000, 20
 # ``method="heldout"`` uses this many times as many rows. More would gain very little.
 _HELDOUT_SCALE = 5
 
@@ -67,12 +67,12 @@ def heldout_log_ratios(data: Binned, rng: np.random.RandomState) -> Array:
             'Use method="auto", or more samples that the members were not trained on.',
             FewErrorsWarning,
         )
-    return on_a_sample(
+    return fit_on_subsample(
         chain_log_ratios, replace(data, source=None), rng, _HELDOUT_SCALE
     )
 
 
-def on_a_sample(
+def fit_on_subsample(
     model: Model, data: Binned, rng: np.random.RandomState, scale: int = 1
 ) -> Array:
     """Every row's log ratio, from a `model` fitted on a subsample of bounded size."""
@@ -80,8 +80,8 @@ def on_a_sample(
     if data.cells.max() == 0:
         return np.zeros(n_samples)
     varied = 1 - np.bincount(data.cells).max() / n_samples
-    most = max(_FEWEST_ROWS, _MOST_CELLS // (n_members * (data.n_bins - 1)))
-    most = int(scale * most / max(varied, 1 / _MOST_EXTRA))
+    most = max(_MIN_ROWS, _MAX_CELLS // (n_members * (data.n_bins - 1)))
+    most = int(scale * most / max(varied, 1 / _MAX_ROW_FACTOR))
     rows = np.arange(n_samples)
     if n_samples > most:
         rows = np.sort(rng.permutation(n_samples)[:most])
@@ -95,7 +95,7 @@ def on_a_sample(
         rng.permutation(units.max() + 1)[units] % N_FOLDS,
     )
     terms = model(sample, table, table.keep_copies_together(fold, sample))
-    return terms if len(rows) == n_samples else _spread(terms, rows, data)
+    return terms if len(rows) == n_samples else _extend_to_all_rows(terms, rows, data)
 
 
 def chain_log_ratios(data: Binned, table: CellTable, fold: Array) -> Array:
@@ -112,7 +112,7 @@ def chain_log_ratios(data: Binned, table: CellTable, fold: Array) -> Array:
     return table.mix_in(joint[row_of], fold, data.cells, weight) - independent[row_of]
 
 
-def _spread(terms: Array, rows: Array, data: Binned) -> Array:
+def _extend_to_all_rows(terms: Array, rows: Array, data: Binned) -> Array:
     """Extend the `terms` of a random subsample of `rows` to all samples.
 
     A term depends mostly on the number of errors, which is known for every sample. Each

@@ -46,7 +46,7 @@ def _triangular_inverse(lower: Array) -> Array:
     return inverse
 
 
-def _count(correlation: Array) -> Array:
+def _count_slopes(correlation: Array) -> Array:
     """The regression coefficients if all pairs were equally correlated."""
     size = len(correlation)
     mean = max((correlation.sum() - size) / (size * (size - 1)), -0.99 / (size - 1))
@@ -72,7 +72,7 @@ def _loadings(correlation: Array, n_samples: float) -> Array:
     return vectors[:, strong] * np.sqrt(np.maximum(excess, 0))
 
 
-def _factors(loadings: Array) -> Array:
+def _factor_slopes(loadings: Array) -> Array:
     """The regression coefficients if nodes depended only through the factors."""
     own_variance = np.maximum(1 - np.sum(loadings**2, axis=1, keepdims=True), 0.05)
     scaled = loadings / own_variance
@@ -83,7 +83,7 @@ def _factors(loadings: Array) -> Array:
     return np.tril(solved @ scaled.T, -1)
 
 
-def _relatives(correlation: Array, significant: Array) -> Array:
+def _neighbour_slopes(correlation: Array, significant: Array) -> Array:
     """Coefficients of regressions on a sum of the significantly correlated nodes."""
     correlation = correlation.astype(np.float32)
     weights = correlation * significant
@@ -91,7 +91,7 @@ def _relatives(correlation: Array, significant: Array) -> Array:
     return weights * (np.sum(weights**2, axis=1) / (variance + 1e-12))[:, None]
 
 
-def _ridge(correlation: Array, n_samples: float) -> Array:
+def _ridge_slopes(correlation: Array, n_samples: float) -> Array:
     size = len(correlation)
     signal = (np.sum(correlation**2) - size) / (size * (size - 1))
     noise = np.clip(0.4 / (n_samples * signal + 1e-12), 0.01, 1)
@@ -125,10 +125,10 @@ class Experts:
         self.mixture = Mixture(answers, weight, loadings[:, -_MIXTURE_FACTORS:])
         self.slopes = np.array(
             [
-                _count(correlation),
-                _factors(loadings),
-                _relatives(correlation, evidence > chance),
-                _ridge(correlation, n_samples),
+                _count_slopes(correlation),
+                _factor_slopes(loadings),
+                _neighbour_slopes(correlation, evidence > chance),
+                _ridge_slopes(correlation, n_samples),
             ],
             dtype=np.float32,
         )

@@ -13,7 +13,7 @@ from .._counts import Binned
 
 # The most rows of a cell that are treated as duplicates. Without a limit, no cell would
 # ever be trusted.
-_MOST_COPIES = 20
+_MAX_COPIES = 20
 # Candidate weights of the observed frequencies in their mixture with the chain.
 _TABLE_SHARES = np.array([0.1, 0.5, 0.9, 0.99, 0.999])[:, None]
 
@@ -34,7 +34,7 @@ class CellTable:
         # Duplicating all rows enlarges the small cells, which the harmonic mean tracks.
         # The more cells there are, the further one can exceed that mean by chance.
         typical, n_cells = 1 / np.mean(1 / sizes), len(sizes)
-        most = min(typical + np.sqrt(n_cells) / 4, _MOST_COPIES)
+        most = min(typical + np.sqrt(n_cells) / 4, _MAX_COPIES)
         # Equal rows do not suggest duplicates if there are only a few cells, or if
         # independent members would usually fill the cell too.
         most = min(most, n_cells / 4)
