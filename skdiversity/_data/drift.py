@@ -106,7 +106,7 @@ def _reversed_members(table: Predictions, steady: Array, shift: Array) -> Array:
     sides = [steady & side, steady & ~side]
     if not sides[0].any():
         return nobody
-    first, second = (columns[:, each_side].sum(axis=1) for each_side in sides)
+    first, second = (columns[:, mask].sum(axis=1) for mask in sides)
     are_opposed = first @ second < -0.2 * np.linalg.norm(first) * np.linalg.norm(second)
     # The mean correlation over pairs, if one side had its sign reversed.
     size, realigned = steady.sum(), first - second
@@ -114,5 +114,5 @@ def _reversed_members(table: Predictions, steady: Array, shift: Array) -> Array:
         return nobody
     if sides[0].sum() != sides[1].sum():
         return min(sides, key=np.count_nonzero)
-    less, more = sorted(sides, key=lambda each_side: shift[each_side].mean())
+    less, more = sorted(sides, key=lambda mask: shift[mask].mean())
     return more if shift[more].mean() > shift[less].mean() + 0.2 else steady

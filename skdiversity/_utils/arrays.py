@@ -266,8 +266,8 @@ def _unbox_numbers(
     families = {_family(value) for value in distinct}
     if len(families) > 1:
         raise ValueError(
-            f"{name} mixes "
-            f"{' and '.join(sorted(families))}{_describe_mixed_columns(array, gaps, columns)}. "
+            f"{name} mixes {' and '.join(sorted(families))}"
+            f"{_describe_mixed_columns(array, gaps, columns)}. "
             "Give all its values one type."
         )
     if families != {"numbers"}:

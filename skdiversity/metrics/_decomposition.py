@@ -157,8 +157,8 @@ def diversity_decomposition(
         - "wrong": the member failed to answer, which counts as an error. This requires
           ``loss="zero_one"``.
     response : {"predict_proba", "decision_function"}, default=None
-        The method that produced `y_pred`. With "decision_function", it holds logits,
-        which are converted with the softmax. If None, this is inferred from the values.
+        The method that produced `y_pred`. It is needed only for logits: with
+        "decision_function", they are converted with the softmax.
     layout : {"auto", "member_class", "member", "members_first"}, default="auto"
         How the probabilities in `y_pred` are arranged.
 
