@@ -220,7 +220,7 @@ def test_a_log_gets_the_checks_of_a_table():
     frame.loc[frame["worker"] == 3, "label"] += "."
     with pytest.warns(UserWarning, match="'3' often answered"):
         panel.predict(log_of(frame))
-    with pytest.raises(ValueError, match="answers of '3' are no class"):
+    with pytest.raises(ValueError, match="answers of '3' are not classes"):
         read_table(log_of(frame), y)
     with pytest.raises(TypeError, match="X must be an array"):
         BKSCombiner().fit(log_of(frame), y)
@@ -275,7 +275,7 @@ def test_marks_of_right_and_wrong_give_the_same_dependence(dtype):
     ("y", "X", "options", "message"),
     [
         (None, [[0, 2]], {"labels": "correct"}, "must hold 1 or True for right"),
-        ([0], [[0, 1]], {"labels": "correct"}, "Pass None as the truth"),
+        ([0], [[0, 1]], {"labels": "correct"}, "Pass None as the true labels"),
         ([0], [[0, 1]], {"labels": "closed"}, 'or be "open" or "correct"'),
         ([0], [[0, 1]], {"labels": "open", "delta": 1}, "only right or wrong"),
         ([0], [[[0, 1], [1, 0]]], {"labels": "open"}, "must have shape"),

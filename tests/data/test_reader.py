@@ -131,7 +131,7 @@ def test_a_sparse_table_of_numbers_far_from_zero():
 def test_a_member_that_changed_since_fit_is_named(size):
     proba, prices = PROBA.iloc[:, :size], PRICES.iloc[:, :size]
     blend = ProbabilityBlender().fit(proba[:300], Y[:300])
-    with pytest.warns(UserWarning, match="In X, 'b' runs against"):
+    with pytest.warns(UserWarning, match="In X, 'b' is negatively correlated"):
         blend.predict(proba.assign(b=1 - proba["b"])[300:])
     blend = RegressionBlender().fit(prices[:300], PRICE[:300])
     for change in np.log, lambda x: x / 1000:

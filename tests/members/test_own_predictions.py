@@ -235,7 +235,7 @@ def test_members_trained_on_other_labels_are_pointed_out(wine):
     X = X + np.random.default_rng(0).normal(0, 0.5, X.shape)
     with pytest.raises(ValueError, match=r"\{0.0, 1.0, 2.0\}.*\{100, 101, 102\}"):
         read_model(forest.estimators_, X, y)
-    with pytest.raises(ValueError, match="no class of y"):
+    with pytest.raises(ValueError, match="not classes of y"):
         read_model(forest, X, y - 1)
     read_model(forest, X, np.maximum(y, 101))  # a test set may lack a class
 

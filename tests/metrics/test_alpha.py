@@ -74,7 +74,7 @@ def test_labels_give_words_an_order():
         assert alpha(X) == pytest.approx(alpha(table))
         with pytest.raises(ValueError, match="list them in labels"):
             alpha(X, level="ordinal")
-        with pytest.raises(ValueError, match="holds good, which has no place"):
+        with pytest.raises(ValueError, match="holds good, which is not in labels"):
             alpha(X, level="ordinal", labels=scale[:2])
     assert independence_test(
         None, table, measure="krippendorff_alpha", level="ordinal", n_permutations=19

@@ -120,7 +120,7 @@ def test_whole_number_regression_is_not_wrong_in_silence(diabetes):
     outputs = member_outputs(
         BaggingRegressor(random_state=0).fit(X_train, y_train), X, y
     )
-    with pytest.raises(ValueError, match="or delta"):
+    with pytest.raises(ValueError, match="or pass delta"):
         diversity_score(y, outputs.y_pred, measure="double_fault")
 
 

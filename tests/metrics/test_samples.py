@@ -103,7 +103,11 @@ def test_votes_and_numbers():
         (PROBA.argmax(axis=2), {}, "give labels.*predictive_entropy"),
         (LOGITS[..., 0], {}, "give numbers.*variance"),
         (PROBA.reshape(60, -1), {}, r'layout="member_class" and labels=range\(5\)'),
-        (np.full((1, 2, 2), -np.inf), {"response": "decision_function"}, "one finite"),
+        (
+            np.full((1, 2, 2), -np.inf),
+            {"response": "decision_function"},
+            "logit finite",
+        ),
         (PROBA, {"measure": "I_E"}, "measure must be one of"),
     ],
 )

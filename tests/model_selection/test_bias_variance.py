@@ -228,7 +228,7 @@ def test_containers_spelling_and_jobs_change_nothing(wine, capsys):
     [
         (BaggingClassifier(), {"loss": "log"}, "probability of 0.*pass eps"),
         (BaggingClassifier(), {"loss": "log", "eps": 0.5}, "eps must be"),
-        (BaggingClassifier(), {"eps": 0.01}, "leave it out"),
+        (BaggingClassifier(), {"eps": 0.01}, "Leave it out"),
         (BaggingClassifier(), {"loss": "squared"}, "For a classifier, loss must"),
         (RandomForestRegressor(), {}, "y must hold numbers"),
         (BaggingClassifier(), {"n_rounds": 1}, "n_rounds"),
