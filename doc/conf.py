@@ -14,6 +14,7 @@ extensions = [
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
     "numpydoc",
+    "matplotlib.sphinxext.plot_directive",
     "sphinx_gallery.gen_gallery",
 ]
 exclude_patterns = ["_build", "examples"]
@@ -23,6 +24,9 @@ default_role = "literal"
 templates_path = ["templates"]
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
+plot_include_source = True
+plot_formats = [("png", 110)]
+plot_html_show_source_link = plot_html_show_formats = False
 sphinx_gallery_conf = {
     "examples_dirs": "examples",
     "gallery_dirs": "auto_examples",

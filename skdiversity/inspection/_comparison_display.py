@@ -13,19 +13,29 @@ from ._matplotlib import BLUE, LITERAL, ORANGE, name_ticks, pyplot
 
 
 class ComparisonDisplay(Versioned):
-    """Each model's runs, with a panel for each measure.
+    """A plot of a comparison of models, with a panel for each measure.
 
-    A grey line joins the values of one fold or restart, and a diamond marks the mean.
+    Each dot is a model's value on one fold or restart. A grey line joins the dots of
+    the same run, and a diamond marks each model's mean.
 
     Parameters
     ----------
     comparison : Comparison
-        From :func:`.compare_models`.
+        The result of :func:`.compare_models`.
 
     Attributes
     ----------
-    figure_, axes_ : matplotlib objects
-        The figure and an array of its panels, after :meth:`plot`. ``ax_`` is the first.
+    figure_ : matplotlib Figure
+        The figure, after :meth:`plot`.
+    axes_ : ndarray of matplotlib Axes
+        The panels.
+    ax_ : matplotlib Axes
+        The first panel.
+
+    See Also
+    --------
+    skdiversity.model_selection.compare_models : Make the comparison.
+    PairwiseDiversityDisplay : Show the dependence within one ensemble.
 
     Examples
     --------
@@ -62,15 +72,15 @@ class ComparisonDisplay(Versioned):
         Parameters
         ----------
         ax : matplotlib Axes or a sequence of them, default=None
-            One for each measure. By default those of a new figure.
+            One Axes for each measure. By default a new figure is made.
         measures : str or sequence of str, default=None
-            Keys of the scores, the times included. By default all measures that have
-            a value; in a single `ax`, the first measure of diversity.
+            The scores, measures or times to draw. By default all measures that have a
+            value are drawn; in a single `ax`, the first measure of diversity.
 
         Returns
         -------
         display : ComparisonDisplay
-            Itself.
+            This display.
         """
         models = list(self.comparison.scores)
         if measures is None:

@@ -25,24 +25,41 @@ def _mean_error(table: Array) -> Array:
 
 
 class KappaErrorDisplay(Versioned):
-    """A point for each pair of members: their agreement, and their mean error.
+    """A kappa-error diagram: each pair of members, by agreement and mean error.
 
     Pairs toward the lower left are both diverse and accurate. Agreement is Cohen's
-    kappa on the labels; for outputs in [0, 1], or with a ``delta``, on right or wrong.
-    With skipped answers, both are on the samples that the two members share.
+    kappa of the two members' labels. For outputs in [0, 1], or with a ``delta``, it is
+    the kappa of being right or wrong. Where answers are skipped, a pair is measured on
+    the samples that both answered.
+
     Make one with :meth:`from_estimator` or :meth:`from_predictions`.
 
     Parameters
     ----------
-    kappa, error : array-like of shape (n_pairs,)
-        The points.
+    kappa : array-like of shape (n_pairs,)
+        Each pair's agreement.
+    error : array-like of shape (n_pairs,)
+        Each pair's mean error rate.
     pairs : sequence of (str, str), default=None
         The members of each pair, written beside the points when there are few.
 
     Attributes
     ----------
-    figure_, ax_, scatter_ : matplotlib objects
-        The figure, the axes and the points, after :meth:`plot`.
+    figure_ : matplotlib Figure
+        The figure, after :meth:`plot`.
+    ax_ : matplotlib Axes
+        The axes.
+    scatter_ : matplotlib PathCollection
+        The points.
+
+    See Also
+    --------
+    PairwiseDiversityDisplay : Show a measure of each pair as a heat map.
+    skdiversity.metrics.pairwise_diversity : Compute a measure for each pair.
+
+    References
+    ----------
+    .. [1] D. Margineantu and T. Dietterich, "Pruning Adaptive Boosting", ICML, 1997.
 
     Examples
     --------
@@ -71,16 +88,16 @@ class KappaErrorDisplay(Versioned):
         Parameters
         ----------
         ax : matplotlib Axes, default=None
-            By default those of a new figure. Several ensembles may share them.
+            Where to draw; several ensembles may share it. By default a new figure.
         name : str, default=None
             This ensemble's entry in the legend.
         **style : dict
-            For ``scatter``.
+            Keyword arguments for matplotlib's ``scatter``.
 
         Returns
         -------
         display : KappaErrorDisplay
-            Itself.
+            This display.
         """
         ax = axes_or_new(ax)
         colors, markers = (BLUE, "#e69f00", "#009e73", "#cc79a7"), "o^sD"
@@ -146,17 +163,25 @@ class KappaErrorDisplay(Versioned):
 
         Parameters
         ----------
-        estimator, X, y : fitted ensemble, samples and targets
-            As in :func:`.member_outputs`.
-        delta, sample_weight
-            As in :func:`.mutual_information_error`. Regressors need a `delta`.
-        name, ax
-            As in :meth:`plot`.
+        estimator : estimator, or list or dict of estimators
+            A fitted ensemble, or its members.
+        X : array-like of shape (n_samples, n_features)
+            Samples that it was not trained on.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        delta : float, default=None
+            The least absolute error that counts as wrong. Regressors need it.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The samples' weights.
+        name : str, default=None
+            This ensemble's entry in the legend.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default a new figure is made.
 
         Returns
         -------
         display : KappaErrorDisplay
-            Already drawn.
+            The display, already drawn.
         """
         pyplot()
         outputs = member_outputs(estimator, X, y)
@@ -179,23 +204,33 @@ class KappaErrorDisplay(Versioned):
         name: str | None = None,
         ax: Any = None,
     ) -> "KappaErrorDisplay":
-        """Plot the pairs of bare predictions.
+        """Plot the pairs in a table of predictions.
 
         Parameters
         ----------
-        y_true, y_pred, delta, sample_weight
-            As in :func:`.mutual_information_error`.
-        labels, missing
-            As in :func:`.diversity_score`.
+        y_true : array-like of shape (n_samples,)
+            The true targets.
+        y_pred : array-like of shape (n_samples, n_members)
+            The members' predictions, in any form that :ref:`tables` lists.
+        delta : float, default=None
+            The least absolute error that counts as wrong. Regressors need it.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The samples' weights.
+        labels : array-like of shape (n_classes,), default=None
+            The classes, in the order of any columns of probabilities.
+        missing : {"raise", "skip", "wrong"}, default="raise"
+            What a NaN or None among the answers means; see :ref:`missing`.
         names : sequence of str, default=None
-            The members' names; by default a frame's column names.
-        name, ax
-            As in :meth:`plot`.
+            The members' names. By default they are a frame's column names.
+        name : str, default=None
+            This ensemble's entry in the legend.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default a new figure is made.
 
         Returns
         -------
         display : KappaErrorDisplay
-            Already drawn.
+            The display, already drawn.
         """
         pyplot()
         table = read_predictions(

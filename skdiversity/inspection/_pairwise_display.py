@@ -37,13 +37,13 @@ def _cluster_order(matrix: Array) -> Array:
 class PairwiseDiversityDisplay(Versioned):
     """A heat map of a measure for every pair of members.
 
-    Make one with :meth:`from_estimator` or :meth:`from_predictions`. ``a - b`` is the
-    display of two displays' difference, member by member, on a diverging scale.
+    Make one with :meth:`from_estimator` or :meth:`from_predictions`. Subtracting two
+    displays, ``a - b``, gives a display of their difference, on a diverging scale.
 
     Parameters
     ----------
     matrix : array-like of shape (n_members, n_members)
-        As from :func:`.pairwise_diversity`.
+        The measure of each pair, as :func:`.pairwise_diversity` gives it.
     names : sequence of str, default=None
         The members' names.
     measure : str, default="I_E"
@@ -53,10 +53,19 @@ class PairwiseDiversityDisplay(Versioned):
 
     Attributes
     ----------
-    figure_, ax_, im_ : matplotlib objects
-        The figure, the axes and the image, after :meth:`plot`.
+    figure_ : matplotlib Figure
+        The figure, after :meth:`plot`.
+    ax_ : matplotlib Axes
+        The axes.
+    im_ : matplotlib AxesImage
+        The heat map.
     order_ : ndarray of shape (n_members,)
         The member in each row of the image.
+
+    See Also
+    --------
+    skdiversity.metrics.pairwise_diversity : Compute the matrix without a plot.
+    KappaErrorDisplay : Plot each pair's agreement against its error.
 
     Examples
     --------
@@ -117,20 +126,21 @@ class PairwiseDiversityDisplay(Versioned):
         Parameters
         ----------
         ax : matplotlib Axes, default=None
-            By default those of a new figure.
+            Where to draw. By default a new figure is made.
         cluster : bool, default=True
             Whether to put similar members next to each other.
         mask_diagonal : bool, default=True
-            The diagonal says nothing of dependence, and would take over the scale.
+            Whether to leave the diagonal blank. It says nothing of dependence, and
+            would take over the colour scale.
         cmap : str or Colormap, default=None
-            By default "viridis", or "RdBu_r" for a difference.
+            The colour map. By default it is "viridis", or "RdBu_r" for a difference.
         colorbar : bool, default=True
-            Whether to add one.
+            Whether to add a colour bar.
 
         Returns
         -------
         display : PairwiseDiversityDisplay
-            Itself.
+            This display.
         """
         ax, size = axes_or_new(ax), len(self.names)
         order = _cluster_order(self.matrix) if cluster else np.arange(size)
@@ -182,22 +192,28 @@ class PairwiseDiversityDisplay(Versioned):
 
         Parameters
         ----------
-        estimator, X, y : fitted ensemble, samples and targets
-            As in :func:`.member_outputs`.
+        estimator : estimator, or list or dict of estimators
+            A fitted ensemble, or its members.
+        X : array-like of shape (n_samples, n_features)
+            Samples that it was not trained on.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Measures of errors need them.
         measure : str or Measure, default=None
-            By default ``"I_E"``, or for regressors without a ``delta``
-            ``"residual_correlation"``.
-        baseline : fitted ensemble, default=None
-            Another with equally many members, whose matrix is subtracted.
+            Any measure with a matrix. By default it is ``"I_E"``, or for regressors
+            without a ``delta``, ``"residual_correlation"``.
+        baseline : estimator, default=None
+            A second fitted ensemble with as many members, whose matrix is subtracted.
         ax : matplotlib Axes, default=None
-            Where to draw.
-        sample_weight, **params
-            For the measure, with the defaults of :func:`.make_diversity_scorer`.
+            Where to draw. By default a new figure is made.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The samples' weights.
+        **params : dict
+            The measure's parameters, as in :func:`.make_diversity_scorer`.
 
         Returns
         -------
         display : PairwiseDiversityDisplay
-            Already drawn.
+            The display, already drawn.
         """
         pyplot()
         requested = None if measure is None else get_measure(measure)
@@ -233,23 +249,31 @@ class PairwiseDiversityDisplay(Versioned):
         missing: str = "raise",
         **params: Any,
     ) -> "PairwiseDiversityDisplay":
-        """Plot the matrix of bare predictions.
+        """Plot the matrix of a table of predictions.
 
         Parameters
         ----------
-        y_true, y_pred, measure, missing, **params
-            As in :func:`.pairwise_diversity`.
-        baseline : array-like, default=None
-            Other predictions like `y_pred`, whose matrix is subtracted.
+        y_true : array-like of shape (n_samples,) or None
+            The true targets. Measures of errors need them.
+        y_pred : array-like of shape (n_samples, n_members)
+            The members' predictions, in any form that :ref:`tables` lists.
+        measure : str or Measure, default="I_E"
+            Any measure with a matrix; :func:`.list_measures` names them.
+        baseline : array-like of shape (n_samples, n_members), default=None
+            A second table of predictions, whose matrix is subtracted.
         names : sequence of str, default=None
-            By default a frame's column names.
+            The members' names. By default they are a frame's column names.
         ax : matplotlib Axes, default=None
-            Where to draw.
+            Where to draw. By default a new figure is made.
+        missing : {"raise", "skip", "wrong"}, default="raise"
+            What a NaN or None among the answers means; see :ref:`missing`.
+        **params : dict
+            The measure's parameters, as in :func:`.pairwise_diversity`.
 
         Returns
         -------
         display : PairwiseDiversityDisplay
-            Already drawn.
+            The display, already drawn.
         """
         pyplot()
         chosen = get_measure(measure)

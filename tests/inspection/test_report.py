@@ -192,7 +192,7 @@ def test_a_thousand_members_fit_one_screen_without_a_saturated_value():
     )
     assert len(found["members"]) == 1000
     assert found["dependence"]["I_E"] is None
-    assert "saturated" in text
+    assert "the plug-in needs more samples" in text
 
 
 def test_cv_pools_the_folds(wine, members):
@@ -218,7 +218,7 @@ def test_regressors(diabetes):
     loss = pytest.approx(mean_squared_error(y, vote.predict(X)))
     assert found["ensemble"]["loss"]["value"] == loss
     assert found["dependence"]["decomposition"]["ensemble_loss"]["value"] == loss
-    assert "need a delta" in text
+    assert "pass delta" in text
     with pytest.raises(ValueError, match="scoring asks for more"):
         diversity_report(vote, X, y, scoring="neg_log_loss")
     assert (
@@ -320,7 +320,7 @@ def test_rare_errors_give_a_wide_interval_or_none_and_say_so():
         if shown[-1]:
             assert correlation["low"] < 0.01 and correlation["high"] > 0.1
         else:
-            assert "under 10 errors for each member" in text
+            assert "need 10 errors for each member" in text
     assert 0 < sum(shown) < 20
 
 
@@ -330,7 +330,7 @@ def test_the_member_that_the_others_lean_on_is_needed():
     shared = rng.normal(size=(600, 1)) * [1, 1, 1, -1] + rng.normal(size=(600, 4)) / 10
     found, text = read(DiversityReport.from_predictions(y, y[:, None] + shared))
     assert (found["needed"], found["weak"]) == (["member_3"], [])
-    assert "loses most without 'member_3'" in text
+    assert "would suffer most without 'member_3'" in text
 
 
 def test_a_learned_rule_is_not_judged_on_a_stand_in():
@@ -345,7 +345,7 @@ def test_a_learned_rule_is_not_judged_on_a_stand_in():
     found, text = read(diversity_report(stack, X[300:], s[300:]))
     assert found["drop"] is None and found["ensemble"]["curve"] == []
     assert [row["change_if_dropped"] for row in found["members"]] == [None] * 3
-    assert "holds only for all of them" in text
+    assert "learned how to combine all of them" in text
 
 
 def test_no_boosted_member_is_to_be_dropped(digits):

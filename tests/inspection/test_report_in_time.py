@@ -25,7 +25,7 @@ def test_a_remedy_that_halves_the_loss_in_every_block_is_advised(n_splits):
     found = report.to_dict()
     assert found["outcome"] == "helps" and "'line'" in found["code"]
     if (found["n_blocks"] or 0) >= 10:
-        assert "under 10 samples, groups or blocks" not in report.details()
+        assert "needs 10 samples, groups or blocks" not in report.details()
 
 
 def test_a_remedy_that_gains_nothing_is_seldom_advised():

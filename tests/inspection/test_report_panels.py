@@ -80,7 +80,7 @@ def test_marks_give_the_dependence_and_no_claim_about_the_vote():
     ]
     assert {m["change_if_dropped"] for m in found["members"]} == {None}
     assert found["ensemble"]["loss"] is found["code"] is found["early_exit"] is None
-    assert "cannot tell what a vote would do" in words(report)
+    assert "does not show how the members would vote" in words(report)
     assert "<img" in report._repr_html_()
     with pytest.raises(ValueError, match='pass labels="correct"'):
         DiversityReport.from_predictions(np.ones(600, int), 1 * is_right)

@@ -44,7 +44,7 @@ _STAGES = "Losses", "Dependence", "Chance", "Members", "Failures", "Remedies"
 
 class Assembled(NamedTuple):
     findings: Findings
-    #: Of the members' errors, and what the heat map shows.
+    #: The correlation of the members' errors, and the matrix that the heat map shows.
     correlation: Array
     pair_correlation: Array
 

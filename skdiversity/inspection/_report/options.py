@@ -58,7 +58,7 @@ class Options:
     is_log: bool = False
     #: The number of rows that share their fold with a copy of themselves.
     n_copies: int = 0
-    #: Of Krippendorff's alpha.
+    #: The level of Krippendorff's alpha.
     level: str | None = None
 
     @property

@@ -50,21 +50,47 @@ _BLIND_TO_SPELLING = None, "accuracy", "balanced_accuracy", "f1_macro"
 
 
 class DiversityReport(Versioned, Rendered):
-    """Whether an ensemble helps, how dependent its errors are, and what to do.
+    """A report on whether an ensemble helps, why not, and what to do about it.
 
     Make one with :func:`diversity_report` or :meth:`from_predictions`. Printed, it fits
     one screen, and :meth:`details` has every table. Show it in a notebook, save it with
     :meth:`to_html`, or read it with :meth:`to_dict`. It keeps neither the model nor the
-    samples.
+    samples. Read more in the :ref:`tutorial <tutorial>`.
+
+    Parameters
+    ----------
+    findings : dict
+        The measured figures. Only the two functions above make them.
+    correlation : ndarray of shape (n_members, n_members)
+        The attribute of that name.
+    pair_correlation : ndarray of shape (n_members, n_members), default=None
+        The attribute of that name; by default `correlation`.
 
     Attributes
     ----------
     correlation : ndarray of shape (n_members, n_members)
-        Of the members' errors, or for regressors of their residuals.
+        The correlation of each pair's errors, or for regressors of their residuals.
     pair_correlation : ndarray of shape (n_members, n_members)
-        What the text and the heat map show. Under a score of probabilities or ranks it
-        is the rank correlation of the scores within a class. Without any truth it is
-        the pairs' kappa, and else `correlation`.
+        The matrix that the text and the heat map show. It is usually `correlation`.
+        Under a scoring of probabilities or ranks, it is the rank correlation of the
+        members' scores within a class. Without true labels, it is each pair's kappa.
+
+    See Also
+    --------
+    diversity_report : Make the report for a model.
+    skdiversity.model_selection.compare_models : Compare several ensembles.
+
+    Examples
+    --------
+    >>> from skdiversity import DiversityReport
+    >>> from skdiversity.datasets import make_dependent_errors
+    >>> y_true, y_pred, _ = make_dependent_errors(
+    ...     500, 5, structure="difficulty", random_state=0)
+    >>> report = DiversityReport.from_predictions(y_true, y_pred)
+    >>> print(report.to_dict()["summary"])
+    These 5 members are worth 2... independent ones. ...
+    >>> report.correlation.shape
+    (5, 5)
     """
 
     def __init__(
@@ -102,42 +128,60 @@ class DiversityReport(Versioned, Rendered):
         random_state: Any = None,
         **params: Any,
     ) -> "DiversityReport":
-        """The report on bare predictions, from any library.
+        """Make the report for a table of predictions, from any library.
 
         Parameters
         ----------
-        y_true : array-like of shape (n_samples,) or (n_samples, n_members)
-            The targets; for an :class:`.AnswerLog`, also a dict or a Series by item.
-            With None, the report describes only how far the members agree.
+        y_true : array-like of shape (n_samples,) or (n_samples, n_members), or None
+            The true targets. For an :class:`.AnswerLog`, it may be a dict or a Series
+            by item. With None, the report describes only how far the members agree.
         y_pred : array-like of shape (n_samples, n_members[, n_classes]) or AnswerLog
-            Labels are combined by a plurality vote, and probabilities by their mean.
-            Numbers in [0, 1] with two classes are probabilities of the second. Other
-            real numbers, and any with ``delta`` or a regression's `scoring`, are a
-            regression. :ref:`tables` has the forms that a table may take.
+            The members' predictions for samples that they were not trained on. Labels
+            are combined by a plurality vote, and probabilities by their mean. With two
+            classes, numbers in [0, 1] are probabilities of the second class. Other real
+            numbers are a regression, as are any numbers with ``delta`` or a `scoring`
+            for regressors. :ref:`tables` has the forms that a table may take.
         names : sequence of str, default=None
-            By default a frame's column names.
+            The members' names. By default they are a frame's column names.
         labels : array-like of shape (n_classes,), "open" or "correct", default=None
-            The class of each column of probabilities. "open" is for answers that differ
-            by item, which are only compared for equality. "correct" is for a table of
-            1 for right and 0 for wrong, and needs no `y_true`.
+            The class of each column of probabilities. Pass "open" for answers that
+            differ by item, which are only compared for equality. Pass "correct" for a
+            table of 1 for right and 0 for wrong, which needs no `y_true`.
         weights : array-like of shape (n_members,), default=None
             The members' weights in the vote or the mean.
+        scoring : str or callable, default=None
+            A scikit-learn score's name, or a scorer that does not read X. By default
+            the error rate or the mean squared error is used.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group count as one unit in every interval and test.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights in every figure. Only their proportions matter.
         missing : {"raise", "skip", "wrong"}, default="raise"
             What a NaN or None among the answers means; see :ref:`missing`.
         cv : int, splitter or iterable of splits, default=None
-            The folds of the remedies, such as ``TimeSeriesSplit()`` for rows in order
-            of time. By default five random ones, which keep `groups` together.
+            The folds on which remedies are tested, such as ``TimeSeriesSplit()`` for
+            rows in order of time. By default they are random, and keep `groups` whole.
+        remedies : bool, default=True
+            Whether to measure other ways to combine the members, and advise on them.
         X : array-like of shape (n_samples, n_features), default=None
-            The features, to find the slices in which the loss gathers.
+            The features, to find the regions in which the loss is highest.
         response : {"predict_proba", "decision_function"}, default=None
-            What `y_pred` holds. By default the values show it.
+            The method that gave `y_pred`. By default the values show it.
         layout : {"auto", "member_class", "member", "members_first"}, default="auto"
-            As in :class:`.ProbabilityBlender`.
+            How probabilities are arranged; see :class:`.ProbabilityBlender`.
         level : {"nominal", "ordinal", "interval"}, default=None
-            Of Krippendorff's alpha, in a report without `y_true`. By default labels are
-            nominal and real numbers interval; whole ratings get the ordinal alpha too.
-        scoring, groups, sample_weight, remedies, verbose, random_state, **params
-            As in :func:`diversity_report`.
+            The level of Krippendorff's alpha, in a report without `y_true`. By default
+            labels are nominal and real numbers interval. Ratings in whole numbers get
+            the ordinal alpha too.
+        verbose : bool, default=False
+            Whether to show a progress bar.
+        random_state : int, RandomState or None, default=None
+            Seeds the report's folds and permutations. With None they are the same in
+            every call.
+        **params : dict
+            ``delta``, ``n_bins``, ``max_error`` and ``method``, as in
+            :func:`.make_diversity_scorer`, and ``n_permutations`` for the test of
+            independence, by default 199.
 
         Returns
         -------
@@ -228,21 +272,36 @@ class DiversityReport(Versioned, Rendered):
         return cls(*assemble(outputs, options))
 
     def to_dict(self) -> dict[str, Any]:
-        """Every finding, for all members and classes, as types that JSON takes.
+        """Give every finding as a dict of types that JSON takes.
 
-        An estimate is ``{"value", "low", "high"}``, or None where the samples cannot
-        give it. :ref:`report-keys` lists the keys.
+        Returns
+        -------
+        findings : dict
+            An estimate is ``{"value", "low", "high"}``, or None where the samples
+            cannot give it. :ref:`report-keys` lists the keys.
         """
         findings: dict[str, Any] = deepcopy(dict(self._findings))
         findings["dependence"] |= findings.pop("agreement") or {}
         return findings
 
     def details(self) -> str:
-        """Every table of the report, as text to print."""
+        """Give the full report, with every table.
+
+        Returns
+        -------
+        text : str
+            The text to print.
+        """
         return to_text(title_of(self._findings), in_full(self._findings))
 
     def plot(self) -> Any:
-        """Draw the loss curve, correlations, members and remedies; give the figure."""
+        """Draw the loss curve, the correlations, the members and the remedies.
+
+        Returns
+        -------
+        figure : matplotlib Figure
+            A new figure, with a panel for each of those that the report has.
+        """
         return plot_report(self._findings, self.pair_correlation, pyplot().figure)
 
     def _content(self) -> tuple[str, list[Block]]:
@@ -271,55 +330,70 @@ def diversity_report(
 ) -> DiversityReport:
     """Say whether an ensemble helps, how dependent its errors are, and what to do.
 
+    The report compares the ensemble with its members, and says how many independent
+    members they are worth. It then cross-validates other ways to combine them, and
+    prints the code for one that helps. Read more in the :ref:`tutorial <tutorial>`.
+
     Parameters
     ----------
     model : estimator, or list or dict of estimators
-        Anything that :func:`.member_outputs` reads; fitted, unless `cv` is given. With
-        `candidates` it may be one plain model: the report then finds a small blend that
-        beats it.
-    X, y : object and array-like
-        Samples that the model has not seen, and their targets. A forest that can tell
-        that they are its training samples is read out of bag.
+        An ensemble, or its members; see :doc:`/reference/models`. It must be fitted,
+        unless `cv` is given. With `candidates` it may be one plain model, and the
+        report then looks for a small blend that beats it.
+    X : array-like of shape (n_samples, n_features)
+        Samples in any form that the model takes. Without `cv`, the model must not have
+        been trained on them. A forest that recognises its training set is read out of
+        bag.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The true targets.
     scoring : str or callable, default=None
-        By default the loss is the error rate or the mean squared error. A name gives
-        the loss ``1 - score``, or for ``neg_`` names and callables ``-score``. A
-        callable cannot read X. A vote without probabilities is scored on its shares.
+        A scikit-learn score's name, or a scorer that does not read X. By default the
+        error rate or the mean squared error is used. `to_dict` gives it as a loss:
+        ``1 - score``, or for ``neg_`` names and callables ``-score``. A vote without
+        probabilities is scored on its shares of the votes.
     cv : int, splitter, iterable of splits or "oob", default=None
-        Refit the model on folds, and pool the outputs on the rows that they test. The
-        intervals then leave out how the fits vary. "oob" reads a fitted forest or
-        bagging on its own training samples, each member where it was out of bag.
+        Refit the model on these folds, and measure it on the rows that they test. The
+        intervals leave out how the fits vary. With "oob", a fitted forest or bagging is
+        read on its training samples, each member where it was out of bag.
     groups : array-like of shape (n_samples,), default=None
-        Rows of one group count as one unit in every interval and test. They also
-        reach `cv`, and the model's own folds. With a number of folds, copies of a row
-        are a group by default.
+        Rows of one group count as one unit in every interval and test. The groups also
+        reach `cv` and the model's own folds. If `cv` is a number, copies of a row are
+        a group by default.
     sample_weight : array-like of shape (n_samples,), default=None
-        Weighs the rows in every figure, and with `cv` in the fits. Each row stays one
-        unit, whatever the weights' scale.
+        The rows' weights in every figure, and with `cv` in the fits. A row counts as
+        one sample in the intervals, whatever its weight.
     remedies : bool, default=True
         Whether to measure other ways to combine the members, and advise on them.
     missing : {"raise", "skip", "wrong"}, default="raise"
         What a NaN or None among the answers means; see :ref:`missing`.
     n_jobs : int, default=None
-        The number of fits at once.
+        The number of fits to run in parallel.
     candidates : dict or "auto", default=None
-        Unfitted models by name, each to be tried as one more member of the blend.
-        "auto" takes those of :func:`.make_candidates`. It needs `cv`.
+        Unfitted models by name, each to be tried as one more member of a blend. "auto"
+        takes those of :func:`.make_candidates`. It needs `cv`.
     verbose : bool, default=False
         Whether to show progress bars, over the folds and over the report's stages.
     random_state : int, RandomState or None, default=None
-        Draws the report's own folds and permutations, which with None are the same in
-        every call. With `cv` it also seeds each member that has no seed of its own.
+        Seeds the report's folds and permutations. With None they are the same in every
+        call. With `cv`, it also seeds each member that has no seed of its own.
     memory : str, path or joblib.Memory, default=None
-        With `cv`, a folder that keeps every fit of a member, so that the printed lines
-        and later reports repeat none; see :ref:`memory`.
+        With `cv`, a folder that caches every fit of a member, so that the printed code
+        and later reports reuse them; see :ref:`memory`.
     **params : dict
         ``delta``, ``n_bins``, ``max_error`` and ``method``, as in
-        :func:`.make_diversity_scorer`, and ``n_permutations``, by default 199.
+        :func:`.make_diversity_scorer`, and ``n_permutations`` for the test of
+        independence, by default 199.
 
     Returns
     -------
     report : DiversityReport
         Print it, or show it in a notebook.
+
+    See Also
+    --------
+    DiversityReport.from_predictions : The same report for a table of predictions.
+    skdiversity.ensemble.BlendedClassifier : The blend that the report may advise.
+    skdiversity.model_selection.make_diversity_scorer : One measure, as a scorer.
 
     Examples
     --------

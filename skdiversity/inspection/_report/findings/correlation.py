@@ -37,7 +37,7 @@ def _as_real(values: Array, asked: Array | None, units: Units) -> Real:
 
 
 def correlation_matrix(values: Array, asked: Array | None, units: Units) -> Array:
-    """Each pair's, on the samples that both were asked."""
+    """Each pair's correlation, on the samples that both were asked about."""
     return matrix_of(MEASURES["pearson"], _as_real(values, asked, units), {})
 
 

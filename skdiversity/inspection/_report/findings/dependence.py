@@ -39,7 +39,7 @@ def _needs_delta(evaluation: Evaluation) -> bool:
 
 def _why_no_information(evaluation: Evaluation, units: Units) -> str | None:
     if _needs_delta(evaluation):
-        return "they need a delta"
+        return "for a regression, pass delta, the least miss that counts as an error"
     data = evaluation.data("binned_errors")
     if not has_enough_errors(data):
         return "there are too few errors"
@@ -49,7 +49,7 @@ def _why_no_information(evaluation: Evaluation, units: Units) -> str | None:
         return "there are under 10 groups or blocks of rows"
     too_large = len(data.names) * (data.n_bins - 1) > MAX_NODES
     if too_large and _method(evaluation) != "plugin":
-        return f"members x (bins - 1) is past {MAX_NODES:,}"
+        return f"members x (bins - 1) is over {MAX_NODES:,}"
     return None
 
 
@@ -77,7 +77,7 @@ def _information(evaluation: Evaluation, units: Units) -> tuple[Any, Any, str | 
     if _method(evaluation) != "plugin":
         whole, specific = (_with_interval(evaluation, units, s) for s in (False, True))
     elif is_saturated(evaluation.data("binned_errors")):
-        return None, None, "the plug-in is saturated; use method='auto'"
+        return None, None, "the plug-in needs more samples; use method='auto'"
     else:
         whole, specific = (
             interval(evaluation.score(MEASURES[name])) for name in ("I_E", "I_SE")
@@ -108,7 +108,7 @@ def _describe(
         cost = ensemble.size * min(1, 5 * max(member_error.value, 1e-6))
         rows = rows[some_rows(units, cost, np.random.RandomState(ensemble.loss.seed))]
     if is_costly:
-        why_not = "they would take too long for every class"
+        why_not = "only the classes with the most errors get them"
     elif asked is not None:
         why_not = "they need every member's answer on every sample"
     else:
@@ -148,7 +148,7 @@ def _by_class(ensemble: MemberLosses, evaluation: Evaluation) -> list[ClassError
 def how_dependent(
     ensemble: MemberLosses, evaluation: Evaluation, alike: Likeness, counted: Array
 ) -> Dependence:
-    """The worth is that of the `counted` members."""
+    """All findings on dependence. Only the `counted` members enter the worth."""
     units, kind = ensemble.loss.units, ensemble.outputs.kind
     everything = np.arange(len(ensemble.errors))
     overall = _describe(ensemble, everything, evaluation)

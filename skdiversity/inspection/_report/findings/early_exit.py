@@ -120,7 +120,7 @@ def _run_vote(support: Array, codes: Array) -> tuple[Array, Array]:
 def _run_stages(
     support: Array, codes: Array, units: Units, fold: Array, origin: str
 ) -> tuple[Array, Array]:
-    """As `_run_vote`, for stages that each fold gets from the other folds."""
+    """Like `_run_vote`, for a cascade that is fitted on the other folds."""
     n_members, keeps_order = len(support), origin == "boosted"
     if allowed_share(units, TOLERANCE) < 0:
         return np.full(len(codes), n_members), np.zeros(len(codes), bool)

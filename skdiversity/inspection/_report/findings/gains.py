@@ -43,7 +43,7 @@ def _lowest(
 def _between(
     ensemble: MemberLosses, in_sample: Estimate, cross_fitted: Estimate
 ) -> Interval:
-    """The best of several lies between its score and that of a cross-fitted choice."""
+    """An interval for the best member that spans its own and a cross-fitted score."""
     count = ensemble.n_contenders
     if ensemble.has_few_rows_for(count * ensemble.asked_share.mean()):
         cross_fitted = cross_fitted.withheld("few rows for a fit")

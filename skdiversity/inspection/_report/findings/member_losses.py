@@ -53,7 +53,7 @@ class MemberLosses:
     def of(
         cls, outputs: MemberOutputs, evaluation: Evaluation, options: Options, seed: int
     ) -> "MemberLosses":
-        """Under the caller's scoring, which has to suit the outputs."""
+        """Score the outputs by the caller's scoring, or refuse an unsuitable one."""
         table, scoring = outputs.table, Scoring.of(options.scoring, outputs.classes)
         if table.answer_kind != "classes" and scoring.key != "accuracy":
             raise ValueError(
@@ -115,7 +115,7 @@ class MemberLosses:
 
     @cached_property
     def current(self) -> OutputsByMethod:
-        """What the model says."""
+        """The model's own predictions and scores."""
         responses = of_model(self.outputs)
         is_table = self.outputs.origin == "table"
         return self._failing(responses, np.arange(self.size)) if is_table else responses

@@ -118,7 +118,7 @@ class RemedyFolds:
         return plan.with_params(convex=True) if is_convex else plan
 
     def _thinned(self, rows: Array) -> Array:
-        """A sample of the rows. A blend gains little from more, and never less."""
+        """A subsample to fit a blend on. More rows would only add a little gain."""
         cells = self.table.y_pred[0].size
         least = 6 if self.table.answered is None else 0
         if self.table.task == "labels":
@@ -160,7 +160,7 @@ class RemedyFolds:
 
     @cached_property
     def current(self) -> OutputsByMethod:
-        """What the present rule says on the tested rows."""
+        """The ensemble's own predictions and scores on the tested rows."""
         return {name: said[self.tested] for name, said in self.ensemble.current.items()}
 
     @cached_property
@@ -221,7 +221,7 @@ class RemedyFolds:
         return bool(((after >= 0) & (after <= 0.25 ** (1 / len(after)) * before)).all())
 
     def is_constant(self, labels: Array) -> bool:
-        """Whether labels that a scoring reads give all classes but one hardly ever."""
+        """Whether nearly all labels are one class, under a scoring of labels."""
         loss, is_open = self.ensemble.loss, self.ensemble.answer_kind == "open"
         if loss.classes is None or is_open or loss.scoring.is_on_scores:
             return False
@@ -256,7 +256,7 @@ class RemedyFolds:
             return self.names_of(self.plan.with_params(**params).fit(table).support_)
 
     def threshold(self) -> Trial | None:
-        """Another cut of the model's own scores, or else of the members' average."""
+        """Try another threshold on the model's scores, or else on the members' mean."""
         loss, current = self.ensemble.loss, self.ensemble.current
         classes = loss.classes if self.ensemble.answer_kind != "open" else None
         if classes is None or len(classes) != 2 or loss.class_share[-1]:

@@ -1,4 +1,4 @@
-"""Today's scores, cut elsewhere: the cheapest remedy for a score of two classes."""
+"""Another decision threshold: the cheapest remedy where there are two classes."""
 
 import numpy as np
 from scipy.special import logit

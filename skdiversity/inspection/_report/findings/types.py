@@ -182,7 +182,7 @@ class Condition(TypedDict):
 class Slice(TypedDict):
     rule: str
     conditions: list[Condition]
-    #: Of all samples.
+    #: The slice's share of all samples.
     share: float
     #: The mean losses, on the half of the samples that the search did not see.
     loss: float
@@ -190,7 +190,7 @@ class Slice(TypedDict):
 
 
 class Failures(TypedDict):
-    #: Of the samples on which every member errs. None for a regression without delta.
+    #: The share of samples that every member gets wrong; a regression needs `delta`.
     share: Interval | None
     #: Positions in the caller's y, worst first, and their names if the input has any.
     rows: list[int]
@@ -256,7 +256,7 @@ class Findings(TypedDict):
     n_left_out: int
     n_groups: int | None
     n_copies: int
-    #: Of consecutive rows, which serve as groups where the rows are in order.
+    #: Blocks of consecutive rows serve as groups where the rows are in order.
     n_blocks: int | None
     n_members: int
     member_word: str
@@ -290,7 +290,7 @@ class Findings(TypedDict):
     #: Applies the recommended remedy.
     code: str | None
     columns: Columns | None
-    #: Of one plain model, on the samples that scored the remedies.
+    #: The loss of one plain model, on the samples that scored the remedies.
     model_loss: Interval | None
     #: Only without any truth. `to_dict` shows it in `dependence`.
     agreement: Agreement | None

@@ -25,7 +25,7 @@ class Likeness(NamedTuple):
 
 
 def likeness(ensemble: MemberLosses, error_correlation: Array) -> Likeness:
-    """Scores where the scoring reads them, since labels cut at 0.5 say little there."""
+    """Compare the members on scores if the scoring reads those, or else on errors."""
     table, loss = ensemble.outputs.table, ensemble.loss
     scores = None
     if ensemble.outputs.kind == "classifier" and loss.scoring.is_on_scores:

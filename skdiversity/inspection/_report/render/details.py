@@ -24,13 +24,13 @@ _VERDICTS = {
     "worse than the best member": "No. Its best member does better alone.",
     "better than the average member": "It beats its average member, but is not "
     "shown to beat its best.",
-    "no clear difference": "These samples cannot tell it from its members.",
+    "no clear difference": "These samples show no clear difference from its members.",
 }
 
 
 def _how_it_was_read(findings: Findings) -> Iterator[str]:
     if findings["ensemble"]["loss"] is not None:
-        yield f"Rule: {findings['rule']}."
+        yield f"The members are combined by: {findings['rule']}."
     yield from notes_of(findings, in_full=True)
     yield from (text for _, text in about_the_input(findings))
 
@@ -57,11 +57,11 @@ def _helps(findings: Findings) -> Iterator[Block]:
     if part["verdict"] is not None:
         yield _verdict(findings)
     elif findings["answer_kind"] == "correct":
-        yield "Marks cannot tell, since wrong members may or may not agree."
+        yield "A table of right and wrong does not show how the members would vote."
     elif part["loss"] is None:
         yield "Each output has its own target, and nothing combines them."
     elif findings["kind"] == "output code":
-        yield "Each member solves its own two-class problem, unlike the whole."
+        yield "Each member has its own two-class problem, so none is compared."
     else:
         yield "No member gives what the scoring needs, so none can be compared."
     if rows:
@@ -82,21 +82,21 @@ def _helps(findings: Findings) -> Iterator[Block]:
             bars=[point["loss"]["value"] or 0 for point in curve],
         )
     if part["limit"] is not None:
-        yield f"With endlessly many it would be {span(score(part['limit']))}."
+        yield f"With unlimited members it would be {span(score(part['limit']))}."
 
 
 def _correlations(findings: Findings) -> Iterator[str]:
     part = findings["dependence"]
     correlation, worth = part["worth_correlation"], part["worth"]
     if correlation is None:
-        yield "The correlation cannot be estimated: too few errors vary."
+        yield "The correlation cannot be estimated: there are too few errors."
     else:
         what = BASES[part["worth_basis"]]
         if part["worth_basis"] == "residuals":
             what += ", with any shared bias,"
-        yield f"The mean {what} is {span(correlation)}; clones have 1."
+        yield f"The mean {what} is {span(correlation)}; copies would have 1."
     if worth is not None and (worth["value"] or 0) <= part["worth_of"]:
-        yield f"Their mean is as steady as that of {span(worth)} independent ones."
+        yield f"That makes them worth {span(worth)} independent members."
     if findings["no_better_than_chance"]:
         yield f"That leaves out {names_of(findings['no_better_than_chance'])}."
     if is_regression(findings) and part["correlation"] is not None:
@@ -112,8 +112,8 @@ def _residual_dependence(part: Dependence) -> Iterator[str]:
         keys = "ensemble_loss", "member_loss", "diversity"
         ensemble, members, diversity = spans([terms[key] for key in keys])
         yield (
-            f"For their plain mean, the members' squared error {members} less their "
-            f"diversity {diversity} leaves {ensemble}."
+            f"The squared error of their plain mean, {ensemble}, is the members' own, "
+            f"{members}, minus their diversity, {diversity}."
         )
     if part["I_E"] is not None:
         yield f"In nats, I_E is {span(part['I_E'])} and I_SE is {span(part['I_SE'])}."
@@ -141,7 +141,7 @@ def _about_information(part: Dependence) -> Iterator[str]:
         return
     yield (
         "I_E is the information that the errors share, 0 if they are independent; "
-        "I_SE is its part from samples on which two or more err."
+        "I_SE is the part of it from samples on which two or more members err."
     )
     if part["n_samples_of_I_E"] < part["n_samples"]:
         yield f"Both are from {part['n_samples_of_I_E']:,} samples drawn at random."
@@ -184,7 +184,7 @@ def _chance(findings: Findings) -> str:
 
 
 def _near_calls(findings: Findings) -> Iterator[str]:
-    """What the table seems to show, and the tests do not."""
+    """Sentences on gains that the table suggests, but that are not significant."""
     better = [row["name"] for row in findings["members"] if change_of(row, "high") < 0]
     if findings["drop_helps"] or "boosted" in findings["notes"]:
         return
@@ -196,7 +196,7 @@ def _near_calls(findings: Findings) -> Iterator[str]:
     elif findings["drop"] is not None:
         yield f"Dropping {quoted(findings['drop'])} is not shown to change anything."
     if "learned" in findings["notes"]:
-        yield "The model's rule holds only for all of them, so none is tried without."
+        yield "The model learned how to combine all of them, so none is left out."
 
 
 def _members(findings: Findings) -> Iterator[Block]:
@@ -240,7 +240,7 @@ def _remedies(findings: Findings) -> Iterator[Block]:
     score = Score.of(findings)
     if remedies:
         columns = {
-            "on unseen folds": [remedy["name"] for remedy in remedies],
+            "remedy, cross-validated": [remedy["name"] for remedy in remedies],
             "members": [f"{len(remedy['members']):,}" for remedy in remedies],
             score.name: spans([score(remedy["loss"]) for remedy in remedies]),
             "gain": spans([remedy["gain"] for remedy in remedies], True),
@@ -253,7 +253,7 @@ def _remedies(findings: Findings) -> Iterator[Block]:
         yield Table(list(columns), list(zip(*columns.values())), marked=marked)
     yield from _candidates(findings)
     if remedies and "skipped" in findings["notes"] and findings["kind"] == "classifier":
-        yield "Where none of its members was asked, a remedy has to guess."
+        yield "A remedy has to guess on samples that none of its members answered."
     if remedies and "later rows" in findings["notes"]:
         yield "These figures are for the later samples, which cv tests."
     yield from advice_blocks(findings)
@@ -277,7 +277,7 @@ def _early_exit(findings: Findings) -> Iterator[Block]:
 
 
 def details(findings: Findings) -> list[Block]:
-    """All that follows the answer."""
+    """The sections of the full report, after its opening paragraph."""
     within = ", given the class" if findings["chance"]["within_classes"] else ""
     return [
         " ".join(_how_it_was_read(findings)),

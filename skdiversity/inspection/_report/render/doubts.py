@@ -9,21 +9,21 @@ from ..findings.types import Findings
 from .formatting import names_of
 
 NOTES = {
-    "out of bag": "These are the training samples, read out of bag: about a third of "
-    "the members judge each, so the loss is that of a smaller ensemble.",
-    "ordered items": "Items with neighbouring ids have like errors. The intervals are "
-    "for more items of these topics or sources; for new ones, pass those as groups.",
-    "skipped": "Each member, and the gain over it, is judged on the samples that it "
-    "was asked.",
+    "out of bag": "These are the training samples, read out of bag: only a third of "
+    "the members predict each one, so the loss is that of a smaller ensemble.",
+    "ordered items": "Items with nearby ids have similar errors, as if sorted by "
+    "topic. The intervals hold for these topics; for new ones, pass topics as groups.",
+    "skipped": "Each member is scored, and compared with the ensemble, only on the "
+    "samples that it was asked about.",
     "unscored": "Members that do not give what the scoring needs have no loss of "
     "their own.",
-    "few units": "Figures on under 10 samples, groups or blocks have no interval.",
-    "few rows for a fit": "With under two samples for each member, the best member "
-    "has no interval.",
-    "few errors": "Correlations and I_E on under 10 errors for each member have no "
+    "few units": "A figure needs 10 samples, groups or blocks to have an interval.",
+    "few rows for a fit": "The best member's score needs two samples for each member "
+    "to have an interval.",
+    "few errors": "Correlations and I_E need 10 errors for each member to have an "
     "interval.",
     "rare class": "The rarest class is too small for intervals under this loss.",
-    "outlier": "Where one sample makes half of a loss, it has no interval.",
+    "outlier": "A loss has no interval if half of it comes from one sample.",
     "heavy tails": "The losses have a heavy tail, so their intervals reach far upward.",
     "unstable score": "This score changes too abruptly between samples for intervals.",
 }
@@ -46,8 +46,8 @@ def notes_of(findings: Findings, in_full: bool) -> list[str]:
     has_enough = (findings["n_blocks"] or 0) >= MIN_UNITS
     if has_enough and {"few units", "later rows"} <= shown:
         notes["few units"] = (
-            "The remedies are scored on the later rows alone. Those make under 10 "
-            "blocks, and so give no interval."
+            "The remedies are scored only on the later rows, which form too few "
+            "blocks for an interval."
         )
     if count := findings["n_left_out"]:
         left_out = f"{count:,} samples have no truth or no answer, and are left out."
@@ -58,7 +58,7 @@ def notes_of(findings: Findings, in_full: bool) -> list[str]:
 def about_the_input(findings: Findings) -> Iterator[tuple[str, str]]:
     """A label and a text for each choice that the report made about X."""
     if count := findings["n_copies"]:
-        cure = "a splitter as cv turns that off"
+        cure = "to turn that off, pass a splitter as cv"
         yield "Copies", f"{count:,} rows share a fold with their copies; {cure}."
     columns: Any = findings["columns"] or {}
     if said := [f"{_COLUMNS[k]}: {names_of(v, 5)}." for k, v in columns.items() if v]:
@@ -91,7 +91,7 @@ def doubts(findings: Findings) -> Iterator[str]:
         verb = "is" if len(names) == 1 else "are"
         yield (
             f"{names_of(names)} {verb} no better than chance. Check that the rows are "
-            "in the order of y and the scores for the right class, or leave it out."
+            "in the same order as y, and that any scores are for the right class."
         )
     if "ordered rows" in notes:
         yield about_order(findings)
@@ -99,15 +99,15 @@ def doubts(findings: Findings) -> Iterator[str]:
 
 def about_order(findings: Findings) -> str:
     sentence = (
-        "The rows are ordered: neighbours have like errors, so they count as "
+        "The rows are ordered: neighbours have similar errors, so they count as "
         f"{findings['n_blocks']:,} blocks of rows."
     )
     if "later rows" in findings["notes"]:
         return sentence
     return (
-        f"{sentence} Unshuffled folds measure how well a model carries over to other "
-        "stretches. If new rows will be like these, shuffle the rows first; else pass "
-        "groups, or for time cv=TimeSeriesSplit()."
+        f"{sentence} If new rows will be a mix of these, shuffle the rows first. If "
+        "they will come from new groups or later times, pass groups or "
+        "cv=TimeSeriesSplit()."
     )
 
 

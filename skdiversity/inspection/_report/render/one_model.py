@@ -31,7 +31,7 @@ def _table(findings: Findings, in_full: bool) -> Table:
         *(others if in_full else others[:_MOST_ROWS]),
     ]
     return Table(
-        ["", score.name, "errors correlate", "ms, 1 / 1,000 rows"],
+        ["", score.name, "error correlation", "ms for 1 / 1,000 rows"],
         [
             (
                 one_line(row["name"]),

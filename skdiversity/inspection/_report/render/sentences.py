@@ -12,7 +12,7 @@ from .scores import Score
 BASES: dict[Basis, str] = {
     "errors": "correlation of the errors",
     "residuals": "correlation of the residuals",
-    "scores": "rank correlation of the scores, within a class",
+    "scores": "rank correlation of the scores within a class",
 }
 
 
@@ -54,7 +54,7 @@ def about_dropping(findings: Findings) -> Iterator[str]:
     if weak:
         yield f"{names_of(weak)} {'is' if len(weak) == 1 else 'are'} weak."
     if findings["needed"]:
-        yield f"The ensemble loses most without {names_of(findings['needed'])}."
+        yield f"The ensemble would suffer most without {names_of(findings['needed'])}."
 
 
 def about_members(findings: Findings) -> str:
@@ -77,7 +77,7 @@ def about_rows(findings: Findings, most: int) -> str:
             "samples."
         )
     if rows := [one_line(str(row)) for row in (part["index"] or part["rows"])[:most]]:
-        sentences.append(f"Check y in the worst rows: {', '.join(rows)}.")
+        sentences.append(f"Check the target of the worst rows: {', '.join(rows)}.")
     return " ".join(sentences)
 
 

@@ -22,7 +22,9 @@ def _against_chance(findings: Findings, correlation: Interval) -> str:
         return ", more than by chance" if value > 0 else ", and are dependent"
     if chance["dependent"] is None or value <= 0.05:
         return ""
-    return ", which may be chance" + " or a hard class" * chance["within_classes"]
+    return (
+        ", which may be chance" + " or due to one hard class" * chance["within_classes"]
+    )
 
 
 def _dependence(findings: Findings) -> str:

@@ -10,11 +10,11 @@ from .scores import Score
 
 _NOT_MEASURED: dict[Outcome, str] = {
     "own targets": "Each member has its own target, so they cannot be recombined.",
-    "only marks": "Marks of right and wrong cannot tell what a vote would do; for "
-    "that, pass the answers.",
-    "out of bag": "Out of bag, other ways to combine them cannot be tested; cv=5 can.",
+    "only marks": "A table of right and wrong does not show how the members would "
+    "vote. To test that, pass their answers.",
+    "out of bag": "To test other ways to combine them, pass cv=5; out of bag cannot.",
     "too few samples": "There are too few independent samples to tell what would help.",
-    "too many members": "They are too many to try a blend of; pass some of them.",
+    "too many members": "There are too many members to try a blend. Pass a subset.",
     "suspected leak": "Nothing is advised while a member seems to leak the answers.",
     "will not help": "Recombining them will not help.",
 }
@@ -34,7 +34,7 @@ def _recombinations(findings: Findings) -> list[Remedy]:
 
 
 def _worth(findings: Findings) -> str:
-    """A sentence without its full stop."""
+    """The sentence on how many independent members they are worth, without its stop."""
     part, word = findings["dependence"], findings["member_word"]
     count = findings["n_members"] - len(findings["no_better_than_chance"])
     who = f"these {count:,} {word}s"
@@ -45,7 +45,7 @@ def _worth(findings: Findings) -> str:
     if count < 2:
         return f"Only one {word} is better than chance"
     if part["worth_correlation"] is None:
-        return f"Too few errors vary to tell what {who} are worth"
+        return f"There are too few errors to tell what {who} are worth"
     size, worth = part["worth_of"], part["worth"]
     k, subject = f"{size:,.0f}", f"{who.capitalize()} are"
     if size < count - 0.05:
@@ -58,7 +58,7 @@ def _worth(findings: Findings) -> str:
 
 
 def _against_constant(findings: Findings) -> str:
-    """A clause, unless the ensemble beats a constant prediction."""
+    """A warning clause; empty if the ensemble beats a constant prediction."""
     gain = findings["ensemble"]["gain_over_constant"]
     if gain is None or findings["ensemble"]["beats_constant"]:
         return ""
@@ -138,7 +138,7 @@ def _more_members(findings: Findings) -> str | None:
     if enough is not None and enough <= findings["n_members"]:
         return (
             f"{enough:,} {word if enough == 1 else word + 's'} would do, coming within "
-            f"1% of the loss of endlessly many, whose {score.name} is about "
+            f"1% of the loss of an unlimited number, whose {score.name} is about "
             f"{number(score.value(limit))}."
         )
     if limit >= now:
@@ -235,7 +235,7 @@ def summarize(findings: Findings) -> str:
 
 
 def _evidence(findings: Findings) -> str:
-    """What the remedies' figures say for that sentence."""
+    """The figures behind the sentence on what would help."""
     if remedy := recommended(findings):
         sentence = f"The gain is {span(remedy['gain'])}"
         if not remedy["added"] and 1 < len(remedy["members"]) < findings["n_members"]:
@@ -245,17 +245,17 @@ def _evidence(findings: Findings) -> str:
     if findings["outcome"] == "cannot tell":
         gain = f"The {remedy['name']} gains {span(remedy['gain'], signed=True)}"
         if any((r["gain"]["low"] or 0) > 0 for r in _recombinations(findings)):
-            return f"{gain}, and with several tried, a gain as slight may be chance."
+            return f"{gain}, but among several remedies so small a gain may be chance."
         return f"{gain}; more samples would narrow that."
     if findings["all_identical"]:
-        return "They say the same on every sample: only a different member can."
+        return "They say the same on every sample: only a new member can help."
     alike = (value_of(findings["dependence"]["worth_correlation"]) or 0) > 0.5
-    why = "They err on the same samples" if alike else "The present rule suits them"
+    why = "They err on the same samples" if alike else "They are already combined well"
     return f"{why}: none of the remedies tried can gain {NEGLIGIBLE:.0%} of the loss."
 
 
 def advice_blocks(findings: Findings) -> list[str | Code]:
-    """Only what was measured."""
+    """The advice in full: the remedy, its evidence, its code, and what else to try."""
     answer = NEEDS_LABELS if findings["agreement"] else _what_would_help(findings)
     if findings["remedies"]:
         answer = f"{answer} {_evidence(findings)}"
