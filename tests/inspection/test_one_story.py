@@ -31,9 +31,7 @@ def test_a_constant_judge_with_the_best_score():
     ratings = np.clip(np.rint(y[:, None] + rng.normal(0, 1.3, (800, 4))), 1, 5)
     found, text = report(y, np.c_[ratings, np.full(800, 4)])
     assert found["ensemble"]["best_member"] == "member_4"
-    assert (
-        "no member beats a constant" in text and "is no better than chance" not in text
-    )
+    assert "no member beats a constant" in text and "Check that the rows" not in text
     assert "Using only" not in text
 
 
