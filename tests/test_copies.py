@@ -158,3 +158,18 @@ def test_a_blank_record_and_the_cells_of_a_coarse_table_are_not_copies():
     assert find_copies(X[blank], Y[blank]) is None
     cells = np.random.default_rng(0).integers(2, size=(400, 3))
     assert find_copies(cells, cells.sum(axis=1) % 2) is None
+
+
+@pytest.mark.parametrize("n_levels", [3, 4, 6])
+def test_a_full_grid_without_noise_has_hardly_any_copies(n_levels):
+    rng = np.random.default_rng(0)
+    cells = rng.integers(n_levels, size=(800, 3))
+    y = rng.integers(2, size=[n_levels] * 3)[tuple(cells.T)]
+    found = find_copies(cells, y)
+    assert found is None or np.mean(np.bincount(found)[found] > 1) < 0.15
+
+
+@pytest.mark.parametrize("n_distinct", [2, 3, 4])
+def test_an_oversampled_class_of_very_few_rows_is_copies(n_distinct):
+    rows = np.r_[0:300, 300 + np.arange(300) % n_distinct]
+    assert_array_equal(find_copies(X[rows], rows >= 300), rows)

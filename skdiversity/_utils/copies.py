@@ -31,10 +31,10 @@ def find_copies(
 ) -> Array | None:
     """A number for each row that only its copies share; None if no row has a copy.
 
-    Rows with equal X are copies if they all have the same y. Over a twentieth of the
-    rows are a category where X is coarse, or where few other rows recur as often, as
-    with a blank record. A row without a truth does not count as another y. With
-    `any_y`, rows that differ in y are copies too, unless X is coarse.
+    Rows with equal X are copies if they all have the same y, unless they are a cell of
+    a coarse X or one dominant record, such as a blank one. A row without a truth does
+    not count as another y. With `any_y`, rows that differ in y are copies too, unless X
+    is coarse.
     """
     size, keys = len(y), _row_hashes(X, len(y))
     if keys is None:
@@ -50,11 +50,21 @@ def find_copies(
     is_category = is_large & (
         sizes > _LARGEST_SHARE_OF_REPEATS * sizes[sizes > 1].sum()
     )
-    is_category |= is_mixed & (not any_y)
-    if (is_mixed | is_large).any() and (sizes[~is_category] > 1).any():
+    if (sizes[~is_category] > 1).any():
         is_category[_coarse_categories(X, equal, is_mixed, is_large)] = True
+    is_category &= ~_are_oversampled(targets[one_row], sizes) | is_mixed
+    is_category |= is_mixed & (not any_y)
     units = encode_by_appearance(np.where(is_category[equal], ~np.arange(size), equal))
     return units if units.max() + 1 < size else None
+
+
+def _are_oversampled(targets: Array, sizes: Array) -> Array:
+    """The sets of a class whose few rows mostly recur, where most other rows do not."""
+    if targets.shape[1] > 1 or targets.dtype.kind == "f" or np.median(sizes) > 1:
+        return np.zeros(len(sizes), bool)
+    classes = _numbered(targets[:, 0])
+    n_sets, n_recurring = np.bincount(classes), np.bincount(classes, sizes > 1)
+    return ((n_recurring > 1) & (n_recurring > n_sets / 2))[classes]
 
 
 def _coarse_categories(X: Any, equal: Array, is_mixed: Array, is_large: Array) -> Array:
@@ -63,20 +73,30 @@ def _coarse_categories(X: Any, equal: Array, is_mixed: Array, is_large: Array) -
     Among the cells of a few categorical columns, many have one class by chance. Holding
     just those out whole would punish the models that know them best. The more of the
     coarse sets are mixed, the more of the others count as categories, commonest first.
+    So does a set if chance alone would give it half of its rows or more.
     """
     _, first, sizes = np.unique(equal, return_index=True, return_counts=True)
     log_expected = np.full(len(first), np.log(len(first)))
+    log_by_chance = np.full(len(first), np.log(len(equal)))
     for rows, hashes in _hashed_cells(take_rows(X, first), len(first)):
         _, value, counts = np.unique(hashes, return_inverse=True, return_counts=True)
         log_shares = np.log(counts / len(first))[value.ravel()]
         log_expected += np.bincount(rows.ravel(), log_shares, len(first))
+        # Only the other rows count, or a value of its own would explain any set.
+        own = sizes[rows.ravel()]
+        others = np.bincount(value.ravel(), own)[value.ravel()] - own
+        log_shares = np.log((others + 1e-9) / np.maximum(len(equal) - own, 1))
+        log_by_chance += np.bincount(rows.ravel(), log_shares, len(first))
         if log_expected.max() < np.log(_COARSE):
-            break
+            return np.array([], np.intp)
     is_coarse = (log_expected >= np.log(_COARSE)) & (sizes > 1)
     share = is_mixed[is_coarse].sum() / max(is_coarse.sum(), 1) / _ALL_CATEGORIES
     others = np.flatnonzero(is_coarse & ~is_mixed)
     others = others[np.argsort(-log_expected[others])[: round(share * len(others))]]
-    return np.r_[np.flatnonzero(is_coarse & (is_mixed | is_large)), others]
+    is_expected = log_by_chance >= np.log(sizes / 2)
+    return np.r_[
+        np.flatnonzero(is_coarse & (is_mixed | is_large | is_expected)), others
+    ]
 
 
 def _row_hashes(X: Any, size: int) -> Array | None:

@@ -378,10 +378,47 @@ def test_letter_case_counts_only_where_the_target_shows_it():
     codes = np.arange(300) % 3
     X = pd.DataFrame({"gene": np.array(["AA", "Aa", "aa"])[codes]})
     assert model_of(X, codes).score(X, codes) > 0.99
-    assert len(set(model_of(X, U).predict(X))) == 1
+    dirty = pd.DataFrame({"plan": np.array(["Home", "home", "work"])[codes]})
+    assert len(set(model_of(dirty, U + 500 * (codes == 2)).predict(dirty))) == 2
 
 
 def test_columns_with_numbers_as_names_are_matched_by_name():
     X = pd.DataFrame(np.c_[U, U[::-1], U % 7])
     model = model_of(X, U)
-    assert_array_equal(model.predict(X[[2, 1, 0]]), model.predict(X))
+    for other in X[[2, 1, 0]], X[[2, 1, 0]].rename(columns=str):
+        assert_array_equal(model.predict(other), model.predict(X))
+
+
+def test_many_genotypes_with_a_small_effect_each():
+    genes = np.random.default_rng(0).binomial(2, 0.5, (300, 10))
+    X, y = pd.DataFrame(np.array(["AA", "Aa", "aa"])[genes]), genes.sum(axis=1)
+    assert model_of(X, y).score(X, y) > 0.99
+
+
+def test_a_whole_number_among_three_decimals_makes_no_thousands():
+    values = read(["12 kg", "-999", *(f"{1 + u / 100:.3f} kg" for u in U)])
+    assert_allclose(values, [12, -999, *(1 + U / 100)], atol=1e-3)
+
+
+@pytest.mark.parametrize("form", ["{},-", "CHF {}.-", "PKR {}", "{} l/100km"])
+def test_more_prices_and_units(form):
+    assert_allclose(read(map(form.format, U.astype(int))), U.astype(int))
+
+
+def test_short_and_long_month_names_mix():
+    days = WHEN.dt.normalize()
+    texts = days.dt.strftime("%d %b %y").str.replace("Jun", "June")
+    assert_array_equal(read(texts), days)
+
+
+def test_durations_below_and_above_an_hour():
+    values = read(["12:00", "56:27", "1:04:01"])
+    assert_array_equal(np.diff(values) / np.timedelta64(1, "s"), [2667, 454])
+
+
+def test_an_instant_from_a_far_zone_is_read_in_the_offset_of_fit():
+    local = WHEN.dt.tz_localize("Asia/Kolkata")
+    text = pd.DataFrame({"when": local.astype(str)})
+    model = model_of(text, local.dt.hour)
+    far = pd.DataFrame({"when": local.dt.tz_convert("Europe/Berlin")})
+    assert_array_equal(model.predict(far), model.predict(text))

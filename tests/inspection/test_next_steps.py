@@ -8,8 +8,9 @@ import pytest
 from scipy.special import expit
 from sklearn.datasets import make_classification, make_regression
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import mean_poisson_deviance
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 
@@ -204,3 +205,17 @@ def test_the_report_lists_the_columns_that_it_read_as_text_not_markup():
     }
     assert "Read as dates: '<b>when</b>'" in words(report)
     assert "<b>when" not in report.to_html()
+
+
+def test_trees_that_the_poisson_deviance_refuses_do_not_stop_the_report():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(400, 3))
+    counts = rng.poisson(3 * np.exp(features[:, 0] / 3))
+    forest = RandomForestRegressor(30, random_state=0).fit(features[:200], counts[:200])
+    new = features[200:], counts[200:]
+    found = diversity_report(
+        forest, *new, scoring="neg_mean_poisson_deviance"
+    ).to_dict()
+    expected = mean_poisson_deviance(new[1], forest.predict(new[0]))
+    assert found["ensemble"]["loss"]["value"] == pytest.approx(expected)
+    assert "unscored" in found["notes"]

@@ -16,9 +16,8 @@ import numpy as np
 #: Formats that can mean only one day. The empty one is for a time of day alone.
 _CLEAR = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%Y年%m月%d日", "",
-    "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d %Y", "%B %d %Y",
-    "%b %d, %Y", "%B %d, %Y", "%b %Y", "%B %Y", "%Y %b", "%a, %d %b %Y",
-    "%A, %B %d, %Y", "%b-%Y",
+    "%d %b %Y", "%d %b %y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d %Y", "%b %d, %Y",
+    "%b %Y", "%Y %b", "%a, %d %b %Y", "%A, %b %d, %Y", "%b-%Y", "%b-%y",
 )  # fmt: skip
 #: Formats in which the day and the month could change places.
 _MONTH_FIRST = "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"
@@ -29,6 +28,13 @@ _TIME = re.compile(
     r" ?(Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?$",
     re.I,
 )
+_LONG_MONTH = re.compile(
+    "january|february|march|april|june|july|august|sept(ember)?|october|november"
+    "|december",
+    re.I,
+)
+#: Stands for durations that are written as "56:27", and past an hour as "1:04:01".
+_LAPS = "%M:%S"
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
 _WEEK = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")
 
@@ -51,7 +57,8 @@ def _day(text: str, format: str) -> datetime | None:
         text = f"{quarter[1]}-{3 * int(quarter[2]) - 2}-1"
     elif format == "%Y-%m-%d" and (week := _WEEK.fullmatch(text)):
         text = week[1]
-    text = re.sub(r"\bSept\b", "Sep", text)
+    if "%b" in format:
+        text = _LONG_MONTH.sub(lambda month: month[0][:3], text)
     if format in ("%d.%m.%y", "%m-%d-%y", "%d-%m-%y", *_YEAR_FIRST) and len(text) != 8:
         return None  # more likely a version or a code
     with suppress(ValueError):
@@ -64,6 +71,8 @@ def parse_date(text: str, format: str) -> datetime | None:
     text = text.strip()
     if not text or len(text) > 60:
         return None
+    if format == _LAPS:
+        text, format = "0:" * (text.count(":") == 1) + text, ""
     clock = None if "%M" in format else _TIME.search(text)
     if clock is None:
         return _day(text, format)
@@ -103,6 +112,9 @@ def best_formats(texts: Sequence[str]) -> tuple[list[str], int]:
     }
     most = max(counts.values(), default=0)
     best = [format for format, count in counts.items() if count == most]
+    if best == [""] and any(text.count(":") == 2 for text in texts):
+        is_past_a_day = re.compile(r"\s*(2[5-9]|[3-5]\d):\d\d\s*").fullmatch
+        return [_LAPS if any(map(is_past_a_day, texts)) else ""], most
     # Most days could be years. That is only in doubt where the first field varies less.
     if len({t.strip()[:2] for t in texts}) >= len({t.strip()[6:8] for t in texts}):
         best = [format for format in best if format not in _YEAR_FIRST] or best
@@ -111,15 +123,15 @@ def best_formats(texts: Sequence[str]) -> tuple[list[str], int]:
 
 def with_unknown_month(texts: Sequence[str], format: str) -> str | None:
     """A text that fails the format only by its month's name, if another does too."""
-    if "%b" not in format.lower():
+    if "%b" not in format:
         return None
-    month, seen = "Jan" if "%b" in format else "January", set()
+    seen = set()
     for text in texts:
         word = re.search(r"[^\W\d]{3,}", text)
         if word and not parse_date(text, format):
             if word[0] in seen:
                 return text
-            if parse_date(text.replace(word[0], month), format):
+            if parse_date(text.replace(word[0], "Jan"), format):
                 seen.add(word[0])
     return None
 

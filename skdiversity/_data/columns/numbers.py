@@ -14,11 +14,12 @@ import numpy as np
 
 _CURRENCY = re.compile(
     r"|[a-z]{0,2}[$£€¥₹₩₽₺₪฿]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|rs|rp|rm|kr|zł|kč"
+    r"|brl|czk|dkk|hkd|huf|idr|krw|mxn|ngn|nok|nzd|pkr|pln|rub|sek|sgd|thb|zar"
 )
 _PARTS = re.compile(
     r"([-+]?) ?([^\d\s.,()+-]{1,12}(?:\.(?= )|(?<=Rs)\.)?)? ?([-+]?)"
     r"([.,]?\d(?:[\d.,' ]*\d)?\.?)([eE][-+]?\d+)?"
-    r" ?([^\d\s.,;:()+<>=*-][^\d\s]{0,11}(?: [^\d\s]{1,12}){0,2}[23]?)?"
+    r" ?([^\d\s.,;:()+<>=*-][^\d\s]{0,11}(?: [^\d\s]{1,12}){0,2}[23]?(?:100 ?km)?)?"
 )
 #: The digits of a number, by its decimal mark. India groups digits in twos.
 _DIGITS = {
@@ -56,6 +57,7 @@ def _split(text: str) -> _Parts | None:
         return None
     text = unicodedata.normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-")
     text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    text = re.sub(r"(?<=\d)[.,]-", "", text)  # a price without cents
     if text[:1] + text[-1:] == "()":  # as accountants write a loss
         text = f"-{text[1:-1]}"
     if (match := _PARTS.fullmatch(text)) is None:
@@ -97,9 +99,11 @@ def number_style(texts: Sequence[str], any_prefix: bool = False) -> tuple[str, s
     parts = [part for part in split if any_prefix or _CURRENCY.fullmatch(part.prefix)]
     digits = [part.digits for part in parts]
     fits = {mark: sum(_has_mark(each, mark) for each in digits) for mark in ".,"}
-    # "1.050" beside "950" marks thousands, unless another value shows that it cannot.
-    has_bare = any(each.isdigit() and len(each) > 1 for each in digits)
-    is_dotted = has_bare and any(map(DOTTED_THOUSANDS.fullmatch, digits))
+    # "1.050" beside "950" and "875" marks thousands, unless another value rules it out.
+    hundreds = {
+        part.digits for part in parts if len(part.digits) == 3 and part.digits.isdigit()
+    }
+    is_dotted = len(hundreds) > 1 and any(map(DOTTED_THOUSANDS.fullmatch, digits))
     units = Counter(part.unit for part in parts)
     unit = min(units, key=lambda unit: (-units[unit], unit), default="")
     return "," if fits[","] + is_dotted / 2 > fits["."] else ".", unit

@@ -1,7 +1,7 @@
 """A column's own time zone, in which the hour and the day of a date are taken."""
 
 from collections.abc import Sequence
-from datetime import datetime, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 
@@ -24,11 +24,12 @@ def zone_of(moments: Sequence[datetime]) -> tzinfo | None:
 def local_time(moment: datetime, zone: tzinfo | None) -> datetime:
     """The time on the clock in a column's own zone.
 
-    A fixed offset from text may change in summer. There another offset is kept, unless
-    it is that of UTC.
+    A fixed offset from text may change in summer. So an offset within an hour of it is
+    kept, unless it is that of UTC.
     """
     offset = moment.utcoffset()
     if zone is not None and offset is not None:
-        is_fixed = isinstance(zone, timezone) and zone != timezone.utc
-        moment = moment if is_fixed and offset else moment.astimezone(zone)
+        fixed = zone.utcoffset(None) if isinstance(zone, timezone) else None
+        if not (fixed and offset and abs(offset - fixed) <= timedelta(hours=1)):
+            moment = moment.astimezone(zone)
     return moment.replace(tzinfo=None)

@@ -130,6 +130,8 @@ def _cased_spellings(column: Column, targets: Array) -> set[str]:
     level = np.unique(folded, return_inverse=True)[1]
     if level.max() + 1 == len(spellings):
         return set()
+    if len(set(folded) - {""}) == 1:  # without their case, the column would say nothing
+        return set(spellings)
     codes, is_cased = spelling[column.codes], np.zeros(len(spellings), bool)
     counts = np.bincount(codes)
     for target in targets.T:

@@ -144,27 +144,29 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
     def _places(self, table: FeatureTable) -> Any:
         """Where each column of `fit` is now: by name if both have names."""
         has_names = self.keys_ != list(range(len(self.keys_)))
-        by_name = (has_names and table.has_names) or {*table.keys} == {*self.keys_}
-        if table.keys == self.keys_ or not by_name:
+        # A CSV file turns names that are numbers into text.
+        now, before = (list(map(str, keys)) for keys in (table.keys, self.keys_))
+        by_name = (has_names and table.has_names) or set(now) == set(before)
+        if now == before or not by_name:
             if len(table.keys) != len(self.keys_):
                 raise ValueError(
                     f"X has {len(table.keys)} features, but the candidates are "
                     f"expecting {len(self.keys_)} features as input."
                 )
             return range(len(self.keys_))
-        if any(len(set(keys)) < len(keys) for keys in (table.keys, self.keys_)):
+        if any(len(set(keys)) < len(keys) for keys in (now, before)):
             raise ValueError(
                 "X has other columns than in fit, and several have one name. Rename "
                 "them."
             )
-        places = {key: place for place, key in enumerate(table.keys)}
-        needed = (key for key, k in zip(self.keys_, self.kinds_) if k.name != "ignore")
+        places = {key: place for place, key in enumerate(now)}
+        needed = (key for key, k in zip(before, self.kinds_) if k.name != "ignore")
         if absent := [key for key in needed if key not in places]:
             raise ValueError(
                 f"X lacks the columns {abbreviate(map(repr, absent))}, which were "
                 f"there in fit. It has {abbreviate(map(repr, table.keys))}."
             )
-        return [places.get(key) for key in self.keys_]
+        return [places.get(key) for key in before]
 
     def _matrix(self, table: FeatureTable, places: Any) -> Any:
         """The columns of numbers as a sparse matrix, with 0 in place of the others."""

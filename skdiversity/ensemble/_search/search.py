@@ -550,14 +550,16 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
             if table.task == "labels" and plan.context.decision_shares is not None:
                 return  # bare labels cannot be shifted to those shares
         scores = fold_scores(plan, table, splits)
-        # Several members cost more to serve, so the blend has to win by both counts.
-        chosen = scores_of_the_best(self.cv_results_, key, splits)[list(scores)]
-        own = [
-            self.cv_results_[f"split{i}_test_{key}"][self.best_index_] for i in scores
-        ]
-        if (
-            not scores
-            or not mean_score(scores) > max(chosen.mean(), np.mean(own)) + 1e-12
+        # Several members cost more to serve, so the blend must beat the candidate that
+        # the other folds choose. It must beat the best one too, except in time order.
+        rivals = [scores_of_the_best(self.cv_results_, key, splits)]
+        if not in_time_order(splits):
+            columns = (f"split{i}_test_{key}" for i in range(len(splits)))
+            rivals.append(
+                np.array([self.cv_results_[c][self.best_index_] for c in columns])
+            )
+        if not scores or not all(
+            mean_score(scores) > rival[list(scores)].mean() + 1e-12 for rival in rivals
         ):
             return
         self.blender_, self.blend_score_ = plan.fit(table), mean_score(scores)

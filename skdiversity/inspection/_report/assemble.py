@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -42,15 +42,13 @@ from .render.summary import advise, summarize
 _STAGES = "Losses", "Dependence", "Chance", "Members", "Failures", "Remedies"
 
 
-class Assembled(NamedTuple):
-    findings: Findings
-    #: The correlation of the members' errors, and the matrix that the heat map shows.
-    correlation: Array
-    pair_correlation: Array
+def assemble(
+    source: MemberOutputs | Predictions, options: Options
+) -> tuple[Findings, Array, Array]:
+    """The findings on some outputs, or on a bare table that has no truth.
 
-
-def assemble(source: MemberOutputs | Predictions, options: Options) -> Assembled:
-    """The findings on some outputs, or on a bare table that has no truth."""
+    With them come the correlation of the members' errors, and the heat map's matrix.
+    """
     table = source if isinstance(source, Predictions) else source.table
     check_matrix_size(len(table.names))
     findings = no_findings(table.names)
@@ -64,7 +62,7 @@ def assemble(source: MemberOutputs | Predictions, options: Options) -> Assembled
         matrices = _add_errors(findings, source, options)
     findings["notes"] += sorted(take_doubts(findings))
     findings["summary"], findings["advice"] = summarize(findings), advise(findings)
-    return Assembled(findings, *matrices)
+    return findings, *matrices
 
 
 def _progress(verbose: bool) -> Iterator[None]:
@@ -78,7 +76,7 @@ def _progress(verbose: bool) -> Iterator[None]:
 def _add_errors(
     findings: Findings, outputs: MemberOutputs, options: Options
 ) -> tuple[Array, Array]:
-    """Add all that needs the truth, and give the two matrices of `Assembled`."""
+    """Add all that needs the truth, and give the two matrices of `assemble`."""
     stages, table = _progress(options.verbose), outputs.table
     next(stages)
     # The measures get the table as it came, and so equal those of the functions.

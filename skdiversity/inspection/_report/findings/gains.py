@@ -92,11 +92,12 @@ def _curve(ensemble: MemberLosses, rng: np.random.RandomState) -> list[Point]:
     if not ensemble.holds_for_fewer or ensemble.asked is not None:
         return []
     steps = np.geomspace(1, ensemble.size, 6)
-    counts = sorted(set(steps.round().astype(int).tolist()))
-    return [
-        {"n_members": count, "loss": mean_of_subsets(ensemble, count, rng).interval()}
-        for count in counts
-    ]
+    points: list[Point] = []
+    for count in sorted(set(steps.round().astype(int).tolist())):
+        with suppress(ValueError):  # the scoring may refuse what few members predict
+            loss = mean_of_subsets(ensemble, count, rng)
+            points.append({"n_members": count, "loss": loss.interval()})
+    return points
 
 
 def _constant_loss(loss: Loss) -> Estimate | None:

@@ -1,6 +1,7 @@
 """The members on one test set, under one loss."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from ...._losses.loss import Loss
 from ...._losses.replay import RESPONSES
 from ...._losses.scorers import OutputsByMethod
 from ...._losses.scoring import Scoring
-from ...._utils.validation import Array, prefix_errors
+from ...._utils.validation import Array
 from ....members import MemberOutputs
 from ....members._subsets import (
     of_member,
@@ -160,8 +161,8 @@ class MemberLosses:
     def alone(self) -> dict[int, Estimate]:
         """The loss of each member that can be scored, on the samples it was asked."""
         losses = {}
-        for member, name in enumerate(self.names):
-            with prefix_errors(f"scoring refuses the predictions of member {name!r}"):
+        for member in range(self.size):
+            with suppress(ValueError):  # a deviance refuses a tree's prediction of 0
                 if (loss := self._score_member(member)) is not None:
                     losses[member] = loss
         return losses

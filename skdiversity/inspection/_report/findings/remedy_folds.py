@@ -19,6 +19,7 @@ from ...._utils.validation import Array
 from ....ensemble._blend.plan import BlendPlan
 from ....ensemble._table_folds import combiner_responses, over_folds
 from ....members._libraries.quirks import has_a_shape
+from ....members._subsets import of_member
 from ....members._table_to_blend import best_response, table_to_blend
 from ..options import Options
 from .member_losses import MemberLosses
@@ -161,7 +162,10 @@ class RemedyFolds:
     @cached_property
     def current(self) -> OutputsByMethod:
         """The ensemble's own predictions and scores on the tested rows."""
-        return {name: said[self.tested] for name, said in self.ensemble.current.items()}
+        return self._tested(self.ensemble.current)
+
+    def _tested(self, responses: OutputsByMethod) -> OutputsByMethod:
+        return {name: values[self.tested] for name, values in responses.items()}
 
     @cached_property
     def current_loss(self) -> Estimate:
@@ -210,15 +214,17 @@ class RemedyFolds:
     ) -> bool:
         """Whether a gain is plain, even where a time series has too few blocks to test.
 
-        It must hold with the rows taken as independent. And the worst fold's ratio of
-        losses, to the power of the number of folds, must be at most a quarter: a half
-        on two folds, and 0.87 on ten.
+        It must be significant with the rows taken as independent, and halve the loss in
+        every fold. Four in five will do if one member alone halves it in every fold.
         """
         rows = replace(self.loss, units=Units(self.loss.units.share))
         if not (rows.estimate(baseline) - rows.estimate(responses)).exceeds_zero():
             return False
-        after, before = map(self._by_fold, (responses, baseline))
-        return bool(((after >= 0) & (after <= 0.25 ** (1 / len(after)) * before)).all())
+        half, losses = self._by_fold(baseline) / 2, self.ensemble
+        share = np.mean(np.abs(self._by_fold(responses)) <= half)
+        each = (self._tested(of_member(losses.outputs, m)) for m in losses.alone)
+        wins = ((np.abs(self._by_fold(said)) <= half).all() for said in each)
+        return bool(share == 1 or (share >= 0.8 and any(wins)))
 
     def is_constant(self, labels: Array) -> bool:
         """Whether nearly all labels are one class, under a scoring of labels."""

@@ -1,5 +1,6 @@
 """Which members do harm, are weak, are missed when dropped, or copy each other?"""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,11 @@ def _clearly_positive(estimates: list[Estimate], least: float) -> Array:
 def who_matters(findings: Findings, ensemble: MemberLosses) -> None:
     """Add each member's loss, the change when it is dropped, and who stands out."""
     names, alone = ensemble.names, ensemble.alone
-    changes = list(ensemble.changes_if_dropped()) if ensemble.holds_for_fewer else []
+    changes = []
+    with suppress(ValueError):  # the scoring may refuse what the others predict
+        changes = list(
+            ensemble.changes_if_dropped() if ensemble.holds_for_fewer else []
+        )
     for member, row in enumerate(findings["members"]):
         row["loss"] = alone[member].interval() if member in alone else row["loss"]
         row["change_if_dropped"] = changes[member].interval() if changes else None

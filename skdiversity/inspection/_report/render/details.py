@@ -46,12 +46,11 @@ def _verdict(findings: Findings) -> str:
 
 def _helps(findings: Findings) -> Iterator[Block]:
     part, score = findings["ensemble"], Score.of(findings)
-    best = f"best member, {part['best_member']}"
-    members = {
-        best: (part["best_member_loss"], part["gain_over_best"]),
-        "average member": (part["average_member_loss"], part["gain_over_average"]),
-    }
-    rows = {"ensemble": (part["loss"], None), **(members if part["verdict"] else {})}
+    rows: dict[str, Any] = {"ensemble": (part["loss"], None)}
+    if part["verdict"] is not None:
+        best = f"best member, {part['best_member']}"
+        rows[best] = part["best_member_loss"], part["gain_over_best"]
+        rows["average member"] = part["average_member_loss"], part["gain_over_average"]
     rows["constant guess"] = part["constant_loss"], part["gain_over_constant"]
     rows = {name: pair for name, pair in rows.items() if pair[0] is not None}
     if part["verdict"] is not None:
@@ -255,7 +254,7 @@ def _remedies(findings: Findings) -> Iterator[Block]:
     if remedies and "skipped" in findings["notes"] and findings["kind"] == "classifier":
         yield "A remedy has to guess on samples that none of its members answered."
     if remedies and "later rows" in findings["notes"]:
-        yield "These figures are for the later samples, which cv tests."
+        yield "These figures are for the later rows alone."
     yield from advice_blocks(findings)
 
 

@@ -15,8 +15,8 @@ NOTES = {
     "topic. The intervals hold for these topics; for new ones, pass topics as groups.",
     "skipped": "Each member is scored, and compared with the ensemble, only on the "
     "samples that it was asked about.",
-    "unscored": "Members that do not give what the scoring needs have no loss of "
-    "their own.",
+    "unscored": "A member has no score of its own if the scoring cannot take its "
+    "predictions.",
     "few units": "A figure needs 10 samples, groups or blocks to have an interval.",
     "few rows for a fit": "The best member's score needs two samples for each member "
     "to have an interval.",

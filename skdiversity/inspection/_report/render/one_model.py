@@ -13,10 +13,6 @@ from .scores import Score
 _MOST_ROWS = 5
 
 
-def _cost(seconds: list[float]) -> str:
-    return " / ".join(number(1000 * each, 2) for each in seconds)
-
-
 def _table(findings: Findings, in_full: bool) -> Table:
     """The model, the advised blend and its members, and the best of the others."""
     score, advised = Score.of(findings), recommended(findings)
@@ -37,7 +33,7 @@ def _table(findings: Findings, in_full: bool) -> Table:
                 one_line(row["name"]),
                 text,
                 "" if row.get("correlation") is None else f"{row['correlation']:.2f}",
-                _cost(row["seconds"]),
+                " / ".join(number(1000 * each, 2) for each in row["seconds"]),
             )
             for row, text in zip(rows, spans([score(row["loss"]) for row in rows]))
         ],

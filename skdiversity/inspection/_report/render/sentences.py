@@ -41,7 +41,7 @@ def about_dropping(findings: Findings) -> Iterator[str]:
     drop, score = findings["drop"], Score.of(findings)
     weak = [n for n in findings["weak"] if n not in findings["no_better_than_chance"]]
     if "boosted" in findings["notes"]:
-        yield "Each boosted member builds on those before it, so all have to stay."
+        yield "Each boosted member builds on those before it, so none is dropped alone."
     elif drop is not None and findings["drop_helps"]:
         sentence = f"Dropping {quoted(drop)} {score.improves}"
         remedy = recommended(findings)

@@ -19,7 +19,7 @@ def _against_chance(findings: Findings, correlation: Interval) -> str:
         is_shown = (correlation["low"] or 0) > 0
         return " within a class" + ", more than by chance" * is_shown
     if chance["dependent"]:
-        return ", more than by chance" if value > 0 else ", and are dependent"
+        return ", more than by chance" if value >= 0.005 else ", yet look dependent"
     if chance["dependent"] is None or value <= 0.05:
         return ""
     return (

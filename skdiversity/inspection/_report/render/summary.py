@@ -103,7 +103,7 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
         before = f"the model's {before}"
     elif "later rows" not in findings["notes"] and row in figures:
         before, now = figures["ensemble"], figures[row]
-    where = " on the samples that cv tests" if "later rows" in findings["notes"] else ""
+    where = " on the later rows alone" if "later rows" in findings["notes"] else ""
     action = _action(remedy, findings)
     threshold = remedy_named(findings, "threshold")
     if remedy["name"] in BLENDS and threshold and (threshold["gain"]["value"] or 0) > 0:
