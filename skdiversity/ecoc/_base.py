@@ -81,7 +81,7 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
         if class_weight is not None:
             weight = weight * class_weight[indices[rows]]
         self._auto = fit_decoder(
-            self._gaps(outputs),
+            self._log_likelihood_gaps(outputs),
             outputs,
             indices[rows],
             weight,
@@ -104,7 +104,7 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
     def _outputs(self, X: Any) -> Array:
         raise NotImplementedError
 
-    def _as_predicted(self, X: Any, outputs: Array) -> Array:
+    def _align_with_predict(self, X: Any, outputs: Array) -> Array:
         """The outputs, each on the side of 0.5 that its dichotomizer predicts."""
         return outputs
 
@@ -116,20 +116,20 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
         if_one, if_zero = (fit(p) - fit(np.array(0.5)) for p in (outputs, 1 - outputs))
         return Decoding(if_one, if_zero, self.code_book_, self.classes_)
 
-    def _is_coupled(self) -> bool:
+    def _uses_pairwise_coupling(self) -> bool:
         return self.decoder in ("auto", "likelihood") and has_every_pair(
             self.code_book_
         )
 
     def _fixed_proba(self, outputs: Array) -> Array:
-        if self._is_coupled():
+        if self._uses_pairwise_coupling():
             return couple(np.clip(outputs, FLOOR, 1 - FLOOR), self.code_book_)
         rule = self._decoding(outputs)
         return rule.proba(rule.total(np.arange(outputs.shape[1])))
 
-    def _gaps(self, outputs: Array) -> Array:
+    def _log_likelihood_gaps(self, outputs: Array) -> Array:
         """Each class's log-likelihood less the best one's, as a mean over the bits."""
-        if self._is_coupled():
+        if self._uses_pairwise_coupling():
             logs = np.log(self._fixed_proba(outputs))
             return logs - logs.max(axis=1, keepdims=True)
         rule, n_bits = self._decoding(outputs), outputs.shape[1]
@@ -139,7 +139,7 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
         decoder = self._chosen_decoder()
         if isinstance(decoder, str):
             return self._fixed_proba(outputs)
-        return decoder.predict_proba(self._gaps(outputs), outputs)
+        return decoder.predict_proba(self._log_likelihood_gaps(outputs), outputs)
 
     def transform(self, X: Any) -> Array:
         """The dichotomizers' outputs in [0, 1], of shape (n_samples, n_bits)."""
@@ -177,14 +177,14 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
         if response == "decision_function":
             values = logit(np.clip(p, FLOOR, 1 - FLOOR))
         elif response != "predict_proba":
-            values = self._as_predicted(X, p)
+            values = self._align_with_predict(X, p)
         names, rule = list(self.get_feature_names_out()), self._decoding(p)
         outputs = coded_outputs(
             values, y, self.code_book_, self.classes_, names, response, rule
         )
         decoder = self._chosen_decoder()
         changes_labels = not isinstance(decoder, str) and decoder.changes_labels
-        if not (self._is_coupled() or changes_labels):
+        if not (self._uses_pairwise_coupling() or changes_labels):
             return outputs
         # Such a decoder needs every bit, so the rule only stands in for fewer members.
         return with_prediction(outputs, self.classes_[self._proba(p).argmax(axis=1)])

@@ -21,30 +21,34 @@ def last_step(estimator: Any) -> Any:
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
-def learner_in(estimator: Any) -> Any:
+def inner_estimator(estimator: Any) -> Any:
     """The model inside any pipelines, searches and bagging, which pass weights on."""
     last = last_step(estimator)
     passes_on = is_search(last) or isinstance(last, BaggingClassifier)
     return (
-        learner_in(last.estimator) if passes_on and last.estimator is not None else last
+        inner_estimator(last.estimator)
+        if passes_on and last.estimator is not None
+        else last
     )
 
 
-def weights_of_classes(estimator: Any, classes: Array, counts: Array) -> Array | None:
+def effective_class_weights(
+    estimator: Any, classes: Array, counts: Array
+) -> Array | None:
     """Each class's weight in the estimator. `counts` has their sample weights.
 
     None where it favours some classes in a way that cannot be read off: by resampling,
     by priors, or by class weights in another place than its learner.
     """
     estimator = clone(estimator)
-    learner, weights = learner_in(estimator), np.ones(len(classes))
+    learner, weights = inner_estimator(estimator), np.ones(len(classes))
     if (class_weight := learner.get_params().get("class_weight")) is not None:
-        weights = ClassWeights(classes, weights, counts).of_classes(class_weight)
+        weights = ClassWeights(classes, weights, counts).per_class(class_weight)
         learner.set_params(class_weight=None)
     return None if favours_classes(estimator) else weights
 
 
-def _converted(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
+def _convert_class_weights(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
     """A parameter's value with each class_weight converted, also in a search's grid."""
     name = name.rpartition("__")[2]
     if value is None or name not in (
@@ -54,10 +58,12 @@ def _converted(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
     ):
         return value
     if isinstance(value, list | tuple):
-        return [_converted(name, item, convert) for item in value]
+        return [_convert_class_weights(name, item, convert) for item in value]
     if name == "class_weight":
         return convert(value)
-    return {key: _converted(key, item, convert) for key, item in value.items()}
+    return {
+        key: _convert_class_weights(key, item, convert) for key, item in value.items()
+    }
 
 
 @dataclass
@@ -70,7 +76,7 @@ class ClassWeights:
     #: The total sample weight of each class.
     counts: Array
 
-    def of_classes(self, class_weight: Any) -> Array:
+    def per_class(self, class_weight: Any) -> Array:
         if isinstance(class_weight, dict):
             known = self.classes.tolist()
             unknown = [repr(label) for label in class_weight if label not in known]
@@ -95,10 +101,10 @@ class ClassWeights:
         return isinstance(class_weight, dict)
 
     def _varies_within_a_side(self, class_weight: Any) -> bool:
-        weight = self.of_classes(class_weight)
+        weight = self.per_class(class_weight)
         return any(np.ptp(weight[self.sides == side]) for side in (-1, 1))
 
-    def _of_bits(self, class_weight: Any) -> Any:
+    def _per_side(self, class_weight: Any) -> Any:
         if not self._needs_change(class_weight):
             return class_weight
         if self._varies_within_a_side(class_weight):
@@ -109,26 +115,28 @@ class ClassWeights:
                 "Remove it, and pass sample_weight=compute_sample_weight(class_weight, "
                 'y) to fit; or use code="ovo", whose sides are single classes.'
             )
-        weight = self.of_classes(class_weight)
+        weight = self.per_class(class_weight)
         return {
             bit: float(weight[self.sides == side][0])
             for bit, side in enumerate((-1, 1))
         }
 
-    def move(self, model: Any) -> Array | None:
+    def rewrite(self, model: Any) -> Array | None:
         """Rewrite the model's class weights in terms of bits, in place.
 
         Where the classes of one side differ in weight, the learner loses its
         class_weight, and each class's factor for the sample weights is returned.
         """
-        last = learner_in(model)
+        last = inner_estimator(model)
         class_weight, factors = last.get_params(deep=False).get("class_weight"), None
         if self._needs_change(class_weight) and self._varies_within_a_side(
             class_weight
         ):
-            factors = self.of_classes(class_weight)
+            factors = self.per_class(class_weight)
             last.set_params(class_weight=None)
         for name, value in model.get_params().items():
-            if (new := _converted(name, value, self._of_bits)) is not value:
+            if (
+                new := _convert_class_weights(name, value, self._per_side)
+            ) is not value:
                 model.set_params(**{name: new})
         return factors

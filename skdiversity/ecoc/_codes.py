@@ -22,24 +22,24 @@ MAX_BITS = 2047
 MAX_PAIRED_CLASSES = 128
 
 
-def _fewest_bits(n_classes: int) -> int:
+def _min_bits(n_classes: int) -> int:
     return (n_classes - 1).bit_length()
 
 
-def _most_bits(n_classes: int) -> int:
+def _max_bits(n_classes: int) -> int:
     """The number of different ways to split the classes in two."""
     return 2 ** (n_classes - 1) - 1
 
 
-def _most_sparse_bits(n_classes: int) -> int:
+def _max_sparse_bits(n_classes: int) -> int:
     """The number of different ways to set some classes against some others."""
     return (3**n_classes + 1) // 2 - 2**n_classes
 
 
-def _usual_bits(n_classes: int) -> int:
+def _default_bits(n_classes: int) -> int:
     """At least 10 log2(n_classes), rounded up to the length of a designed code."""
     wanted = max(63, int(np.ceil(10 * np.log2(n_classes))))
-    return min(2 ** wanted.bit_length() - 1, _most_bits(n_classes))
+    return min(2 ** wanted.bit_length() - 1, _max_bits(n_classes))
 
 
 def _signs(code: Array) -> Array:
@@ -54,11 +54,11 @@ def _distances(code: Array) -> Array:
     return opposed + opposed.T
 
 
-def _least_distance(code: Array) -> int:
+def _min_distance(code: Array) -> int:
     return int(_distances(code).min())
 
 
-def _problems(columns: Array) -> Array:
+def _canonical_columns(columns: Array) -> Array:
     """Rows of -1, 0 and +1, turned so that a row and its complement are equal."""
     first = columns[np.arange(len(columns)), (columns != 0).argmax(axis=1)]
     return columns * first[:, None]
@@ -73,11 +73,11 @@ def _n_draws(n_classes: int, n_bits: int) -> int:
 
 
 def _farthest_apart(candidates: list[Array], n_bits: int | None = None) -> Array:
-    return max(candidates, key=lambda c: (c.shape[1] == n_bits, _least_distance(c)))
+    return max(candidates, key=lambda c: (c.shape[1] == n_bits, _min_distance(c)))
 
 
 def _exhaustive(n_classes: int, n_bits: int | None, rng: Any) -> Array:
-    size = _most_bits(n_classes)
+    size = _max_bits(n_classes)
     if size > MAX_BITS:
         written = f"{size:,}" if n_classes < 64 else f"2**{n_classes - 1} - 1"
         raise ValueError(
@@ -93,15 +93,13 @@ def _one_against_all(n_classes: int, n_bits: int | None, rng: Any) -> Array:
 
 
 def _hadamard(n_classes: int, n_bits: int | None, rng: Any) -> Array:
-    degree = max(_fewest_bits(n_classes), (n_bits or 0).bit_length())
+    degree = max(_min_bits(n_classes), (n_bits or 0).bit_length())
     return codewords(hadamard_generator(degree), n_classes, n_bits)
 
 
 def _bch(n_classes: int, n_bits: int | None, rng: Any) -> Array:
-    degree = max(2, (n_bits or _usual_bits(n_classes)).bit_length())
-    generators = [
-        bch_generator(degree, _fewest_bits(n_classes), root) for root in (0, 1)
-    ]
+    degree = max(2, (n_bits or _default_bits(n_classes)).bit_length())
+    generators = [bch_generator(degree, _min_bits(n_classes), root) for root in (0, 1)]
     return _farthest_apart(
         [codewords(g, n_classes, n_bits) for g in generators], n_bits
     )
@@ -109,7 +107,7 @@ def _bch(n_classes: int, n_bits: int | None, rng: Any) -> Array:
 
 def _random(n_classes: int, n_bits: int | None, rng: Any) -> Array:
     """The best of a few draws, each valid by construction."""
-    n_bits, fewest = n_bits or _usual_bits(n_classes), _fewest_bits(n_classes)
+    n_bits, fewest = n_bits or _default_bits(n_classes), _min_bits(n_classes)
     draws = []
     for _ in range(_n_draws(n_classes, n_bits)):
         # The binary digits of distinct numbers already tell all classes apart.
@@ -134,22 +132,22 @@ def _one_against_one(n_classes: int, n_bits: int | None, rng: Any) -> Array:
 def _sparse(n_classes: int, n_bits: int | None, rng: Any) -> Array:
     """The best of a few draws, as in Allwein, Schapire and Singer (2000)."""
     usual = int(np.ceil(15 * np.log2(n_classes)))
-    n_bits = n_bits or min(usual, _most_sparse_bits(n_classes))
+    n_bits = n_bits or min(usual, _max_sparse_bits(n_classes))
     draws = []
     for _ in range(_n_draws(n_classes, n_bits)):
         columns: dict[bytes, Array] = {}
         while len(columns) < n_bits:
             fresh = rng.choice([-1, 0, 0, 1], (n_bits, n_classes))
             fresh = fresh[_has_both_sides(fresh)]
-            for problem, column in zip(_problems(fresh), fresh):
+            for problem, column in zip(_canonical_columns(fresh), fresh):
                 columns.setdefault(problem.tobytes(), column)
         draws.append(np.transpose(list(columns.values())[:n_bits]))
     return _farthest_apart(draws)
 
 
 def _auto(n_classes: int, n_bits: int | None, rng: Any) -> Array:
-    n_bits = n_bits or _usual_bits(n_classes)
-    if n_bits == _most_bits(n_classes):
+    n_bits = n_bits or _default_bits(n_classes)
+    if n_bits == _max_bits(n_classes):
         return _exhaustive(n_classes, n_bits, rng)
     designed = [make(n_classes, n_bits, rng) for make in (_hadamard, _bch)]
     # Far from the designed lengths a drawn code can win; its seed is fixed.
@@ -171,14 +169,14 @@ CODES: dict[str, Callable[[int, int | None, Any], Array]] = {
 }
 
 
-def _repeats(rows: Array) -> str:
+def _describe_duplicates(rows: Array) -> str:
     """Name the rows that equal an earlier one."""
     first: dict[bytes, int] = {}
     pairs = [(first.setdefault(row.tobytes(), i), i) for i, row in enumerate(rows)]
     return abbreviate(f"{i} and {j}" for i, j in pairs if i != j)
 
 
-def _users_code(code: ArrayLike, n_classes: int) -> Array:
+def _check_code_array(code: ArrayLike, n_classes: int) -> Array:
     values = as_array(code, "code")
     if values.ndim != 2 or len(values) != n_classes:
         raise ValueError(
@@ -192,14 +190,14 @@ def _users_code(code: ArrayLike, n_classes: int) -> Array:
             "out, or only 0 and 1."
         )
     signs = _signs(values.astype(int) if -1 in symbols else values > 0)
-    if same := _repeats(signs):
+    if same := _describe_duplicates(signs):
         raise ValueError(f"Rows {same} of code are equal; give each class its own.")
     if constant := abbreviate(np.flatnonzero(~_has_both_sides(signs.T))):
         raise ValueError(
             f"Columns {constant} of code are constant, with no class on one of their "
             "two sides; remove them."
         )
-    if same := _repeats(_problems(signs.T)):
+    if same := _describe_duplicates(_canonical_columns(signs.T)):
         raise ValueError(
             f"Columns {same} of code are equal or complementary, so they pose one "
             "problem twice; remove one."
@@ -273,22 +271,22 @@ def make_code(
     if n_bits is not None:
         most = np.inf  # a code of fixed length is compared with n_bits below
         if is_named and code != "ovo":
-            count = _most_sparse_bits if code == "sparse" else _most_bits
+            count = _max_sparse_bits if code == "sparse" else _max_bits
             most = min(count(n_classes), MAX_BITS)
         name = f"With {n_classes} classes, n_bits"
-        n_bits = check_integer(name, n_bits, _fewest_bits(n_classes), most)
+        n_bits = check_integer(name, n_bits, _min_bits(n_classes), most)
     if is_named:
         check_choice("code", code, CODES)
         bits = CODES[str(code)](n_classes, n_bits, check_random_state(random_state))
         what = f"The {code!s} code for {n_classes} classes"
     else:
-        bits, what = _users_code(code, n_classes), "code"
+        bits, what = _check_code_array(code, n_classes), "code"
     if n_bits not in (None, bits.shape[1]):
         raise ValueError(
             f"{what} has {bits.shape[1]} bits, not n_bits={n_bits}. Leave n_bits out, "
             "or use code='auto' or 'random', which take any length."
         )
-    if _least_distance(bits) == 0:
+    if _min_distance(bits) == 0:
         raise ValueError(
             f"{what} cannot tell them apart with n_bits={n_bits}. Use more bits, or "
             "code='auto' or 'random', which take any length."

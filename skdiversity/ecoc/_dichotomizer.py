@@ -13,10 +13,10 @@ from .._utils.splitting import take_rows, take_samples
 from .._utils.validation import Array
 from ..members._fit_cache import fit_model
 from ._base import FLOOR
-from ._class_weight import ClassWeights, last_step, learner_in
+from ._class_weight import ClassWeights, inner_estimator, last_step
 
 _THRESHOLDED = FixedThresholdClassifier, TunedThresholdClassifierCV
-_ONE_SIDED = {
+_POSITIVE_CLASS_PARAMETERS = {
     "priors",
     "class_prior",
     "scale_pos_weight",
@@ -38,11 +38,11 @@ def fit_column(
         rows = np.flatnonzero(sides[indices])
         X, indices = take_samples(model, X, rows, rows), indices[rows]
         weight = take_rows(weight, rows)
-    bits, last = (sides[indices] > 0).astype(int), learner_in(model)
+    bits, last = (sides[indices] > 0).astype(int), inner_estimator(model)
     unweighted = declines(last, "sample_weight")
     own_weight = None if unweighted else weight
     counts = np.bincount(indices, own_weight, len(classes))
-    factors = ClassWeights(classes, sides, counts).move(model)
+    factors = ClassWeights(classes, sides, counts).rewrite(model)
     if factors is None:
         return fit_model(model, Samples(X, bits, weight))[0]
     # Class weights are the last step's own setting, whatever the steps have requested.
@@ -60,10 +60,10 @@ def has_threshold(estimator: Any) -> bool:
     return any(isinstance(part, _THRESHOLDED) for part in parts)
 
 
-def tells_sides_apart(estimator: Any) -> bool:
+def has_positive_class_setting(estimator: Any) -> bool:
     """Whether some setting, at any depth, is meant for the second of two classes."""
     return has_threshold(estimator) or any(
-        name.rpartition("__")[2] in _ONE_SIDED and value is not None
+        name.rpartition("__")[2] in _POSITIVE_CLASS_PARAMETERS and value is not None
         for name, value in estimator.get_params().items()
     )
 
@@ -81,7 +81,7 @@ def _distance_from_threshold(model: Any, final: Any, X: Any) -> Array:
     return np.abs(score - (0 if cut == "auto" else cut))
 
 
-def output(model: Any, X: Any) -> Array:
+def bit_output(model: Any, X: Any) -> Array:
     """In [0, 1], with any threshold of the model's own moved to 0.5."""
     final = last_step(model)
     while hasattr(final, "best_estimator_"):

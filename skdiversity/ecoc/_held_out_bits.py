@@ -14,10 +14,10 @@ from ..members._cross_fit import CrossFit
 from ..members._fit_jobs import Fold
 from ..members._member import Member
 
-_FEWEST_ROWS, _FEWEST_PER_CLASS, _FEWEST_UNITS = 50, 3, 20
+_MIN_ROWS, _MIN_PER_CLASS, _MIN_GROUPS = 50, 3, 20
 # Two folds hold out every row at the least cost. From so many rows there are three, of
 # which only as many are fitted as it takes to hold out `_ENOUGH_ROWS`.
-_MANY_ROWS, _ENOUGH_ROWS, _MOST_ROWS = 6_000, 4_000, 20_000
+_MANY_ROWS, _ENOUGH_ROWS, _MAX_ROWS = 6_000, 4_000, 20_000
 
 
 def _splits(samples: Samples, rng: np.random.RandomState) -> Splits:
@@ -30,12 +30,12 @@ def _splits(samples: Samples, rng: np.random.RandomState) -> Splits:
     rows = everything if samples.weight is None else np.flatnonzero(samples.weight)
     y, units = samples.y[rows], take_rows(samples.units, rows)
     n_folds, seed = 2 if len(rows) < _MANY_ROWS else 3, rng.randint(MAX_SEED)
-    stand_ins = rng.permutation(rows[must_train(y, units)])
+    always_trained = rng.permutation(rows[must_train(y, units)])
     splits: list[tuple[Array, Array]] = []
     while len(splits) < 2 and sum(len(read) for _, read in splits) < _ENOUGH_ROWS:
         part, same_rng = len(splits), np.random.RandomState(seed)
         held = rows[hold_out(y, 1 / n_folds, same_rng, units, part)[1]]
-        read = rng.permutation(np.r_[held, stand_ins[part::n_folds]])[:_MOST_ROWS]
+        read = rng.permutation(np.r_[held, always_trained[part::n_folds]])[:_MAX_ROWS]
         splits.append((np.setdiff1d(everything, held), np.sort(read)))
     return splits
 
@@ -54,8 +54,8 @@ def held_out_bits(
             splits = _splits(samples, rng)
             held = np.concatenate([np.setdiff1d(read, train) for train, read in splits])
             units = held if samples.units is None else samples.units[held]
-            fewest = max(_FEWEST_ROWS, _FEWEST_PER_CLASS * len(classes))
-            if len(held) < fewest or len(np.unique(units)) < _FEWEST_UNITS:
+            fewest = max(_MIN_ROWS, _MIN_PER_CLASS * len(classes))
+            if len(held) < fewest or len(np.unique(units)) < _MIN_GROUPS:
                 return None
             cross = CrossFit(replace(samples, y=classes[samples.y]), splits)
             (fits,) = cross.run([("code", model)], _read_bits, keep_y=True)

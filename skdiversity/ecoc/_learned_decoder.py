@@ -24,7 +24,7 @@ _RIDGES = (10.0, 1.0, 0.1)
 # The penalty is chosen on three folds, or on as many as hold so many rows.
 _N_FOLDS, _ENOUGH_ROWS = 3, 1300
 # The map may change labels if it lowers the error by so many standard errors.
-_EVIDENCE = 2.5
+_MIN_Z_SCORE = 2.5
 
 
 def _shared_features(gaps: Array) -> Array:
@@ -150,6 +150,6 @@ def _choose_ridge(
         if loss > 0.99 * least:
             break
         gain = weight * (log_proba.argmax(axis=0) == y) - weight * (fixed == y)
-        is_better = gain.sum() > _EVIDENCE * np.sqrt(gain @ gain)
+        is_better = gain.sum() > _MIN_Z_SCORE * np.sqrt(gain @ gain)
         least, best = loss, (ridge, fits[0], ridge is not None and bool(is_better))
     return best

@@ -25,8 +25,13 @@ from .._utils.validation import Array, check_weights
 from ..members._libraries.many_outputs import on_predicted_side
 from ..members._member import check_fittable
 from ._base import BaseECOC
-from ._class_weight import weights_of_classes
-from ._dichotomizer import fit_column, has_threshold, output, tells_sides_apart
+from ._class_weight import effective_class_weights
+from ._dichotomizer import (
+    bit_output,
+    fit_column,
+    has_positive_class_setting,
+    has_threshold,
+)
 
 
 class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
@@ -117,10 +122,10 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
         rng = check_random_state(self.random_state)
         self.code_book_ = self._make_code(len(self.classes_), rng)
         is_binary = len(self.classes_) == 2 and isinstance(self.code, str)
-        if is_binary and tells_sides_apart(self.estimator):
+        if is_binary and has_positive_class_setting(self.estimator):
             self.code_book_ = np.array([[-1], [1]])
-        is_cut = get_tags(self).input_tags.pairwise and not self.code_book_.all()
-        self._class_of_column = indices if is_cut else None
+        slices_kernel = get_tags(self).input_tags.pairwise and not self.code_book_.all()
+        self._class_of_column = indices if slices_kernel else None
         seeds = rng.randint(MAX_SEED, size=self.code_book_.shape[1])
         models = (seeded(clone(self.estimator), seed) for seed in seeds)
         self.estimators_ = Parallel(n_jobs=self.n_jobs)(
@@ -129,7 +134,9 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
         )
         if not has_threshold(self.estimator):
             counts = np.bincount(indices, weight)
-            class_weight = weights_of_classes(self.estimator, self.classes_, counts)
+            class_weight = effective_class_weights(
+                self.estimator, self.classes_, counts
+            )
             # Split from its twin with another label, a row would teach a confusion.
             samples = Samples(X, indices, weight, groups).with_copies(any_y=True)
             self._learn_decoder(samples, rng, class_weight)
@@ -146,10 +153,10 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
                 yield model, X[:, np.flatnonzero(sides[self._class_of_column])]
 
     def _outputs(self, X: Any) -> Array:
-        outputs = [output(model, seen) for model, seen in self._inputs(X)]
+        outputs = [bit_output(model, seen) for model, seen in self._inputs(X)]
         return np.column_stack(outputs).astype(np.float64)
 
-    def _as_predicted(self, X: Any, outputs: Array) -> Array:
+    def _align_with_predict(self, X: Any, outputs: Array) -> Array:
         answers = [model.predict(seen) for model, seen in self._inputs(X)]
         return on_predicted_side(outputs, np.column_stack(answers) > 0.5)
 

@@ -30,7 +30,7 @@ STRATEGIES = ("blend", "average", "best")
 _Self = TypeVar("_Self", bound="TableCombiner")
 
 
-class ScoresByLabel:
+class AlignedScoreMixin:
     """Goes before scikit-learn's mixin, whose `score` matches rows by position."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -89,7 +89,7 @@ class TableCombiner(Versioned, BaseEstimator):
         if layout.keys is not None and (is_dict(X) or not are_default(layout.keys)):
             self.feature_names_in_ = np.array(list(map(str, layout.keys)), dtype=object)
 
-    def _read_labelled(self, X: Any, y: Any, sample_weight: Any) -> Predictions:
+    def _read_labelled_rows(self, X: Any, y: Any, sample_weight: Any) -> Predictions:
         """The usable rows of a table of labels. It sets `classes_`, from all rows."""
         table = self._read_training(X, y, sample_weight)
         if table.y_true is None:

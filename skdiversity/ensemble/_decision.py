@@ -19,7 +19,7 @@ def class_multipliers(
     That is far steadier than the observed one, on which a threshold overfits.
     """
     n_classes = proba.shape[1]
-    if not (scoring.shifts_decision and sets_decision(scoring)):
+    if not (scoring.shifts_decision and tunes_decision(scoring)):
         return np.ones(n_classes)
     weight = np.ones(len(y)) if weight is None else weight / weight.mean()
     rarity = 1 / np.maximum(np.bincount(y, weight, n_classes), 0.5)
@@ -38,12 +38,12 @@ def class_multipliers(
 
     shift = np.zeros(n_classes)
     if n_classes == 2:
-        shift = _best_along(score, shift, np.array([-0.5, 0.5]))
+        shift = _line_search(score, shift, np.array([-0.5, 0.5]))
     else:
-        shift = _best_along(score, shift, np.log(rarity / rarity.max()) / 4)
+        shift = _line_search(score, shift, np.log(rarity / rarity.max()) / 4)
         # Each class moves from the same point, so that their order does not matter.
-        moves = [_best_along(score, shift, axis) for axis in np.eye(n_classes)]
-        together = _best_along(score, shift, (np.sum(moves - shift, axis=0)) / 4)
+        moves = [_line_search(score, shift, axis) for axis in np.eye(n_classes)]
+        together = _line_search(score, shift, (np.sum(moves - shift, axis=0)) / 4)
         shift = max([together, *moves], key=score)
     plain, shifted = (
         np.bincount((proba * np.exp(each)).argmax(axis=1), weight, n_classes)
@@ -54,7 +54,7 @@ def class_multipliers(
     return np.exp(shift - shift.max())
 
 
-def sets_decision(scoring: Scoring) -> bool:
+def tunes_decision(scoring: Scoring) -> bool:
     """Whether it scores labels, and minds each class's errors.
 
     Precision and recall do not, so an answer that is all but constant would win them.
@@ -85,7 +85,7 @@ def multipliers_for_shares(proba: Array, shares: Array, weight: Array) -> Array:
     return np.exp(shift - shift.max())
 
 
-def _best_along(score: Callable[[Array], float], start: Array, step: Array) -> Array:
+def _line_search(score: Callable[[Array], float], start: Array, step: Array) -> Array:
     """Search a line, from coarse to fine. Of equal scores the least move wins."""
     best, at = 0.0, cache(lambda t: score(start + t * step))
     for moves in ([1, 2, 4, 6, 9], [1], [1 / 2], [1 / 4], [1 / 8], [1 / 16]):

@@ -14,7 +14,7 @@ from ...members import MemberOutputs
 from ...members._cross_fit import CrossFit
 from ...members._named_estimators import NamedMembers
 from ...members._outputs import with_prediction
-from .combiner import BKSCombiner, check_table_parameters
+from .combiner import BKSCombiner, check_bks_parameters
 
 
 class BKSClassifier(ClassifierMixin, NamedMembers):
@@ -95,7 +95,7 @@ class BKSClassifier(ClassifierMixin, NamedMembers):
         samples = Samples.read(X, y, sample_weight, groups)
         y, weight = samples.y, samples.weight
         self.classes_ = find_classes(y)[0]
-        check_table_parameters(self, self.classes_)
+        check_bks_parameters(self, self.classes_)
         validate_data(self, X, y, skip_check_array=True)
         cross = CrossFit(samples, n_jobs=self.n_jobs).split(self.cv, classify=True)
         table = cross.outputs(pairs, all_rows=True, classes=self.classes_).table

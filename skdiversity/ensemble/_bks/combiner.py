@@ -14,13 +14,13 @@ from ..._utils.cells import pack_rows
 from ..._utils.fitting import all_or_nothing
 from ..._utils.validation import Array, check_real
 from ...members import MemberOutputs
-from .._combiner import ScoresByLabel, TableCombiner
+from .._combiner import AlignedScoreMixin, TableCombiner
 from .smoother import Smoother
 
 _AUTO_SMOOTHING = 5.0
 
 
-def check_table_parameters(bks: Any, classes: Array) -> float:
+def check_bks_parameters(bks: Any, classes: Array) -> float:
     """Check the threshold and the reject label, and return the smoothing."""
     check_real("threshold", bks.threshold, 0, 1)
     if bks.reject_label is not None:
@@ -39,7 +39,7 @@ def check_table_parameters(bks: Any, classes: Array) -> float:
     return check_real("smoothing, if not 'auto',", bks.smoothing, 0)
 
 
-class BKSCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
+class BKSCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
     """Combine members' labels by what the true class was when they last said the same.
 
     The table has a cell for each combination of labels that was seen, so it can learn
@@ -101,8 +101,8 @@ class BKSCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "BKSCombiner":
         """Count the classes `y` in the cells of the labels X. A weight is a count."""
-        table = self._read_labelled(X, y, sample_weight)
-        self.smoothing_ = check_table_parameters(self, self.classes_)
+        table = self._read_labelled_rows(X, y, sample_weight)
+        self.smoothing_ = check_bks_parameters(self, self.classes_)
         indices = encode(table.targets()[:, 0], self.classes_)
         weight = np.ones(len(indices)) if table.weight is None else table.weight
 
@@ -147,7 +147,7 @@ class BKSCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
     def _look_up(self, X: Any) -> Iterator[tuple[Array, Array]]:
         """The probabilities and the rejections, block by block."""
         check_is_fitted(self)
-        check_table_parameters(self, self.classes_)
+        check_bks_parameters(self, self.classes_)
         table, n_classes = self._read_new(X, labels=self._labels), len(self.classes_)
         all_codes = table.encode_answers(self._labels)
         for rows in row_blocks(len(all_codes), len(table.names) + n_classes):

@@ -34,7 +34,7 @@ class _Plan(NamedTuple):
     stand_in: Array
 
 
-def _first_allowed(ranking: Array, budget: Budget) -> Array:
+def _take_within_budget(ranking: Array, budget: Budget) -> Array:
     """The sorted members that a budget allows, when they are taken in this order."""
     chosen: list[int] = []
     for member in ranking.tolist():
@@ -152,10 +152,10 @@ class Blender(TableCombiner):
         is_ordered = is_in_order(table) if is_ordered is None else is_ordered
         return Constraints(
             is_convex=is_ordered or not is_auto(self.convex),
-            may_correct=is_ordered and is_auto(self.convex),
+            may_calibrate=is_ordered and is_auto(self.convex),
             is_ordered=is_ordered,
             is_in_time=self._context.is_in_time,
-            leans_to_best=is_ordered and self._context.leans_to_best,
+            favours_best_member=is_ordered and self._context.favours_best_member,
         )
 
     def _averages(
@@ -169,7 +169,7 @@ class Blender(TableCombiner):
             ranking = self._ranking(view, loss)
         plans = []
         for budget in budgets:
-            chosen = _first_allowed(ranking, budget)
+            chosen = _take_within_budget(ranking, budget)
             equal = np.full(len(chosen), 1 / len(chosen))
             plans.append(_Plan(chosen, self._plain_rule(equal), equal))
         return plans
@@ -230,7 +230,7 @@ class Blender(TableCombiner):
                 chosen = useful[quadratic.choose(among)]
                 if self.convex_:  # that choice may count on negative weights
                     heaviest = whole.members[np.argsort(-whole.rule.weights)]
-                    kept = _first_allowed(heaviest, budget)
+                    kept = _take_within_budget(heaviest, budget)
                     chosen = kept if len(kept) else chosen
                 plans.append(blend(chosen)[0])
         return plans

@@ -15,7 +15,7 @@ from .._table_folds import over_folds
 from .plan import BlendPlan
 
 #: With more splits, a blend is not fitted for each.
-_MOST_FITS = 10
+_MAX_FITS = 10
 
 
 def _blend_splits(
@@ -23,8 +23,8 @@ def _blend_splits(
 ) -> Splits:
     """Splits of the table's rows. `fold` has the split of X that tested each."""
     assert table.rows is not None
-    if len(splits) > 1 and (in_time_order(splits) or len(splits) <= _MOST_FITS):
-        runs = np.array_split(np.arange(len(splits)), min(len(splits), _MOST_FITS))
+    if len(splits) > 1 and (in_time_order(splits) or len(splits) <= _MAX_FITS):
+        runs = np.array_split(np.arange(len(splits)), min(len(splits), _MAX_FITS))
         masks = [
             (np.isin(table.rows, splits[run[0]][0]), np.isin(fold, run)) for run in runs
         ]

@@ -56,8 +56,8 @@ from .blend_score import fold_scores, mean_score
 from .blenders import check_numbers
 from .members import (
     SomeMembers,
+    align_members,
     by_member,
-    for_members,
     outputs_of_ensemble,
     table_of_models,
     with_all_classes,
@@ -159,7 +159,7 @@ class _Blended(FitsMembers, NamedMembers):
             best_response(table) if self.response == "auto" else self.response
         )
         table = replace(table, asked=table.answered)
-        table = for_members(table_to_blend(table, self._response), names)
+        table = align_members(table_to_blend(table, self._response), names)
         if classes is not None:
             table = with_all_classes(table, classes)
             self.classes_ = classes = table.labels
@@ -207,7 +207,7 @@ class _Blended(FitsMembers, NamedMembers):
             return plan
         # A member that predicts alone keeps its decisions, whatever chose it.
         scoring = None if self.strategy == "best" else self.scoring
-        return plan.keeping_decisions(table, own_labels[:, best], scoring)
+        return plan.matching_class_shares(table, own_labels[:, best], scoring)
 
     def _table(self, X: Any) -> Predictions:
         """The answers of the members kept. The others are not asked."""

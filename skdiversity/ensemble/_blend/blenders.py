@@ -15,7 +15,7 @@ from ..._losses.loss import Loss
 from ..._losses.scorers import margins_of
 from ..._utils.arrays import encode, family
 from ..._utils.validation import Array, check_choice
-from .._combiner import ScoresByLabel
+from .._combiner import AlignedScoreMixin
 from .._decision import (
     check_threshold,
     class_multipliers,
@@ -39,7 +39,7 @@ def check_numbers(y: Array) -> Array:
     return y.astype(np.float64)
 
 
-class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
+class RegressionBlender(AlignedScoreMixin, RegressorMixin, Blender):
     """Learn a weighted sum of the members' predictions.
 
     X has a column for each member, of predictions on samples that it was not trained
@@ -169,7 +169,7 @@ class RegressionBlender(ScoresByLabel, RegressorMixin, Blender):
         return self._apply(X)
 
 
-class ProbabilityBlender(ScoresByLabel, ClassifierMixin, Blender):
+class ProbabilityBlender(AlignedScoreMixin, ClassifierMixin, Blender):
     """Learn a calibrated blend of the members' probabilities.
 
     X holds probabilities for samples that the members were not trained on. The blend

@@ -101,7 +101,7 @@ def with_all_classes(table: Predictions, classes: Array) -> Predictions:
     return replace(table, y_pred=values, labels=labels)
 
 
-def for_members(table: Predictions, names: list[str]) -> Predictions:
+def align_members(table: Predictions, names: list[str]) -> Predictions:
     """The folds' answers for the members of the final fit, which may be other ones."""
     if names == table.names:
         return table

@@ -19,7 +19,7 @@ class BlendContext:
     #: How often `predict` should give each sorted class, if that is set.
     decision_shares: Array | None = None
     #: Whether half of the weight moves to the best member on rows in order.
-    leans_to_best: bool = False
+    favours_best_member: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,14 @@ class Constraints:
     #: The weights are not negative, and sum to 1.
     is_convex: bool = False
     #: A convex blend may still remove a steady bias, or sharpen its probabilities.
-    may_correct: bool = False
+    may_calibrate: bool = False
     is_ordered: bool = False
     is_in_time: bool = False
-    leans_to_best: bool = False
+    favours_best_member: bool = False
 
     @property
     def has_constant(self) -> bool:
-        return self.may_correct or not self.is_convex
+        return self.may_calibrate or not self.is_convex
 
 
 def check_convex(convex: Any) -> None:

@@ -12,7 +12,7 @@ from ..._losses.scorers import OutputsByMethod
 from ..._losses.scoring import Scoring
 from ..._utils.arrays import encode
 from ..._utils.validation import Array
-from .._decision import sets_decision
+from .._decision import tunes_decision
 from .._panel import PanelCombiner
 from .._table_folds import combiner_responses
 from .base import Blender
@@ -55,10 +55,10 @@ class BlendPlan:
     def with_params(self, **params: Any) -> "BlendPlan":
         return replace(self, combiner=clone(self.combiner).set_params(**params))
 
-    def leaning_to_best(self) -> "BlendPlan":
-        return replace(self, context=replace(self.context, leans_to_best=True))
+    def favouring_best_member(self) -> "BlendPlan":
+        return replace(self, context=replace(self.context, favours_best_member=True))
 
-    def keeping_decisions(
+    def matching_class_shares(
         self, table: Predictions, labels: Array, scoring: Any
     ) -> "BlendPlan":
         """The plan of a blend that predicts each class as often as these `labels`.
@@ -67,7 +67,7 @@ class BlendPlan:
         """
         assert table.labels is not None
         classes = np.unique(table.labels)
-        if scoring is not None and sets_decision(Scoring.of(scoring, classes)):
+        if scoring is not None and tunes_decision(Scoring.of(scoring, classes)):
             return self
         counts = np.bincount(encode(labels, classes), table.weight, len(classes))
         shares = counts[: len(classes)] / counts.sum()

@@ -92,12 +92,12 @@ def minimise(
     x, revisions = start, 2
     loss, gradient, hessian = objective(x)
     for _ in range(100):
-        step, promised = newton()
-        while revisions and promised < max(len(x), 0.02 * loss):
+        step, expected_gain = newton()
+        while revisions and expected_gain < max(len(x), 0.02 * loss):
             prior, revisions = prior.adapted(x, gradient, hessian), revisions - 1
-            step, promised = newton()
+            step, expected_gain = newton()
         # In nats. A last step this small leaves an error far below the samples' noise.
-        if promised < max(0.02, 3e-4 * loss):
+        if expected_gain < max(0.02, 3e-4 * loss):
             return Solution(x + step, hessian, prior)
         for _ in range(20):
             candidate = objective(x + step)

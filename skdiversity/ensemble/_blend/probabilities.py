@@ -11,7 +11,7 @@ from ..._utils.logistic import log_softmax, softmax
 from ..._utils.validation import Array
 from .likelihoods import Features, logistic_loss, mixture_loss
 from .prior import Prior, Solution, differences, minimise
-from .safety import halfway_to
+from .safety import shift_half_weight_to
 from .solver import Quadratic, solve
 from .view import BlockView
 
@@ -20,16 +20,16 @@ MEMBER_FLOOR = 1e-3
 POOL_FLOOR = 1e-5
 #: Default precisions of the priors. The first three are on the differences among the
 #: members' weights, and grow with the number of members.
-ON_LOGS = 3.0
-ON_PROBABILITIES = 0.1
-ON_MIXTURE = 0.03
-ON_SUM = 20.0
-ON_BIAS = 100.0
-ON_SHARE = 40.0
+LOG_TERM_PRECISION = 3.0
+LINEAR_TERM_PRECISION = 0.1
+MIXTURE_PRECISION = 0.03
+SUM_PRECISION = 20.0
+BIAS_PRECISION = 100.0
+POOL_WEIGHT_PRECISION = 40.0
 #: The plain mean is worth so many rows, and fades with each so many nats of loss.
-_HEDGE_ROWS, _HEDGE_NATS, _LEAST_HEDGE = 15, 2.0, 0.02
+_HEDGE_ROWS, _HEDGE_NATS, _MIN_HEDGE = 15, 2.0, 0.02
 #: Beyond this many members, the second term for each is not worth its cost.
-_MANY = 100
+_MANY_MEMBERS = 100
 #: Beyond this many classes, each needs so many rows for a bias of its own.
 _MANY_CLASSES, _ROWS_FOR_A_BIAS = 50, 20
 
@@ -122,10 +122,10 @@ def fit_probabilities(view: BlockView) -> tuple[ProbabilityBlend | Average, Quad
         return product, quadratic
     linear = _fit_linear_pool(view)
     mixture = linear.x / linear.x.sum()
-    if view.constraints.leans_to_best:
+    if view.constraints.favours_best_member:
         cells = view.y, np.arange(len(view))
         true = np.array([each[cells] for each in view.columns()])
-        mixture = halfway_to(
+        mixture = shift_half_weight_to(
             int(np.argmax(np.log(true + 1e-15) @ view.weight)), mixture
         )
     if view.constraints.is_convex:
@@ -155,11 +155,11 @@ def _hedge(blend: ProbabilityBlend | Average, view: BlockView) -> float:
     Without errors, the fit can only grow surer, and new rows then cost it dearly.
     """
     most = _HEDGE_ROWS / (_HEDGE_ROWS + view.weight.sum())
-    if most < _LEAST_HEDGE:
+    if most < _MIN_HEDGE:
         return 0.0
     true = blend.apply(view)[np.arange(len(view)), view.y]
     nats = -view.weight @ np.log(true + POOL_FLOOR)
-    return max(0.0, float(most * np.exp(-nats / _HEDGE_NATS)) - _LEAST_HEDGE)
+    return max(0.0, float(most * np.exp(-nats / _HEDGE_NATS)) - _MIN_HEDGE)
 
 
 def _sharpened(mixture: Array, view: BlockView) -> ProbabilityBlend | Average:
@@ -168,7 +168,7 @@ def _sharpened(mixture: Array, view: BlockView) -> ProbabilityBlend | Average:
     The folds of a sorted file make members look too sure, so the power is at least 1.
     """
     power = 1.0
-    if view.constraints.may_correct:
+    if view.constraints.may_calibrate:
         logs = np.hstack([_pool_logs(mixture, block) for _, block in view.blocks()])
         power, _ = _fit_temperature(logs, view)
     if power <= 1:
@@ -193,7 +193,7 @@ def _linear_pool_weight(
         log_proba = log_softmax(logits, axis=1)
         true = log_proba[:, view.y[rows], np.arange(logits.shape[2])]
         losses -= true @ view.weight[rows]
-    losses += freedom * (1 - shares) + ON_SHARE * (shares - 0.5) ** 2 / 2
+    losses += freedom * (1 - shares) + POOL_WEIGHT_PRECISION * (shares - 0.5) ** 2 / 2
     return float(softmax(-losses, 0) @ shares)
 
 
@@ -208,7 +208,7 @@ def _fit_temperature(logs: Array, view: BlockView) -> tuple[float, Array]:
     return fitted[0], _biases(fitted[1:], view)
 
 
-def _units(view: BlockView) -> Array:
+def _margin_scales(view: BlockView) -> Array:
     """Margins come in any unit. Divided by these, they are as large as log odds."""
     squares = sum(
         block.var(axis=0, dtype=float) @ view.weight[rows]
@@ -235,8 +235,10 @@ def _logistic_prior(
 
     The bias is held where members that give the base rates make the blend give them.
     """
-    on_terms = np.sqrt(size * np.array([ON_LOGS, ON_PROBABILITIES][:n_terms]))
-    on_sums = np.sqrt([ON_SUM, ON_PROBABILITIES][:n_terms])
+    on_terms = np.sqrt(
+        size * np.array([LOG_TERM_PRECISION, LINEAR_TERM_PRECISION][:n_terms])
+    )
+    on_sums = np.sqrt([SUM_PRECISION, LINEAR_TERM_PRECISION][:n_terms])
     parts = [
         np.kron(np.diag(on_terms), differences(size)),
         np.kron(np.diag(on_sums), np.ones((1, size))),
@@ -247,7 +249,7 @@ def _logistic_prior(
     parts = [np.pad(part, [(0, 0), (0, n_classes - 1)]) for part in parts]
     features = np.column_stack([np.log(base_rates), base_rates][:n_terms])
     logits = np.hstack([np.repeat(features, size, axis=1), np.eye(n_classes)[:, 1:]])
-    parts.append(np.sqrt(ON_BIAS) * differences(n_classes) @ logits)
+    parts.append(np.sqrt(BIAS_PRECISION) * differences(n_classes) @ logits)
     centre = np.zeros(logits.shape[1])
     centre[:size] = 1 / size
     return Prior(centre, parts)
@@ -259,8 +261,8 @@ def _fit_log_pool(view: BlockView) -> tuple[ProbabilityBlend, float, Quadratic]:
     Also gives its degrees of freedom, and the loss to choose members by.
     """
     size, n_classes = len(view.members), view.n_outputs
-    n_terms = 1 if view.task == "margins" or size > _MANY else 2
-    unit = _units(view) if view.task == "margins" else np.ones(size)
+    n_terms = 1 if view.task == "margins" or size > _MANY_MEMBERS else 2
+    unit = _margin_scales(view) if view.task == "margins" else np.ones(size)
     width = size * n_terms
 
     def odds(block: Array, y: Array) -> Array:
@@ -287,7 +289,7 @@ def _fit_log_pool(view: BlockView) -> tuple[ProbabilityBlend, float, Quadratic]:
     if len(mixed):
         on_bias = (hessian + prior.precision)[width:, width:]
         curvature = curvature - mixed[:, :size].T @ solve(on_bias, mixed)
-    steadied = curvature[:, :size] + ON_LOGS * np.eye(size)
+    steadied = curvature[:, :size] + LOG_TERM_PRECISION * np.eye(size)
     return pools, solution.freedom(), Quadratic(steadied, curvature @ fitted[:width])
 
 
@@ -326,6 +328,6 @@ def _fit_linear_pool(view: BlockView) -> Solution:
         return np.add(true, 2 * POOL_FLOOR, out=true)
 
     size = len(view.members)
-    part = np.sqrt(ON_MIXTURE) * size * differences(size)
+    part = np.sqrt(MIXTURE_PRECISION) * size * differences(size)
     prior = Prior(np.full(size, 1 / size), [part])
     return _fit(view, of_truth, mixture_loss, prior, size)

@@ -11,14 +11,19 @@ from scipy.optimize import minimize_scalar
 from ..._losses.loss import Loss
 from ..._utils.validation import Array
 from .prior import Prior, differences
-from .safety import guarded, halfway_to, lost_level, steady_share
+from .safety import (
+    clip_outliers,
+    clipped_tail_mean,
+    intercept_shrinkage,
+    shift_half_weight_to,
+)
 from .solver import Quadratic, solve, solve_non_negative
 from .view import BlockView
 
 #: Default precisions of the priors: on the differences among the weights, for each
 #: member, and on their sum.
-ON_DIFFERENCES = 1.0
-ON_SUM = 20.0
+DIFFERENCE_PRECISION = 1.0
+SUM_PRECISION = 20.0
 #: The width of the pinball's rounded corner, in median deviations of the residuals.
 ROUNDING = 0.7
 
@@ -67,24 +72,26 @@ class Fit(NamedTuple):
 
 def fit_linear(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
     """The blend of the clipped members, and the loss to choose fewer of them by."""
-    view, constraints = guarded(view), view.constraints
-    rule, quadratic = _fit_for(view, loss)
-    if constraints.may_correct:
-        bare = replace(view, constraints=replace(constraints, may_correct=False))
-        share = steady_share(view, view.y - rule.apply(view), rule.intercept)
-        plain, quadratic = _fit_for(bare, loss)
+    view, constraints = clip_outliers(view), view.constraints
+    rule, quadratic = _fit_for_scoring(view, loss)
+    if constraints.may_calibrate:
+        bare = replace(view, constraints=replace(constraints, may_calibrate=False))
+        share = intercept_shrinkage(view, view.y - rule.apply(view), rule.intercept)
+        plain, quadratic = _fit_for_scoring(bare, loss)
         weights = share * rule.weights + (1 - share) * plain.weights
         rule = replace(rule, weights=weights, intercept=share * rule.intercept)
-    if constraints.leans_to_best:
-        rule = replace(rule, weights=halfway_to(view.anchor, rule.weights))
+    if constraints.favours_best_member:
+        rule = replace(rule, weights=shift_half_weight_to(view.anchor, rule.weights))
     guards: Any = {"anchor": view.anchor, "reach": view.reach}
     return replace(rule, keeps_sign=bool(loss.y.min() >= 0), **guards), quadratic
 
 
-def _fit_for(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
+def _fit_for_scoring(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
     """Fit the blend for a loss; for any other score, take the best of several fits."""
     squared = _least_squares(view, view.y, view.weight, view.weight.sum())
-    squared = _shifted(squared, lost_level(view, loss.y, squared.rule.weights), view)
+    squared = _shifted(
+        squared, clipped_tail_mean(view, loss.y, squared.rule.weights), view
+    )
     if loss.scoring.fit_by == "squared":
         return squared[:2]
     if loss.scoring.fit_by == "absolute":
@@ -96,17 +103,17 @@ def _fit_for(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
 
     fits = list(_candidates(view, squared, score))
     if loss.y.min() >= 0 and not view.constraints.is_convex:
-        fits += [_scaled_to_level(fit, view, loss.y) for fit in fits]
+        fits += [_scaled_to_target_mean(fit, view, loss.y) for fit in fits]
     best = max(fits, key=lambda fit: score(fit.rule.apply(view)))
     rule = replace(best.rule, floor=floor)
     loss.value(rule.apply(view), strict=True)
     return rule, best.quadratic
 
 
-def _scaled_to_level(fit: Fit, view: BlockView, uncut_y: Array) -> Fit:
+def _scaled_to_target_mean(fit: Fit, view: BlockView, unclipped_y: Array) -> Fit:
     """The multiple of a fit that has the targets' total, as a deviance wants it."""
     rule = fit.rule
-    level = view.mean(view.y) + lost_level(view, uncut_y, rule.weights)
+    level = view.mean(view.y) + clipped_tail_mean(view, unclipped_y, rule.weights)
     own_level = view.mean(np.maximum(rule.apply(view), 0))
     factor = level / own_level if own_level else 1.0
     return fit._replace(
@@ -184,7 +191,7 @@ def _least_squares(
     n_samples: float,
     prior: Prior | None = None,
     intercept: bool = True,
-    most_noise: float = np.inf,
+    max_noise: float = np.inf,
 ) -> Fit:
     """The fit that the Notes of `RegressionBlender` state."""
     size, weight = len(view.members), weight * (n_samples / weight.sum())
@@ -203,8 +210,8 @@ def _least_squares(
         return max(total - 2 * weights @ cross + weights @ gram @ weights, 1e-13)
 
     single = np.eye(size)[(gram.diagonal() - 2 * cross).argmin()]
-    most_noise = max(most_noise / unit, 1e-13 / n_samples)
-    noise = min(residual(equal) / n_samples, residual(single) / n_samples, most_noise)
+    max_noise = max(max_noise / unit, 1e-13 / n_samples)
+    noise = min(residual(equal) / n_samples, residual(single) / n_samples, max_noise)
     stiffness = is_convex * 1e4 * max(gram.diagonal().min(), 1)
     adapts, prior = prior is None, prior or Prior(equal, _prior_parts(size))
     # The noise sets the shrinkage, and the fit shows the noise.
@@ -217,7 +224,7 @@ def _least_squares(
         solved = solve(hessian, np.column_stack([pulled, gram]))
         weights, freedom = solved[:, 0], np.trace(solved[:, 1:]) + intercept
         spare = max(n_samples - freedom, n_samples / 10)
-        before, noise = noise, min(residual(weights) / spare, most_noise)
+        before, noise = noise, min(residual(weights) / spare, max_noise)
         if noise > 0.95 * before:
             break
     positive = solve_non_negative(hessian, pulled, size, weights > 0)
@@ -231,13 +238,13 @@ def _least_squares(
     if is_convex:
         weights = weights / weights.sum()
         rule = LinearBlend(weights, float(0.0 - weights @ means))
-    steadied = gram + noise * ON_DIFFERENCES * np.eye(size)
+    steadied = gram + noise * DIFFERENCE_PRECISION * np.eye(size)
     return Fit(rule, Quadratic(steadied, gram @ weights), prior)
 
 
 def _prior_parts(size: int) -> list[Array]:
-    on_differences = np.sqrt(ON_DIFFERENCES * size) * differences(size)
-    return [on_differences, np.full((1, size), np.sqrt(ON_SUM))]
+    on_differences = np.sqrt(DIFFERENCE_PRECISION * size) * differences(size)
+    return [on_differences, np.full((1, size), np.sqrt(SUM_PRECISION))]
 
 
 def _reweighted(

@@ -17,10 +17,10 @@ from ..._utils.validation import Array
 from .view import BlockView
 
 #: A member may be as far from the anchor as it was on this share of the rows.
-_USUAL = 0.99
+_CLIP_QUANTILE = 0.99
 #: A target is cut back to so many times the usual greatest residual.
-_WILD = 5
-_MOST_ROWS = 4000
+_OUTLIER_FACTOR = 5
+_MAX_ROWS = 4000
 #: Rows in order are cut into so many runs, as five folds cut them.
 _N_RUNS = 5
 
@@ -34,7 +34,7 @@ def is_in_order(table: Predictions) -> bool:
     """Whether neighbouring rows have like errors, by the report's test."""
     table = replace(table, asked=table.answered).usable_rows()
     size = len(table.y_pred)
-    table = table.take(np.arange(0, size, -(-size // _MOST_ROWS)))
+    table = table.take(np.arange(0, size, -(-size // _MAX_ROWS)))
     y, view = table.targets()[:, 0], BlockView(table, np.arange(len(table.names)))
     # In a gap, the members that answered stand in.
     view = replace(view, neutral=np.zeros(view.n_outputs)).keep(view.members)
@@ -49,11 +49,11 @@ def is_in_order(table: Predictions) -> bool:
     return ordered_blocks(table, series) is not None
 
 
-def guarded(view: BlockView) -> BlockView:
+def clip_outliers(view: BlockView) -> BlockView:
     """The view of a regression, with its members clipped and its wild targets cut."""
-    some = view.every(-(-len(view) // _MOST_ROWS))
+    some = view.every(-(-len(view) // _MAX_ROWS))
     (outputs,) = _outputs(some)
-    low, high = _usual_range(view, some.y, outputs)
+    low, high = _target_bounds(view, some.y, outputs)
     view = replace(view, y=view.y.clip(low, high))
     squares = (outputs - some.y.clip(np.min(low), np.max(high))) ** 2 * some.weight
     # Folds of rows in order differ much, and cross-validation takes their mean error.
@@ -62,30 +62,32 @@ def guarded(view: BlockView) -> BlockView:
     )
     anchor = int(np.argmin(sum(np.sqrt(run.sum(axis=1)) for run in runs)))
     reach = np.quantile(
-        np.abs(outputs - outputs[anchor]), _USUAL, axis=1, method="higher"
+        np.abs(outputs - outputs[anchor]), _CLIP_QUANTILE, axis=1, method="higher"
     )
     return replace(view, anchor=anchor, reach=reach)
 
 
-def _usual_range(view: BlockView, y: Array, outputs: Array) -> tuple[Any, Any]:
+def _target_bounds(view: BlockView, y: Array, outputs: Array) -> tuple[Any, Any]:
     """Bounds for each target, far beyond all usual residuals of some rows."""
     middle = np.median(outputs[spread_rows(len(outputs), 15)], axis=0)
     sizes = np.abs(y - middle)
-    reach = _WILD * np.quantile(sizes, min(_USUAL, 1 - 1 / len(sizes)), method="lower")
-    low, high = np.quantile(middle, [1 - _USUAL, _USUAL])
+    reach = _OUTLIER_FACTOR * np.quantile(
+        sizes, min(_CLIP_QUANTILE, 1 - 1 / len(sizes)), method="lower"
+    )
+    low, high = np.quantile(middle, [1 - _CLIP_QUANTILE, _CLIP_QUANTILE])
     if not reach or (low - reach <= view.y.min() and view.y.max() <= high + reach):
         return -np.inf, np.inf
     middle = np.concatenate([np.median(b[0], axis=0) for _, b in view.blocks()])
     return np.minimum(middle, low) - reach, np.maximum(middle, high) + reach
 
 
-def lost_level(view: BlockView, uncut_y: Array, weights: Array) -> float:
+def clipped_tail_mean(view: BlockView, unclipped_y: Array, weights: Array) -> float:
     """What to add to the mean of the cut targets, to give back a heavy tail.
 
     The members have learned a tail, so their mean with these `weights` agrees with that
     of the uncut targets. They know nothing of a typo, and then nothing is added.
     """
-    if not (cut_off := view.mean(uncut_y - view.y)):
+    if not (cut_off := view.mean(unclipped_y - view.y)):
         return 0.0
     shares = np.maximum(weights, 0) + 1e-12
     excess = view.mean(view.combine(shares / shares.sum())[0] - view.y)
@@ -94,7 +96,7 @@ def lost_level(view: BlockView, uncut_y: Array, weights: Array) -> float:
     return cut_off * learned * min(1, 2 * learned)
 
 
-def steady_share(view: BlockView, residuals: Array, constant: float) -> float:
+def intercept_shrinkage(view: BlockView, residuals: Array, constant: float) -> float:
     """How much of a constant to trust on rows in order, from 0 to 1.
 
     It is 0 within three standard errors, which come from runs of consecutive rows. In
@@ -112,7 +114,7 @@ def steady_share(view: BlockView, residuals: Array, constant: float) -> float:
     return max(0.0, share)
 
 
-def halfway_to(best: int, weights: Array) -> Array:
+def shift_half_weight_to(best: int, weights: Array) -> Array:
     """Weights with half of their sum moved to the best member.
 
     Folds of rows in order reward a member that extrapolates, which new rows may not.

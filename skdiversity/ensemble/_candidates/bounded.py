@@ -25,7 +25,7 @@ from ..._utils.validation import Array, check_weights
 #: Rows are predicted so many at once, since their features are wider than X.
 _BATCH = 10_000
 #: With fewer rows, none are spared to stop early on.
-_FEWEST_TO_STOP = 300
+_MIN_ROWS_FOR_EARLY_STOPPING = 300
 
 
 class _Bounded(Versioned, BaseEstimator):
@@ -66,7 +66,7 @@ class _Bounded(Versioned, BaseEstimator):
             ends = np.cumsum(weight[rows] / weight[rows].mean())
             draws = np.searchsorted(ends, np.arange(len(rows)) + 0.5)
             rows = rows[draws.clip(max=len(rows) - 1)]
-        _suit(last, y[rows])
+        _adapt_to_data(last, y[rows])
         with (
             warnings.catch_warnings(),
             config_context(transform_output="default", enable_metadata_routing=False),
@@ -86,7 +86,7 @@ class _Bounded(Versioned, BaseEstimator):
             return np.concatenate([answer(take_rows(X, rows)) for rows in batches])
 
 
-def _suit(model: Any, y: Array) -> None:
+def _adapt_to_data(model: Any, y: Array) -> None:
     """Adapt the settings to the number of rows and classes."""
     if hasattr(model, "n_neighbors"):
         model.set_params(n_neighbors=min(model.n_neighbors, len(y)))
@@ -98,7 +98,10 @@ def _suit(model: Any, y: Array) -> None:
         )
         # A tree is grown for each class, and each class needs a row to stop on.
         model.set_params(max_iter=min(model.max_iter, max(20, 2000 // len(counts))))
-        if len(y) < max(_FEWEST_TO_STOP, 10 * len(counts)) or min(counts) < 2:
+        if (
+            len(y) < max(_MIN_ROWS_FOR_EARLY_STOPPING, 10 * len(counts))
+            or min(counts) < 2
+        ):
             model.set_params(early_stopping=False, max_iter=min(model.max_iter, 100))
 
 

@@ -15,7 +15,7 @@ from .encoded import MOST_LEVELS, Category
 #: A value is an outlier if it lies so many times as far out as the next one.
 _JUMP = 5
 #: Up to so many levels, every candidate gives each a column.
-_FEWEST_FOR_MEANS = 4
+_MAX_LEVELS_WITHOUT_MEANS = 4
 
 
 def _as_floats(values: Array) -> Array:
@@ -23,7 +23,7 @@ def _as_floats(values: Array) -> Array:
     return np.where(np.isnan(values), np.nan, values.astype(float))
 
 
-def usual_reach(values: Array) -> tuple[float, float]:
+def outlier_radius(values: Array) -> tuple[float, float]:
     """The median, and the distance from it beyond which a value is an outlier.
 
     A heavy tail thins out by degrees. A typo or a marker such as -999 lies beyond a
@@ -56,7 +56,7 @@ class Scale:
         seen = _as_floats(values[~np.isnan(values)])
         if not len(seen):
             return None
-        centre, reach = usual_reach(seen)
+        centre, reach = outlier_radius(seen)
         fences = centre - reach, centre + reach
         usual = seen[(fences[0] <= seen) & (seen <= fences[1])]
         low, high = usual.min(), usual.max()
@@ -171,7 +171,7 @@ class Levels:
         n_common = sum(counts[level] >= enough for level in levels[:MOST_LEVELS])
         bare = cls({level: i for i, level in enumerate(levels)}, n_common, None)
         category = bare.transform(column, len(column.codes))
-        if len(levels) <= _FEWEST_FOR_MEANS:
+        if len(levels) <= _MAX_LEVELS_WITHOUT_MEANS:
             return bare, category
         codes, held_out = category.codes, np.zeros(targets.shape)
         for train, test in splits:

@@ -17,7 +17,7 @@ from ..._data.samples import Samples
 from ..._utils.persistence import Versioned
 from ..._utils.splitting import Splits
 from ..._utils.validation import Array, abbreviate
-from .column_features import Levels, Scale, usual_reach
+from .column_features import Levels, Scale, outlier_radius
 from .encoded import Category, EncodedTable
 from .text import TextFeatures
 from .wide import WIDE, WideReduction, as_sparse
@@ -31,7 +31,7 @@ def _targets(y: Array, classify: bool) -> Array:
         classes, counts = np.unique(y, return_counts=True)
         y = y[:, None] == classes[np.argsort(-counts)[: 10 if len(counts) > 2 else 1]]
     else:
-        centre, reach = usual_reach(y := y.astype(float))
+        centre, reach = outlier_radius(y := y.astype(float))
         y = y.clip(centre - reach, centre + reach) - centre
     return scale(y.reshape(len(y), -1).astype(float))
 
@@ -128,7 +128,7 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
     def transform(self, X: Any) -> EncodedTable:
         check_is_fitted(self)
         table = table_of(X)
-        places, columns = self._places(table), {}
+        places, columns = self._column_positions(table), {}
         for i in {*self.scales_, *self.levels_, *self.texts_}:
             known = self.levels_[i].numbers if i in self.levels_ else ()
             columns[i] = read_column(table.column(places[i]), self.kinds_[i], known)
@@ -141,7 +141,7 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
         ]
         return self._encoded(table, places, columns, categories, components)
 
-    def _places(self, table: FeatureTable) -> Any:
+    def _column_positions(self, table: FeatureTable) -> Any:
         """Where each column of `fit` is now: by name if both have names."""
         has_names = self.keys_ != list(range(len(self.keys_)))
         by_name = (has_names and table.has_names) or {*table.keys} == {*self.keys_}

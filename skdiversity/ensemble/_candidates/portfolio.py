@@ -27,7 +27,7 @@ from .encoding import ColumnEncoder
 from .features import ByRelevance, RBFFeatures, Splines
 
 #: The most rows that a model learns from. The deep boosting takes all.
-_MOST_ROWS = {"neighbors": 5_000, "kernel": 20_000, "deep_boosting": 10**9}
+_MAX_ROWS = {"neighbors": 5_000, "kernel": 20_000, "deep_boosting": 10**9}
 
 
 def _linear(classify: bool, C: float) -> Any:
@@ -197,7 +197,7 @@ def make_candidates(
     }
     rng, candidates = check_random_state(random_state), {}
     for name, steps in _steps(classify).items():
-        arguments = make_pipeline(*steps), _MOST_ROWS.get(name, 50_000)
+        arguments = make_pipeline(*steps), _MAX_ROWS.get(name, 50_000)
         model = (
             BoundedClassifier(*arguments)
             if classify

@@ -20,7 +20,7 @@ _MARKS = "\u0300-\u036f\u0900-\u0dff"
 _TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|\S")
 #: A text of so few tokens, or a token of so many letters, is also cut into pieces.
 _FEW_TOKENS, _LONG_TOKEN = 8, 12
-_MOST_TERMS, _ROWS_FOR_TERMS, _N_TOPICS = 50_000, 20_000, 10
+_MAX_TERMS, _ROWS_FOR_TERMS, _N_TOPICS = 50_000, 20_000, 10
 _PENALTY = 1.0
 
 
@@ -54,7 +54,7 @@ class TextFeatures:
         if no term recurs.
         """
         vectorizer = TfidfVectorizer(
-            analyzer=terms_of, min_df=2, max_features=_MOST_TERMS, sublinear_tf=True
+            analyzer=terms_of, min_df=2, max_features=_MAX_TERMS, sublinear_tf=True
         )
         some = spread_rows(len(texts), _ROWS_FOR_TERMS)
         try:

@@ -15,10 +15,10 @@ from .cascade import Cascade
 from .sequential import SequentialVote
 from .support import support_of
 
-_FEWEST_TO_SORT = 1000
+_MIN_ROWS_TO_SORT = 1000
 
 
-class _OpenRows:
+class _UndecidedRows:
     """The open rows of X. They are copied only when they change."""
 
     def __init__(self, X: Any) -> None:
@@ -68,16 +68,16 @@ class VoteRunner:
         checked = transform(pool.steps, X)
         are_trees = pool.members[0].is_forest_tree and isinstance(checked, np.ndarray)
         sorted_rows = np.arange(n_rows(checked))
-        if are_trees and len(checked) >= _FEWEST_TO_SORT:
+        if are_trees and len(checked) >= _MIN_ROWS_TO_SORT:
             # Rows of one leaf take like ways through all trees. Side by side, they let
             # the processor predict the branches, which saves a fifth of the time.
             leaves = pool.members[self.order[0]].model.tree_.apply(checked)
             sorted_rows = np.argsort(leaves.astype(np.uint16), kind="stable")
             checked = checked.take(sorted_rows, axis=0)
-        open_rows = _OpenRows(checked)
+        undecided_rows = _UndecidedRows(checked)
 
         def add(totals: Array, rows: Array, places: slice) -> None:
-            features = open_rows.take(rows)
+            features = undecided_rows.take(rows)
             for position in self.order[places].tolist():
                 member = pool.members[position]
                 if are_trees:
@@ -124,20 +124,20 @@ class CascadeRunner:
         if not self.cascade.stages:
             labels = replace(parts, route={}).combine(X, {})
             return labels, np.full(len(labels), len(self.order))
-        open_rows = _OpenRows(transform(parts.pool.steps, X))
+        undecided_rows = _UndecidedRows(transform(parts.pool.steps, X))
         kept: dict[int, tuple[Array, Array]] = {}
         shared = parts.shared_steps()
 
         def ask(members: Array, rows: Array) -> Array:
             total: Any = 0
             for member, answer in parts.ask(
-                members, open_rows.take(rows), shared, rows
+                members, undecided_rows.take(rows), shared, rows
             ):
                 kept[member] = rows, answer
                 total = total + support_of_answer(parts, member, answer, self.labels)
             return total / len(members)
 
-        codes, asked = self.cascade.run(ask, n_rows(open_rows.X), len(self.labels))
+        codes, asked = self.cascade.run(ask, n_rows(undecided_rows.X), len(self.labels))
         labels = self.labels[codes]
         if len(left := np.flatnonzero(codes < 0)):
             answers = {
@@ -148,6 +148,8 @@ class CascadeRunner:
             }
             if parts.route:
                 others = self.order[~np.isin(self.order, list(kept))]
-                answers.update(parts.ask(others, open_rows.take(left), shared, left))
-            labels[left] = parts.combine(_OpenRows(X).take(left), answers)
+                answers.update(
+                    parts.ask(others, undecided_rows.take(left), shared, left)
+                )
+            labels[left] = parts.combine(_UndecidedRows(X).take(left), answers)
         return labels, asked

@@ -17,20 +17,20 @@ from ..._losses.estimate import Units
 from ..._utils.arrays import spread_rows
 from ..._utils.validation import Array, abbreviate, check_choice, check_real, warn
 from .._budget import check_budget
-from .risk import Paths, has_enough
+from .risk import Paths, has_enough_samples
 from .stages import Stage, confidence_of, fit_stages
 
 N_FOLDS = 5
 #: The stages are small, and learn no more from more samples. The threshold uses all.
-_MOST_ROWS_TO_FIT = 6000
+_MAX_ROWS_TO_FIT = 6000
 #: Last stages that together save less than this share of the cost are not run.
-_LEAST_SAVING = 0.005
+_MIN_SAVING = 0.005
 #: A greedy order can overrate cheap members. So the costs are raised to each of these
 #: powers, and the order that then costs least is taken.
 _COST_POWERS = 1, 0.5, 0
 
 
-def check_promise(tolerance: Any, class_weight: Any) -> None:
+def check_guarantee(tolerance: Any, class_weight: Any) -> None:
     check_real("tolerance", tolerance, 0, 1, ends="()")
     check_choice("class_weight", class_weight, (None, "balanced"))
 
@@ -107,8 +107,8 @@ class Training:
     def _weight(self) -> Array:
         """Row weights for fitting. Large classes are subsampled; rare ones are not."""
         counts, weight = np.bincount(self.codes), self.units.share * len(self.codes)
-        if len(weight) > _MOST_ROWS_TO_FIT:
-            most = max(_MOST_ROWS_TO_FIT // int(np.count_nonzero(counts)), 10)
+        if len(weight) > _MAX_ROWS_TO_FIT:
+            most = max(_MAX_ROWS_TO_FIT // int(np.count_nonzero(counts)), 10)
             for code in np.flatnonzero(counts > most):
                 rows = np.flatnonzero(self.codes == code)
                 kept = rows[spread_rows(len(rows), most)]
@@ -197,7 +197,7 @@ def fit_cascade(
         units = units.weighted(1 / shares[codes])
         rarest = classes[np.where(shares > 0, shares, np.inf).argmin()]
         reason = f", since the ensemble's rarest label, {rarest}, counts as much as any"
-    if len(everyone) < 2 or not has_enough(units, tolerance, reason):
+    if len(everyone) < 2 or not has_enough_samples(units, tolerance, reason):
         return Cascade(cheapest_first)
 
     fold = rng.permutation(len(units.unit_share)) % N_FOLDS
@@ -215,7 +215,7 @@ def fit_cascade(
     stop, cost, _ = final.outcome(threshold)
     saved = np.bincount(stop, units.share * (final.spent[-1] - cost))
     from_here_on = np.cumsum(saved[::-1])[::-1]
-    n_useful = np.count_nonzero(from_here_on > _LEAST_SAVING * (units.share @ cost))
+    n_useful = np.count_nonzero(from_here_on > _MIN_SAVING * (units.share @ cost))
     first = np.concatenate([stage.members for stage in stages])
     order = np.r_[first, cheapest_first[~np.isin(cheapest_first, first)]]
     return Cascade(order, tuple(stages[:n_useful]), threshold)

@@ -33,13 +33,13 @@ from ...members._member import check_fittable
 from ...members._one_by_one import OneByOne, refuse_before_fitting
 from .asking import CascadeRunner, VoteRunner
 from .calibration import Calibration, some_rows, time_members
-from .cascade import Cascade, check_promise, fit_cascade, read_costs
-from .risk import has_enough
+from .cascade import Cascade, check_guarantee, fit_cascade, read_costs
+from .risk import has_enough_samples
 from .sequential import plan_vote
 from .support import check_size
 
 #: A thread is not worth starting for fewer rows.
-_FEWEST_FOR_A_JOB = 1000
+_MIN_ROWS_PER_JOB = 1000
 
 
 class EarlyExitClassifier(
@@ -242,7 +242,7 @@ class EarlyExitClassifier(
         return self
 
     def _check_parameters(self) -> None:
-        check_promise(self.tolerance, self.class_weight)
+        check_guarantee(self.tolerance, self.class_weight)
         if isinstance(self.costs, str):
             check_choice("costs, if not numbers,", self.costs, ["time"])
         check_fittable("estimator", self.estimator)
@@ -288,7 +288,7 @@ class EarlyExitClassifier(
         unit, final = cross.samples.units, None
         ask_all, rows = Cascade(np.arange(len(costs))), np.arange(n_rows(X))
         units = Units.of(len(rows), weight, unit)
-        if len(costs) < 2 or not has_enough(units, self.tolerance):
+        if len(costs) < 2 or not has_enough_samples(units, self.tolerance):
             return ask_all
         if look_inside(self.estimator_).is_frozen:
             check_size(len(rows), len(columns), len(labels))
@@ -349,7 +349,7 @@ class EarlyExitClassifier(
         check_is_fitted(self)
         (X,) = indexable(X)
         size, n_jobs = n_rows(X), effective_n_jobs(self.n_jobs)
-        n_jobs = max(1, min(n_jobs, size // _FEWEST_FOR_A_JOB))
+        n_jobs = max(1, min(n_jobs, size // _MIN_ROWS_PER_JOB))
         n_blocks = n_jobs * -(-size // (n_jobs * self._runner.block_size))
         if n_blocks <= 1:
             return self._runner.run(X)

@@ -32,14 +32,14 @@ from ..._utils.metadata import fit_weighted
 from ..._utils.splitting import make_splits
 from ..._utils.validation import Array, abbreviate, check_weights
 from .._bks import BKSCombiner
-from .._combiner import ScoresByLabel, TableCombiner
+from .._combiner import AlignedScoreMixin, TableCombiner
 from .._table_folds import over_folds
-from .cascade import N_FOLDS, check_promise, fit_cascade, read_costs
-from .open_answers import N_NUMBERS, asking_order, number_of, numbered
+from .cascade import N_FOLDS, check_guarantee, fit_cascade, read_costs
+from .open_answers import N_ANSWER_IDS, answer_ids, asking_order, numbered
 from .support import check_size, support_in_table
 
 
-class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
+class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
     """Say which member to ask next, until the whole panel's label is all but certain.
 
     It is for members that you call yourself, such as paid judges. Fit it on a table of
@@ -173,8 +173,8 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         if is_open := self._answer_kind == "open":
             order = asking_order(table, labels, costs)
             table, answers = numbered(table, order)
-            labels = number_of(labels, answers)
-        self._labels = np.arange(N_NUMBERS) if is_open else self.classes_
+            labels = answer_ids(labels, answers)
+        self._labels = np.arange(N_ANSWER_IDS) if is_open else self.classes_
         if (reject := getattr(self._inner, "reject_label", None)) is not None:
             self._labels = np.append(self.classes_, reject)
         check_size(len(labels), len(costs), len(self._labels))
@@ -200,7 +200,7 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         return self
 
     def _check_parameters(self) -> None:
-        check_promise(self.tolerance, self.class_weight)
+        check_guarantee(self.tolerance, self.class_weight)
         inner = _unfrozen(self.combiner)
         is_combiner = isinstance(inner, TableCombiner) and isinstance(
             inner, ClassifierMixin
@@ -346,7 +346,7 @@ class EarlyExitCombiner(ScoresByLabel, ClassifierMixin, TableCombiner):
         if self._answer_kind == "open":  # a row stops only on an answer that it has had
             seen = np.maximum.accumulate(table.y_pred[:, cascade.order], axis=1)
             is_early &= (codes <= seen[np.arange(len(codes)), needed - 1]) & (
-                codes < N_NUMBERS - 1
+                codes < N_ANSWER_IDS - 1
             )
             needed[~is_early] = len(cascade.order)
         # Whatever followed a member that was not asked yet does not count.

@@ -12,7 +12,7 @@ from ..._data.predictions import Predictions
 from ..._utils.validation import Array
 
 #: Later answers share the last number, on which no row stops.
-N_NUMBERS = 6
+N_ANSWER_IDS = 6
 
 
 def asking_order(table: Predictions, labels: Array, costs: Array) -> Array:
@@ -25,13 +25,13 @@ def asking_order(table: Predictions, labels: Array, costs: Array) -> Array:
 
 def numbered(table: Predictions, order: Array) -> tuple[Predictions, Array]:
     """The table of numbers, and each row's answer for each number, or None."""
-    answers = np.full((len(table.y_pred), N_NUMBERS), None)
+    answers = np.full((len(table.y_pred), N_ANSWER_IDS), None)
     numbers = np.zeros(table.y_pred.shape, np.intp)
     count = np.zeros(len(answers), np.intp)
     for member in order:
         column = table.y_pred[:, member]
-        known = number_of(column, answers)
-        is_new = (known == N_NUMBERS - 1) & (count < N_NUMBERS - 1)
+        known = answer_ids(column, answers)
+        is_new = (known == N_ANSWER_IDS - 1) & (count < N_ANSWER_IDS - 1)
         is_new &= True if table.answered is None else table.answered[:, member]
         answers[is_new, count[is_new]] = column[is_new]
         numbers[:, member] = np.where(is_new, count, known)
@@ -41,7 +41,7 @@ def numbered(table: Predictions, order: Array) -> tuple[Predictions, Array]:
     return replace(table, y_pred=numbers), answers
 
 
-def number_of(column: Array, answers: Array) -> Array:
+def answer_ids(column: Array, answers: Array) -> Array:
     """The number of each row's answer in a `column`, among that row's `answers`."""
     is_equal = answers == column[:, None]
     is_equal[:, -1] = True

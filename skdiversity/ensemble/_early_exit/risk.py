@@ -19,7 +19,7 @@ from .stages import Stage, confidence_of, mean_support
 #: Samples that are at the threshold must not pass it by rounding.
 _ROUNDING = 1e-4
 #: The share of one class's predictions that may change.
-_MOST_OF_A_CLASS = 0.1
+_MAX_CHANGED_PER_CLASS = 0.1
 
 
 def allowed_share(units: Units, tolerance: float) -> float:
@@ -28,7 +28,7 @@ def allowed_share(units: Units, tolerance: float) -> float:
     return tolerance * (1 + heaviest) - heaviest + 1e-12
 
 
-def has_enough(units: Units, tolerance: float, reason: str = "") -> bool:
+def has_enough_samples(units: Units, tolerance: float, reason: str = "") -> bool:
     """Whether so many samples can back the promise. If not, it warns."""
     if allowed_share(units, tolerance) >= 0:
         return True
@@ -95,7 +95,7 @@ class Paths:
         bounds = [(units, tolerance)]
         for code in () if codes is None else np.unique(codes[units.share > 0]):
             bounds.append(
-                (units.weighted(codes == code), max(tolerance, _MOST_OF_A_CLASS))
+                (units.weighted(codes == code), max(tolerance, _MAX_CHANGED_PER_CLASS))
             )
         lowest = -math.inf
         for some, most in bounds:

@@ -22,7 +22,7 @@ from ..._utils.validation import Array
 _GROWTH = 1.4
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(64)
 #: Under this z, a tie of many classes would be a worse case than a tie of two.
-_LEAST_Z = 1.0
+_MIN_Z = 1.0
 
 
 def growing_sizes(first: int, n_members: int) -> list[int]:
@@ -126,7 +126,7 @@ def plan_vote(n_members: int, tolerance: float) -> SequentialVote:
     for first in range(1, n_members):
         sizes = growing_sizes(first, n_members)
         unanimous = math.sqrt(first / (1 - first / n_members))
-        z = max(-ndtri(tolerance), _LEAST_Z)
+        z = max(-ndtri(tolerance), _MIN_Z)
         if 2 * first <= n_members and z > unanimous:
             continue
 

@@ -21,8 +21,8 @@ from ..._utils.logistic import log_softmax, minimize_newton, softmax
 from ..._utils.validation import Array
 from .sequential import growing_sizes
 
-_FLOOR, _LEAST_LOG = 1e-3, -30.0
-_MOST_FOR_CONFUSIONS, _MOST_FOR_BIASES = 6, 100
+_FLOOR, _MIN_LOGIT = 1e-3, -30.0
+_MAX_CLASSES_FOR_CONFUSIONS, _MAX_CLASSES_FOR_BIASES = 6, 100
 #: The penalties on alpha - 1, on u and v, on b and on C, in units of one sample.
 #: Few samples are in doubt at a late stage, and an alpha that overfits them compounds.
 _RIDGE_ALPHA, _RIDGE_SUPPORT, _RIDGE_BIAS, _RIDGE_CONFUSION = 100.0, 0.3, 3.0, 20.0
@@ -31,8 +31,8 @@ _SETTLED = 8.0
 #: So many members have a stage each. The later stages grow.
 _N_SINGLE = 12
 #: In the first stages, which most samples meet, several candidates are fitted in full.
-_N_CAREFUL, _N_CANDIDATES = 2, 4
-_MOST_CELLS_TO_RANK = 500_000
+_N_FULL_SEARCH_STAGES, _N_CANDIDATES = 2, 4
+_MAX_CELLS_TO_RANK = 500_000
 
 
 def batches(n_members: int) -> list[slice]:
@@ -46,8 +46,8 @@ def _features(belief: Array, support: Array) -> tuple[Array, Array]:
     """The features with one weight for all classes, and those with one for each."""
     n_classes, n_rows = support.shape
     shared = np.stack([belief, support, np.log(support + _FLOOR)], dtype=float)
-    separate = np.ones((int(n_classes <= _MOST_FOR_BIASES), n_rows))
-    if n_classes <= _MOST_FOR_CONFUSIONS:
+    separate = np.ones((int(n_classes <= _MAX_CLASSES_FOR_BIASES), n_rows))
+    if n_classes <= _MAX_CLASSES_FOR_CONFUSIONS:
         separate = np.vstack([separate, support])
     return shared, separate
 
@@ -73,7 +73,7 @@ class Stage:
         for weights, feature in zip(self.separate.T.astype("f4"), (1.0, *support)):
             logits += weights[:, None] * feature
         logits -= logits.max(axis=0)
-        return np.maximum(logits, _LEAST_LOG, out=logits)
+        return np.maximum(logits, _MIN_LOGIT, out=logits)
 
 
 def confidence_of(belief: Array, support: Array) -> Array:
@@ -178,7 +178,7 @@ def fit_stages(
         labels, weights = codes[rows], weight[rows]
         candidates = [left[:1]]
         if costs is not None:
-            most = max(_MOST_CELLS_TO_RANK // (len(left) * n_classes), 200)
+            most = max(_MAX_CELLS_TO_RANK // (len(left) * n_classes), 200)
             some = spread_rows(len(rows), most)
             sample = support.take(rows[some], axis=2)[left]
             gains = _expected_gains(
@@ -186,7 +186,7 @@ def fit_stages(
             )
             ranking = left[np.argsort(-gains / costs[left], kind="stable")]
             candidates = [ranking[:size]]
-            if len(stages) < _N_CAREFUL:
+            if len(stages) < _N_FULL_SEARCH_STAGES:
                 candidates = list(ranking[:_N_CANDIDATES, None])
         fits = [
             _fit_stage(each, belief, mean_support(support, each, rows), labels, weights)

@@ -18,7 +18,7 @@ from ..._utils.validation import Array, abbreviate, check_limit
 
 _MAX_PROBABILITIES = 20_000_000
 # A complete y with this many samples of each class is taken to show all classes.
-_WELL_SEEN = 5
+_MIN_PER_CLASS = 5
 
 
 def find_panel_classes(table: LongTable, labels: Any) -> tuple[Array, Array, Array]:
@@ -35,18 +35,18 @@ def find_panel_classes(table: LongTable, labels: Any) -> tuple[Array, Array, Arr
                 "y holds -1, which no member answers. Mark an unknown truth with None "
                 "or NaN; or if it is a class, list the classes in labels."
             )
-        is_whole = len(truth) == n_rows and counts.min() >= _WELL_SEEN
+        is_whole = len(truth) == n_rows and counts.min() >= _MIN_PER_CLASS
     in_y = classes[: 0 if truth is None else None]
     if labels is not None:
         classes = distinct_labels(as_array(labels, "labels"))
         check_same_family(classes, "labels", answers, "X")
-        if len(strangers := np.setdiff1d(in_y, classes)):
+        if len(unlisted := np.setdiff1d(in_y, classes)):
             raise ValueError(
-                f"y holds {abbreviate(strangers)}, which is not among labels. Add "
+                f"y holds {abbreviate(unlisted)}, which is not among labels. Add "
                 "it there, or mark an unknown truth with None or NaN."
             )
     elif not is_whole:
-        classes = np.union1d(classes, _may_be_true(table))
+        classes = np.union1d(classes, _plausible_classes(table))
         if in_y.dtype.kind in "iu" and np.can_cast(np.int64, classes.dtype):
             classes = classes.astype(np.int64)  # gaps turn whole numbers to floats
     if len(classes) < 2:
@@ -65,7 +65,7 @@ def find_panel_classes(table: LongTable, labels: Any) -> tuple[Array, Array, Arr
     return classes, coded, np.union1d(classes, answers)
 
 
-def _may_be_true(table: LongTable) -> Array:
+def _plausible_classes(table: LongTable) -> Array:
     """The answers, but for those that the labels show to be common and never true."""
     answers, used = table.answers, table.used_vocabulary()
     if (truth := table.truths) is None:
@@ -74,7 +74,7 @@ def _may_be_true(table: LongTable) -> Array:
     n_labelled = np.bincount(answers.codes, share * table.known[answers.rows], size)
     expected = np.bincount(answers.codes, share, size) * table.known.mean()
     # A class that nobody has labelled is answered far less often in the labelled rows.
-    is_common = n_labelled >= np.maximum(_WELL_SEEN, 0.7 * expected)
+    is_common = n_labelled >= np.maximum(_MIN_PER_CLASS, 0.7 * expected)
     is_other = ~np.isin(table.vocabulary, truth)
     is_untrue = is_common & is_other & (n_labelled @ is_other < 0.4 * len(truth))
     return np.setdiff1d(used, table.vocabulary[is_untrue])

@@ -31,7 +31,7 @@ from .._decision import check_threshold, decision_threshold
 from .classes import find_panel_classes, recoded
 from .fitting import PanelFit, probabilities
 from .open_fitting import OpenFit, leading_answers
-from .votes import with_newcomers
+from .votes import with_unseen_member
 
 _MAX_ANSWERS = 50_000_000
 
@@ -314,15 +314,15 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         rows, codes, share = leading_answers(None, answers)
         first = np.flatnonzero(np.diff(rows, prepend=-1))
         rows, codes, share = rows[first], codes[first], share[first]
-        is_lost = np.bincount(answers.rows, is_class[answers.codes])[rows] == 0
+        needs_vote = np.bincount(answers.rows, is_class[answers.codes])[rows] == 0
         if has_many:
             own = _share_of(labels, table, np.ones(answers.n_members))[rows]
-            is_lost |= (own == 0) | (~is_class[codes] & (share > own))
-        if not is_lost.any():
+            needs_vote |= (own == 0) | (~is_class[codes] & (share > own))
+        if not needs_vote.any():
             return labels, chance
-        voted = table.vocabulary[codes[is_lost]]
+        voted = table.vocabulary[codes[needs_vote]]
         labels = labels.astype(np.result_type(labels, voted))
-        labels[rows[is_lost]], chance[rows[is_lost]] = voted, share[is_lost]
+        labels[rows[needs_vote]], chance[rows[needs_vote]] = voted, share[needs_vote]
         return labels, chance
 
     @property
@@ -430,7 +430,7 @@ def tied_answers(panel: PanelCombiner, table: Predictions, classes: Array) -> Ar
 def _share_of(labels: Array, table: LongTable, weights: Array) -> Array:
     """The weighted share of each row's answers that equal its label; 0 with none."""
     answers = table.answers
-    weight = with_newcomers(weights, answers)[answers.members]
+    weight = with_unseen_member(weights, answers)[answers.members]
     agrees = table.vocabulary[answers.codes] == labels[answers.rows]
     part, total = (
         np.bincount(answers.rows, each, answers.n_rows)

@@ -14,18 +14,18 @@ import numpy as np
 from ..._data.answers import SparseAnswers
 from ..._utils.validation import Array
 from .logit import Slots, fit_few_features, shrunk_accuracy
-from .votes import with_newcomers
+from .votes import with_unseen_member
 
 _N_SIZES = 4
 # Divided by the size: one answer needs the most draws, since it shows one member.
-_MOST_DRAWS, _MOST_SLOTS = 12_000, 50_000
-_FEWEST_DRAWS = 300
+_MAX_DRAWS, _MAX_SLOTS = 12_000, 50_000
+_MIN_DRAWS = 300
 # The strength, in answers, of the panel's accuracy as a prior for a member's.
 _PANEL_PRIOR = 4.0
 # So many labelled answers of a member leave little room to overfit.
-_WELL_KNOWN = 100
+_MANY_LABELS_PER_MEMBER = 100
 # The last features do not come from the model.
-_N_PLAIN = 4
+_N_VOTE_FEATURES = 4
 _GOLDEN_RATIO = 0.6180339887
 
 #: From some answers and the evidence of each, to their slots and the slots' features.
@@ -44,15 +44,15 @@ def vote_features(slot: Array, n_slots: int, evidence: Array, weights: Array) ->
     return np.column_stack([weight, counts > 0, counts, total, mean])
 
 
-def _is_well_known(labelled: Array) -> bool:
+def _has_many_labels(labelled: Array) -> bool:
     """Whether a typical answer is by a member with many labelled answers."""
-    return bool(labelled @ labelled >= _WELL_KNOWN * labelled.sum())
+    return bool(labelled @ labelled >= _MANY_LABELS_PER_MEMBER * labelled.sum())
 
 
 def _draws(
     answers: SparseAnswers, weight: Array, rows: Array, most: int
 ) -> list[Array]:
-    """For each draw: its row, the `first` and `skip` of `_runs`, and its weight."""
+    """Draw the `rows`, `first` and `skip` of `_subsample_answers`, and weights."""
     sizes = answers.sizes[rows]
     if sizes.sum() <= most:
         source = np.repeat(rows, sizes)
@@ -65,7 +65,7 @@ def _draws(
     return [source, first, skip, np.full(most, below[-1] / most)]
 
 
-def _runs(
+def _subsample_answers(
     answers: SparseAnswers,
     turn: Array,
     rows: Array,
@@ -133,9 +133,9 @@ class FewerAnswers:
             rows = by_ease[answers.sizes[by_ease] >= size]
             if not len(rows):
                 break
-            most = max(min(_MOST_DRAWS, _MOST_SLOTS // width) // size, _FEWEST_DRAWS)
+            most = max(min(_MAX_DRAWS, _MAX_SLOTS // width) // size, _MIN_DRAWS)
             source, first, skip, share = _draws(answers, weight, rows, most)
-            kept = _runs(answers, turn, source, first, skip, size)
+            kept = _subsample_answers(answers, turn, source, first, skip, size)
             new_rows = np.repeat(np.arange(len(source), dtype=np.int32), size)
             who, codes = members[kept], answers.codes[kept]
             thinned = SparseAnswers(
@@ -150,8 +150,8 @@ class FewerAnswers:
             slots, features = features_of(thinned, others)
             truth = truth_of(thinned, kept) * slots.spread(share)
             start = features[:, 0].copy()
-            if not _is_well_known(total):  # the model has seen these very answers
-                features[:, :-_N_PLAIN] = 0
+            if not _has_many_labels(total):  # the model has seen these very answers
+                features[:, :-_N_VOTE_FEATURES] = 0
             factors.append(fit_few_features(slots, start, features, truth))
         sizes = np.append(sizes[: len(factors)], sizes[-1])
         return cls(sizes, np.array([*factors, 0 * factors[0]]), evidence)
@@ -161,7 +161,7 @@ class FewerAnswers:
         return answers.sizes < self.sizes[-1]
 
     def log_proba(self, answers: SparseAnswers, features_of: Features) -> Array:
-        evidence = with_newcomers(self.evidence, answers)[answers.members]
+        evidence = with_unseen_member(self.evidence, answers)[answers.members]
         slots, features = features_of(answers, evidence)
         at, known = np.log(np.maximum(answers.sizes, 1)), np.log(self.sizes)
         factors = np.column_stack([np.interp(at, known, f) for f in self.factors.T])
@@ -178,5 +178,5 @@ def usual_size(answers: SparseAnswers, weight: Array, known: Array) -> int:
     """
     labelled = np.bincount(answers.members, known[answers.rows])
     below = np.cumsum(np.bincount(answers.sizes, weight * (answers.sizes > 0)))
-    share = 0.5 if _is_well_known(labelled) else 0.05
+    share = 0.5 if _has_many_labels(labelled) else 0.05
     return int(np.searchsorted(below, below[-1] * share * (1 - 1e-9)))

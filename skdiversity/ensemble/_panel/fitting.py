@@ -52,7 +52,7 @@ class PanelFit(SharedFit):
         return PanelModel(self._votes, self._weight, self._known, em=self.can_compare)
 
     @cached_property
-    def _believed(self) -> Array:
+    def _soft_labels(self) -> Array:
         """The whole panel's belief, where there are no labels."""
         if not self._unknown.any():
             return np.zeros(self._known.shape)
@@ -60,11 +60,13 @@ class PanelFit(SharedFit):
 
     @cached_property
     def _truth(self) -> Array:
-        return self._known + self._believed
+        return self._known + self._soft_labels
 
     def _checked_right(self) -> Array:
         is_compared = (self._votes.answers.sizes > 1) & self.can_compare
-        return self._votes.collect(self._known + self._believed * is_compared[:, None])
+        return self._votes.collect(
+            self._known + self._soft_labels * is_compared[:, None]
+        )
 
     def _best(self, budget: Budget, proven: Array, scoring: Scoring | None) -> int:
         return best_member(self._votes, self._truth, budget, proven, scoring)

@@ -7,15 +7,15 @@ from ..._utils.logistic import log_softmax
 from ..._utils.validation import Array
 from .fewer_answers import FewerAnswers, usual_size, vote_features
 from .logit import EM_STEPS, PANEL_PRIOR, Slots, minimize_with_prior, shrunk_accuracy
-from .votes import Votes, with_newcomers
+from .votes import Votes, with_unseen_member
 
 # The strength, in answers, of a member's accuracy as a prior for its confusion matrix.
 _ACCURACY_PRIOR = 4.0
 # The weight of the EM's posterior beside the vote's shares.
-_POSTERIOR = 0.5
+_POSTERIOR_WEIGHT = 0.5
 # The prior scales of the temperature, the class bias, the members'
 # weights and their confusions. The last two are for all of a row's members together.
-_SPREAD = (0.5, 0.25, 0.8, 0.3)
+_PRIOR_SCALES = (0.5, 0.25, 0.8, 0.3)
 # Past these only one weight is learned for each member, and no confusions.
 _MAX_CONFUSIONS, _MAX_CONFUSIONS_IN_A_ROW = 200_000, 1000
 
@@ -62,8 +62,8 @@ class PanelModel:
         log_proba = self._log_proba(votes)
         if self.fewer is not None and (rows := self.fewer.applies(votes.answers)).any():
             answers = votes.answers.take(np.flatnonzero(rows))
-            mended = self.fewer.log_proba(answers, self._features)
-            log_proba[rows] = mended.reshape(-1, votes.n_classes)
+            recalibrated = self.fewer.log_proba(answers, self._features)
+            log_proba[rows] = recalibrated.reshape(-1, votes.n_classes)
         return np.exp(log_proba)
 
     def _log_proba(self, votes: Votes) -> Array:
@@ -75,7 +75,9 @@ class PanelModel:
         k, n_rows = len(self.frequency), answers.n_rows
         votes = Votes(answers, k, self.n_members)
         assert self.correction is not None
-        weights = with_newcomers(self.correction[1 + k :][: self.n_members], answers)
+        weights = with_unseen_member(
+            self.correction[1 + k :][: self.n_members], answers
+        )
         slot, log_proba = answers.rows * k + answers.codes, self._log_proba(votes)
         # The model may rank the classes without a vote well, yet misjudge their sum.
         others = np.where(votes.counts == 0, log_proba, -1e9)
@@ -117,7 +119,7 @@ class PanelModel:
         if self.likelihood is None:
             return shares
         posterior = self._posterior(self.likelihood, votes)
-        return (shares + _POSTERIOR * posterior) / (1 + _POSTERIOR)
+        return (shares + _POSTERIOR_WEIGHT * posterior) / (1 + _POSTERIOR_WEIGHT)
 
     def _posterior(self, likelihood: tuple[Array, Array], votes: Votes) -> Array:
         prior, evidence = likelihood
@@ -133,7 +135,9 @@ class PanelModel:
             mass = belief * weight
             accuracy = shrunk_accuracy(votes.collect(mass), cast, PANEL_PRIOR)
             if self.has_confusions:
-                seen = votes.tabulate(mass) + _ACCURACY_PRIOR * self._typical(accuracy)
+                seen = votes.tabulate(mass) + _ACCURACY_PRIOR * self._prior_confusions(
+                    accuracy
+                )
                 evidence = np.log(seen / seen.sum(axis=1, keepdims=True))
             else:
                 evidence = np.log((k - 1) * accuracy / (1 - accuracy))
@@ -141,7 +145,7 @@ class PanelModel:
             belief = self._posterior(likelihood, votes)
         return likelihood
 
-    def _typical(self, accuracy: Array) -> Array:
+    def _prior_confusions(self, accuracy: Array) -> Array:
         """P(answer | class) for members whose errors go to the common answers."""
         same, accuracy = np.eye(len(self.frequency)), accuracy[:, None, None]
         errors = (1 - same) * self.frequency[:, None]
@@ -162,7 +166,7 @@ class PanelModel:
         proba, weight = self._without_labels(votes), truth.sum(axis=1, keepdims=True)
         start = np.log(proba)
         spread = np.repeat(
-            _SPREAD / np.sqrt([1, 1, self.panel_size, self.panel_size]),
+            _PRIOR_SCALES / np.sqrt([1, 1, self.panel_size, self.panel_size]),
             [1, k, m, self.has_confusions * m * k * k],
         )
 

@@ -9,7 +9,7 @@ from ..._losses.scoring import Scoring
 from ..._utils.validation import Array
 from .._budget import Budget
 from .open_model import OpenModel, Proposals
-from .selection import LeastSquares, first_best, preferring
+from .selection import LeastSquares, first_best, prefer_proven
 from .shared_fit import SharedFit
 
 
@@ -51,7 +51,7 @@ class OpenFit(SharedFit):
         return self._right_by_member(self._weight * (self._known | is_compared))
 
     def _best(self, budget: Budget, proven: Array, scoring: Scoring | None) -> int:
-        allowed = preferring(budget.additions([]), proven)
+        allowed = prefer_proven(budget.additions([]), proven)
         return first_best(self._right_by_member(self._weight), allowed)
 
     def _least_squares(self) -> LeastSquares:

@@ -8,15 +8,15 @@ from ..._data.answers import SparseAnswers
 from ..._utils.validation import Array
 from .fewer_answers import FewerAnswers, usual_size, vote_features
 from .logit import EM_STEPS, PANEL_PRIOR, Slots, minimize_with_prior, shrunk_accuracy
-from .votes import with_newcomers
+from .votes import with_unseen_member
 
 # The prior chance that two wrong answers are equal, and its strength in pairs.
 _COLLISION, _COLLISION_PRIOR = 0.05, 10.0
 # Without labels, an answer is never evidence against itself.
-_LEAST_WEIGHT = 0.01
+_MIN_WEIGHT = 0.01
 # The prior scales of the temperature, the bias against "none of these", the factor on
 # the log of the votes, and the weights of all of a row's members together.
-_SPREAD = (0.5, 1.0, 1.0, 0.8)
+_PRIOR_SCALES = (0.5, 1.0, 1.0, 0.8)
 
 
 class Proposals:
@@ -45,7 +45,9 @@ class Proposals:
 
     def weigh(self, weights: Array) -> Array:
         """The total weight of the members that gave each answer."""
-        return self.sums(with_newcomers(weights, self.answers)[self.answers.members])
+        return self.sums(
+            with_unseen_member(weights, self.answers)[self.answers.members]
+        )
 
     def collect(self, amounts: Array) -> Array:
         """For each member, the sum of the amounts in the slots of its answers."""
@@ -74,7 +76,7 @@ class OpenModel:
         self, proposals: Proposals, weight: Array, right: Array, known: Array
     ) -> None:
         answers = proposals.answers
-        self._from_agreement(proposals, weight)
+        self._fit_em(proposals, weight)
         self.correction: Array | None = None
         self.fewer: FewerAnswers | None = None
         if not known.any():
@@ -115,13 +117,13 @@ class OpenModel:
     def _features(self, answers: SparseAnswers, evidence: Array) -> tuple[Slots, Array]:
         proposals = Proposals(answers)
         assert self.correction is not None
-        weights = with_newcomers(self.weights + self.correction[3:], answers)
+        weights = with_unseen_member(self.weights + self.correction[3:], answers)
         votes = vote_features(
             proposals.slot, len(proposals.codes), evidence, weights[answers.members]
         )
         return proposals.slots, np.column_stack([self._log_proba(proposals), votes])
 
-    def _from_agreement(self, proposals: Proposals, weight: Array) -> None:
+    def _fit_em(self, proposals: Proposals, weight: Array) -> None:
         """EM for the members' accuracies, and for how often wrong answers are equal."""
         slots, answers, counts = proposals.slots, proposals.answers, proposals.counts
         weight = slots.spread(weight * (answers.sizes > 1))
@@ -137,13 +139,13 @@ class OpenModel:
                 agreeing @ (1 - belief) + _COLLISION * _COLLISION_PRIOR
             ) / (wrong @ belief + _COLLISION_PRIOR)
             odds = accuracy / (1 - accuracy) / self.collision
-            self.weights = np.maximum(np.log(odds), _LEAST_WEIGHT)
+            self.weights = np.maximum(np.log(odds), _MIN_WEIGHT)
 
     def _correct(self, proposals: Proposals, truth: Array, panel_size: float) -> Array:
         slots, start = proposals.slots, self._start(proposals)
         shared, weight = _shared(proposals, start), slots.spread(slots.sums(truth))
         spread = np.repeat(
-            _SPREAD / np.sqrt([1, 1, 1, panel_size]), [1, 1, 1, len(self.weights)]
+            _PRIOR_SCALES / np.sqrt([1, 1, 1, panel_size]), [1, 1, 1, len(self.weights)]
         )
 
         def loss(theta: Array) -> tuple[float, Array]:

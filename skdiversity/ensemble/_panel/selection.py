@@ -24,7 +24,7 @@ def first_best(values: Array, allowed: Array) -> int:
     return int(np.argmax(allowed & (values >= top - 1e-9 * abs(top))))
 
 
-def preferring(allowed: Array, proven: Array) -> Array:
+def prefer_proven(allowed: Array, proven: Array) -> Array:
     return allowed & proven if (allowed & proven).any() else allowed
 
 
@@ -32,7 +32,7 @@ def best_member(
     votes: Votes, truth: Array, budget: Budget, proven: Array, scoring: Scoring | None
 ) -> int:
     """The member that does best alone, guessing evenly where it casts no vote."""
-    allowed = preferring(budget.additions([]), proven)
+    allowed = prefer_proven(budget.additions([]), proven)
     totals = truth.sum(axis=0)
     plain, balanced = (
         votes.collect(mass - mass.mean(axis=1, keepdims=True))
@@ -117,7 +117,7 @@ def forward_selection(
     while (allowed := budget.additions(chosen)).any():
         gain = covariance * (covariance if contrary else np.abs(covariance)) / variance
         if not chosen:
-            allowed = preferring(allowed, proven)
+            allowed = prefer_proven(allowed, proven)
         elif not (allowed := allowed & (gain > 0)).any():
             break
         member = first_best(gain / price, allowed)

@@ -10,14 +10,14 @@ from ..._data.answers import SparseAnswers
 from ..._utils.validation import Array
 
 # Rows seldom repeat where there are more members than this.
-_MOST_MERGED_MEMBERS = 200
+_MAX_MERGED_MEMBERS = 200
 
 
 def merge_rows(
     answers: SparseAnswers, n_classes: int, *amounts: Array
 ) -> tuple[SparseAnswers, list[Array]]:
     """The distinct rows, and each of the `amounts` summed over a row's copies."""
-    if answers.n_members > _MOST_MERGED_MEMBERS or (
+    if answers.n_members > _MAX_MERGED_MEMBERS or (
         answers.n_rows * answers.n_members > 20 * len(answers.rows) + 10**6
     ):
         return answers, list(amounts)
@@ -31,7 +31,7 @@ def merge_rows(
     return answers.take(first), [add @ amount for amount in amounts]
 
 
-def with_newcomers(parameters: Array, answers: SparseAnswers) -> Array:
+def with_unseen_member(parameters: Array, answers: SparseAnswers) -> Array:
     """The members' parameters, and their mean for a column that fit never saw."""
     if len(parameters) == answers.n_members:
         return parameters
@@ -73,7 +73,7 @@ class Votes:
 
     def weigh(self, weights: Array) -> Array:
         """The total weight of the members that voted for each class."""
-        totals = self._by_class @ with_newcomers(weights, self.answers)
+        totals = self._by_class @ with_unseen_member(weights, self.answers)
         return np.reshape(totals, (-1, self.n_classes))
 
     def collect(self, amounts: Array) -> Array:
@@ -96,7 +96,7 @@ class Votes:
 
     def look_up(self, tables: Array) -> Array:
         """The sum over members of ``tables[member, answer]``."""
-        tables = with_newcomers(tables.reshape(self.n_members, -1), self.answers)
+        tables = with_unseen_member(tables.reshape(self.n_members, -1), self.answers)
         return self._one_hot[0] @ tables.reshape(-1, self.n_classes)
 
     def tabulate(self, amounts: Array) -> Array:

@@ -95,7 +95,7 @@ class DiversitySelector(SelectorMixin, TableCombiner):
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "DiversitySelector":
         """Choose among the columns of X, by how they predict `y`."""
-        table = self._read_labelled(X, y, sample_weight)
+        table = self._read_labelled_rows(X, y, sample_weight)
         if len(table.names) < 2:
             raise ValueError("Diversity needs two members, but X has 1 feature(s).")
         check_same_family(self.classes_, "y", table.y_pred, "X")

@@ -16,7 +16,7 @@ from ...metrics._registry import Measure, get_measure
 from .._linkage import Linkage
 
 _STRATEGIES = ("greedy", "reduced_error", "cluster")
-_AUTO_MOST = 100
+_MAX_AUTO_MEMBERS = 100
 _TIE = 1e-9
 #: How steeply "greedy" prefers accuracy to distance; benchmarks/pruning.py tries it.
 _STEEPNESS = 7
@@ -24,7 +24,7 @@ _STEEPNESS = 7
 _FEW_ANSWERS = 20
 #: The weight of a sample that a member was not asked. It counts as a guess, so that of
 #: two equally accurate members the one with more answers wins.
-_UNASKED = 0.1
+_UNASKED_WEIGHT = 0.1
 
 
 def check_selection(selector: Any, n_available: int | None = None) -> Measure:
@@ -78,7 +78,7 @@ class _Candidates:
         counts = asked.sum(axis=0)
         self.has_few_answers = counts < min(_FEW_ANSWERS, counts.max() / 2)
         wrong = asked & (self.codes != self.truth[:, None])
-        guesses = _UNASKED * (self.weight @ ~asked)
+        guesses = _UNASKED_WEIGHT * (self.weight @ ~asked)
         seen = self.weight @ asked + guesses
         missed = self.weight @ wrong + guesses * (1 - 1 / len(self.classes))
         self.errors = missed / seen
@@ -100,7 +100,7 @@ class _Candidates:
         hit = np.einsum("csm,cs->sm", guess, self.truth[rows] == self.classes[:, None])
         return self.weight[rows] @ hit / self.weight.sum()
 
-    def hits_with(self, total: Array, members: Array, rows: Array) -> Array:
+    def accuracy_with(self, total: Array, members: Array, rows: Array) -> Array:
         """`hits`, with each of these members added in turn to the `total`."""
         total = total[:, rows]
         if self.proba is not None:
@@ -163,7 +163,7 @@ def _reduced_error(candidates: _Candidates) -> Iterator[int]:
         width = len(left) * (1 if candidates.proba is None else len(total))
         hits = np.zeros(len(left))
         for block in row_blocks(len(close), width):
-            hits += candidates.hits_with(total, left, close[block])
+            hits += candidates.accuracy_with(total, left, close[block])
         best = left[np.lexsort((candidates.errors[left], -hits.round(12)))[:1]]
         total += candidates.votes(best)[:, :, 0]
         chosen.append(int(best[0]))
@@ -208,8 +208,8 @@ def select(
         return np.sort(list(islice(order, selector.n_members)))
 
     # Copies would only add weight, and fewer than three members cannot outvote one.
-    n_kinds = len(set(candidates.kinds[~candidates.has_few_answers]))
-    chosen = np.array(list(islice(order, max(2, min(n_kinds, _AUTO_MOST)))))
+    n_distinct = len(set(candidates.kinds[~candidates.has_few_answers]))
+    chosen = np.array(list(islice(order, max(2, min(n_distinct, _MAX_AUTO_MEMBERS)))))
     totals = accumulate(map(candidates.votes, chosen[:, None]))
     hits = [candidates.hits(total).round(12) for total in totals]
     fewest = min(3, len(chosen))

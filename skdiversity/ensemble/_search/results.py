@@ -86,7 +86,7 @@ def best_index(results: dict[str, Any], refit: Any, key: str) -> int:
     return int(index)
 
 
-def scores_of_the_best(results: dict[str, Any], key: str, splits: Splits) -> Array:
+def nested_best_scores(results: dict[str, Any], key: str, splits: Splits) -> Array:
     """On each split, the score of the candidate that is best on the other splits.
 
     In order of time, those are the earlier ones. Unlike `best_score_`, this is not

@@ -70,7 +70,7 @@ from .folds import (
     report_errors,
     with_params,
 )
-from .results import best_index, scores_of_the_best, tabulate
+from .results import best_index, nested_best_scores, tabulate
 from .routing import make_router, route
 from .scorers import (
     apply_scorer,
@@ -85,11 +85,11 @@ from .scorers import (
 MAX_CELLS = 100_000_000
 #: With so small a share of copied rows, the search keeps the folds of GridSearchCV and
 #: so its scores. Memorising them can lower a candidate's loss by at most that share.
-_HARMLESS_COPIES = 0.02
-_FEWER = "Try fewer settings, for example with n_iter"
+_MAX_DUPLICATE_SHARE = 0.02
+_TRY_FEWER_SETTINGS = "Try fewer settings, for example with n_iter"
 
 
-def _blends(search: "BlendedSearchCV") -> bool:
+def _check_refit_enabled(search: "BlendedSearchCV") -> bool:
     if not search.refit:
         raise AttributeError(
             "With refit=False the search keeps only its tables. Fit it with "
@@ -98,7 +98,9 @@ def _blends(search: "BlendedSearchCV") -> bool:
     return True
 
 
-def _has(method: str, of_blend: bool = False) -> Callable[["BlendedSearchCV"], bool]:
+def _has_method(
+    method: str, of_blend: bool = False
+) -> Callable[["BlendedSearchCV"], bool]:
     """A test for a method of the best candidate, or else `of_blend`."""
 
     def check(search: "BlendedSearchCV") -> bool:
@@ -108,7 +110,7 @@ def _has(method: str, of_blend: bool = False) -> Callable[["BlendedSearchCV"], b
         )
         model = search._best if hasattr(search, "_best") else search._template()
         has_it = is_classifier(search) if is_blend else hasattr(model, method)
-        return _blends(search) and has_it
+        return _check_refit_enabled(search) and has_it
 
     return check
 
@@ -311,7 +313,9 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         else:
             settings = ParameterGrid(space)
             size = sum(prod(map(len, grid.values())) for grid in grids)
-        check_limit("The number of candidates", size, MAX_BLENDED, f"{_FEWER}.")
+        check_limit(
+            "The number of candidates", size, MAX_BLENDED, f"{_TRY_FEWER_SETTINGS}."
+        )
         listed = list(settings)
         for params in {tuple(params): params for params in listed}.values():
             with_params(self.estimator, params)  # refuses a name that it does not know
@@ -378,7 +382,8 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
             * len(settings)
             * (1 if classes is None else len(classes)),
             MAX_CELLS,
-            f"{_FEWER}, or test fewer rows, with cv=ShuffleSplit(1, test_size=0.1).",
+            f"{_TRY_FEWER_SETTINGS}, or test fewer rows, with "
+            "cv=ShuffleSplit(1, test_size=0.1).",
         )
         if self.refit and not callable(self.scoring):
             self._blend_scoring(keys, classes, numbers)  # a wrong name is refused now
@@ -438,7 +443,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         params = score_params.get(key, score_params.get("score", {}))
         if any(f.has_other_score for f in folds) or set(params) - {"sample_weight"}:
             scoring = None
-        self._keep_the_best(key)
+        self._default_to_best(key)
         if scoring is None:
             what = "The estimator's own score" if self.scoring is None else "The score"
             warn(
@@ -466,7 +471,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         """`cv`, as scikit-learn's own splitter where too few copies leak to matter."""
         if not is_number_of_folds(self.cv) or samples.groups is not None:
             return self.cv
-        if samples.with_copies().n_copies > _HARMLESS_COPIES * len(samples):
+        if samples.with_copies().n_copies > _MAX_DUPLICATE_SHARE * len(samples):
             return self.cv
         kind = StratifiedKFold if is_classifier(self) else KFold
         return kind(5 if self.cv is None else check_integer("cv", self.cv, 2))
@@ -518,7 +523,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         pairs = ((k, scoring_to_blend(self.scoring, k, classes, y)) for k in choices)
         return next((pair for pair in pairs if pair[1] is not None), (choices[0], None))
 
-    def _keep_the_best(self, key: str) -> None:
+    def _default_to_best(self, key: str) -> None:
         """Let the best candidate predict alone, unless a blend does as well."""
         self.blender_: Any = None
         self.support_ = np.arange(len(self.member_names_)) == self.best_index_
@@ -543,15 +548,15 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
             convex=True if table.labels is None or has_a_shape(best) else "auto",
             scoring=scoring,
             max_members=self.max_members,
-        ).leaning_to_best()
+        ).favouring_best_member()
         if table.labels is not None and favours_classes(best):
             named = None if self.scoring is None else scoring
-            plan = plan.keeping_decisions(table, own_labels, named)
+            plan = plan.matching_class_shares(table, own_labels, named)
             if table.task == "labels" and plan.context.decision_shares is not None:
                 return  # bare labels cannot be shifted to those shares
         scores = fold_scores(plan, table, splits)
         # Several members cost more to serve, so the blend has to win by both counts.
-        chosen = scores_of_the_best(self.cv_results_, key, splits)[list(scores)]
+        chosen = nested_best_scores(self.cv_results_, key, splits)[list(scores)]
         own = [
             self.cv_results_[f"split{i}_test_{key}"][self.best_index_] for i in scores
         ]
@@ -607,12 +612,12 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
             return getattr(self._best, method)(X)
         return getattr(self.blender_, method)(self._table(X, self._response))
 
-    @available_if(_blends)
+    @available_if(_check_refit_enabled)
     def predict(self, X: Any) -> Array:
         """The blend's prediction."""
         return self._answer("predict", X)
 
-    @available_if(_has("predict_proba", of_blend=True))
+    @available_if(_has_method("predict_proba", of_blend=True))
     def predict_proba(self, X: Any) -> Array:
         """The blend's probabilities, in the order of `classes_`."""
         if hasattr(self, "_calibrator"):
@@ -620,13 +625,13 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
             return self._calibrator.predict_proba(self._table(X, response))
         return self._answer("predict_proba", X)
 
-    @available_if(_has("predict_proba", of_blend=True))
+    @available_if(_has_method("predict_proba", of_blend=True))
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    @available_if(_has("decision_function"))
+    @available_if(_has_method("decision_function"))
     def decision_function(self, X: Any) -> Array:
         """The blend's log probabilities, shifted as in `predict`; or the log odds."""
         if getattr(self, "blender_", None) is None:
@@ -634,19 +639,19 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         factors = getattr(self.blender_, "_multipliers", 1)
         return margins_of(self.predict_proba(X) * factors)
 
-    @available_if(_has("transform"))
+    @available_if(_has_method("transform"))
     def transform(self, X: Any) -> Any:
         """The `transform` of the best candidate."""
         check_is_fitted(self, "blender_")
         return self._best.transform(X)
 
-    @available_if(_has("inverse_transform"))
+    @available_if(_has_method("inverse_transform"))
     def inverse_transform(self, X: Any) -> Any:
         """The `inverse_transform` of the best candidate."""
         check_is_fitted(self, "blender_")
         return self._best.inverse_transform(X)
 
-    @available_if(_blends)
+    @available_if(_check_refit_enabled)
     def score(
         self,
         X: Any,
