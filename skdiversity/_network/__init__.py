@@ -1,4 +1,4 @@
-"""Trains a stack of small MLPs at once."""
+"""Train a stack of small MLPs at once."""
 
 from ._stack import ACTIVATIONS, Stack, with_bias
 from ._training import Settings, Trained, train

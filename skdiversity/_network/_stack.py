@@ -1,4 +1,4 @@
-"""Networks with one hidden layer and one shape, held and computed together."""
+"""Networks of the same shape, with one hidden layer, evaluated together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,8 @@ from .._utils.validation import Array, check_limit
 
 ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
 MAX_WEIGHTS = 200_000_000
-# Up to here a sparse batch is made dense, which is faster and rounds as dense X does.
+# A sparse batch with at most this many features is made dense. That is faster, and
+# gives the same rounding as dense X.
 _DENSE_FEATURES = 1024
 
 
@@ -58,7 +59,11 @@ class Stack:
         exclusive: bool = False,
         direct: bool = False,
     ) -> "Stack":
-        """Glorot's initialisation, for these numbers of inputs, hidden and outputs."""
+        """Make `size` networks with Glorot's initialisation.
+
+        `units` has the numbers of input, hidden and output units. With `direct`, the
+        inputs are also connected straight to the outputs.
+        """
         n_in, n_hidden, n_out = units
         shapes = (n_hidden, n_in + 1), (n_out, n_hidden), (n_out, n_in * direct + 1)
         n_weights = size * sum(rows * columns for rows, columns in shapes)
@@ -96,13 +101,13 @@ class Stack:
 
     @staticmethod
     def join(stacks: Sequence["Stack"]) -> "Stack":
-        """One stack from several without masks."""
+        """Concatenate several stacks that have no masks."""
         layers = zip(*(stack.layers() for stack in stacks))
         weights = np.concatenate([part.ravel() for layer in layers for part in layer])
         return replace(stacks[0], weights=weights)
 
     def is_bias(self) -> Array:
-        """Which weights are biases."""
+        """A mask of the weights that are biases."""
         flags = np.zeros(len(self.weights), dtype=bool)
         first, _, last = self.layers(flags)
         first[:, :, -1] = last[:, :, -1] = True
@@ -186,7 +191,7 @@ class Stack:
         return logits
 
     def _slope(self, hidden: Array) -> Array:
-        """The activation's derivative, which may overwrite its values."""
+        """The derivative of the activation. It may overwrite `hidden`."""
         if self.activation == "relu":
             return np.greater(hidden, 0, out=hidden)
         if self.activation == "identity":

@@ -52,7 +52,7 @@ class Settings:
 
 @dataclass
 class Trained:
-    """The stack, and for each network its training losses and whether it stopped."""
+    """The trained stack, with each network's loss curve and whether it converged."""
 
     stack: Stack
     loss_curves: list[list[float]]
@@ -153,8 +153,8 @@ def _train_group(
             loss = adam.epoch(batches)
         if not (np.isfinite(loss).all() and np.isfinite(adam.second).all()):
             raise ValueError(
-                "Training overflowed. Scale X, for example with StandardScaler, or "
-                "lower learning_rate_init."
+                "Training diverged: the loss or its gradient overflowed. Scale X, for "
+                "example with StandardScaler, or lower learning_rate_init."
             )
         for network, value in zip(active, loss):
             curves[network].append(float(value))

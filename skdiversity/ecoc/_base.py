@@ -1,4 +1,4 @@
-"""What the three ECOC classifiers share: the code, decoding, and their members."""
+"""The base class of the three ECOC classifiers: the code, decoding and outputs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,10 +23,11 @@ from ._coupling import couple, has_every_pair
 from ._held_out_bits import held_out_bits
 from ._learned_decoder import LearnedDecoder, fit_decoder
 
-# No single dichotomizer may rule a class out, however sure it is.
+# Outputs are clipped to this, so that no single binary classifier can rule a class out.
 FLOOR = 1e-6
 
-#: How well outputs in [0, 1] fit a bit of 1; a bit of 0 gets the same of 1 - output.
+#: For each fixed decoder, how well an output p in [0, 1] matches a bit of 1. The match
+#: with a bit of 0 is the same function of 1 - p.
 DECODERS: dict[str, Callable[[Array], Array]] = {
     "likelihood": lambda p: np.log(np.maximum(p, FLOOR)),
     "hamming": lambda p: (np.sign(p - 0.5) - 1) / 2,
@@ -36,14 +37,18 @@ DECODERS: dict[str, Callable[[Array], Array]] = {
 
 
 class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
-    """Subclasses fit the dichotomizers, and give their outputs in `_outputs`."""
+    """Base class of the ECOC classifiers.
+
+    A subclass fits one dichotomizer (binary classifier) for each column of the code,
+    and returns their outputs from `_outputs`.
+    """
 
     code: Any
     n_bits: int | None
     decoder: str
     classes_: Array
     code_book_: Array
-    #: What "auto" stands for since the last fit; None if that had another decoder.
+    #: The decoder that fit chose for "auto"; None if it was fitted with another one.
     _auto: LearnedDecoder | str | None
 
     def _make_code(self, n_classes: int, rng: np.random.RandomState) -> Array:
@@ -57,11 +62,12 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
         rng: np.random.RandomState,
         class_weight: Array | None,
     ) -> None:
-        """Fit the "auto" decoder, after the dichotomizers, if there is enough to learn.
+        """Fit the "auto" decoder on held-out outputs, if there are enough samples.
 
-        The y of `samples` holds class indices. `class_weight` has the learner's weight
-        for each class. With None they are not known, so only the temperatures are
-        fitted, and no label changes.
+        Call it after the dichotomizers are fitted. The y of `samples` holds class
+        indices. `class_weight` is the base estimator's weight for each class. None
+        means that these are unknown; then only the temperatures are fitted, which
+        changes no label.
         """
         if self.decoder != "auto" or len(self.classes_) == 2:
             return
@@ -96,8 +102,8 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
             return self.decoder
         if self._auto is None:
             raise ValueError(
-                'decoder="auto" is learned in fit, and this model was fitted with '
-                "another decoder. Fit it again."
+                'decoder="auto" is learned during fit, but this model was fitted with '
+                "another decoder. Fit it again, or choose a fixed decoder."
             )
         return self._auto
 
@@ -105,14 +111,14 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
         raise NotImplementedError
 
     def _align_with_predict(self, X: Any, outputs: Array) -> Array:
-        """The outputs, each on the side of 0.5 that its dichotomizer predicts."""
+        """Move each output to the side of 0.5 that its dichotomizer predicts."""
         return outputs
 
     def _decoding(self, outputs: Array) -> Decoding:
-        """The fixed decoder's rule; for the learned one, that of "likelihood"."""
+        """The fixed decoding rule. The learned decoder builds on "likelihood"."""
         decoder = self._chosen_decoder()
         fit = DECODERS[decoder if isinstance(decoder, str) else "likelihood"]
-        # Counted from an undecided output, which is what a missing one is worth.
+        # Scores are relative to an output of 0.5, so a missing output adds nothing.
         if_one, if_zero = (fit(p) - fit(np.array(0.5)) for p in (outputs, 1 - outputs))
         return Decoding(if_one, if_zero, self.code_book_, self.classes_)
 
@@ -128,7 +134,7 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
         return rule.proba(rule.total(np.arange(outputs.shape[1])))
 
     def _log_likelihood_gaps(self, outputs: Array) -> Array:
-        """Each class's log-likelihood less the best one's, as a mean over the bits."""
+        """Each class's log-likelihood minus the best class's, averaged over bits."""
         if self._uses_pairwise_coupling():
             logs = np.log(self._fixed_proba(outputs))
             return logs - logs.max(axis=1, keepdims=True)
@@ -142,35 +148,99 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
         return decoder.predict_proba(self._log_likelihood_gaps(outputs), outputs)
 
     def transform(self, X: Any) -> Array:
-        """The dichotomizers' outputs in [0, 1], of shape (n_samples, n_bits)."""
+        """Compute the output of the binary classifier for each bit.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        outputs : ndarray of shape (n_samples, n_bits)
+            Values in [0, 1]. A high value favours the classes that have +1 in that
+            column of `code_book_`.
+        """
         check_is_fitted(self, "code_book_")
         return self._outputs(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The names ``bit_0``, ``bit_1`` and so on."""
+        """Get the names of the columns that `transform` returns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the feature names seen during `fit`.
+
+        Returns
+        -------
+        feature_names_out : ndarray of str of shape (n_bits,)
+            The names ``bit_0``, ``bit_1`` and so on.
+        """
         check_is_fitted(self, "code_book_")
         check_input_features(self, input_features)
         return np.array([f"bit_{i}" for i in range(self.code_book_.shape[1])], object)
 
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each class, as the decoder gives it.
+        """Predict class probabilities by decoding the predicted bits.
 
-        A fixed decoder gives the softmax of each codeword's log-likelihood, or of its
-        negated distance. With the "ovo" code, "likelihood" gives instead the
-        probabilities whose ratios best fit the pairs' outputs.
+        The learned decoder gives calibrated probabilities. A fixed decoder gives the
+        softmax of each codeword's log-likelihood, or of its negated distance. With the
+        "ovo" code, "likelihood" instead uses pairwise coupling: it finds the
+        probabilities whose ratios best fit the outputs for the pairs of classes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            The probability of each class, in the order of `classes_`.
         """
         check_is_fitted(self, "code_book_")
         return self._proba(self._outputs(X))
 
     def predict(self, X: Any) -> Array:
-        """The class with the greatest `predict_proba`."""
+        """Predict the most probable class of each sample.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted class labels.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
-        """Each dichotomizer's output and its bit; see :func:`.member_outputs`."""
+        """Get each binary classifier's output, and the bit that it should predict.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The input samples.
+        y : array-like of shape (n_samples,), default=None
+            The true class labels, which determine the target bits.
+        response : str, default="predict"
+            "predict_proba" gives the outputs of `transform`, and "decision_function"
+            their log odds. "predict" gives those outputs too, each moved to the side of
+            0.5 that its classifier predicts.
+
+        Returns
+        -------
+        outputs : MemberOutputs
+            The members' outputs, with the true targets. Its ``y_true`` and ``y_pred``
+            can be passed to the functions of :mod:`skdiversity.metrics`; see
+            :func:`.member_outputs`.
+        """
         check_is_fitted(self, "code_book_")
         check_choice("response", response, RESPONSES)
         p = values = self._outputs(X)
@@ -186,7 +256,8 @@ class BaseECOC(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator):
         changes_labels = not isinstance(decoder, str) and decoder.changes_labels
         if not (self._uses_pairwise_coupling() or changes_labels):
             return outputs
-        # Such a decoder needs every bit, so the rule only stands in for fewer members.
+        # This decoder needs every bit, so store its own prediction. The fixed rule is
+        # then used only for subsets of the members.
         return with_prediction(outputs, self.classes_[self._proba(p).argmax(axis=1)])
 
     def __sklearn_tags__(self) -> Tags:

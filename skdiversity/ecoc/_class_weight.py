@@ -1,4 +1,4 @@
-"""Make an estimator's class_weight act on the classes, though it learns bits."""
+"""Apply an estimator's class_weight to the original classes, not to the bits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _BALANCED = "balanced", "balanced_subsample"
 
 
 def last_step(estimator: Any) -> Any:
-    """The step of any nested pipelines that predicts."""
+    """The final estimator of a pipeline, which may be nested."""
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
@@ -35,10 +35,11 @@ def inner_estimator(estimator: Any) -> Any:
 def effective_class_weights(
     estimator: Any, classes: Array, counts: Array
 ) -> Array | None:
-    """Each class's weight in the estimator. `counts` has their sample weights.
+    """The weight that the estimator gives to each class.
 
-    None where it favours some classes in a way that cannot be read off: by resampling,
-    by priors, or by class weights in another place than its learner.
+    `counts` is the total sample weight of each class. Returns None if the estimator
+    favours some classes in a way that is not a simple weight: by resampling, by priors,
+    or by class weights anywhere but in its `inner_estimator`.
     """
     estimator = clone(estimator)
     learner, weights = inner_estimator(estimator), np.ones(len(classes))
@@ -49,7 +50,7 @@ def effective_class_weights(
 
 
 def _convert_class_weights(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
-    """A parameter's value with each class_weight converted, also in a search's grid."""
+    """Apply `convert` to each class_weight in a parameter, including a search grid."""
     name = name.rpartition("__")[2]
     if value is None or name not in (
         "class_weight",
@@ -80,7 +81,7 @@ class ClassWeights:
         if isinstance(class_weight, dict):
             known = self.classes.tolist()
             unknown = [repr(label) for label in class_weight if label not in known]
-            # As in scikit-learn, a spare label may be a class that a fold lacks.
+            # As in scikit-learn, allow extra keys: a fold may lack one of the classes.
             if unknown and not all(label in class_weight for label in known):
                 raise ValueError(
                     f"class_weight names {abbreviate(unknown)}, but the classes are "
@@ -109,11 +110,12 @@ class ClassWeights:
             return class_weight
         if self._varies_within_a_side(class_weight):
             raise ValueError(
-                "class_weight is set where it can only weigh the two sides of a bit, "
-                "and not each class: in a search's grid, before the last step of a "
-                "pipeline, or inside an estimator other than a search or bagging. "
-                "Remove it, and pass sample_weight=compute_sample_weight(class_weight, "
-                'y) to fit; or use code="ovo", whose sides are single classes.'
+                "class_weight cannot be applied to the classes of y when it is set in "
+                "a search's grid, before the last step of a pipeline, or inside an "
+                "estimator other than a search or bagging: there it would weight the "
+                "two sides of each bit instead. Remove it, and pass "
+                "sample_weight=compute_sample_weight(class_weight, y) to fit; or use "
+                'code="ovo", where each side is a single class.'
             )
         weight = self.per_class(class_weight)
         return {
@@ -122,10 +124,11 @@ class ClassWeights:
         }
 
     def rewrite(self, model: Any) -> Array | None:
-        """Rewrite the model's class weights in terms of bits, in place.
+        """Rewrite the model's class weights as weights of the bits 0 and 1, in place.
 
-        Where the classes of one side differ in weight, the learner loses its
-        class_weight, and each class's factor for the sample weights is returned.
+        That is impossible if classes on the same side have different weights. Then
+        class_weight is removed from the model, and the weight of each class is
+        returned, to multiply the sample weights by. Otherwise returns None.
         """
         last = inner_estimator(model)
         class_weight, factors = last.get_params(deep=False).get("class_weight"), None

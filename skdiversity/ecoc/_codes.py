@@ -59,7 +59,7 @@ def _min_distance(code: Array) -> int:
 
 
 def _canonical_columns(columns: Array) -> Array:
-    """Rows of -1, 0 and +1, turned so that a row and its complement are equal."""
+    """Flip the signs of `columns`, one to a row, so that complements become equal."""
     first = columns[np.arange(len(columns)), (columns != 0).argmax(axis=1)]
     return columns * first[:, None]
 
@@ -106,7 +106,7 @@ def _bch(n_classes: int, n_bits: int | None, rng: Any) -> Array:
 
 
 def _random(n_classes: int, n_bits: int | None, rng: Any) -> Array:
-    """The best of a few draws, each valid by construction."""
+    """The best of a few random codes, each valid by construction."""
     n_bits, fewest = n_bits or _default_bits(n_classes), _min_bits(n_classes)
     draws = []
     for _ in range(_n_draws(n_classes, n_bits)):
@@ -130,7 +130,7 @@ def _one_against_one(n_classes: int, n_bits: int | None, rng: Any) -> Array:
 
 
 def _sparse(n_classes: int, n_bits: int | None, rng: Any) -> Array:
-    """The best of a few draws, as in Allwein, Schapire and Singer (2000)."""
+    """The best of a few sparse random codes (Allwein, Schapire and Singer, 2000)."""
     usual = int(np.ceil(15 * np.log2(n_classes)))
     n_bits = n_bits or min(usual, _max_sparse_bits(n_classes))
     draws = []
@@ -150,13 +150,14 @@ def _auto(n_classes: int, n_bits: int | None, rng: Any) -> Array:
     if n_bits == _max_bits(n_classes):
         return _exhaustive(n_classes, n_bits, rng)
     designed = [make(n_classes, n_bits, rng) for make in (_hadamard, _bch)]
-    # Far from the designed lengths a drawn code can win; its seed is fixed.
+    # A random code can be better at lengths that suit neither construction. Its seed is
+    # fixed, so that "auto" is deterministic.
     drawn = _random(n_classes, n_bits, np.random.RandomState(0))
     return _farthest_apart([*designed, drawn], n_bits)
 
 
-#: Each takes the number of classes, of bits if given, and a generator. It gives
-#: booleans, or -1, 0 and +1 if it leaves classes out.
+#: Each function takes n_classes, n_bits (or None) and a random generator. It returns a
+#: boolean code book, or one of -1, 0 and +1 if its columns leave classes out.
 CODES: dict[str, Callable[[int, int | None, Any], Array]] = {
     "auto": _auto,
     "exhaustive": _exhaustive,
@@ -191,7 +192,9 @@ def _check_code_array(code: ArrayLike, n_classes: int) -> Array:
         )
     signs = _signs(values.astype(int) if -1 in symbols else values > 0)
     if same := _describe_duplicates(signs):
-        raise ValueError(f"Rows {same} of code are equal; give each class its own.")
+        raise ValueError(
+            f"Rows {same} of code are equal. Give each class its own codeword."
+        )
     if constant := abbreviate(np.flatnonzero(~_has_both_sides(signs.T))):
         raise ValueError(
             f"Columns {constant} of code are constant, with no class on one of their "
@@ -199,8 +202,8 @@ def _check_code_array(code: ArrayLike, n_classes: int) -> Array:
         )
     if same := _describe_duplicates(_canonical_columns(signs.T)):
         raise ValueError(
-            f"Columns {same} of code are equal or complementary, so they pose one "
-            "problem twice; remove one."
+            f"Columns {same} of code are equal or complementary, so they define the "
+            "same binary problem. Remove one of each pair."
         )
     pairs = np.argwhere(np.triu(_distances(signs) == 0))
     if same := abbreviate(f"{i} and {j}" for i, j in pairs):
@@ -218,37 +221,63 @@ def make_code(
     n_bits: int | None = None,
     random_state: Any = None,
 ) -> Array:
-    """A valid error-correcting output code.
+    """Make an error-correcting output code for a multiclass problem.
 
-    Every two rows are on opposite sides of some column, and no column is constant,
-    repeated or the complement of another.
+    An output code [1]_ has a row for each class, called its codeword. Each column
+    splits the classes in two, and so defines a binary problem. The further apart the
+    codewords are, the more wrong binary predictions can be corrected.
+
+    The code is always valid: any two rows are on opposite sides of some column, and no
+    column is constant, repeated or the complement of another.
+
+    Read more in the :doc:`User Guide </guide/ecoc>`.
 
     Parameters
     ----------
     n_classes : int
-        From 2 to 2048.
+        The number of classes, from 2 to 2048.
     code : str or array-like of shape (n_classes, n_bits), default="auto"
-        - "auto": exhaustive up to 7 classes. Beyond, the code whose two closest rows
-          lie furthest apart, with 63 bits, or 127 from 79 classes up.
-        - "exhaustive": every split of the classes in two, up to 12 classes.
+        The kind of code to make, or your own code to validate.
+
+        - "auto": exhaustive for up to 7 classes. For more, the candidate code whose two
+          closest rows are furthest apart, with 63 bits, or 127 bits from 79 classes up.
+        - "exhaustive": every split of the classes in two, for up to 12 classes.
         - "bch": codewords of a BCH code, by default as long as "auto".
-        - "hadamard": rows of a Hadamard matrix, by default the smallest that will do.
+        - "hadamard": rows of a Hadamard matrix, by default the smallest that has enough
+          rows.
         - "random": the best of a few random codes, by default as long as "auto".
-        - "ova": each class against all others.
-        - "ovo": each class against each other one, up to 128 classes.
-        - "sparse": the best of a few random codes whose columns leave out about half
-          of the classes, by default with 15 log2(n_classes) bits.
-        - An array is checked. It holds -1 and +1, with 0 where a column leaves a class
-          out. In an array without any -1, the 0 stands for -1.
+        - "ova": one class against all others, for each class.
+        - "ovo": one class against another, for each pair of up to 128 classes.
+        - "sparse": the best of a few random codes whose columns leave out about half of
+          the classes [2]_, by default with 15 log2(n_classes) bits.
+        - An array of -1 and +1, with 0 where a column leaves a class out. In an array
+          without any -1, the 0 stands for -1.
     n_bits : int, default=None
-        The number of columns, up to 2047. A designed code is cut down to it.
+        The number of columns, up to 2047. A BCH or Hadamard code is shortened to this
+        length. If None, `code` decides.
     random_state : int, RandomState instance or None, default=None
-        Draws the "random" and "sparse" codes. The others do not depend on it.
+        Controls the "random" and "sparse" codes. The others do not depend on it.
 
     Returns
     -------
     code_book : ndarray of shape (n_classes, n_bits)
-        Of -1 and +1, and 0 for a class that is left out.
+        The codeword of each class: -1 and +1 for the two sides of a column, and 0 if
+        the column leaves that class out.
+
+    See Also
+    --------
+    ECOCClassifier : Fit any estimator to each column of a code.
+    ECOCParallelClassifier : Fit a small neural network to each column.
+    ECOCMonolithicClassifier : Fit one neural network to all columns.
+
+    References
+    ----------
+    .. [1] T. G. Dietterich and G. Bakiri, "Solving multiclass learning problems via
+       error-correcting output codes", Journal of Artificial Intelligence Research 2,
+       1995.
+    .. [2] E. L. Allwein, R. E. Schapire and Y. Singer, "Reducing multiclass to binary:
+       a unifying approach for margin classifiers", Journal of Machine Learning Research
+       1, 2000.
 
     Examples
     --------
@@ -288,7 +317,8 @@ def make_code(
         )
     if _min_distance(bits) == 0:
         raise ValueError(
-            f"{what} cannot tell them apart with n_bits={n_bits}. Use more bits, or "
-            "code='auto' or 'random', which take any length."
+            f"{what} cannot tell them apart with n_bits={n_bits}: some classes are "
+            "never on opposite sides. Use more bits, or code='auto' or 'random', which "
+            "take any length."
         )
     return _signs(bits)

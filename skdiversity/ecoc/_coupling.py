@@ -1,4 +1,4 @@
-"""Class probabilities from those of every pair of classes."""
+"""Pairwise coupling: class probabilities from one-vs-one probabilities."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from .._utils.validation import Array
 
 
 def has_every_pair(code: Array) -> bool:
-    """Whether a valid code sets each of three or more classes against each other."""
+    """Whether a valid code is the one-vs-one code of three or more classes."""
     return len(code) > 2 and bool((np.count_nonzero(code, axis=0) == 2).all())
 
 
@@ -22,10 +22,11 @@ def couple(outputs: Array, code: Array) -> Array:
     for rows in row_blocks(len(outputs), size**2):
         beats = np.zeros((len(outputs[rows]), size, size))
         beats[:, ones, zeros], beats[:, zeros, ones] = outputs[rows], 1 - outputs[rows]
-        # Adding 1 throughout makes the system regular, and only scales its solution.
+        # Adding 1 to each entry makes the matrix invertible, and only scales the
+        # solution.
         normal = 1 - beats * beats.swapaxes(1, 2)
         normal[:, diagonal, diagonal] += np.square(beats).sum(axis=1)
         proba[rows] = np.linalg.solve(normal, np.ones((len(beats), size, 1)))[:, :, 0]
-    # Rounded, so that a tie is broken by class order and not by the solver's.
+    # Round, so that class order breaks a tie and the solver's rounding errors do not.
     proba = np.maximum(np.round(proba, 12), 1e-12)
     return proba / proba.sum(axis=1, keepdims=True)

@@ -33,7 +33,7 @@ def fit_column(
     classes: Array,
     sides: Array,
 ) -> Any:
-    """Fit a fresh clone on the samples of the classes that the column takes in."""
+    """Fit `model`, a fresh clone, on the classes that the column does not leave out."""
     if not sides.all():
         rows = np.flatnonzero(sides[indices])
         X, indices = take_samples(model, X, rows, rows), indices[rows]
@@ -45,7 +45,8 @@ def fit_column(
     factors = ClassWeights(classes, sides, counts).rewrite(model)
     if factors is None:
         return fit_model(model, Samples(X, bits, weight))[0]
-    # Class weights are the last step's own setting, whatever the steps have requested.
+    # These weights replace the inner estimator's own class_weight, so it must get them
+    # whatever metadata the steps have requested.
     if unweighted:
         with config_context(enable_metadata_routing=True):
             last.set_fit_request(sample_weight=True)
@@ -55,13 +56,13 @@ def fit_column(
 
 
 def has_threshold(estimator: Any) -> bool:
-    """Whether some part, at any depth, decides at a threshold of its own."""
+    """Whether the estimator, or one nested in it, has its own decision threshold."""
     parts = estimator, *estimator.get_params().values()
     return any(isinstance(part, _THRESHOLDED) for part in parts)
 
 
 def has_positive_class_setting(estimator: Any) -> bool:
-    """Whether some setting, at any depth, is meant for the second of two classes."""
+    """Whether any nested parameter depends on which class is the positive one."""
     return has_threshold(estimator) or any(
         name.rpartition("__")[2] in _POSITIVE_CLASS_PARAMETERS and value is not None
         for name, value in estimator.get_params().items()
@@ -69,7 +70,7 @@ def has_positive_class_setting(estimator: Any) -> bool:
 
 
 def _distance_from_threshold(model: Any, final: Any, X: Any) -> Array:
-    """How far each score is above the threshold, in log odds or as a margin."""
+    """The distance of each score from the threshold, in log odds or as a margin."""
     is_tuned = isinstance(final, TunedThresholdClassifierCV)
     cut = final.best_threshold_ if is_tuned else final.threshold
     column = 0 if getattr(final, "pos_label", None) == 0 else 1
@@ -82,7 +83,7 @@ def _distance_from_threshold(model: Any, final: Any, X: Any) -> Array:
 
 
 def bit_output(model: Any, X: Any) -> Array:
-    """In [0, 1], with any threshold of the model's own moved to 0.5."""
+    """The model's output in [0, 1], shifted so that its decision threshold is 0.5."""
     final = last_step(model)
     while hasattr(final, "best_estimator_"):
         final = last_step(final.best_estimator_)

@@ -15,16 +15,16 @@ from ..members._fit_jobs import Fold
 from ..members._member import Member
 
 _MIN_ROWS, _MIN_PER_CLASS, _MIN_GROUPS = 50, 3, 20
-# Two folds hold out every row at the least cost. From so many rows there are three, of
-# which only as many are fitted as it takes to hold out `_ENOUGH_ROWS`.
+# Two folds are the cheapest way to hold out every row. From `_MANY_ROWS` rows there are
+# three folds, and only as many are fitted as it takes to hold out `_ENOUGH_ROWS`.
 _MANY_ROWS, _ENOUGH_ROWS, _MAX_ROWS = 6_000, 4_000, 20_000
 
 
 def _splits(samples: Samples, rng: np.random.RandomState) -> Splits:
-    """The rows to train on and the rows to read, for one or two folds.
+    """The rows to train on and the rows to predict, for one or two folds.
 
-    A unit that holds most of a class always trains. Its rows are still read, since a
-    decoder that never met a class would learn to rule it out.
+    A group that holds most of a class is always in the training set. Its rows are still
+    predicted, because a decoder that never saw a class would learn to rule it out.
     """
     everything = np.arange(len(samples))
     rows = everything if samples.weight is None else np.flatnonzero(samples.weight)
@@ -43,13 +43,13 @@ def _splits(samples: Samples, rng: np.random.RandomState) -> Splits:
 def held_out_bits(
     model: Any, samples: Samples, classes: Array, rng: np.random.RandomState
 ) -> tuple[Array, Array] | None:
-    """Some rows, and the outputs for them of copies of `model` that did not see them.
+    """Return some rows, and their out-of-fold outputs from clones of `model`.
 
-    The y of `samples` holds positions among the `classes`. The result is None where the
-    rows are too few: for a decoder, or for the learner to fit on a fold.
+    The y of `samples` holds indices into `classes`. Returns None if there are too few
+    rows to fit a decoder, or to fit the model on a fold.
     """
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the fit on all rows has raised what applies
+        warnings.simplefilter("ignore")  # the fit on all rows has already warned
         try:
             splits = _splits(samples, rng)
             held = np.concatenate([np.setdiff1d(read, train) for train, read in splits])
@@ -59,7 +59,7 @@ def held_out_bits(
                 return None
             cross = CrossFit(replace(samples, y=classes[samples.y]), splits)
             (fits,) = cross.run([("code", model)], _read_bits, keep_y=True)
-        except ValueError:  # as from a learner with inner folds, or many neighbours
+        except ValueError:  # the fold is too small, say for inner folds or k-NN
             return None
     rows = np.concatenate([read for _, read in splits])
     return rows, np.vstack([fit.result for fit in fits])

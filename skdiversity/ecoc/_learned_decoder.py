@@ -1,9 +1,9 @@
 """A decoder that is fitted to the bits' outputs on held-out samples.
 
-The likelihood decoder treats the bits as independent, so it is far too sure, and it
-cannot make up for a column that the learner cannot fit. With g a class's gap to the
-best codeword under that decoder, for each bit, and p the bits' outputs, the class's
-score is ::
+The likelihood decoder treats the bits as independent, so it is overconfident, and it
+cannot make up for a column that the base estimator cannot fit. Let g be a class's
+log-likelihood per bit minus that of the best class, and p the bits' outputs. The
+learned score of the class is ::
 
     a g - b log(1 - g) + w . (2 p - 1) + c
 
@@ -21,25 +21,25 @@ from .._utils.logistic import log_softmax, minimize_lbfgs, softmax
 from .._utils.validation import Array
 
 _RIDGES = (10.0, 1.0, 0.1)
-# The penalty is chosen on three folds, or on as many as hold so many rows.
+# The penalty is chosen on three folds, or on fewer if they hold `_ENOUGH_ROWS` rows.
 _N_FOLDS, _ENOUGH_ROWS = 3, 1300
-# The map may change labels if it lowers the error by so many standard errors.
+# The map may change labels only if it lowers the error by this many standard errors.
 _MIN_Z_SCORE = 2.5
 
 
 def _shared_features(gaps: Array) -> Array:
-    """The terms of the temperatures, of shape (2, classes, rows)."""
+    """The features that the temperatures multiply, of shape (2, classes, rows)."""
     return np.stack([gaps.T, -np.log1p(-gaps.T)])
 
 
 def _bit_features(outputs: Array) -> Array:
-    """The terms of the map, of shape (bits + 1, rows)."""
+    """The features of the linear map, of shape (bits + 1, rows)."""
     return np.vstack([2 * outputs.T - 1, np.ones(len(outputs))])
 
 
 @dataclass(frozen=True)
 class LearnedDecoder:
-    """The fitted scores of the classes."""
+    """The fitted parameters of the class scores in the module's docstring."""
 
     temperatures: Array
     #: Of shape (classes, bits + 1); zero if the map is left out.
@@ -79,7 +79,7 @@ class _Samples:
         return log_softmax(scores, axis=0)
 
     def fit(self, ridge: float | None, start: Array) -> Array:
-        """The temperatures, followed by the map unless `ridge` is None."""
+        """Fit the temperatures, and also the linear map unless `ridge` is None."""
         n_classes, total = self.shared.shape[1], self.weight.sum()
         # One pseudo-sample keeps the temperatures finite where no held-out row errs.
         truth = (self.y == np.arange(n_classes)[:, None]) * total + 1 / n_classes

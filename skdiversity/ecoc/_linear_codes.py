@@ -11,7 +11,7 @@ def binary_digits(numbers: Array, width: int) -> Array:
 
 
 def hadamard_generator(degree: int) -> Array:
-    """Spans the rows of Sylvester's Hadamard matrix, without its constant column."""
+    """The generator of Sylvester's Hadamard matrix, without its constant column."""
     return binary_digits(np.arange(1, 2**degree), degree).T
 
 
@@ -72,7 +72,7 @@ def codewords(generator: Array, n_classes: int, n_bits: int | None) -> Array:
 
 
 def _best_columns(differences: Array, n_bits: int) -> Array:
-    """Greedily add the column that parts the closest codewords, or drop the idlest."""
+    """Choose `n_bits` columns greedily, to keep the closest codewords far apart."""
     chosen = np.zeros(differences.shape[1], dtype=bool)
     adding = n_bits <= len(chosen) // 2
     if not adding:

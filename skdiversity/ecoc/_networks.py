@@ -1,4 +1,4 @@
-"""The monolithic and the parallel ECOC machine."""
+"""The monolithic and the parallel ECOC networks of Masulli and Valentini."""
 
 import warnings
 from dataclasses import fields
@@ -34,52 +34,93 @@ from ._scaling import Scaler
 
 _Self = TypeVar("_Self", bound="_ECOCNetwork")
 
-_PARAMETERS = """Parameters
+_SHARED_SECTIONS = """Parameters
     ----------
-    code : str or array-like, default="auto"
-        See :func:`make_code`. It must not leave classes out.
+    code : str or array-like of shape (n_classes, n_bits), default="auto"
+        The kind of code: "auto", "exhaustive", "bch", "hadamard", "random" or "ova"; or
+        your own code book. See :func:`make_code`. A code that leaves classes out, such
+        as "ovo", is not supported.
     n_bits : int, default=None
-        The length of the code.
+        The length of each codeword, which is the number of binary problems. More bits
+        take longer and tend to be more accurate. If None, `code` decides.
     hidden_units : int, default=50
-        The size of the hidden layer of each network.
+        The number of units in the hidden layer of each network.
     decoder : {{"auto", "likelihood", "hamming", "l1", "euclidean"}}, default="auto"
-        As in :class:`ECOCClassifier`.
+        How the predicted bits are matched with the codewords.
+
+        - "auto" learns a decoder on held-out samples. This takes up to two more fits on
+          part of the data, and gives calibrated probabilities.
+        - "likelihood" sums the log-probabilities of each codeword's bits.
+        - "hamming", "l1" and "euclidean" use that distance to each codeword.
+
+        A fitted model can be switched to any decoder but "auto" without refitting. See
+        :ref:`decoders`.
     scale : bool, default=True
-        Whether to standardise each feature. One that is mostly zero is not centred, and
-        is scaled by the size of its other values.
+        Whether to standardise each feature. A feature that is mostly zero is not
+        centred, and is scaled by the size of its non-zero values.
     activation : {{"relu", "tanh", "logistic", "identity"}}, default="relu"
-        Of the hidden units.
+        The activation function of the hidden layer.
     alpha : float, default=1e-4
-        The strength of the L2 penalty.
+        The strength of the L2 penalty on the weights.
     batch_size : int or "auto", default="auto"
-        "auto" is 200.
+        The size of the minibatches. "auto" is ``min(200, n_samples)``.
     learning_rate_init : float, default=0.01
-        Adam's step size.
+        The learning rate of the Adam optimiser.
     max_iter : int, default=500
-        The most epochs. A network that is still improving then raises a
-        ``ConvergenceWarning``.
+        The maximum number of epochs. If a network is still improving after the last
+        one, `fit` issues a ``ConvergenceWarning``.
     shuffle : bool, default=True
         Whether to shuffle the samples in each epoch.
-    tol, n_iter_no_change : float and int, default=1e-4 and 10
-        A network stops once its loss has not fallen by `tol` for over so many epochs.
-    early_stopping, validation_fraction : bool and float, default=False and 0.1
-        Whether that loss is taken on a stratified part of the samples that is held
-        out. Each network then keeps its best weights.
-    beta_1, beta_2, epsilon : float, default=0.9, 0.999 and 1e-8
-        Adam's parameters.{n_jobs}
+    tol : float, default=1e-4
+        The smallest decrease in the loss that counts as an improvement.
+    n_iter_no_change : int, default=10
+        A network stops training after more than this many consecutive epochs without an
+        improvement.
+    early_stopping : bool, default=False
+        Whether to measure improvements on a stratified validation set instead of the
+        training set. Each network then keeps the weights of its best epoch.
+    validation_fraction : float, default=0.1
+        The fraction of the samples to hold out if `early_stopping` is True.
+    beta_1 : float, default=0.9
+        The decay rate of Adam's first moment estimates, in [0, 1).
+    beta_2 : float, default=0.999
+        The decay rate of Adam's second moment estimates, in [0, 1).
+    epsilon : float, default=1e-8
+        The constant that keeps Adam numerically stable.{n_jobs}
     random_state : int, RandomState instance or None, default=None
-        Draws the weights, the batches and a random code.
+        Controls the initial weights, the minibatches, the held-out samples and a random
+        code. Pass an int for reproducible results.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The class of each row of the code.
+        The class labels, one for each row of `code_book_`.
     code_book_ : ndarray of shape (n_classes, n_bits)
-        Of -1 and +1.
-    loss_curves_ : list of lists
-        Each network's training loss in each of its epochs.
+        The codeword of each class, as -1 and +1.
+    loss_curves_ : list of list of float
+        For each network, its training loss in each epoch.
     n_iter_ : int
-        The most epochs that a network took.
+        The largest number of epochs that any network ran.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the features seen during `fit`. Defined only if X has column names
+        that are all strings.
+
+    See Also
+    --------
+    {other}
+    ECOCClassifier : Any estimator for each bit.
+    make_code : Make or validate a code book.
+
+    References
+    ----------
+    .. [1] T. G. Dietterich and G. Bakiri, "Solving multiclass learning problems via
+       error-correcting output codes", Journal of Artificial Intelligence Research 2,
+       1995.
+    .. [2] F. Masulli and G. Valentini, "Mutual information methods for evaluating
+       dependence among outputs in learning machines", Technical Report DISI TR-01-02,
+       2001.
 
     Examples
     --------
@@ -146,9 +187,25 @@ class _ECOCNetwork(BaseECOC):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> _Self:
-        """Train in float32 on dense or sparse X, and fit the decoder.
+        """Train the networks, and then fit the decoder.
 
-        The samples that are held out keep `groups` together, or else copies of a row.
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training samples. The networks are trained in float32.
+        y : array-like of shape (n_samples,)
+            The true class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights. If None, all samples count equally.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels. Each group is kept together when samples are held out, for
+            early stopping or for the decoder. If None, duplicate rows are kept
+            together.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         settings = Settings(**{f.name: getattr(self, f.name) for f in fields(Settings)})
         hidden = check_integer("hidden_units", self.hidden_units, 1)
@@ -213,25 +270,45 @@ class _ECOCNetwork(BaseECOC):
 
 
 class ECOCMonolithicClassifier(_ECOCNetwork):
-    __doc__ = """One MLP with a sigmoid output for each bit of an error-correcting code.
+    __doc__ = """One neural network that predicts all bits of an output code.
 
-    The outputs share one hidden layer, which is cheap but ties their errors together.
+    An error-correcting output code (ECOC) [1]_ gives each class a binary codeword, and
+    the predicted class is the one whose codeword best matches the predicted bits. This
+    is the monolithic machine of Masulli and Valentini [2]_: a multilayer perceptron
+    (MLP) with one hidden layer and a sigmoid output for each bit. Sharing the hidden
+    layer is cheap, but makes the errors of the bits depend on each other, so the code
+    corrects fewer of them.
 
-    """ + _PARAMETERS.format(name="ECOCMonolithicClassifier", n_jobs="")
+    Read more in the :doc:`User Guide </guide/ecoc>`.
+
+    """ + _SHARED_SECTIONS.format(
+        name="ECOCMonolithicClassifier",
+        other="ECOCParallelClassifier : A separate network for each bit.",
+        n_jobs="",
+    )
 
     _is_parallel = False
 
 
 class ECOCParallelClassifier(_ECOCNetwork):
-    __doc__ = """A separate MLP for each bit of an error-correcting code.
+    __doc__ = """A separate neural network for each bit of an output code.
 
-    The networks share no weights, and train as one stack.
+    An error-correcting output code (ECOC) [1]_ gives each class a binary codeword, and
+    the predicted class is the one whose codeword best matches the predicted bits. This
+    is the parallel machine of Masulli and Valentini [2]_: each bit has its own
+    multilayer perceptron (MLP) with one hidden layer. The networks share no weights,
+    which tends to make their errors less dependent. For speed, they are trained
+    together in the same matrix operations.
 
-    """ + _PARAMETERS.format(
+    Read more in the :doc:`User Guide </guide/ecoc>`.
+
+    """ + _SHARED_SECTIONS.format(
         name="ECOCParallelClassifier",
+        other="ECOCMonolithicClassifier : One network with an output for each bit.",
         n_jobs="""
     n_jobs : int, default=None
-        The number of threads that train groups of networks. The result is the same.""",
+        The number of threads that train groups of networks. None means 1, and -1 means
+        all processors. The result does not depend on it.""",
     )
 
     _is_parallel = True

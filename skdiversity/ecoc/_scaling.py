@@ -11,7 +11,7 @@ from .._utils.validation import Array
 
 @dataclass(frozen=True)
 class Scaler:
-    """Gives each column a mean of 0 and a variance of 1, unless it is mostly zero.
+    """Scale each column to mean 0 and variance 1, unless it is mostly zero.
 
     Such a column keeps its zeros, and its other values get a mean square of 1. Sparse X
     then stays sparse, and a rare word or pixel does not outweigh all other features.
@@ -29,7 +29,7 @@ class Scaler:
         centred = cls(offset, np.ones(len(offset))).transform(X)
         squares = (centred.power(2) if sparse.issparse(X) else centred**2).T @ share
         scale = np.sqrt(squares / np.where((filled > 0.5) | (filled == 0), 1, filled))
-        # What is left of a constant column is rounding.
+        # A constant column has only rounding errors left, so it is mapped to 0.
         return cls(offset, np.where(scale > 1e-12 * np.abs(offset), scale, np.inf))
 
     def transform(self, X: Any) -> Any:

@@ -35,39 +35,90 @@ from ._dichotomizer import (
 
 
 class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
-    """A copy of any estimator for each column of an error-correcting code.
+    """Multiclass classifier that fits any estimator to each bit of an output code.
+
+    An error-correcting output code (ECOC) [1]_ gives each class a binary codeword. Each
+    bit splits the classes in two, and a clone of `estimator` learns that binary
+    problem. The predicted class is the one whose codeword best matches the predicted
+    bits. A few wrong bits are therefore corrected, provided that the clones do not make
+    their errors on the same samples [2]_.
+
+    Read more in the :doc:`User Guide </guide/ecoc>`.
 
     Parameters
     ----------
     estimator : estimator
-        It gets X as given, and targets of 0 and 1. Its output is its
-        ``predict_proba``, else the sigmoid of its ``decision_function``, else its
-        ``predict``. The threshold of a ``FixedThresholdClassifier`` or a
-        ``TunedThresholdClassifierCV`` is moved to 0.5. Its ``class_weight`` refers to
-        the classes of y, and "balanced" balances those.
-    code : str or array-like, default="auto"
-        See :func:`make_code`.
+        The estimator to clone for each bit. It gets X unchanged, and targets of 0 and
+        1. Its output is taken from ``predict_proba`` if it has one, else from the
+        sigmoid of ``decision_function``, else from ``predict``. The output of a
+        ``FixedThresholdClassifier`` or a ``TunedThresholdClassifierCV`` is shifted so
+        that its threshold is at 0.5. Its ``class_weight`` refers to the classes of y,
+        not to the bits, and "balanced" balances those classes.
+    code : str or array-like of shape (n_classes, n_bits), default="auto"
+        The kind of code: "auto", "exhaustive", "bch", "hadamard", "random", "ova",
+        "ovo" or "sparse"; or your own code book. See :func:`make_code`. A column may
+        leave classes out [3]_.
     n_bits : int, default=None
-        The length of the code.
+        The length of each codeword, which is the number of binary problems. More bits
+        take longer and tend to be more accurate. If None, `code` decides.
     decoder : {"auto", "likelihood", "hamming", "l1", "euclidean"}, default="auto"
-        How outputs are matched with codewords. "auto" is learned from held-out samples,
-        which takes up to two more fits on a part of them, and gives calibrated
-        probabilities. The others are fixed: the summed log-probabilities of the bits,
-        or a distance. A fitted model can be switched to any of those. See
+        How the predicted bits are matched with the codewords.
+
+        - "auto" learns a decoder on held-out samples. This takes up to two more fits on
+          part of the data, and gives calibrated probabilities.
+        - "likelihood" sums the log-probabilities of each codeword's bits.
+        - "hamming", "l1" and "euclidean" use that distance to each codeword.
+
+        A fitted model can be switched to any decoder but "auto" without refitting. See
         :ref:`decoders`.
     n_jobs : int, default=None
-        The number of dichotomizers fitted at once.
+        The number of clones to fit in parallel. None means 1, and -1 means all
+        processors.
     random_state : int, RandomState instance or None, default=None
-        Draws a random code, and seeds each copy whose own seed is None.
+        Controls a random code and the samples held out for the decoder, and seeds each
+        clone whose own ``random_state`` is None. Pass an int for reproducible results.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The class of each row of the code.
+        The class labels, one for each row of `code_book_`.
     code_book_ : ndarray of shape (n_classes, n_bits)
-        Of -1 and +1, and 0 where a dichotomizer is not trained on a class.
+        The codeword of each class: -1 and +1, and 0 where the clone for that bit is not
+        trained on the class.
     estimators_ : list of estimators
-        The fitted dichotomizers.
+        The fitted binary classifiers (dichotomizers), one for each bit.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the features seen during `fit`. Defined only if X has column names
+        that are all strings.
+
+    See Also
+    --------
+    ECOCParallelClassifier : A small neural network for each bit, trained together.
+    ECOCMonolithicClassifier : One neural network with an output for each bit.
+    make_code : Make or validate a code book.
+    sklearn.multiclass.OutputCodeClassifier : Random output codes in scikit-learn.
+
+    Notes
+    -----
+    With ``code="ovo"``, the "likelihood" decoder finds the class probabilities by
+    pairwise coupling [4]_, and the "auto" decoder starts from those.
+
+    References
+    ----------
+    .. [1] T. G. Dietterich and G. Bakiri, "Solving multiclass learning problems via
+       error-correcting output codes", Journal of Artificial Intelligence Research 2,
+       1995.
+    .. [2] F. Masulli and G. Valentini, "Mutual information methods for evaluating
+       dependence among outputs in learning machines", Technical Report DISI TR-01-02,
+       2001.
+    .. [3] E. L. Allwein, R. E. Schapire and Y. Singer, "Reducing multiclass to binary:
+       a unifying approach for margin classifiers", Journal of Machine Learning Research
+       1, 2000.
+    .. [4] T.-F. Wu, C.-J. Lin and R. C. Weng, "Probability estimates for multi-class
+       classification by pairwise coupling", Journal of Machine Learning Research 5,
+       2004.
 
     Examples
     --------
@@ -108,13 +159,31 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> "ECOCClassifier":
-        """Fit a dichotomizer for each bit, passing any weights on, and the decoder.
+        """Fit a clone of the estimator for each bit, and then the decoder.
 
-        The samples that are held out for the decoder keep `groups` together.
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The training samples, in any form that `estimator` accepts.
+        y : array-like of shape (n_samples,)
+            The true class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, for the clones and the decoder.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels. Each group is kept together when samples are held out for the
+            decoder. If None, duplicate rows are kept together.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         check_fittable("estimator", self.estimator)
         if isinstance(self.estimator, FrozenEstimator):
-            raise TypeError("estimator has to learn each bit, so it cannot be frozen.")
+            raise TypeError(
+                "estimator cannot be frozen, because a clone of it is fitted for each "
+                "bit. Pass it without FrozenEstimator."
+            )
         self.classes_, indices = find_classes(read_target(X, y))
         weight = check_weights(sample_weight, len(indices))
         groups = read_groups(groups, len(indices))
@@ -137,13 +206,14 @@ class ECOCClassifier(MetaEstimatorMixin, BaseECOC):
             class_weight = effective_class_weights(
                 self.estimator, self.classes_, counts
             )
-            # Split from its twin with another label, a row would teach a confusion.
+            # Keep duplicate rows together even if their labels differ. Otherwise the
+            # decoder would learn that those classes are confused.
             samples = Samples(X, indices, weight, groups).with_copies(any_y=True)
             self._learn_decoder(samples, rng, class_weight)
         return self
 
     def _inputs(self, X: Any) -> Iterator[tuple[Any, Any]]:
-        """Each dichotomizer with its X; of a kernel, the columns it was trained on."""
+        """Yield each dichotomizer and its X; for a kernel, only its own columns."""
         if self._class_of_column is not None:
             X = validate_data(self, X, accept_sparse="csr", reset=False)
         for model, sides in zip(self.estimators_, self.code_book_.T):
