@@ -24,7 +24,7 @@ class Budget:
         return len(members) <= self.size and self.costs[members].sum() <= self.total
 
     def additions(self, members: Any) -> Array:
-        """A mask of the members that may be added to those at these positions."""
+        """A mask of the members that can join `members` within the budget."""
         room = self.total - self.costs[members].sum()
         allowed = (self.costs <= room) & (len(members) < self.size)
         allowed[members] = False
@@ -32,7 +32,7 @@ class Budget:
 
 
 def check_budget(max_members: Any, costs: Any, budget: Any, names: Any) -> Budget:
-    """Check the three arguments. A dict or a labelled series is matched by name."""
+    """Validate the limits on the members. Named costs are matched by name."""
     size = len(names)
     if max_members is not None:
         size = min(size, check_integer("max_members", max_members, 1))
@@ -40,8 +40,8 @@ def check_budget(max_members: Any, costs: Any, budget: Any, names: Any) -> Budge
         return Budget(size, np.zeros(len(names)), np.inf)
     if costs is None or budget is None:
         raise ValueError(
-            "costs and budget go together: give a cost for each member, and the most "
-            "that those kept may cost in all."
+            "costs and budget go together: pass the cost of each member as costs, and "
+            "the maximum total cost as budget."
         )
     total = check_real("budget", budget, 0)
     if hasattr(costs, "items"):
@@ -60,7 +60,8 @@ def check_budget(max_members: Any, costs: Any, budget: Any, names: Any) -> Budge
     total *= 1 + 1e-12
     if prices.min() > total:
         raise ValueError(
-            f"budget={budget} pays for no member: the cheapest costs {prices.min():g}."
+            f"budget={budget} pays for no member: the cheapest costs {prices.min():g}. "
+            "Raise budget."
         )
     return Budget(size, prices, total)
 
@@ -83,6 +84,6 @@ def _by_name(costs: dict[Any, Any], names: list[str], is_dict: bool) -> list[Any
         return prices
     absent = [name for name in names if find_names([name], keys) is None]
     raise ValueError(
-        f"costs has no entry for {abbreviate(absent)}. Name each member, or pass a "
-        "list."
+        f"costs has no entry for {abbreviate(absent)}. Give a cost for every member's "
+        "name, or pass a list in the members' order."
     )

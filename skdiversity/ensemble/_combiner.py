@@ -1,4 +1,4 @@
-"""The base of the estimators whose X is a table of the members' answers."""
+"""The base class of estimators whose X is a table of the members' predictions."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -31,10 +31,30 @@ _Self = TypeVar("_Self", bound="TableCombiner")
 
 
 class AlignedScoreMixin:
-    """Goes before scikit-learn's mixin, whose `score` matches rows by position."""
+    """A `score` that matches the rows of X and y by index or by item, as `fit` does.
+
+    List it before scikit-learn's mixin, whose `score` matches rows by position.
+    """
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy or R^2 of `predict`. Rows are matched as in `fit`."""
+        """Compute the accuracy of a classifier, or the R² of a regressor.
+
+        The rows of X, y and the weights are matched as in `fit`; see :ref:`tables`.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or dict
+            The members' predictions, in any form that `predict` accepts.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights. If None, all samples count equally.
+
+        Returns
+        -------
+        score : float
+            The accuracy or R² of ``predict(X)`` with respect to y.
+        """
         if isinstance(X, AnswerLog):
             y = by_item(X, y, "y", needs_all=True)
             sample_weight = by_item(X, sample_weight, "sample_weight", needs_all=True)
@@ -43,9 +63,9 @@ class AlignedScoreMixin:
 
 
 class TableCombiner(Versioned, BaseEstimator):
-    """Reads X in `fit`, and later ones in the same way.
+    """Base class that learns the layout of X in `fit`, and applies it to later tables.
 
-    Inside the package, X may be a `Predictions`, which is taken as it is.
+    Inside the package, X may be a `Predictions`, which is used without conversion.
     """
 
     classes_: Array
@@ -53,13 +73,13 @@ class TableCombiner(Versioned, BaseEstimator):
     #: What X holds, as in `Predictions.task`.
     _task = "labels"
     _answer_kind: AnswerKind = "classes"
-    #: None for labels, and for few rows.
+    #: A summary of the training table, to warn of drift. None for labels or few rows.
     _profile: Profile | None = None
 
     def _read_training(
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None, **options: Any
     ) -> Predictions:
-        """The table with all its rows. Its layout is kept for `_read_new`."""
+        """Read all rows of the training table, and store its layout for `_read_new`."""
         if isinstance(X, Predictions):
             table = X
         else:
@@ -80,7 +100,7 @@ class TableCombiner(Versioned, BaseEstimator):
 
     @property
     def member_names_(self) -> list[str]:
-        """The names of all members, as `fit` saw them."""
+        """The names of all members seen during `fit`."""
         return list(self._layout.names)
 
     def _keep_layout(self, layout: Layout, X: Any) -> None:
@@ -90,20 +110,26 @@ class TableCombiner(Versioned, BaseEstimator):
             self.feature_names_in_ = np.array(list(map(str, layout.keys)), dtype=object)
 
     def _read_labelled_rows(self, X: Any, y: Any, sample_weight: Any) -> Predictions:
-        """The usable rows of a table of labels. It sets `classes_`, from all rows."""
+        """Read the usable rows of a table of labels. Set `classes_` from all rows."""
         table = self._read_training(X, y, sample_weight)
         if table.y_true is None:
             raise ValueError("Every value of y is missing. Pass some true labels.")
         self.classes_ = find_classes(table.y_true[:, 0])[0]
         table = table.usable_rows()
         if table.answered is not None and not table.answered.any():
-            raise ValueError("No sample has both a truth in y and an answer in X.")
+            raise ValueError(
+                "No sample has both a true label in y and an answer in X. Pass labels "
+                "for samples that some member answered."
+            )
         return table
 
     def _read_new(
         self, X: Any, members: Array | None = None, labels: Array | None = None
     ) -> Predictions:
-        """Some `members` of X, by a mask. `labels` are the answers that fit knew."""
+        """Read a table with the layout of `fit`, keeping the `members` of a mask.
+
+        `labels` are the answers that `fit` saw.
+        """
         check_is_fitted(self)
         everyone = np.arange(len(self._layout.names))
         kept = everyone if members is None else everyone[members]
@@ -132,24 +158,29 @@ class TableCombiner(Versioned, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> list[_Self]:
-        """Fit a copy for each of several values of `max_members`.
+        """Fit a copy of the estimator for each of several values of `max_members`.
 
-        The copies share most of the work, so this is much faster than a `fit` for each.
-        The estimator itself stays as it is.
+        The copies share most of the work, so this is much faster than calling `fit` for
+        each value. The estimator itself is not changed. Only estimators with a
+        `max_members` parameter have this method.
 
         Parameters
         ----------
-        X, y : object and array-like
-            As in `fit`.
+        X : array-like, dataframe or dict
+            The members' predictions, in any form that `fit` accepts.
+        y : array-like of shape (n_samples,) or None
+            The true targets. None is allowed if `fit` allows it.
         sizes : sequence of int or None
-            The values of `max_members`.
-        sample_weight, groups : array-like of shape (n_samples,), default=None
-            As in `fit`.
+            The values of `max_members`. None means no limit.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, used as in `fit`.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels, used as in `fit`.
 
         Returns
         -------
         path : list of estimators
-            A fitted copy for each size.
+            A fitted copy for each value in `sizes`.
         """
         base: Any = copy(self)
         check_choice("strategy", base.strategy, STRATEGIES)
@@ -171,11 +202,11 @@ class TableCombiner(Versioned, BaseEstimator):
     def _columns_as_members(
         self, X: Any, y: Any, response: str, members: Array | None, labels: Any
     ) -> MemberOutputs:
-        """`member_outputs`, for a table of labels."""
+        """Implement `member_outputs` for a table of labels."""
         if response != "predict":
             raise ValueError(
                 f"{type(self).__name__} sees only labels, so it has no {response}. Use "
-                "a measure on labels."
+                "response='predict', or a measure on labels."
             )
         X, y = matched(X=X, y=y)
         table = self._read_new(X, members, labels)

@@ -1,4 +1,4 @@
-"""From calibrated probabilities to the labels that a scoring rewards."""
+"""Turn calibrated probabilities into the labels that maximise a score."""
 
 from collections.abc import Callable
 from functools import cache
@@ -13,10 +13,11 @@ from .._utils.validation import Array, check_real
 def class_multipliers(
     scoring: Scoring, proba: Array, y: Array, weight: Array | None
 ) -> Array:
-    """Factors for which ``argmax(proba * factors)`` scores best; y holds positions.
+    """Find the factors for which ``argmax(proba * factors)`` scores best.
 
-    A decision is judged on the confusion matrix that the probabilities expect of it.
-    That is far steadier than the observed one, on which a threshold overfits.
+    `y` holds class indices. Each candidate is scored on the confusion matrix that is
+    expected under `proba`. That is far less noisy than the observed one, on which a
+    threshold overfits.
     """
     n_classes = proba.shape[1]
     if not (scoring.shifts_decision and tunes_decision(scoring)):
@@ -32,7 +33,8 @@ def class_multipliers(
         decided = (proba * np.exp(shift)).argmax(axis=1)
         counts = np.array([np.bincount(decided, row, n_classes) for row in expected])
         if (key := counts.tobytes()) not in scores:
-            # If the scorer refuses even the plain decision, the user must hear of it.
+            # Let the scorer raise on the first, unshifted decision, so that the user
+            # sees a scorer that cannot work at all.
             scores[key] = -confusion_loss(scoring, counts, strict=not scores)
         return scores[key]
 
@@ -49,15 +51,15 @@ def class_multipliers(
         np.bincount((proba * np.exp(each)).argmax(axis=1), weight, n_classes)
         for each in (0, shift)
     )
-    if shifted.max() > 0.995 * weight.sum() >= plain.max():  # it is all but a constant
+    if shifted.max() > 0.995 * weight.sum() >= plain.max():  # almost always one class
         return np.ones(n_classes)
     return np.exp(shift - shift.max())
 
 
 def tunes_decision(scoring: Scoring) -> bool:
-    """Whether it scores labels, and minds each class's errors.
+    """Whether `scoring` is a score of labels that penalises errors on every class.
 
-    Precision and recall do not, so an answer that is all but constant would win them.
+    Precision and recall do not, so an almost constant prediction would maximise them.
     """
     if scoring.responses != ("predict",) or scoring.classes is None:
         return False
@@ -86,7 +88,7 @@ def multipliers_for_shares(proba: Array, shares: Array, weight: Array) -> Array:
 
 
 def _line_search(score: Callable[[Array], float], start: Array, step: Array) -> Array:
-    """Search a line, from coarse to fine. Of equal scores the least move wins."""
+    """Maximise `score` along a line, coarse to fine. The smallest move wins a tie."""
     best, at = 0.0, cache(lambda t: score(start + t * step))
     for moves in ([1, 2, 4, 6, 9], [1], [1 / 2], [1 / 4], [1 / 8], [1 / 16]):
         tried = [best] + [best + sign * move for move in moves for sign in (1, -1)]
@@ -100,13 +102,13 @@ def check_threshold(threshold: float | None, n_classes: int) -> None:
     check_real("threshold", threshold, 0, 1)
     if n_classes != 2:
         raise ValueError(
-            f"threshold is for two classes, but there are {n_classes}. Leave it out, "
-            "and pass the scoring to be good at."
+            f"threshold is for two classes, but there are {n_classes}. Leave it as "
+            "None, and set scoring to the metric that predict should optimise."
         )
 
 
 def decision_threshold(threshold: float | None, factors: Array) -> float:
-    """The least probability at which the second of two classes is the answer."""
+    """The lowest probability at which the second of two classes is predicted."""
     if len(factors) != 2:
         raise AttributeError("threshold_ is only for two classes.")
     return float(factors[0] / factors.sum() if threshold is None else threshold)

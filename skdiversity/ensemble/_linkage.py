@@ -1,4 +1,4 @@
-"""Single linkage over members, with the best member standing for each cluster."""
+"""Single-linkage clustering of members, each cluster represented by its best one."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,10 @@ from .._utils.validation import Array
 
 @dataclass
 class Linkage:
-    """Splitting a cluster adds one representative, so the cuts form one order."""
+    """The members in the order in which they become representatives of a cluster.
+
+    Splitting a cluster adds one representative, so one order describes every cut.
+    """
 
     #: The first k are the best members of the k clusters.
     order: Array

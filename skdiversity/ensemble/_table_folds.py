@@ -1,4 +1,4 @@
-"""Fit a combiner on some rows of a table, and ask it about the others."""
+"""Cross-validate a combiner on a table of predictions."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -19,13 +19,14 @@ from ._panel.combiner import tied_answers
 def over_folds(
     splits: Splits, ask: Callable[[Array, Array], Sequence[OutputsByMethod]]
 ) -> tuple[Array, list[OutputsByMethod]]:
-    """The tested rows in order, and what each of some combiners says on them.
+    """Return the sorted test rows, and each combiner's out-of-fold outputs for them.
 
-    ``ask(train, test)`` fits the combiners on the first rows, and gives their responses
-    on the second. This is the counterpart of `CrossFit` for a table of answers.
+    ``ask(train, test)`` fits the combiners on the `train` rows, and returns their
+    outputs on the `test` rows. This is the counterpart of `CrossFit` for a table of
+    predictions.
     """
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the whole table has raised what applies
+        warnings.simplefilter("ignore")  # the fit on all rows has already warned
         folds = [ask(train, test) for train, test in splits]
     rows = np.concatenate([test for _, test in splits])
     order = np.argsort(rows, kind="stable")
@@ -41,10 +42,10 @@ def over_folds(
 def combiner_responses(
     combiner: Any, table: Predictions, classes: Array | None, is_shifted: bool = False
 ) -> OutputsByMethod:
-    """What a fitted blender or panel says, with a column for each of these classes.
+    """The outputs of a fitted blender or panel, with a column for each of `classes`.
 
-    `is_shifted` says that its labels are not the most probable classes, whatever its
-    arguments are.
+    Pass `is_shifted` if its `predict` differs from the most probable class for a reason
+    that its parameters do not show.
     """
     if classes is None:
         return {"predict": combiner.predict(table)}

@@ -15,12 +15,12 @@ _MAX_WEIGHTS = 1_000_000
 class Smoother:
     """A logistic regression on the one-hot labels, shrunk toward a weighted vote.
 
-    The vote needs one weight for each member, so it is sound on few samples. The full
-    weights add what a member's particular confusions tell.
+    The vote has one weight for each member, so it is reliable on few samples. The full
+    weights also capture which classes each member confuses.
     """
 
     def __init__(self, cells: Array, counts: sparse.csr_array, class_of: Array) -> None:
-        """`class_of` gives each label's class index, or n_classes if it is none."""
+        """`class_of` is each label's class index, or n_classes for a non-class."""
         if len(cells) > _MAX_CELLS:
             rows = np.random.RandomState(0).choice(
                 len(cells), _MAX_CELLS, replace=False

@@ -1,4 +1,4 @@
-"""Keeping a few members that are accurate and fail on different samples."""
+"""Ensemble pruning: keep a few accurate members that fail on different samples."""
 
 from .classifier import PrunedEnsembleClassifier
 from .selector import DiversitySelector

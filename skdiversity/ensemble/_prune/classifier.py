@@ -1,4 +1,4 @@
-"""A smaller ensemble from a larger one."""
+"""Prune an ensemble of classifiers to a few of its members."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -37,48 +37,93 @@ from .strategies import check_selection, select
 
 
 def _keep_columns(kernel: Any, train: Array) -> ColumnTransformer:
-    """Cuts a kernel against all samples of fit to those that trained the members."""
+    """A step that keeps the columns of a precomputed kernel for the `train` rows."""
     step = ColumnTransformer([("train", "passthrough", train)], sparse_threshold=1)
     return step.set_output(transform="default").fit(take_rows(kernel, train[:1]))
 
 
 class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
-    """Keep a few members of an ensemble, combined by its own rule.
+    """Prune an ensemble to a few accurate members that fail on different samples.
 
-    Only the chosen members are stored, so the model predicts faster and, unless
-    `estimator` is frozen, pickles smaller. Pruning pays where a pool holds near copies.
-    In a random forest the chosen trees are hardly better than as many random ones, and
-    worse than the whole. If you are after speed and not size, use
-    :class:`EarlyExitClassifier`: it keeps every member, asks only as many as each
-    sample needs, and so nearly always gives the whole ensemble's label.
+    The ensemble is fitted on part of the data, and its members are selected on the
+    rest. They are then combined by the ensemble's own rule. Only the selected members
+    are stored, so the model predicts faster and, unless `estimator` is frozen, has a
+    smaller pickle.
+
+    Pruning helps most when some members are near copies of each other. In a random
+    forest, the selected trees are hardly better than as many random ones, and worse
+    than the whole forest. If you need speed rather than a small model, use
+    :class:`EarlyExitClassifier`: it keeps every member, calls only as many as each
+    sample needs, and nearly always gives the whole ensemble's label.
+
+    Read more in the :doc:`User Guide </guide/other_ensembles>`.
 
     Parameters
     ----------
-    estimator : ensemble classifier, or list of (str, estimator)
-        A forest, bagging, AdaBoost or voting classifier, also inside a pipeline or a
-        search. A list is combined by a plurality vote. What is wrapped in
-        ``FrozenEstimator`` is not refitted: fit on samples that it has not seen, all
-        of which then serve the selection.
-    n_members, measure, strategy
-        As in :class:`DiversitySelector`. Measures on probabilities work too.
+    estimator : ensemble classifier, or list of (str, estimator) tuples
+        A forest, bagging, AdaBoost or voting classifier, which may be inside a pipeline
+        or a search. A list of classifiers is combined by a plurality vote. A model
+        wrapped in ``FrozenEstimator`` is not refitted, so call `fit` on samples that it
+        has not seen. If everything is frozen, all samples are used for the selection.
+    n_members : int, "auto" or "all", default="auto"
+        The number of members to keep. "auto" chooses the number, from 3 to 100, with
+        the lowest error of the combined prediction. "all" keeps every member.
+    measure : str or Measure, default="I_E"
+        The pairwise diversity measure that gives the distance between two members; see
+        :func:`.list_measures`. Measures on probabilities are supported. The default is
+        the mutual information between the members' errors.
+    strategy : {"greedy", "reduced_error", "cluster"}, default="greedy"
+        How the members are selected.
+
+        - "greedy" starts from the most accurate member, and repeatedly adds the one
+          with the best balance of accuracy and distance to the nearest selected member.
+          Accuracy counts for more when the differences in it exceed the sampling noise.
+        - "reduced_error" repeatedly adds the member that lowers the ensemble's error
+          most [1]_.
+        - "cluster" groups the members by single linkage, and keeps the most accurate
+          member of each cluster.
+
+        An exact copy of a selected member is taken only when nothing else is left.
     validation_fraction : float, default=0.25
-        The stratified share of samples, or of groups, that selects. The rest trains the
-        members.
+        The fraction of the samples, or of the groups, to hold out for the selection.
+        The split is stratified, and the members are trained on the rest.
     random_state : int, RandomState instance or None, default=None
-        Draws that share, and the members' seeds that are None.
+        Controls the validation split, and seeds each member whose own ``random_state``
+        is None. Pass an int for reproducible results.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The classes.
+        The class labels.
     selected_ : ndarray of shape (n_selected,)
-        The positions of the chosen members in the whole ensemble.
-    member_names_, support_ : list of str, and ndarray of shape (n_members,)
-        The names of all its members, and a mask of the chosen ones.
-    named_estimators_ : dict
-        The chosen members by name. ``estimators_`` lists them.
+        The indices of the selected members in the whole ensemble.
+    member_names_ : list of str
+        The names of all members of the whole ensemble.
+    support_ : ndarray of bool of shape (n_total_members,)
+        A mask of the selected members.
+    estimators_ : list of estimators
+        The selected members.
+    named_estimators_ : dict of str to estimator
+        The selected members by name.
     combined_response_ : str
-        "predict" for a vote, "predict_proba" for a mean of probabilities.
+        What is combined: "predict" for a vote, "predict_proba" for a mean of
+        probabilities.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the features seen during `fit`. Defined only if X has column names
+        that are all strings.
+
+    See Also
+    --------
+    DiversitySelector : The same selection, on a table of predicted labels.
+    EarlyExitClassifier : Predict faster without dropping any member.
+    BlendedClassifier : Select members and also learn their weights.
+
+    References
+    ----------
+    .. [1] D. D. Margineantu and T. G. Dietterich, "Pruning adaptive boosting", ICML
+       1997.
 
     Examples
     --------
@@ -110,7 +155,7 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         self.random_state = random_state
 
     def _parts(self) -> list[tuple[str, Any]]:
-        """What has to be fitted: the one ensemble, or each item of the list."""
+        """The named models to fit: the one ensemble, or each item of the list."""
         if self._pairs():
             parts = self._checked_pairs()
         elif isinstance(self.estimator, Mapping | list | tuple):
@@ -132,9 +177,24 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> "PrunedEnsembleClassifier":
-        """Fit the ensemble on some samples, and select on the others.
+        """Fit the ensemble on part of the samples, and select members on the rest.
 
-        Each of the `groups`, or else the copies of a row, stay on one side.
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that the members accept.
+        y : array-like of shape (n_samples,)
+            The true class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, for the members and the selection.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels. Each group stays on one side of the validation split. If None,
+            duplicate rows are kept together.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         parts = self._parts()
         measure = check_selection(self, len(parts) if len(parts) > 1 else None)
@@ -177,7 +237,7 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
 
     @property
     def estimators_(self) -> list[Any]:
-        """The members kept, as a list."""
+        """The selected members, as a list."""
         return list(self.named_estimators_.values())
 
     @staticmethod
@@ -191,17 +251,57 @@ class PrunedEnsembleClassifier(ClassifierMixin, NamedMembers):
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
-        """The chosen members' answers; see :func:`.member_outputs`."""
+        """Get the predictions of each selected member.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that the members accept.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Measures of the members' errors need them.
+        response : str, default="predict"
+            The method to call on each member: "predict", "predict_proba" or
+            "decision_function".
+
+        Returns
+        -------
+        outputs : MemberOutputs
+            The members' outputs, with the true targets. Its ``y_true`` and ``y_pred``
+            can be passed to the functions of :mod:`skdiversity.metrics`; see
+            :func:`.member_outputs`.
+        """
         check_is_fitted(self)
         return self._pool.outputs(X, y, response)
 
     def predict(self, X: Any) -> Array:
-        """The class that the chosen members give by the original rule."""
+        """Predict classes by applying the ensemble's rule to the selected members.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that the members accept.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted class labels.
+        """
         check_is_fitted(self)
         return self._pool.predict(X)
 
     def predict_proba(self, X: Any) -> Array:
-        """The members' mean probabilities, or for a vote its shares."""
+        """Predict the selected members' mean probabilities, or their vote shares.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that the members accept.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            The probability of each class, in the order of `classes_`.
+        """
         check_is_fitted(self)
         return self._pool.predict_proba(X)
 

@@ -32,44 +32,91 @@ from .strategies import select
 
 
 class DiversitySelector(SelectorMixin, TableCombiner):
-    """Keep the columns of member labels that are accurate and fail apart.
+    """Select the members that are accurate and fail on different samples.
 
-    Fit it on predictions for samples that the members were not trained on, as
-    :class:`.MemberTransformer` gives them in a pipeline.
+    This is a feature selector for a table with a column of predicted labels for each
+    member. A member that repeats another's errors adds little to a vote, so the
+    selection weighs diversity as well as accuracy. Fit it on predictions for samples
+    that the members were not trained on, such as those that :class:`.MemberTransformer`
+    gives in a pipeline.
+
+    Read more in the :doc:`User Guide </guide/other_ensembles>`.
 
     Parameters
     ----------
     n_members : int, "auto" or "all", default="auto"
-        "auto" takes the number, from 3 to 100, at which the vote errs least. "all"
-        measures and drops nothing.
+        The number of members to keep. "auto" chooses the number, from 3 to 100, with
+        the lowest error of the combined prediction. "all" keeps every member.
     measure : str or Measure, default="I_E"
-        A pairwise measure, which gives the distance between members.
+        The pairwise diversity measure that gives the distance between two members; see
+        :func:`.list_measures`. The default is the mutual information between the
+        members' errors [2]_.
     strategy : {"greedy", "reduced_error", "cluster"}, default="greedy"
-        - "greedy" starts from the most accurate member, and adds the one with the
-          best balance of accuracy and distance to the nearest one chosen. Accuracy
-          leads as far as the samples can tell the members apart.
-        - "reduced_error" adds the one that lowers the vote's error most.
-        - "cluster" keeps the most accurate member of each single-linkage cluster.
+        How the members are selected.
 
-        An exact copy of a chosen member is taken only when nothing else is left.
+        - "greedy" starts from the most accurate member, and repeatedly adds the one
+          with the best balance of accuracy and distance to the nearest selected member.
+          Accuracy counts for more when the differences in it exceed the sampling noise.
+        - "reduced_error" repeatedly adds the member that lowers the ensemble's error
+          most [1]_.
+        - "cluster" groups the members by single linkage, and keeps the most accurate
+          member of each cluster.
+
+        An exact copy of a selected member is taken only when nothing else is left.
     missing : {"raise", "skip", "wrong"}, default="raise"
-        What NaN or None in X means: an error in the input, that the member was not
-        asked, or that it failed. A masked cell always means not asked. Samples with
-        no truth are left out, and a member that was asked fewer than 20 times, and
-        under half as often as another, is chosen last. `transform` keeps the gaps.
+        What NaN or None in X means: invalid input ("raise"), that the member was not
+        asked ("skip"), or that it failed to answer ("wrong"). A masked value always
+        means not asked. Samples whose y is missing are ignored. A member is selected
+        last if it was asked fewer than 20 times and less than half as often as some
+        other member. `transform` keeps missing values. See :ref:`missing`.
 
     Attributes
     ----------
     selected_ : ndarray of shape (n_selected,)
-        The positions of the kept columns.
-    I_E_, I_SE_ : float
-        The held-out estimates for all input columns, computed when first read. They
-        are refused where answers were skipped.
-    R_, S_, M_ : ndarray of shape (n_columns, n_columns)
-        Their pairwise matrices, computed when read.
+        The indices of the selected columns.
+    support_ : ndarray of bool of shape (n_features_in_,)
+        A mask of the selected columns.
+    I_E_ : float
+        The mutual information among the errors of all input columns, in nats, estimated
+        on held-out samples where that is needed. It is computed on first access, which
+        raises an error if answers were skipped.
+    I_SE_ : float
+        The part of `I_E_` that comes from samples on which two or more members are
+        wrong. It is computed in the same way.
+    R_ : ndarray of shape (n_features_in_, n_features_in_)
+        The I_E of each pair of input columns, computed on access.
+    S_ : ndarray of shape (n_features_in_, n_features_in_)
+        The I_SE of each pair of input columns, computed on access.
+    M_ : ndarray of shape (n_features_in_, n_features_in_)
+        The mutual information between the labels (I_O) of each pair of input columns,
+        computed on access.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    member_names_ : list of str
+        The names of all members.
+    n_features_in_ : int
+        The number of columns of X seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. Defined only if X names its columns.
+
+    See Also
+    --------
+    PrunedEnsembleClassifier : Fit an ensemble and prune it in one estimator.
+    skdiversity.members.MemberTransformer : Make the table of out-of-fold labels.
+    BKSCombiner : Combine the selected columns.
+
+    References
+    ----------
+    .. [1] D. D. Margineantu and T. G. Dietterich, "Pruning adaptive boosting", ICML
+       1997.
+    .. [2] F. Masulli and G. Valentini, "Mutual information methods for evaluating
+       dependence among outputs in learning machines", Technical Report DISI TR-01-02,
+       2001.
 
     Examples
     --------
+    The first two members are identical, so only one of them is kept:
+
     >>> from skdiversity import DiversitySelector
     >>> y = [0, 0, 0, 1, 1, 1]
     >>> a, b = [1, 0, 0, 1, 1, 1], [0, 0, 0, 1, 1, 0]
@@ -94,15 +141,33 @@ class DiversitySelector(SelectorMixin, TableCombiner):
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "DiversitySelector":
-        """Choose among the columns of X, by how they predict `y`."""
+        """Select columns of X by their accuracy and diversity.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or dict of shape (n_samples, n_members)
+            The label that each member predicted for each sample; see :ref:`tables`.
+        y : array-like of shape (n_samples,)
+            The true class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights. If None, all samples count equally.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         table = self._read_labelled_rows(X, y, sample_weight)
         if len(table.names) < 2:
-            raise ValueError("Diversity needs two members, but X has 1 feature(s).")
+            raise ValueError(
+                "Diversity needs two members, but X has 1 feature(s). Pass a column "
+                "for each member."
+            )
         check_same_family(self.classes_, "y", table.y_pred, "X")
         answers = distinct_labels(table.y_pred)
         check_not_renamed(answers, table.targets(), ("X", "y"))
         known = np.union1d(self.classes_, answers)
-        # One byte for each label, from which the measures are taken on demand.
+        # Store the labels as small integer codes, to compute the measures on demand.
         truth, codes = (encode(a, known) for a in (table.targets(), table.y_pred))
         self._seen = truth, codes, table.weight
         self._gaps = table.asked, table.answered
@@ -115,7 +180,19 @@ class DiversitySelector(SelectorMixin, TableCombiner):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The kept columns of X, which may also hold the members' scores."""
+        """Reduce X to the selected columns.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or dict of shape (n_samples, n_members)
+            A column for each member seen during `fit`. It may hold the members' scores
+            instead of their labels.
+
+        Returns
+        -------
+        X_selected : array-like of shape (n_samples, n_selected)
+            The selected columns.
+        """
         support, keys = self.get_support(), column_keys(X)
         if sparse.issparse(X):
             return super().transform(X)
@@ -128,7 +205,7 @@ class DiversitySelector(SelectorMixin, TableCombiner):
             missing=self.missing,
             labels=self._labels,
         )
-        is_text = family(table.y_pred) == "strings"  # which may have been respelt
+        is_text = family(table.y_pred) == "strings"  # its spelling may be normalised
         if np.ma.isMaskedArray(X) or (isinstance(X, np.ndarray) and not is_text):
             return X[:, support]
         keeps_frame = row_index(X) is not None and not (is_dict(X) or is_text)
@@ -158,27 +235,32 @@ class DiversitySelector(SelectorMixin, TableCombiner):
 
     @property
     def I_E_(self) -> float:
+        """The mutual information among the errors of all input columns."""
         return self._joint[0]
 
     @property
     def I_SE_(self) -> float:
+        """The part of `I_E_` from samples on which two or more members are wrong."""
         return self._joint[1]
 
     @property
     def R_(self) -> Array:
+        """The mutual information between the errors of each pair of input columns."""
         return self._evaluation().matrix(MEASURES["I_E"])
 
     @property
     def S_(self) -> Array:
+        """The part of `R_` from samples on which both members are wrong."""
         return self._evaluation().matrix(MEASURES["I_SE"])
 
     @property
     def M_(self) -> Array:
+        """The mutual information between the labels of each pair of input columns."""
         return self._evaluation().matrix(MEASURES["I_O"])
 
     @property
     def support_(self) -> Array:
-        """A mask of the members kept."""
+        """A mask of the selected columns."""
         return self._get_support_mask()
 
     def _get_support_mask(self) -> Array:
@@ -188,7 +270,24 @@ class DiversitySelector(SelectorMixin, TableCombiner):
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
-        """The kept columns of X as members; see :func:`.member_outputs`."""
+        """Get the selected columns of X as the predictions of an ensemble's members.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or dict of shape (n_samples, n_members)
+            The label that each member predicted for each sample; see :ref:`tables`.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Measures of the members' errors need them.
+        response : {"predict"}, default="predict"
+            Only "predict" is supported, because X holds labels.
+
+        Returns
+        -------
+        outputs : MemberOutputs
+            The members' outputs, with the true targets. Its ``y_true`` and ``y_pred``
+            can be passed to the functions of :mod:`skdiversity.metrics`; see
+            :func:`.member_outputs`.
+        """
         return self._columns_as_members(
             X, y, response, self.get_support(), self._labels
         )

@@ -20,7 +20,8 @@ _MAX_AUTO_MEMBERS = 100
 _TIE = 1e-9
 #: How steeply "greedy" prefers accuracy to distance; benchmarks/pruning.py tries it.
 _STEEPNESS = 7
-#: Fewer answers than this say little about a member, beside one with twice as many.
+#: A member is selected last if it has fewer answers than this, and under half as many
+#: as some other member.
 _FEW_ANSWERS = 20
 #: The weight of a sample that a member was not asked. It counts as a guess, so that of
 #: two equally accurate members the one with more answers wins.
@@ -40,7 +41,7 @@ def check_selection(selector: Any, n_available: int | None = None) -> Measure:
 
 
 def distances(matrix: Array, greater_is_diverse: bool) -> Array:
-    """How much more diverse each pair is than a member and itself, from 0 to 1."""
+    """Convert a pairwise measure to distances in [0, 1], with 0 on the diagonal."""
     diversity = matrix if greater_is_diverse else -matrix
     finite = np.isfinite(diversity)
     if not finite.any():
@@ -57,21 +58,21 @@ def distances(matrix: Array, greater_is_diverse: bool) -> Array:
 
 
 class _Candidates:
-    """The members on the validation samples."""
+    """The members' predictions and error rates on the validation samples."""
 
     def __init__(self, table: Predictions, member_weights: Array | None) -> None:
         assert table.labels is not None
         n_samples, size = table.y_pred.shape[:2]
         self.classes = np.arange(len(table.labels))
         self.weight = np.ones(n_samples) if table.weight is None else table.weight
-        # Weights are repeats of a sample, unless they are too small for that.
+        # Treat the weights as sample counts, scaled up to a mean of at least 1.
         self.weight = self.weight / min(self.weight.mean(), 1)
         self.vote_weights = np.ones(size) if member_weights is None else member_weights
         self.vote_weights = self.vote_weights / (self.vote_weights.max() or 1)
         self.truth = encode(table.targets()[:, 0], table.labels)
         self.proba = table.y_pred if table.y_pred.ndim == 3 else None
         self.codes = table.encode_answers(table.labels)
-        #: Equal for members that always say the same.
+        #: An id that is shared by members with identical predictions.
         self.kinds = cell_ids(self.codes.T, len(self.classes) + 1)
 
         asked = np.ones((n_samples, size), bool) if table.asked is None else table.asked
@@ -87,7 +88,7 @@ class _Candidates:
         self.noise = self.weight @ apart**2 / seen**2
 
     def votes(self, members: Array, rows: Array | slice = slice(None)) -> Array:
-        """What each would add to the vote, of shape (classes, samples, members)."""
+        """Each member's contribution to the vote, as (classes, samples, members)."""
         if self.proba is None:
             shares = self.codes[rows][:, members] == self.classes[:, None, None]
         else:
@@ -95,13 +96,13 @@ class _Candidates:
         return shares * self.vote_weights[members]
 
     def hits(self, totals: Array, rows: Array | slice = slice(None)) -> Array:
-        """Each vote's accuracy on these rows, as a share of all rows' weight."""
+        """The weight of the `rows` that each vote gets right, over the total weight."""
         guess = even_guess(top_classes(totals, axis=0), axis=0)
         hit = np.einsum("csm,cs->sm", guess, self.truth[rows] == self.classes[:, None])
         return self.weight[rows] @ hit / self.weight.sum()
 
     def accuracy_with(self, total: Array, members: Array, rows: Array) -> Array:
-        """`hits`, with each of these members added in turn to the `total`."""
+        """Compute `hits` with each of `members` added in turn to the vote `total`."""
         total = total[:, rows]
         if self.proba is not None:
             return self.hits(total[:, :, None] + self.votes(members, rows), rows)
@@ -118,14 +119,14 @@ class _Candidates:
         return self.weight[rows] @ np.where(leads, is_right, shared) / self.weight.sum()
 
     def remaining(self, chosen: list[int]) -> Array:
-        """The members left. Copies, and those with few answers, come last."""
+        """The members to choose from next. Copies and rarely asked ones come last."""
         rank = 2 * self.has_few_answers + np.isin(self.kinds, self.kinds[chosen])
         rank[chosen] = 4
         return np.flatnonzero(rank == rank.min())
 
 
 def _log_quality(candidates: _Candidates) -> Array:
-    """0 for the most accurate member, and less by as much as the others truly lag."""
+    """Each member's log quality: 0 for the best, and lower the more it lags."""
     errors, noise = (
         candidates.errors[~candidates.has_few_answers],
         candidates.noise[~candidates.has_few_answers],
@@ -139,7 +140,7 @@ def _log_quality(candidates: _Candidates) -> Array:
 
 
 def _greedy(candidates: _Candidates, distance: Array) -> Iterator[int]:
-    """Quality times the distance to the nearest member already chosen."""
+    """Yield members by their quality times the distance to the nearest chosen one."""
     quality = _log_quality(candidates)
     chosen: list[int] = []
     nearest = np.ones(len(quality))

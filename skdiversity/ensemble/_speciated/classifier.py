@@ -40,69 +40,109 @@ _COMBINERS = {"bks": "predict", "vote": "predict", "average": "predict_proba"}
 
 
 class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, Versioned, BaseEstimator):
-    """Evolve a population of networks into species, and combine the best of each.
+    """Evolve a diverse population of neural networks, and combine the best.
 
-    Connections evolve with the weights. Networks whose outputs are close share their
-    fitness, which keeps the population diverse. X is standardised inside.
+    This is the method of Kim and Cho [1]_. A genetic algorithm evolves the connections
+    of small networks along with their weights, and each generation is trained by
+    backpropagation for a few epochs. Networks with similar outputs have to share their
+    fitness, so the population splits into different "species" instead of converging.
+    The last generation is clustered, and the best network of each cluster becomes a
+    member of the ensemble. X is standardised internally.
+
+    Read more in the :doc:`User Guide </guide/other_ensembles>`.
 
     Parameters
     ----------
     distance : str or Measure, default="symmetric_kl"
-        Between two networks on the training samples: a pairwise measure that is 0
-        for identical members and grows with diversity, or ``"pearson_proba"``, which
-        is taken from 1.
+        The distance between the outputs of two networks on the training samples. It
+        must be a pairwise measure that is 0 for identical members and grows with
+        diversity, such as "symmetric_kl" or "average_output"; or "pearson_proba", for 1
+        minus that correlation.
     population_size : int, default=20
-        The number of networks.
+        The number of networks in each generation.
     n_generations : int, default=20
-        The most generations.
-    crossover_rate, mutation_rate : float, default=0.3 and 0.1
-        The probability that a pair swaps some hidden nodes, and that a network gains
-        or loses a connection.
+        The maximum number of generations.
+    crossover_rate : float, default=0.3
+        The probability that a pair of networks swaps some hidden nodes.
+    mutation_rate : float, default=0.1
+        The probability that a network gains or loses a connection.
     sharing_radius : float or "auto", default="auto"
-        "auto" is half the mean distance in each generation. 0 turns sharing off.
+        The distance within which networks share their fitness. "auto" is half the mean
+        distance in each generation, and 0 turns sharing off.
     n_clusters : int or "auto", default="auto"
-        "auto" cuts the single-linkage tree at the sharing radius, into two or more.
+        The number of clusters, and so of members. "auto" cuts the single-linkage tree
+        at the sharing radius, into at least two clusters.
     combiner : {"bks", "vote", "average"}, default="bks"
-        How the best networks of the clusters are combined.
+        How the members are combined: by a behaviour-knowledge space [2]_ (see
+        :class:`BKSCombiner`), by a plurality vote, or by their mean probabilities.
     hidden_units : int, default=100
-        The number of hidden nodes, which form one layer.
+        The number of hidden nodes in each network. They form one layer.
     connection_density : float, default=0.7
-        The share of the possible connections that exist at the start.
+        The fraction of the possible connections that exist in the first generation.
     n_epochs : int, default=10
-        Epochs of backpropagation in each generation.
-    learning_rate_init, alpha, batch_size : default=0.005, 0.03 and 64
-        As in ``MLPClassifier``.
+        The number of epochs of backpropagation in each generation.
+    learning_rate_init : float, default=0.005
+        The learning rate of the Adam optimiser.
+    alpha : float, default=0.03
+        The strength of the L2 penalty on the weights.
+    batch_size : int or "auto", default=64
+        The size of the minibatches. "auto" is ``min(200, n_samples)``.
     validation_fraction : float, default=0.1
-        The stratified share of samples on which accuracy is the fitness. The networks
-        never train on them. The paper holds out a third.
+        The fraction of the samples to hold out, stratified by class. A network's
+        fitness is its accuracy on them, and it is never trained on them. The paper
+        holds out a third.
     target_fitness : float, default=None
-        Stop as soon as a network reaches it.
+        Stop as soon as a network reaches this validation accuracy. If None, all
+        generations are run.
     verbose : bool, default=False
         Whether to show a progress bar.
     random_state : int, RandomState instance or None, default=None
-        Draws the split, the networks and the evolution.
+        Controls the validation split, the initial networks, their training and the
+        evolution. Pass an int for reproducible results.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The classes.
+        The class labels.
     population_ : list of EvolvedNetwork
-        The last generation.
+        The networks of the last generation.
     fitness_ : ndarray of shape (population_size,)
-        Its validation accuracies.
+        The validation accuracy of each network in `population_`.
     distance_matrix_ : ndarray of shape (population_size, population_size)
-        Its distances.
+        The distance between each pair of networks in `population_`.
     clusters_ : ndarray of shape (population_size,)
-        Each network's cluster.
+        The cluster of each network.
     selected_ : ndarray of shape (n_clusters,)
-        The position of the best network of each cluster.
-    history_ : dict of ndarray of shape (n_generations,)
-        ``best_fitness``, ``mean_fitness``, ``diversity`` (the mean distance) and
-        ``sharing_radius``.
+        The index in `population_` of the best network of each cluster.
+    history_ : dict of str to ndarray of shape (n_generations_,)
+        For each generation: ``best_fitness``, ``mean_fitness``, ``diversity`` (the mean
+        distance) and ``sharing_radius``.
     n_generations_ : int
-        The number of generations that ran.
+        The number of generations that were run.
     combiner_ : BKSCombiner or None
-        The table, filled from the training and the validation samples.
+        The BKS table, filled from the training and the validation samples. None unless
+        ``combiner="bks"``.
+    combined_response_ : str
+        What is combined: "predict_proba" if ``combiner="average"``, else "predict".
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the features seen during `fit`. Defined only if X has column names
+        that are all strings.
+
+    See Also
+    --------
+    EvolvedNetwork : One network of the population.
+    BKSCombiner : The default way to combine the networks.
+    sklearn.neural_network.MLPClassifier : A single network.
+
+    References
+    ----------
+    .. [1] Kim and Cho, "Diverse Evolutionary Neural Networks Based on Information
+       Theory".
+    .. [2] Y. S. Huang and C. Y. Suen, "A method of combining multiple experts for the
+       recognition of unconstrained handwritten numerals", IEEE Transactions on Pattern
+       Analysis and Machine Intelligence 17, 1995.
 
     Examples
     --------
@@ -176,7 +216,23 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, Versioned, BaseEstim
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "SpeciatedEnsembleClassifier":
-        """Evolve the population, cluster it, and fit the combiner."""
+        """Evolve the population, cluster it, and fit the combiner.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training samples. A sparse matrix is converted to a dense array.
+        y : array-like of shape (n_samples,)
+            The true class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, for the training, the fitness, the distances and the
+            combiner.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         self._check_parameters()
         X = dense(validate_data(self, X, accept_sparse="csr", dtype=np.float64))
         self.classes_, truth = find_classes(read_target(X, y))
@@ -272,7 +328,24 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, Versioned, BaseEstim
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
-        """The chosen networks' answers; see :func:`.member_outputs`."""
+        """Get the predictions of each selected network.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The input samples.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Measures of the members' errors need them.
+        response : {"predict", "predict_proba"}, default="predict"
+            The method to call on each network.
+
+        Returns
+        -------
+        outputs : MemberOutputs
+            The members' outputs, with the true targets. Its ``y_true`` and ``y_pred``
+            can be passed to the functions of :mod:`skdiversity.metrics`; see
+            :func:`.member_outputs`.
+        """
         check_is_fitted(self)
         checked = validate_data(self, X, accept_sparse="csr", reset=False)
         outputs = self._pool.outputs(checked, y, response)
@@ -281,7 +354,20 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, Versioned, BaseEstim
         return with_prediction(outputs, self.predict(X))
 
     def predict_proba(self, X: Any) -> Array:
-        """The combiner's probabilities; for a vote, its shares."""
+        """Predict class probabilities by combining the selected networks.
+
+        With ``combiner="vote"``, these are the shares of the votes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            The probability of each class, in the order of `classes_`.
+        """
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", reset=False)
         if self.combiner_ is None:
@@ -290,7 +376,18 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, Versioned, BaseEstim
         return self.combiner_.predict_proba(labels)
 
     def predict(self, X: Any) -> Array:
-        """The most probable class."""
+        """Predict the most probable class of each sample.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted class labels.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

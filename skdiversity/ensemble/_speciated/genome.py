@@ -13,7 +13,10 @@ from ..._utils.validation import Array, check_limit
 def random_population(
     size: int, units: tuple[int, int, int], density: float, rng: np.random.RandomState
 ) -> Stack:
-    """Each feed-forward connection exists with probability `density`; biases always."""
+    """Make random networks, keeping each connection with probability `density`.
+
+    Biases are always kept.
+    """
     stack = Stack.random(
         size, units, rng, activation="relu", exclusive=True, direct=True
     )
@@ -24,7 +27,7 @@ def random_population(
 
 
 def cross_over(stack: Stack, rate: float, rng: np.random.RandomState) -> None:
-    """Neighbours swap all the connections of some hidden nodes, in place."""
+    """Swap some hidden nodes between adjacent pairs of networks, in place."""
     n_hidden = stack.shapes[0][0]
     for a in np.flatnonzero(rng.rand(len(stack) // 2) < rate) * 2:
         nodes = rng.permutation(n_hidden)[: rng.randint(1, max(2, n_hidden))]
@@ -35,7 +38,7 @@ def cross_over(stack: Stack, rate: float, rng: np.random.RandomState) -> None:
 
 
 def mutate(stack: Stack, rate: float, rng: np.random.RandomState) -> None:
-    """Some networks gain or lose one connection, in place."""
+    """Add or remove one connection in a random subset of the networks, in place."""
     assert stack.mask is not None
     positions, is_bias = np.arange(len(stack.weights)), stack.is_bias()
     for network in np.flatnonzero(rng.rand(len(stack)) < rate):
@@ -46,12 +49,44 @@ def mutate(stack: Stack, rate: float, rng: np.random.RandomState) -> None:
 
 
 class EvolvedNetwork(Versioned):
-    """One fitted network of :class:`SpeciatedEnsembleClassifier`'s population.
+    """One fitted network from the population of a speciated ensemble.
+
+    The network has one hidden layer and a softmax output. Any feed-forward connection
+    may be present or absent, including those that go straight from an input to an
+    output. Do not create one yourself: take it from the ``population_`` of a fitted
+    :class:`SpeciatedEnsembleClassifier`.
+
+    Parameters
+    ----------
+    stack : object
+        The weights and connections, in an internal format.
+    scaler : StandardScaler
+        The fitted scaler that is applied to X first.
+    classes : ndarray of shape (n_classes,)
+        The class of each output node.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The class of each output node.
+
+    See Also
+    --------
+    SpeciatedEnsembleClassifier : Evolve these networks, and combine the best.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skdiversity import SpeciatedEnsembleClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = SpeciatedEnsembleClassifier(
+    ...     n_generations=2, hidden_units=5, random_state=0
+    ... ).fit(X, y)
+    >>> network = model.population_[model.selected_[0]]
+    >>> network.predict_proba(X).shape
+    (150, 3)
+    >>> network.matrix.shape  # 4 input, 5 hidden and 3 output nodes
+    (12, 12)
     """
 
     def __init__(self, stack: Stack, scaler: Any, classes: Array) -> None:
@@ -59,11 +94,11 @@ class EvolvedNetwork(Versioned):
 
     @property
     def matrix(self) -> Array:
-        """The square matrix over the input, hidden and output nodes, in that order.
+        """The network as a square matrix over its input, hidden and output nodes.
 
-        Above the diagonal, ``[i, j]`` is 1 where node i feeds node j. Below it,
-        ``[j, i]`` is that connection's weight, for standardised inputs. The diagonal
-        holds the biases.
+        The nodes are in that order. Above the diagonal, ``[i, j]`` is 1 if node i feeds
+        node j. Below it, ``[j, i]`` is the weight of that connection, for standardised
+        inputs. The diagonal holds the biases.
         """
         (n_hidden, width), (n_outputs, _), _ = self._stack.shapes
         n_inputs, size = width - 1, width - 1 + n_hidden + n_outputs
@@ -82,19 +117,46 @@ class EvolvedNetwork(Versioned):
         return weights + exists.T + np.diag(biases)
 
     def predict_proba(self, X: Any) -> Array:
-        """The outputs, which sum to 1."""
+        """Predict class probabilities, which are the network's outputs.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            The probability of each class, in the order of `classes_`.
+        """
         X = check_array(X, accept_sparse="csr", dtype=np.float64)
         return self._stack.predict(self._scaler.transform(dense(X)))[:, 0]
 
     def predict(self, X: Any) -> Array:
-        """The class of the greatest output."""
+        """Predict the class with the largest output.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The input samples.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted class labels.
+        """
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
 
 def dense(X: Any) -> Array:
-    """Centring makes X dense, so there is a limit on its cells."""
+    """Convert X to a dense array so that it can be centred, up to a size limit."""
     if isinstance(X, np.ndarray):
         return X
     cure = "Reduce the features first, for example with TruncatedSVD."
-    check_limit("Samples x features of sparse X", X.shape[0] * X.shape[1], 10**8, cure)
+    check_limit(
+        "The number of samples times features of sparse X",
+        X.shape[0] * X.shape[1],
+        10**8,
+        cure,
+    )
     return X.toarray()

@@ -1,4 +1,4 @@
-"""Distances between networks, and the fitness that close ones have to share."""
+"""Distances between networks, and fitness sharing among close ones."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def check_distance(distance: Any) -> Measure:
 def distance_matrix(
     measure: Measure, proba: Array, truth: Array, weight: Array | None
 ) -> Array:
-    """An undefined or infinite distance counts as the greatest one."""
+    """Pairwise distances. Undefined or infinite ones become the largest finite one."""
     labels = np.arange(proba.shape[2])
     names = column_names(None, proba.shape[1])
     table = Predictions(truth[:, None], proba, weight, names, labels, "probabilities")
@@ -46,7 +46,7 @@ def auto_radius(distance: Array) -> float:
 
 
 def share(fitness: Array, distance: Array, radius: float) -> Array:
-    """Divide each fitness by the crowd within `radius`; 0 turns sharing off."""
+    """Divide each fitness by its niche count within `radius`; 0 turns sharing off."""
     if radius == 0:
         return fitness
     return fitness / np.maximum(0, 1 - distance / radius).sum(axis=1)
