@@ -1,4 +1,4 @@
-"""What the two blenders share: the strategies, and the choice of members."""
+"""The base class of the two blenders: the strategies, and member selection."""
 
 from copy import copy
 from dataclasses import replace
@@ -27,7 +27,7 @@ _Self = TypeVar("_Self", bound="Blender")
 
 
 class _Plan(NamedTuple):
-    """The members kept, their rule, and their shares in filling each other's gaps."""
+    """The members kept, their combining rule, and their weights for filling gaps."""
 
     members: Array
     rule: Any
@@ -35,7 +35,7 @@ class _Plan(NamedTuple):
 
 
 def _take_within_budget(ranking: Array, budget: Budget) -> Array:
-    """The sorted members that a budget allows, when they are taken in this order."""
+    """Take members in `ranking` order while the budget allows; return them sorted."""
     chosen: list[int] = []
     for member in ranking.tolist():
         if budget.allows([*chosen, member]):
@@ -44,7 +44,10 @@ def _take_within_budget(ranking: Array, budget: Budget) -> Array:
 
 
 class Blender(TableCombiner):
-    """A subclass says what y is, and fits a rule that has `weights` and `apply`."""
+    """Base class of the blenders.
+
+    A subclass encodes y, and fits a combining rule that has `weights` and `apply`.
+    """
 
     scoring: Any
     strategy: str
@@ -54,11 +57,11 @@ class Blender(TableCombiner):
     _context = BlendContext()
 
     def _targets(self, table: Predictions) -> tuple[Array, Array | None]:
-        """y as numbers or as positions among the classes, and those classes."""
+        """Return y as numbers or as class indices, and the classes if there are any."""
         raise NotImplementedError
 
     def _baseline(self, view: BlockView) -> Array:
-        """The prediction that needs no member."""
+        """The constant prediction, which is used where no member answered."""
         raise NotImplementedError
 
     def _fit_rule(self, view: BlockView, loss: Loss) -> tuple[Any, Quadratic]:
@@ -68,7 +71,7 @@ class Blender(TableCombiner):
         raise NotImplementedError
 
     def _finish(self, view: BlockView, loss: Loss) -> None:
-        """Set what depends on the final rule; the view holds the members kept."""
+        """Set the attributes that depend on the final rule and the members kept."""
         raise NotImplementedError
 
     @all_or_nothing
@@ -79,24 +82,25 @@ class Blender(TableCombiner):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> _Self:
-        """Learn the blend from predictions on samples that the members never saw.
+        """Learn the blend from the members' out-of-sample predictions.
 
         Parameters
         ----------
-        X : array-like, frame or dict
-            The members' predictions.
+        X : array-like, dataframe or dict
+            The members' predictions for samples that they were not trained on, with a
+            row for each sample. :ref:`tables` lists the accepted forms.
         y : array-like of shape (n_samples,)
-            The truth.
+            The true targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            Only their ratios matter.
+            Sample weights. Only their ratios matter.
         groups : array-like of shape (n_samples,), default=None
-            Rows of a group that err alike count as fewer, so the weights are shrunk
-            more.
+            Group labels. Samples of one group with correlated errors count as fewer
+            independent samples, so the weights are regularised more strongly.
 
         Returns
         -------
         self : object
-            The fitted blender.
+            The fitted estimator.
         """
         (fitted,) = self.fit_path(X, y, [self.max_members], sample_weight, groups)
         self.__dict__ = fitted.__dict__
@@ -122,10 +126,10 @@ class Blender(TableCombiner):
         return path
 
     def _prepare(self, table: Predictions) -> tuple[BlockView, Loss]:
-        """The rows that can teach the blend, and the loss on them."""
+        """Return a view of the usable rows, and the loss on them."""
         check_convex(self.convex)
         check_distinct(self._layout.keys or (), "X has several columns")
-        cure = "Pass fewer, such as the best ones, or means of similar ones."
+        cure = "Pass fewer members: keep the best, or average similar ones."
         check_limit("The number of members", len(table.names), MAX_BLENDED, cure)
         if table.y_true is None:
             raise ValueError("Every value of y is missing. Pass some targets.")
@@ -161,7 +165,7 @@ class Blender(TableCombiner):
     def _averages(
         self, view: BlockView, loss: Loss, budgets: list[Budget]
     ) -> list[_Plan]:
-        """The mean of the members with the least losses that each budget allows."""
+        """For each budget, the unweighted mean of the best members that it allows."""
         ranking = everyone = np.arange(len(view.members))
         if self.strategy == "best":
             budgets = [replace(budget, size=1) for budget in budgets]
@@ -175,7 +179,7 @@ class Blender(TableCombiner):
         return plans
 
     def _ranking(self, view: BlockView, loss: Loss) -> Array:
-        """From the best member down. In a gap, a member is scored as the baseline."""
+        """Sort the members, best first. A gap is scored as the baseline prediction."""
         alone, losses = self._plain_rule(np.ones(1)), []
         # A smooth loss settles ties, so that the members' order does not.
         smooth = replace(
@@ -193,19 +197,19 @@ class Blender(TableCombiner):
     def _blends(
         self, view: BlockView, loss: Loss, budgets: list[Budget]
     ) -> list[_Plan]:
-        """The whole blend, or that of the members chosen for each budget."""
+        """For each budget, the blend of all members, or of a subset that fits it."""
         has_gaps = view.table.answered is not None
 
         def blend(members: Array) -> tuple[_Plan, Quadratic]:
             rule, quadratic = self._fit_rule(view.keep(members), loss)
             if has_gaps:
-                # Even a member of no weight is of use where the others have no answer.
+                # A member of weight 0 is still useful where no other has answered.
                 stand_in = rule.stand_in + 0.01 / len(members)
                 rule, _ = self._fit_rule(view.keep(members, stand_in), loss)
                 return _Plan(members, rule, stand_in), quadratic
             used = np.flatnonzero(rule.weights)
             if 0 < len(used) < len(members):
-                # What is left is fitted anew, and need not have the same anchor.
+                # Refit without the unused members, since the anchor may change.
                 return blend(members[used])[0], quadratic
             return _Plan(members, rule, rule.stand_in + 1e-9), quadratic
 
@@ -214,7 +218,7 @@ class Blender(TableCombiner):
         useful = np.flatnonzero(varies | ~varies.any())
         whole, quadratic = blend(useful)
         if has_gaps and not all(budget.allows(whole.members) for budget in budgets):
-            # In the choice, a member gets no credit for what others fill in for it.
+            # When selecting, give a member no credit for gaps that others fill in.
             quadratic = self._fit_rule(replace(view.keep(useful), stand_in=None), loss)[
                 1
             ]

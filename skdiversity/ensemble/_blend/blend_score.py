@@ -1,4 +1,4 @@
-"""The score of a blend of models, on rows that neither its members nor it have seen."""
+"""Score a blend on rows that neither its members nor its weights were fitted on."""
 
 import warnings
 
@@ -14,14 +14,14 @@ from ..._utils.validation import Array
 from .._table_folds import over_folds
 from .plan import BlendPlan
 
-#: With more splits, a blend is not fitted for each.
+#: The blend is fitted at most this many times, however many splits there are.
 _MAX_FITS = 10
 
 
 def _blend_splits(
     table: Predictions, splits: Splits, fold: Array, loss: Loss
 ) -> Splits:
-    """Splits of the table's rows. `fold` has the split of X that tested each."""
+    """Split the table's rows. `fold` is the split of X in which each was tested."""
     assert table.rows is not None
     if len(splits) > 1 and (in_time_order(splits) or len(splits) <= _MAX_FITS):
         runs = np.array_split(np.arange(len(splits)), min(len(splits), _MAX_FITS))
@@ -46,9 +46,10 @@ def mean_score(scores: dict[int, float]) -> float:
 def fold_scores(
     plan: BlendPlan, table: Predictions, splits: Splits
 ) -> dict[int, float]:
-    """The blend's score on each split, by its position; none if it cannot be scored.
+    """The blend's score on each split, by index. Empty if it cannot be scored.
 
-    A split is left out if no tested row may teach its blend, as the first one in time.
+    A split is left out if there are no other out-of-fold rows to fit its blend on, as
+    for the first split of a time series.
     """
     assert table.rows is not None
     tests = [test for _, test in splits]

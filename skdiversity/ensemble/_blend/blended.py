@@ -85,7 +85,7 @@ class _Blended(FitsMembers, NamedMembers):
     threshold: float | None
 
     def _models(self) -> Named:
-        """The members or the one ensemble, checked."""
+        """Validate and return the named members, or the one ensemble."""
         if self._pairs():
             self._checked_pairs()
         pairs, classify = separate_members(self.estimators), is_classifier(self)
@@ -102,7 +102,8 @@ class _Blended(FitsMembers, NamedMembers):
             if hasattr(model, "__sklearn_tags__") and is_other(model):
                 kind = "Regressor" if classify else "Classifier"
                 raise ValueError(
-                    f"{name!r} is a {kind.lower()}. Blend those with Blended{kind}."
+                    f"{name!r} is a {kind.lower()}. Remove it from estimators, or use "
+                    f"Blended{kind}."
                 )
         return pairs
 
@@ -114,9 +115,23 @@ class _Blended(FitsMembers, NamedMembers):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> _Self:
-        """Learn the blend out of fold, then fit the members that it keeps.
+        """Learn the blend from out-of-fold predictions, and refit the members kept.
 
-        The members and the blend get the weights; `cv` and the blend get the groups.
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that the members accept.
+        y : array-like of shape (n_samples,)
+            The target values.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, for the members and the blend.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels, passed to `cv` and to the blend.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         models = self._models()
         samples = Samples.read(X, y, sample_weight, groups, missing=self.missing)
@@ -187,7 +202,7 @@ class _Blended(FitsMembers, NamedMembers):
     def _plan(
         self, table: Predictions, models: Named, cross: CrossFit, own_labels: Array
     ) -> BlendPlan:
-        """The blend to fit. `own_labels` has each of the `models`' predictions."""
+        """Plan the blend. `own_labels` has a column of predictions for each model."""
         names = ["scoring", "strategy", "max_members", "costs", "budget"]
         names += ["threshold"] * is_classifier(self)
         plan = BlendPlan.of(
@@ -205,12 +220,12 @@ class _Blended(FitsMembers, NamedMembers):
             best = int(plan.with_params(strategy="best").fit(table).support_.argmax())
         if not favours_classes(models[best]):
             return plan
-        # A member that predicts alone keeps its decisions, whatever chose it.
+        # With strategy="best" the member keeps its own decisions, whatever the scoring.
         scoring = None if self.strategy == "best" else self.scoring
         return plan.matching_class_shares(table, own_labels[:, best], scoring)
 
     def _table(self, X: Any) -> Predictions:
-        """The answers of the members kept. The others are not asked."""
+        """The predictions of the members kept. The others are not called."""
         check_is_fitted(self)
         if self._response == "mixed":
             return table_to_blend(
@@ -219,14 +234,43 @@ class _Blended(FitsMembers, NamedMembers):
         return all_answers(self._kept.outputs(X, None, self._response))
 
     def predict(self, X: Any) -> Array:
-        """The blend's prediction."""
+        """Predict with the blend, calling only the members that it keeps.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that the members accept.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted class labels or values.
+        """
         table = self._table(X)
         return self.blender_.predict(table)
 
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
-        """The answers of the members kept; see :func:`.member_outputs`."""
+        """Get the predictions of each member that the blend keeps.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that the members accept.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Measures of the members' errors need them.
+        response : str, default="predict"
+            The method to call on each member: "predict", "predict_proba" or
+            "decision_function".
+
+        Returns
+        -------
+        outputs : MemberOutputs
+            The members' outputs, with the true targets. Its ``y_true`` and ``y_pred``
+            can be passed to the functions of :mod:`skdiversity.metrics`; see
+            :func:`.member_outputs`.
+        """
         prediction = self.predict(X)
         return with_prediction(self._kept.outputs(X, y, response), prediction)
 
@@ -238,74 +282,116 @@ class _Blended(FitsMembers, NamedMembers):
 
 
 class BlendedClassifier(ClassifierMixin, _Blended):
-    """Fit several classifiers, and blend them as learned from out-of-fold outputs.
+    """Fit several classifiers, and learn a blend of their predictions.
+
+    Each member is cross-validated, and a calibrated blend is learned from the
+    out-of-fold predictions, so that no member is judged on its own training samples.
+    The members that the blend keeps are then refitted on all samples. This is a form of
+    stacking whose final step is a :class:`ProbabilityBlender`, which describes the
+    method.
+
+    Read more in the :doc:`User Guide </guide/blending>`.
 
     Parameters
     ----------
-    estimators : list of (str, estimator), dict, list, or an ensemble
-        The members; named in a list of pairs, they are tunable as ``name__param``. Or
-        one ensemble that :func:`.member_outputs` reads, whose members are blended anew.
-        Wrap what is already fitted in ``FrozenEstimator``, and fit on other samples.
+    estimators : list of (str, estimator) tuples, dict, list or ensemble
+        The models to blend. If they are given as (name, estimator) tuples, their
+        parameters can be set as ``name__param``. You can also pass one ensemble that
+        :func:`.member_outputs` supports, to learn new weights for its members. To use a
+        model that is already fitted, wrap it in ``FrozenEstimator``, and call `fit` on
+        samples that it has not seen.
     scoring : str or callable, default="neg_log_loss"
-        As in :class:`ProbabilityBlender`.
-    cv : int, splitter or iterable of splits, default=5
-        The blend is learned on the rows that it tests, so ``TimeSeriesSplit`` never
-        trains on the future. A number of folds is not shuffled, and keeps any
-        ``groups`` together, or else the copies of a row. It is not used if everything
-        is frozen.
+        The score to optimise, as a scikit-learn name or a scorer. For a score of labels
+        other than accuracy, such as "f1", `predict` tunes its decision to that score.
+        See :class:`ProbabilityBlender`.
+    cv : int, cross-validation generator or iterable, default=5
+        The splits for the out-of-fold predictions. An int is the number of folds, which
+        are not shuffled and keep any ``groups`` together, or else duplicate rows. The
+        blend is learned from the test samples only, so with ``TimeSeriesSplit`` no
+        member is trained on the future. Ignored if all models are frozen.
     response : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
-        What to blend. With ``"auto"`` each member gives its probabilities, or else its
-        margins, or else its label. Unlike kinds are blended as margins, and labels
-        alone by :class:`PanelCombiner`.
-    strategy, max_members, costs, budget
-        As in :class:`ProbabilityBlender`. Members that are not kept are neither
-        refitted nor called. An ensemble that makes its own members, as a forest does,
-        is refitted whole.
+        Which output of the members to blend. With "auto", each member gives its
+        probabilities if it has them, else its margins, else its labels. Outputs of
+        different kinds are blended as margins. If there are only labels, they are
+        combined by a :class:`PanelCombiner`.
+    strategy : {"blend", "average", "best"}, default="blend"
+        How the members are combined.
+
+        - "blend" learns their weights.
+        - "average" takes their unweighted mean. If `max_members` or `budget` does not
+          allow all members, it uses those that score best.
+        - "best" uses the single member that scores best, unchanged.
+    max_members : int, default=None
+        The maximum number of members to keep. If None, there is no limit. Members that
+        are not kept are neither refitted nor called, except that an ensemble that
+        creates its own members, such as a forest, is refitted whole.
+    costs : array-like of shape (n_members,) or dict, default=None
+        The cost of each member, by position or by name, in any unit. Requires `budget`.
+    budget : float, default=None
+        The maximum total cost of the members that are kept. Requires `costs`.
     missing : {"raise", "skip", "wrong"}, default="raise"
-        With either of the last two, rows with a NaN or None in y are left out, and a
-        member whose prediction is such a gap casts no vote.
+        How NaN or None is handled in y and in the members' predictions. "raise" raises
+        an error. With "skip" or "wrong", samples whose y is missing are ignored, and a
+        member with a missing prediction is left out of the blend for that sample.
     convex : bool or "auto", default="auto"
-        Whether the blend is a weighted mean, as in the blender. ``"auto"`` is also True
-        where a member is monotone or predicts a quantile, and where `cv` goes forward
-        in time. It has no effect on a blend of labels.
+        Whether to constrain the blend to a weighted mean, with non-negative weights
+        that sum to 1. "auto" does so if the rows appear to be sorted, if `cv` goes
+        forward in time, or if a member is monotone or predicts a quantile. It has no
+        effect on a blend of labels. See :class:`ProbabilityBlender`.
     threshold : float, default=None
-        For two classes, `predict` gives the second where its probability is at least
-        this. Otherwise a `scoring` of labels decides, unless it is one like precision
-        or recall. Failing that, if the best member sets class weights or a threshold,
-        or resamples, each class is predicted as often as that member predicts it.
-    random_state : int, RandomState or None, default=None
-        If given, seeds each member that has no seed of its own, by its name.
+        For two classes, `predict` returns the second class if its probability is at
+        least this value. If None, a `scoring` of labels sets the decision, unless it
+        ignores one kind of error, as precision and recall do. Otherwise, if the best
+        member uses class weights, a threshold or resampling, the blend predicts each
+        class as often as that member does.
+    random_state : int, RandomState instance or None, default=None
+        If not None, seeds each member whose own ``random_state`` is None. The seed
+        depends on the member's name.
     n_jobs : int, default=None
-        The number of fits at once.
+        The number of fits to run in parallel. None means 1, and -1 means all
+        processors.
     memory : str, path or joblib.Memory, default=None
-        A folder that keeps every fit of a member, so that none is repeated; see
-        :ref:`memory`.
+        A directory in which to cache every fit of a member, so that no fit is repeated;
+        see :ref:`memory`.
     verbose : bool, default=False
         Whether to show a progress bar over the fits.
 
     Attributes
     ----------
     blender_ : ProbabilityBlender or PanelCombiner
-        The blend.
+        The fitted combiner of the members' outputs.
     weights_ : ndarray of shape (n_members,) or None
-        Those of the blend; None for a blend of labels.
+        Each member's share of the influence on the blend. None for a blend of labels.
     convex_ : bool
-        Whether the blend was held to be a weighted mean.
-    support_ : ndarray of shape (n_members,)
-        A mask of the members kept.
+        Whether the blend was constrained to a weighted mean.
+    support_ : ndarray of bool of shape (n_members,)
+        A mask of the members that are kept.
     member_names_ : list of str
         The names of all members.
     blend_score_ : float
-        The blend's mean score over the folds, each with weights that were learned
-        without it.
-    oof_predictions_, oof_rows_ : dict of arrays, and ndarray
-        Each member's out-of-fold predictions by name, and the rows of X that they are
-        for.
-    named_estimators_ : dict
-        The members kept, fitted on all samples. It is empty for an ensemble that does
-        not hand out its members.
+        The blend's cross-validated score: the mean over the folds, each scored with
+        weights that were learned without it.
+    oof_predictions_ : dict of str to ndarray
+        The out-of-fold predictions of each member, by name.
+    oof_rows_ : ndarray of shape (n_predictions,)
+        The row of X that each out-of-fold prediction belongs to.
+    named_estimators_ : dict of str to estimator
+        The members that are kept, fitted on all samples. It is empty for an ensemble
+        that does not expose its members as estimators.
     classes_ : ndarray of shape (n_classes,)
-        The classes.
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the features seen during `fit`. Defined only if X has column names
+        that are all strings.
+
+    See Also
+    --------
+    ProbabilityBlender : The same blend, for predictions that you already have.
+    BlendedRegressor : Blend regressors.
+    BlendedSearchCV : Blend the candidates of a hyperparameter search.
+    make_candidates : Make a varied set of models to blend.
 
     Examples
     --------
@@ -356,75 +442,142 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         self.verbose = verbose
 
     def predict_proba(self, X: Any) -> Array:
-        """The blended probabilities, in the order of `classes_`."""
+        """Predict the blended class probabilities.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that the members accept.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            The probability of each class, in the order of `classes_`.
+        """
         table = self._table(X)
         return self.blender_.predict_proba(table)
 
     @available_if(lambda self: self.response == "decision_function")
     def decision_function(self, X: Any) -> Array:
-        """The blend of margins."""
+        """Compute the blend of the members' margins.
+
+        Only available with ``response="decision_function"``.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that the members accept.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            The log probability of each class. For two classes, the log odds of the
+            second.
+        """
         table = self._table(X)
         return self.blender_.decision_function(table)
 
 
 class BlendedRegressor(RegressorMixin, _Blended):
-    """Fit several regressors, and blend them as learned from out-of-fold outputs.
+    """Fit several regressors, and learn a weighted sum of their predictions.
+
+    Each member is cross-validated, and the weights are learned from the out-of-fold
+    predictions, so that no member is judged on its own training samples. The members
+    that the blend keeps are then refitted on all samples. This is stacked regression
+    [1]_, with a :class:`RegressionBlender` as the final step.
+
+    Read more in the :doc:`User Guide </guide/blending>`.
 
     Parameters
     ----------
-    estimators : list of (str, estimator), dict, list, or an ensemble
-        The members; named in a list of pairs, they are tunable as ``name__param``. Or
-        one ensemble that :func:`.member_outputs` reads, whose members are blended anew.
-        Wrap what is already fitted in ``FrozenEstimator``, and fit on other samples.
+    estimators : list of (str, estimator) tuples, dict, list or ensemble
+        The models to blend. If they are given as (name, estimator) tuples, their
+        parameters can be set as ``name__param``. You can also pass one ensemble that
+        :func:`.member_outputs` supports, to learn new weights for its members. To use a
+        model that is already fitted, wrap it in ``FrozenEstimator``, and call `fit` on
+        samples that it has not seen.
     scoring : str or callable, default="neg_mean_squared_error"
-        As in :class:`RegressionBlender`.
-    cv : int, splitter or iterable of splits, default=5
-        The blend is learned on the rows that it tests, so ``TimeSeriesSplit`` never
-        trains on the future. A number of folds is not shuffled, and keeps any
-        ``groups`` together, or else the copies of a row. It is not used if everything
-        is frozen.
-    strategy, max_members, costs, budget
-        As in :class:`RegressionBlender`. Members that are not kept are neither
-        refitted nor called. An ensemble that makes its own members, as a forest does,
-        is refitted whole.
+        The score to optimise, as a scikit-learn name or a scorer. See
+        :class:`RegressionBlender` for how each score is fitted.
+    cv : int, cross-validation generator or iterable, default=5
+        The splits for the out-of-fold predictions. An int is the number of folds, which
+        are not shuffled and keep any ``groups`` together, or else duplicate rows. The
+        blend is learned from the test samples only, so with ``TimeSeriesSplit`` no
+        member is trained on the future. Ignored if all models are frozen.
+    strategy : {"blend", "average", "best"}, default="blend"
+        How the members are combined.
+
+        - "blend" learns their weights.
+        - "average" takes their unweighted mean. If `max_members` or `budget` does not
+          allow all members, it uses those that score best.
+        - "best" uses the single member that scores best, unchanged.
+    max_members : int, default=None
+        The maximum number of members to keep. If None, there is no limit. Members that
+        are not kept are neither refitted nor called, except that an ensemble that
+        creates its own members, such as a forest, is refitted whole.
+    costs : array-like of shape (n_members,) or dict, default=None
+        The cost of each member, by position or by name, in any unit. Requires `budget`.
+    budget : float, default=None
+        The maximum total cost of the members that are kept. Requires `costs`.
     missing : {"raise", "skip", "wrong"}, default="raise"
-        With either of the last two, rows with a NaN or None in y are left out, and a
-        member whose prediction is such a gap casts no vote.
+        How NaN or None is handled in y and in the members' predictions. "raise" raises
+        an error. With "skip" or "wrong", samples whose y is missing are ignored, and a
+        member with a missing prediction is left out of the blend for that sample.
     convex : bool or "auto", default="auto"
-        Whether the blend is a weighted mean, as in the blender. ``"auto"`` is also True
-        where a member is monotone or predicts a quantile, and where `cv` goes forward
-        in time. It has no effect on a blend of labels.
-    random_state : int, RandomState or None, default=None
-        If given, seeds each member that has no seed of its own, by its name.
+        Whether to constrain the blend to a weighted mean, with non-negative weights
+        that sum to 1. "auto" does so if the rows appear to be sorted, if `cv` goes
+        forward in time, or if a member is monotone or predicts a quantile. See
+        :class:`RegressionBlender`.
+    random_state : int, RandomState instance or None, default=None
+        If not None, seeds each member whose own ``random_state`` is None. The seed
+        depends on the member's name.
     n_jobs : int, default=None
-        The number of fits at once.
+        The number of fits to run in parallel. None means 1, and -1 means all
+        processors.
     memory : str, path or joblib.Memory, default=None
-        A folder that keeps every fit of a member, so that none is repeated; see
-        :ref:`memory`.
+        A directory in which to cache every fit of a member, so that no fit is repeated;
+        see :ref:`memory`.
     verbose : bool, default=False
         Whether to show a progress bar over the fits.
 
     Attributes
     ----------
     blender_ : RegressionBlender
-        The blend.
+        The fitted combiner of the members' predictions.
     weights_ : ndarray of shape (n_members,)
-        Those of the blend.
+        The weight of each member in the blend.
     convex_ : bool
-        Whether the blend was held to be a weighted mean.
-    support_ : ndarray of shape (n_members,)
-        A mask of the members kept.
+        Whether the blend was constrained to a weighted mean.
+    support_ : ndarray of bool of shape (n_members,)
+        A mask of the members that are kept.
     member_names_ : list of str
         The names of all members.
     blend_score_ : float
-        The blend's mean score over the folds, each with weights that were learned
-        without it.
-    oof_predictions_, oof_rows_ : dict of arrays, and ndarray
-        Each member's out-of-fold predictions by name, and the rows of X that they are
-        for.
-    named_estimators_ : dict
-        The members kept, fitted on all samples. It is empty for an ensemble that does
-        not hand out its members.
+        The blend's cross-validated score: the mean over the folds, each scored with
+        weights that were learned without it.
+    oof_predictions_ : dict of str to ndarray
+        The out-of-fold predictions of each member, by name.
+    oof_rows_ : ndarray of shape (n_predictions,)
+        The row of X that each out-of-fold prediction belongs to.
+    named_estimators_ : dict of str to estimator
+        The members that are kept, fitted on all samples. It is empty for an ensemble
+        that does not expose its members as estimators.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the features seen during `fit`. Defined only if X has column names
+        that are all strings.
+
+    See Also
+    --------
+    RegressionBlender : The same blend, for predictions that you already have.
+    BlendedClassifier : Blend classifiers.
+    BlendedSearchCV : Blend the candidates of a hyperparameter search.
+    make_candidates : Make a varied set of models to blend.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Stacked regressions", Machine Learning 24, 1996.
 
     Examples
     --------

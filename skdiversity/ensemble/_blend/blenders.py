@@ -30,7 +30,7 @@ from .view import BlockView
 
 
 def check_numbers(y: Array) -> Array:
-    """The targets of a regression, as floats."""
+    """Check that the targets of a regression are numeric, and return them as floats."""
     if family(y) != "numbers":
         raise ValueError(
             f"y must hold numbers, but it holds {family(y)}. For classes, use "
@@ -40,78 +40,103 @@ def check_numbers(y: Array) -> Array:
 
 
 class RegressionBlender(AlignedScoreMixin, RegressorMixin, Blender):
-    """Learn a weighted sum of the members' predictions.
+    """Learn a weighted sum of several regressors' predictions.
 
-    X has a column for each member, of predictions on samples that it was not trained
-    on. The weights are shrunk toward equal ones and toward being positive, the more so
-    the fewer the samples.
+    This is stacked regression [1]_ for predictions that you already have. X has a
+    column for each member, with its predictions for samples that it was not trained on,
+    such as out-of-fold predictions. To avoid overfitting, the weights are shrunk toward
+    equal, non-negative values, and more strongly when there are few samples.
+
+    Read more in the :doc:`User Guide </guide/blending>`.
 
     Parameters
     ----------
     scoring : str or callable, default="neg_mean_squared_error"
-        What to be good at. The names for squared and absolute error have a fit each.
-        Any other name or scorer picks among fits for squared, absolute, pinball,
-        relative, logarithmic, Poisson and gamma loss, the plain mean and the best
-        member. If it refuses negative predictions, the blend stays above a small
-        positive floor.
+        The score to optimise, as a scikit-learn name or a scorer. The names for squared
+        and absolute error are optimised directly. For any other score, the best of
+        these is kept: fits for squared, absolute, pinball, relative, logarithmic,
+        Poisson and gamma loss, the unweighted mean, and the best member. If the score
+        does not accept negative predictions, the blend stays above a small positive
+        floor.
     strategy : {"blend", "average", "best"}, default="blend"
-        ``"average"`` is the plain mean, of the best members if not all may be kept.
-        ``"best"`` is the one member that scores best, untouched.
+        How the members are combined.
+
+        - "blend" learns their weights.
+        - "average" takes their unweighted mean. If `max_members` or `budget` does not
+          allow all members, it uses those that score best.
+        - "best" uses the single member that scores best, unchanged.
     max_members : int, default=None
-        The most members to keep. X may have up to 5,000.
+        The maximum number of members to keep. If None, there is no limit. X may have up
+        to 5,000 members.
     costs : array-like of shape (n_members,) or dict, default=None
-        What each member costs, by position or by name.
+        The cost of each member, by position or by name, in any unit. Requires `budget`.
     budget : float, default=None
-        The most that the members kept may cost together.
+        The maximum total cost of the members that are kept. Requires `costs`.
     missing : {"raise", "skip", "wrong"}, default="raise"
-        With either of the last two, a NaN in X casts no vote: its weight goes to the
-        members kept that answered, and if there is none the answer is the mean of y.
-        Rows with no y are left out. A masked value always counts as such a hole.
+        How NaN in X is handled. "raise" raises an error. With "skip" or "wrong", the
+        weight of a missing prediction goes to the kept members that answered; if none
+        did, the mean of y is predicted. Samples whose y is missing are then ignored. A
+        masked value always counts as a missing prediction. See :ref:`missing`.
     convex : bool or "auto", default="auto"
-        With True the blend is a weighted mean: the weights are not negative and sum to
-        1, and there is no constant. That keeps monotone members monotone. With False
-        the weights are free, and the order of the rows does not matter. ``"auto"`` is
-        True where neighbouring rows have like errors, as in a sorted file or a time
-        series, but then still removes a bias that is steady across the rows.
+        Whether to constrain the blend to a weighted mean.
+
+        - True: the weights are non-negative and sum to 1, and there is no intercept. A
+          blend of monotone members is then monotone.
+        - False: the weights are unconstrained, and the order of the rows does not
+          matter.
+        - "auto": the weights are constrained if neighbouring rows have similar errors,
+          as in a sorted file or a time series. An intercept then still removes a bias
+          that is consistent across the rows.
 
     Attributes
     ----------
     weights_ : ndarray of shape (n_members,)
-        The prediction is ``X @ weights_ + intercept_``, on all rows in which no member
-        is clipped (see Notes). They need not sum to 1, and some may be negative.
-        Similar members share their weight, so a small one does
-        not show that a member is poor.
+        The weight of each member. The prediction is ``X @ weights_ + intercept_`` for
+        rows in which no member is clipped (see Notes). The weights need not sum to 1,
+        and may be negative. Similar members share their weight, so a small weight does
+        not mean that a member is poor.
     intercept_ : float
         The constant term.
     convex_ : bool
-        Whether the weights were held to be non-negative and to sum to 1.
-    support_ : ndarray of shape (n_members,)
-        A mask of the members kept. The others have no effect, and a frame to predict
-        on need not have their columns.
+        Whether the weights were constrained to be non-negative and to sum to 1.
+    support_ : ndarray of bool of shape (n_members,)
+        A mask of the members that are kept. The others have no effect, and their
+        columns may be left out of a dataframe passed to `predict`.
     member_names_ : list of str
-        A frame's column names, by which columns are matched when predicting.
+        The names of all members, taken from the column names of X. Columns are matched
+        by these names when predicting.
+    n_features_in_ : int
+        The number of columns of X seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. Defined only if X names its columns.
+
+    See Also
+    --------
+    BlendedRegressor : Fit the members and blend them in one estimator.
+    ProbabilityBlender : Blend the probabilities of classifiers.
 
     Notes
     -----
-    With ``m`` members, the weights ``w`` and the constant ``b`` minimise ::
+    With ``m`` members, the weights ``w`` and the intercept ``b`` minimise ::
 
         |y - X w - b|^2 / s^2 + alpha m |w - mean(w)|^2 + beta (sum(w) - 1)^2
 
     where ``s^2`` is the residual variance. ``alpha`` and ``beta`` start at 1 and 20,
-    and move as far as the marginal likelihood supports. The problem is solved twice,
-    with and without ``w >= 0`` [1]_, and the solutions are averaged. The free one
-    gets over half only where it lowers the loss beyond chance. Other losses are
-    fitted by iteratively reweighted least squares. Fewer members are chosen by forward
-    selection with swaps, on the quadratic loss.
+    and are adapted by the marginal likelihood. The problem is solved twice, with and
+    without ``w >= 0`` [1]_, and the solutions are averaged. The unconstrained one gets
+    more than half of the weight only if it lowers the loss by more than chance would.
+    Other losses are fitted by iteratively reweighted least squares. A subset of the
+    members is chosen by forward selection with swaps, on the quadratic loss.
 
-    Each member is clipped to the distance from the best one that it kept on 99% of the
-    rows of `fit`. A target that lies over five times the 99% quantile of the residuals
-    beyond the predictions is cut back while the weights are chosen. If the members'
-    mean shows that such targets are a real tail, ``b`` restores the total of y. If y is
-    never negative, the blend is negative only where a member is.
+    To limit the harm of extrapolation, each member is clipped to a band around the best
+    member: the band that held 99% of its predictions during `fit`. While the weights
+    are fitted, a target is clipped if it lies beyond the predictions by more than five
+    times the 99% quantile of the residuals. If the members' mean shows that such
+    targets are a real heavy tail, ``b`` restores the total of y. If y is never
+    negative, the blend is negative only where a member is.
 
-    On rows in order, ``b`` is multiplied by ``max(0, 1 - 9 e^2 / b^2)``, where ``e`` is
-    its standard error from five runs of consecutive rows.
+    If the rows are ordered, ``b`` is multiplied by ``max(0, 1 - 9 e^2 / b^2)``, where
+    ``e`` is its standard error over five blocks of consecutive rows.
 
     References
     ----------
@@ -119,6 +144,8 @@ class RegressionBlender(AlignedScoreMixin, RegressorMixin, Blender):
 
     Examples
     --------
+    The third member is much noisier than the others, and is dropped:
+
     >>> import numpy as np
     >>> from skdiversity import RegressionBlender
     >>> rng = np.random.default_rng(0)
@@ -165,80 +192,125 @@ class RegressionBlender(AlignedScoreMixin, RegressorMixin, Blender):
         self.intercept_ = self._rule.intercept
 
     def predict(self, X: Any) -> Array:
-        """The blend of the members' predictions."""
+        """Predict the weighted sum of the members' predictions.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or dict of shape (n_samples, n_members)
+            The members' predictions.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The blended predictions.
+        """
         return self._apply(X)
 
 
 class ProbabilityBlender(AlignedScoreMixin, ClassifierMixin, Blender):
-    """Learn a calibrated blend of the members' probabilities.
+    """Learn a calibrated blend of several classifiers' probabilities.
 
-    X holds probabilities for samples that the members were not trained on. The blend
-    joins two fits by log loss: a weighted mean with a temperature, and a weighted
-    product, in which a member may also count against a class. Both have a bias for each
-    class, and are shrunk toward equal weights as far as the samples call for.
+    X holds each member's probabilities for samples that it was not trained on, such as
+    out-of-fold predictions. It is an array of shape (n_samples, n_members, n_classes),
+    a dict from each member's name to its probabilities, or a two-dimensional table as
+    described under `layout`.
 
-    X is an array of shape (n_samples, n_members, n_classes), a dict of each member's
-    probabilities, or a table as `layout` describes.
+    The blend combines two models that are fitted by log loss: a weighted mean with a
+    temperature, and a weighted product, in which a member may also count against a
+    class. Both have a bias for each class. To avoid overfitting, they are shrunk toward
+    equal weights, and more strongly when there are few samples.
+
+    Read more in the :doc:`User Guide </guide/blending>`.
 
     Parameters
     ----------
     scoring : str or callable, default="neg_log_loss"
-        What to be good at. For a score of labels other than accuracy, such as
-        ``"balanced_accuracy"`` or ``"f1"``, `predict` shifts its decision to suit it,
-        and may then differ from the most probable class. For a score of probabilities
-        that weighs the classes alike, these are tilted toward the rare ones.
+        The score to optimise, as a scikit-learn name or a scorer. For a score of labels
+        other than accuracy, such as "balanced_accuracy" or "f1", `predict` tunes its
+        decision to that score, and may then differ from the most probable class. For a
+        score of probabilities that weights all classes equally, the probabilities are
+        shifted toward the rare classes.
     layout : {"auto", "member_class", "member", "members_first"}, default="auto"
-        The columns of a two-dimensional X. ``"member_class"`` has all classes of the
-        first member, then of the next, as from :class:`.MemberTransformer`.
-        ``"member"`` has each member's probability of the second of two classes.
-        ``"auto"`` goes by names like ``name__class``, and else by whether each run of
-        columns sums to 1. ``"members_first"`` is an array of shape (n_members,
-        n_samples, n_classes), which ``"auto"`` also tells by the length of y.
+        How X is arranged; see :ref:`tables`.
+
+        - "member_class": a column for each class of the first member, then for each
+          class of the next, and so on, as from :class:`.MemberTransformer`.
+        - "member": a column for each member, with its probability of the second of two
+          classes.
+        - "members_first": an array of shape (n_members, n_samples, n_classes).
+        - "auto": inferred from column names like ``name__class``, or else from whether
+          each block of columns sums to 1. "members_first" is recognised by the length
+          of y.
     response : {"predict_proba", "decision_function"}, default="predict_proba"
-        What X holds. Margins are blended by a weighted sum.
+        Whether X holds probabilities or margins. Margins are blended by a weighted sum.
     labels : array-like of shape (n_classes,), default=None
-        The class of each of a member's columns. By default the sorted classes of y.
+        The class of each of a member's columns. If None, the sorted classes of y.
     strategy : {"blend", "average", "best"}, default="blend"
-        ``"average"`` is the plain mean, of the best members if not all may be kept.
-        ``"best"`` is the one member that scores best, untouched.
+        How the members are combined.
+
+        - "blend" learns their weights.
+        - "average" takes their unweighted mean. If `max_members` or `budget` does not
+          allow all members, it uses those that score best.
+        - "best" uses the single member that scores best, unchanged.
     max_members : int, default=None
-        The most members to keep. X may have up to 5,000.
+        The maximum number of members to keep. If None, there is no limit. X may have up
+        to 5,000 members.
     costs : array-like of shape (n_members,) or dict, default=None
-        What each member costs, by position or by name.
+        The cost of each member, by position or by name, in any unit. Requires `budget`.
     budget : float, default=None
-        The most that the members kept may cost together.
+        The maximum total cost of the members that are kept. Requires `costs`.
     missing : {"raise", "skip", "wrong"}, default="raise"
-        With either of the last two, a NaN in X casts no vote: its weight goes to the
-        members kept that answered, and if there is none the answer is the classes'
-        shares in y. Rows with no y are left out. A masked value always counts as such
-        a hole.
+        How NaN in X is handled. "raise" raises an error. With "skip" or "wrong", the
+        weight of a missing prediction goes to the kept members that answered; if none
+        did, the class frequencies of y are predicted. Samples whose y is missing are
+        then ignored. A masked value always counts as a missing prediction. See
+        :ref:`missing`.
     convex : bool or "auto", default="auto"
-        With True the blend is a weighted mean of the probabilities, which keeps
-        monotone members monotone. With False it is fully calibrated, and the order of
-        the rows does not matter. ``"auto"`` is True where neighbouring rows have like
-        errors, as in a sorted file or a time series, but may then still sharpen the
-        mean. Margins are always calibrated; True only keeps their weights from being
-        negative.
+        Whether to constrain the blend to a weighted mean.
+
+        - True: the blend is a weighted mean of the probabilities. A blend of monotone
+          members is then monotone.
+        - False: the blend is fully calibrated, and the order of the rows does not
+          matter.
+        - "auto": a weighted mean if neighbouring rows have similar errors, as in a
+          sorted file or a time series. The mean may then still be sharpened.
+
+        Margins are always calibrated; for them, True only keeps the weights
+        non-negative.
     threshold : float, default=None
-        For two classes, `predict` gives the second where its probability is at least
-        this. By default `scoring` decides.
+        For two classes, `predict` returns the second class if its probability is at
+        least this value. If None, the threshold follows from `scoring`.
 
     Attributes
     ----------
     weights_ : ndarray of shape (n_members,)
-        About how far each member moves the blend near even odds, in either direction,
-        as shares that sum to 1. The blend is not the mean with these weights, so use
-        `predict_proba` to apply it. Similar members share their weight, so a small one
-        does not show that a member is poor.
-    support_ : ndarray of shape (n_members,)
-        A mask of the members kept. The others have no effect, and a frame to predict
-        on need not have their columns.
+        Each member's share of the influence on the blend, summing to 1: roughly how far
+        it moves the result near even odds, in either direction. The blend is not the
+        mean with these weights, so use `predict_proba` to apply it. Similar members
+        share their weight, so a small weight does not mean that a member is poor.
+    support_ : ndarray of bool of shape (n_members,)
+        A mask of the members that are kept. The others have no effect, and their
+        columns may be left out of a dataframe passed to `predict`.
     member_names_ : list of str
-        From a frame's column names, by which columns are matched when predicting.
+        The names of all members, taken from the column names of X. Columns are matched
+        by these names when predicting.
     classes_ : ndarray of shape (n_classes,)
-        The sorted classes.
+        The class labels, sorted.
     convex_ : bool
-        Whether the blend was held to be a weighted mean.
+        Whether the blend was constrained to a weighted mean.
+    threshold_ : float
+        The probability of the second class at which `predict` switches to it. Defined
+        only for two classes.
+    n_features_in_ : int
+        The number of columns of X seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. Defined only if X names its columns.
+
+    See Also
+    --------
+    BlendedClassifier : Fit the members and blend them in one estimator.
+    RegressionBlender : Blend the predictions of regressors.
+    PanelCombiner : Combine labels instead of probabilities.
 
     Notes
     -----
@@ -249,16 +321,18 @@ class ProbabilityBlender(AlignedScoreMixin, ClassifierMixin, Blender):
         logarithmic_c = sum_m (w_m log(p_mc + 0.001) + u_m p_mc) + b_c
 
     The blend is the softmax of ``s * linear + (1 - s) * logarithmic``. The weight ``s``
-    is shrunk toward 0.5, and allows for the second pool's further parameters. Gaussian
-    priors pull ``v`` and ``w`` toward equal weights, and ``u`` toward 0; their strength
-    moves from a default as far as the marginal likelihood supports. Past 100 members
-    ``u`` is left out. Margins get only the second pool, with the margins in place of
-    the logarithms. Fewer members are chosen by forward selection with swaps, on a
-    quadratic approximation of the loss. A few dozen rows with hardly an error cannot
-    show how sure to be, so there the result is mixed with the members' plain mean.
+    is shrunk toward 0.5, and is corrected for the second pool's extra parameters.
+    Gaussian priors pull ``v`` and ``w`` toward equal weights, and ``u`` toward 0; their
+    strength starts at a default and is adapted by the marginal likelihood. With more
+    than 100 members, ``u`` is left out. Margins use only the second pool, with the
+    margins in place of the logarithms. A subset of the members is chosen by forward
+    selection with swaps, on a quadratic approximation of the loss.
 
-    On rows in order a calibration would learn the folds' bias. The blend is then the
-    linear pool alone, with no ``a`` and with ``t >= 1``.
+    A few dozen rows with almost no errors cannot show how confident the blend should
+    be, so in that case it is mixed with the members' unweighted mean.
+
+    If the rows are ordered, calibration would learn the bias of the folds. The blend is
+    then the linear pool alone, without ``a`` and with ``t >= 1``.
 
     References
     ----------
@@ -366,15 +440,40 @@ class ProbabilityBlender(AlignedScoreMixin, ClassifierMixin, Blender):
 
     @property
     def threshold_(self) -> float:
-        """For two classes, the probability of the second at which `predict` changes."""
+        """The probability at which `predict` switches to the second of two classes."""
         return decision_threshold(self.threshold, self._multipliers)
 
     def predict_proba(self, X: Any) -> Array:
-        """The blended probabilities, in the order of `classes_`."""
+        """Predict the blended class probabilities.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or dict
+            The members' probabilities or margins, in the same layout as in `fit`.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            The probability of each class, in the order of `classes_`.
+        """
         return self._apply(X)
 
     def predict(self, X: Any) -> Array:
-        """The most probable class, after any shift that `scoring` calls for."""
+        """Predict a class for each sample.
+
+        This is the most probable class, unless `threshold` or `scoring` shifts the
+        decision.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or dict
+            The members' probabilities or margins, in the same layout as in `fit`.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted class labels.
+        """
         return self._decide(self._apply(X))
 
     def _decide(self, proba: Array) -> Array:
@@ -386,7 +485,21 @@ class ProbabilityBlender(AlignedScoreMixin, ClassifierMixin, Blender):
 
     @available_if(lambda self: self.response == "decision_function")
     def decision_function(self, X: Any) -> Array:
-        """The blend of margins, as log probabilities; for two classes, log odds."""
+        """Compute the blend's scores, including any shift that `predict` applies.
+
+        Only available with ``response="decision_function"``.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or dict
+            The members' margins, in the same layout as in `fit`.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            The log probability of each class. For two classes, the log odds of the
+            second.
+        """
         return margins_of(self._apply(X) * self._multipliers)
 
     def __sklearn_tags__(self) -> Tags:

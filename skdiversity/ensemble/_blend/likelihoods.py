@@ -16,9 +16,10 @@ Features = Callable[[], Iterable[tuple[slice, Array]]]
 def logistic_loss(
     features: Features, y: Array, row_weight: Array, parameters: Array
 ) -> tuple[float, Array, Array]:
-    """Features are differences from the first class: (classes - 1, features, rows).
+    """The log loss of a multinomial logistic model, with its gradient and Hessian.
 
-    The parameters are their coefficients, and then any biases of the classes.
+    The features are differences from the first class, of shape (classes - 1, features,
+    rows). The parameters are their coefficients, followed by any class biases.
     """
     loss, gradient = 0.0, np.zeros(len(parameters))
     hessian = np.zeros((len(parameters), len(parameters)))
@@ -63,7 +64,10 @@ def _gram(features: Array, weight: Array) -> Array:
 def mixture_loss(
     features: Features, y: Array, row_weight: Array, weights: Array
 ) -> tuple[float, Array, Array]:
-    """Features are the probabilities of the true class: (members, rows)."""
+    """The log loss of a weighted mean of probabilities, with gradient and Hessian.
+
+    The features are the probabilities of the true class, of shape (members, rows).
+    """
     # These terms hold the weights' sum at 1. The first is the Lagrange term.
     size, total, excess = len(weights), row_weight.sum(), weights.sum() - 1
     stiffness = 1e4 * total

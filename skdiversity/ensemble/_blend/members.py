@@ -1,4 +1,4 @@
-"""Where a blend of models gets its table from, and the members that it then keeps."""
+"""Collect the out-of-fold predictions that a blend of models is fitted on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from ...members._unseen_outputs import unseen_outputs
 
 @dataclass
 class SomeMembers:
-    """Some members of a model that can only ask them all at once."""
+    """A subset of the members of a model that can only call all of them at once."""
 
     model: Any
     positions: Array
@@ -55,7 +55,7 @@ def _refuse_training_samples(what: str, model: Any, cross: CrossFit) -> None:
 def table_of_models(
     cross: CrossFit, pairs: Named, responses: Sequence[str], classes: Array | None
 ) -> Predictions:
-    """Each member's first response on the rows that `cross` tests."""
+    """Each member's out-of-fold output, from the first of `responses` that it has."""
     for name, model in pairs:
         # Some models, such as a stack, have a method only once they are fitted.
         if not any(hasattr(owner, responses[-1]) for owner in (model, type(model))):
@@ -102,7 +102,7 @@ def with_all_classes(table: Predictions, classes: Array) -> Predictions:
 
 
 def align_members(table: Predictions, names: list[str]) -> Predictions:
-    """The folds' answers for the members of the final fit, which may be other ones."""
+    """Align the out-of-fold table with the final fit's members, which may differ."""
     if names == table.names:
         return table
     columns = np.arange(len(names))

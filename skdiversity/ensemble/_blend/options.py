@@ -1,4 +1,4 @@
-"""What a blend may learn, and what its caller knows that the table does not show."""
+"""Constraints on a blend, and the context that a caller can give a blender."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,25 +10,27 @@ from ..._utils.validation import Array
 
 @dataclass(frozen=True)
 class BlendContext:
-    """What a blend of models, a search or the report tells a blender for one fit."""
+    """Facts for one fit that the table does not show, set by the blender's caller."""
 
     #: Whether the rows are sorted or in order of time. With None, the blender tests it.
     is_ordered: bool | None = None
     #: Whether the folds behind the table went forward in time.
     is_in_time: bool = False
-    #: How often `predict` should give each sorted class, if that is set.
+    #: The fraction of samples that `predict` should assign to each sorted class, if
+    #: any.
     decision_shares: Array | None = None
-    #: Whether half of the weight moves to the best member on rows in order.
+    #: Whether to move half of the weight to the best member if the rows are ordered.
     favours_best_member: bool = False
 
 
 @dataclass(frozen=True)
 class Constraints:
-    """The form of a blend, as its arguments and its `BlendContext` settle it."""
+    """The constraints on a blend, from its parameters and its `BlendContext`."""
 
     #: The weights are not negative, and sum to 1.
     is_convex: bool = False
-    #: A convex blend may still remove a steady bias, or sharpen its probabilities.
+    #: Whether a convex blend may still remove a consistent bias, or sharpen its
+    #: probabilities.
     may_calibrate: bool = False
     is_ordered: bool = False
     is_in_time: bool = False

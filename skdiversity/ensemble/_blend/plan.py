@@ -1,4 +1,4 @@
-"""The blend that suits a table, ready to be fitted on any of its rows."""
+"""Choose the combiner for a table, ready to be fitted on any subset of its rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ from .safety import is_in_order
 
 @dataclass(frozen=True)
 class BlendPlan:
-    """An unfitted combiner, and what it is told in each fit."""
+    """An unfitted combiner, and the context that it is given in each fit."""
 
     combiner: Any
     context: BlendContext
@@ -37,7 +37,7 @@ class BlendPlan:
         convex: Any = "auto",
         **params: Any,
     ) -> "BlendPlan":
-        """The plan for what a table holds. `params` are the combiner's arguments.
+        """Choose the combiner for the table's task. `params` are its parameters.
 
         The order of the rows is tested once, so that all folds get the same form.
         """
@@ -61,9 +61,9 @@ class BlendPlan:
     def matching_class_shares(
         self, table: Predictions, labels: Array, scoring: Any
     ) -> "BlendPlan":
-        """The plan of a blend that predicts each class as often as these `labels`.
+        """Return a plan whose blend predicts each class as often as `labels` has it.
 
-        A `scoring` of labels that the user named comes first.
+        A `scoring` of labels that the user chose takes precedence.
         """
         assert table.labels is not None
         classes = np.unique(table.labels)
@@ -86,6 +86,6 @@ class BlendPlan:
     def responses(
         self, fitted: Any, table: Predictions, classes: Array | None
     ) -> OutputsByMethod:
-        """What a combiner that this plan fitted says on other rows."""
+        """The outputs on other rows of a combiner that this plan fitted."""
         has_shares = self.context.decision_shares is not None
         return combiner_responses(fitted, table, classes, has_shares)

@@ -18,7 +18,7 @@ _LOG_FACTORS = np.linspace(-14, 10, 97)
 
 
 def differences(size: int) -> Array:
-    """Rows whose squared products with a vector sum to its squares about its mean."""
+    """A matrix D for which ``|D x|^2`` is the sum of squares of x about its mean."""
     return helmert(size) if size > 1 else np.zeros((0, 1))
 
 
@@ -37,11 +37,11 @@ class Prior:
         return rows.T @ rows
 
     def adapted(self, x: Array, gradient: Array, hessian: Array) -> "Prior":
-        """A copy whose factors best fit a loss that is in nats and quadratic about x.
+        """Return a copy with empirical Bayes factors, for a quadratic loss about x.
 
-        Each is the posterior mean of its logarithm, from the marginal likelihood and a
-        Laplace prior about the default. So the trees of a forest get equal weights,
-        and members that differ get weights that differ.
+        The loss is in nats. The logarithm of each factor is its posterior mean, from
+        the marginal likelihood and a Laplace prior about the default. So the trees of a
+        forest get equal weights, and members that differ get different weights.
         """
         covariance = solve(hessian + self.precision, np.eye(len(x)))
         posterior_mean = covariance @ (hessian @ (x - self.centre) - gradient)
@@ -61,7 +61,7 @@ class Prior:
 
 class Solution(NamedTuple):
     x: Array
-    #: Of the objective near x, without the prior.
+    #: The Hessian of the objective near x, without the prior.
     hessian: Array
     prior: Prior
 
@@ -96,7 +96,8 @@ def minimise(
         while revisions and expected_gain < max(len(x), 0.02 * loss):
             prior, revisions = prior.adapted(x, gradient, hessian), revisions - 1
             step, expected_gain = newton()
-        # In nats. A last step this small leaves an error far below the samples' noise.
+        # The gain is in nats. After a step this small, the remaining error is far below
+        # the sampling noise.
         if expected_gain < max(0.02, 3e-4 * loss):
             return Solution(x + step, hessian, prior)
         for _ in range(20):

@@ -1,4 +1,4 @@
-"""The blend of probabilities that the Notes of `ProbabilityBlender` state."""
+"""The blend of probabilities, as defined in the Notes of `ProbabilityBlender`."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -26,11 +26,12 @@ MIXTURE_PRECISION = 0.03
 SUM_PRECISION = 20.0
 BIAS_PRECISION = 100.0
 POOL_WEIGHT_PRECISION = 40.0
-#: The plain mean is worth so many rows, and fades with each so many nats of loss.
+#: For `_hedge`: the unweighted mean counts as `_HEDGE_ROWS` rows, and its share falls
+#: by a factor of e for each `_HEDGE_NATS` of training loss.
 _HEDGE_ROWS, _HEDGE_NATS, _MIN_HEDGE = 15, 2.0, 0.02
-#: Beyond this many members, the second term for each is not worth its cost.
+#: With more members than this, the linear term of each is not worth its cost.
 _MANY_MEMBERS = 100
-#: Beyond this many classes, each needs so many rows for a bias of its own.
+#: With more than `_MANY_CLASSES`, class biases need `_ROWS_FOR_A_BIAS` rows per class.
 _MANY_CLASSES, _ROWS_FOR_A_BIAS = 50, 20
 
 
@@ -89,7 +90,7 @@ class ProbabilityBlend:
 
 
 def _without_stand_in(view: BlockView) -> BlockView:
-    """One member's margin is not in another's unit, so a hole among them is just 0."""
+    """Fill missing margins with 0, since members' margins have different scales."""
     return replace(view, stand_in=None) if view.task == "margins" else view
 
 
@@ -103,12 +104,12 @@ def _pool_logs(mixture: Array, block: Array) -> Array:
 
 
 def _is_large(view: BlockView) -> bool:
-    """Whether to make the features anew in each step, in single precision."""
+    """Whether to recompute the features in each step, in float32, to save memory."""
     return len(view) * len(view.members) * view.n_outputs > 2**19
 
 
 def _shares(values: Array) -> Array:
-    """Absolute values that sum to 1. None is 0, which would drop its member."""
+    """Absolute values scaled to sum to 1. Never exactly 0, which drops a member."""
     sizes = np.abs(values) + 1e-300
     return sizes / sizes.sum()
 
@@ -150,9 +151,10 @@ def fit_probabilities(view: BlockView) -> tuple[ProbabilityBlend | Average, Quad
 
 
 def _hedge(blend: ProbabilityBlend | Average, view: BlockView) -> float:
-    """The share that the plain mean keeps, where few rows show no error to learn from.
+    """The weight of the unweighted mean in a blend fitted on few, easy rows.
 
-    Without errors, the fit can only grow surer, and new rows then cost it dearly.
+    Without training errors the fit only becomes more confident, and then has a large
+    loss on new rows.
     """
     most = _HEDGE_ROWS / (_HEDGE_ROWS + view.weight.sum())
     if most < _MIN_HEDGE:
@@ -163,9 +165,10 @@ def _hedge(blend: ProbabilityBlend | Average, view: BlockView) -> float:
 
 
 def _sharpened(mixture: Array, view: BlockView) -> ProbabilityBlend | Average:
-    """The weighted mean, raised to a power if it may be and that lowers the loss.
+    """The weighted mean, raised to a power if that is allowed and lowers the loss.
 
-    The folds of a sorted file make members look too sure, so the power is at least 1.
+    The folds of a sorted file make members look overconfident, so the power is at least
+    1.
     """
     power = 1.0
     if view.constraints.may_calibrate:
@@ -198,7 +201,7 @@ def _linear_pool_weight(
 
 
 def _fit_temperature(logs: Array, view: BlockView) -> tuple[float, Array]:
-    """A factor for these logarithms, and a bias for each class."""
+    """Fit a factor on the log probabilities `logs`, and a bias for each class."""
     odds = (logs[1:] - logs[0])[:, None]
     rows = row_blocks(len(view.y), len(odds), 2**14)
     blocks = [(part, odds[..., part]) for part in rows]
@@ -209,7 +212,7 @@ def _fit_temperature(logs: Array, view: BlockView) -> tuple[float, Array]:
 
 
 def _margin_scales(view: BlockView) -> Array:
-    """Margins come in any unit. Divided by these, they are as large as log odds."""
+    """The scale of each member's margins. Dividing by it gives the size of log odds."""
     squares = sum(
         block.var(axis=0, dtype=float) @ view.weight[rows]
         for rows, block in view.blocks()
@@ -231,9 +234,10 @@ def _biases(fitted: Array, view: BlockView) -> Array:
 def _logistic_prior(
     size: int, n_terms: int, base_rates: Array, view: BlockView
 ) -> Prior:
-    """Centred on the plain geometric mean.
+    """The prior of a logarithmic pool, centred on the unweighted geometric mean.
 
-    The bias is held where members that give the base rates make the blend give them.
+    The biases are pulled toward values for which the blend predicts the base rates
+    whenever all members do.
     """
     on_terms = np.sqrt(
         size * np.array([LOG_TERM_PRECISION, LINEAR_TERM_PRECISION][:n_terms])
@@ -312,7 +316,7 @@ def _fit(
             partial(loss, lambda: kept, view.y, view.weight), prior, start, n_bounded
         )
     if len(view) > 200 * len(start):
-        # The first steps, which are the many, need only some of the rows.
+        # Warm-start on a subsample, which is enough for the many early steps.
         start = _fit(view.every(7), make, loss, prior, n_bounded).x
     return minimise(
         partial(loss, features, view.y, view.weight), prior, start, n_bounded

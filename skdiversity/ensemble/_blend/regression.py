@@ -1,4 +1,4 @@
-"""Blends of numbers: shrunk least squares, reweighted for other losses."""
+"""Regression blends: regularised least squares, reweighted for other losses."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -24,7 +24,8 @@ from .view import BlockView
 #: member, and on their sum.
 DIFFERENCE_PRECISION = 1.0
 SUM_PRECISION = 20.0
-#: The width of the pinball's rounded corner, in median deviations of the residuals.
+#: The width over which the pinball loss is smoothed at its corner, in median absolute
+#: deviations of the residuals.
 ROUNDING = 0.7
 
 #: From y and a prediction to the targets and weights of the next least squares.
@@ -41,7 +42,8 @@ class LinearBlend:
     #: The members are clipped first, as in `BlockView`.
     anchor: int = 0
     reach: Array | None = None
-    #: Whether it is negative only where a member is, since y never was.
+    #: Whether the blend may be negative only where a member is; set if y is never
+    #: negative.
     keeps_sign: bool = False
 
     @property
@@ -66,12 +68,12 @@ class LinearBlend:
 class Fit(NamedTuple):
     rule: LinearBlend
     quadratic: Quadratic
-    #: As the squared error adapted it; the other losses keep it.
+    #: The prior as adapted for the squared error. The other losses reuse it.
     prior: Prior
 
 
 def fit_linear(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
-    """The blend of the clipped members, and the loss to choose fewer of them by."""
+    """Fit the blend of the clipped members, and the loss for selecting a subset."""
     view, constraints = clip_outliers(view), view.constraints
     rule, quadratic = _fit_for_scoring(view, loss)
     if constraints.may_calibrate:
@@ -87,7 +89,7 @@ def fit_linear(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
 
 
 def _fit_for_scoring(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
-    """Fit the blend for a loss; for any other score, take the best of several fits."""
+    """Fit squared or absolute error directly; else keep the best of several fits."""
     squared = _least_squares(view, view.y, view.weight, view.weight.sum())
     squared = _shifted(
         squared, clipped_tail_mean(view, loss.y, squared.rule.weights), view
@@ -111,7 +113,7 @@ def _fit_for_scoring(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadrati
 
 
 def _scaled_to_target_mean(fit: Fit, view: BlockView, unclipped_y: Array) -> Fit:
-    """The multiple of a fit that has the targets' total, as a deviance wants it."""
+    """Rescale a fit so that its mean is that of the targets, which suits a deviance."""
     rule = fit.rule
     level = view.mean(view.y) + clipped_tail_mean(view, unclipped_y, rule.weights)
     own_level = view.mean(np.maximum(rule.apply(view), 0))
@@ -122,7 +124,7 @@ def _scaled_to_target_mean(fit: Fit, view: BlockView, unclipped_y: Array) -> Fit
 
 
 def _floor(loss: Loss) -> float:
-    """A small positive number if the score refuses others, as a deviance does."""
+    """A lower bound on predictions, for a score such as a deviance that needs one."""
     y = loss.y
     if y.min() < 0 or not y.any() or loss.value(-1 - y) < np.inf:
         return -np.inf
@@ -136,7 +138,7 @@ def _candidates(
     y, size = view.y, len(view.members)
     yield squared
     yield _quantile(view, squared, 0.5)
-    # The shift that the score likes best shows which quantile it is after.
+    # The best-scoring shift of the predictions shows which quantile the score targets.
     prediction = squared.rule.apply(view)
     quantile = _quantiles(y - prediction, view.weight)
     level = minimize_scalar(
@@ -171,7 +173,10 @@ def _shifted(fit: Fit, shift: float, view: BlockView) -> Fit:
 def _moments(
     view: BlockView, target: Array, weight: Array, offset: float
 ) -> tuple[Array, Array, Array]:
-    """Weighted sums of the members less `offset`: products, with the target, plain."""
+    """Weighted moments of the members minus `offset`.
+
+    Returns their Gram matrix, their products with `target`, and their sums.
+    """
     size, root = len(view.members), np.sqrt(weight)
     gram, sums = np.zeros((size, size)), np.zeros((size, 2))
     sides = np.column_stack([root * target, root])
@@ -193,10 +198,10 @@ def _least_squares(
     intercept: bool = True,
     max_noise: float = np.inf,
 ) -> Fit:
-    """The fit that the Notes of `RegressionBlender` state."""
+    """Solve the penalised least squares in the Notes of `RegressionBlender`."""
     size, weight = len(view.members), weight * (n_samples / weight.sum())
     is_convex = view.constraints.is_convex
-    # With weights that sum to 1, an offset cancels, and only steadies the sums.
+    # If the weights sum to 1 the offset cancels, and only improves the conditioning.
     offset = weight @ target / n_samples if intercept or is_convex else 0.0
     intercept = intercept and view.constraints.has_constant
     target, equal = target - offset, np.full(size, 1 / size)
@@ -214,7 +219,8 @@ def _least_squares(
     noise = min(residual(equal) / n_samples, residual(single) / n_samples, max_noise)
     stiffness = is_convex * 1e4 * max(gram.diagonal().min(), 1)
     adapts, prior = prior is None, prior or Prior(equal, _prior_parts(size))
-    # The noise sets the shrinkage, and the fit shows the noise.
+    # The shrinkage depends on the noise variance, which is estimated from the fit;
+    # iterate.
     for _ in range(6):
         if adapts:
             slope, curvature = gram @ equal - cross, gram + stiffness
@@ -309,7 +315,7 @@ def _quantile(view: BlockView, fit: Fit, level: float) -> Fit:
         # The residuals' scale falls as the fit stops following outliers.
         if not (rounds_left and 0 < width < 0.7 * before):
             break
-        # Its weights overstate the curvature, so that plain steps fall short.
+        # The reweighting overstates the curvature, so plain steps would be too short.
         reweighting = partial(_pinball, level, width)
         fit = _reweighted(view, fit, reweighting, overshoot=0.6)
     return fit

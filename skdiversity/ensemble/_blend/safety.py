@@ -1,8 +1,9 @@
-"""What keeps a blend from doing worse on new rows than its best member.
+"""Safeguards that keep a blend from doing worse on new rows than its best member.
 
-Free weights fail in three ways. A member that extrapolates is far off on some new row.
-One wild target drags a least-squares fit. And where the rows are in order, each fold's
-predictions are biased against that fold, which negative weights and an offset learn.
+Unconstrained weights fail in three ways. A member that extrapolates is far off on some
+new row. One outlying target distorts a least-squares fit. And if the rows are ordered,
+each fold's predictions are biased against that fold, and negative weights and an
+intercept learn that bias.
 """
 
 from dataclasses import replace
@@ -16,12 +17,12 @@ from ..._utils.arrays import encode, spread_rows
 from ..._utils.validation import Array
 from .view import BlockView
 
-#: A member may be as far from the anchor as it was on this share of the rows.
+#: Each member is clipped at this quantile of its distance from the best member.
 _CLIP_QUANTILE = 0.99
-#: A target is cut back to so many times the usual greatest residual.
+#: Targets are clipped at this multiple of that quantile of the residuals.
 _OUTLIER_FACTOR = 5
 _MAX_ROWS = 4000
-#: Rows in order are cut into so many runs, as five folds cut them.
+#: Ordered rows are split into this many consecutive blocks, as by five-fold CV.
 _N_RUNS = 5
 
 
@@ -31,12 +32,12 @@ def _outputs(view: BlockView) -> Array:
 
 
 def is_in_order(table: Predictions) -> bool:
-    """Whether neighbouring rows have like errors, by the report's test."""
+    """Whether neighbouring rows have similar errors, by the same test as the report."""
     table = replace(table, asked=table.answered).usable_rows()
     size = len(table.y_pred)
     table = table.take(np.arange(0, size, -(-size // _MAX_ROWS)))
     y, view = table.targets()[:, 0], BlockView(table, np.arange(len(table.names)))
-    # In a gap, the members that answered stand in.
+    # Fill each gap with the mean of the members that answered.
     view = replace(view, neutral=np.zeros(view.n_outputs)).keep(view.members)
     mean = view.combine(np.full(len(view.members), 1 / len(view.members)))
     if table.labels is None:
@@ -50,13 +51,14 @@ def is_in_order(table: Predictions) -> bool:
 
 
 def clip_outliers(view: BlockView) -> BlockView:
-    """The view of a regression, with its members clipped and its wild targets cut."""
+    """Return a regression view with its members and its outlying targets clipped."""
     some = view.every(-(-len(view) // _MAX_ROWS))
     (outputs,) = _outputs(some)
     low, high = _target_bounds(view, some.y, outputs)
     view = replace(view, y=view.y.clip(low, high))
     squares = (outputs - some.y.clip(np.min(low), np.max(high))) ** 2 * some.weight
-    # Folds of rows in order differ much, and cross-validation takes their mean error.
+    # Folds of ordered rows differ a lot, so average their errors as cross-validation
+    # does.
     runs = np.array_split(
         squares, _N_RUNS if view.constraints.is_ordered else 1, axis=1
     )
@@ -68,7 +70,7 @@ def clip_outliers(view: BlockView) -> BlockView:
 
 
 def _target_bounds(view: BlockView, y: Array, outputs: Array) -> tuple[Any, Any]:
-    """Bounds for each target, far beyond all usual residuals of some rows."""
+    """Clipping bounds for each target, from the residuals on a subsample of rows."""
     middle = np.median(outputs[spread_rows(len(outputs), 15)], axis=0)
     sizes = np.abs(y - middle)
     reach = _OUTLIER_FACTOR * np.quantile(
@@ -82,10 +84,11 @@ def _target_bounds(view: BlockView, y: Array, outputs: Array) -> tuple[Any, Any]
 
 
 def clipped_tail_mean(view: BlockView, unclipped_y: Array, weights: Array) -> float:
-    """What to add to the mean of the cut targets, to give back a heavy tail.
+    """The amount to add to the mean of the clipped targets to restore a heavy tail.
 
-    The members have learned a tail, so their mean with these `weights` agrees with that
-    of the uncut targets. They know nothing of a typo, and then nothing is added.
+    If the tail is real, the members have learned it, and their mean with these
+    `weights` matches the mean of the unclipped targets. They cannot predict a typo, so
+    for a typo nothing is added.
     """
     if not (cut_off := view.mean(unclipped_y - view.y)):
         return 0.0
@@ -97,11 +100,12 @@ def clipped_tail_mean(view: BlockView, unclipped_y: Array, weights: Array) -> fl
 
 
 def intercept_shrinkage(view: BlockView, residuals: Array, constant: float) -> float:
-    """How much of a constant to trust on rows in order, from 0 to 1.
+    """The factor, from 0 to 1, by which to multiply an intercept on ordered rows.
 
-    It is 0 within three standard errors, which come from runs of consecutive rows. In
-    time, a bias may be a trend that has ended, so the last run must still show it. The
-    `residuals` are those of the blend with the constant.
+    It is 0 if the intercept is within three standard errors of 0, estimated from blocks
+    of consecutive rows. In a time series, a bias may be a trend that has ended, so the
+    last block must still show it. The `residuals` are those of the blend with the
+    intercept.
     """
     size = min(_N_RUNS, len(view))
     if not constant or size < 2:
@@ -115,9 +119,9 @@ def intercept_shrinkage(view: BlockView, residuals: Array, constant: float) -> f
 
 
 def shift_half_weight_to(best: int, weights: Array) -> Array:
-    """Weights with half of their sum moved to the best member.
+    """Move half of the total weight to the `best` member.
 
-    Folds of rows in order reward a member that extrapolates, which new rows may not.
-    The loss is convex, so this keeps half of any gain or more, and halves any harm.
+    Folds of ordered rows reward a member that extrapolates, which new rows may not. The
+    loss is convex, so this keeps at least half of any gain, and halves any harm.
     """
     return (weights + (np.arange(len(weights)) == best)) / 2

@@ -45,7 +45,7 @@ def solve_non_negative(
 
 @dataclass
 class Quadratic:
-    """A loss as ``w'Hw / 2 - target'w`` in the weights, to choose members by."""
+    """A loss ``w'Hw / 2 - target'w`` in the weights, used to select members."""
 
     hessian: Array
     target: Array
@@ -64,7 +64,7 @@ class Quadratic:
         return float(target @ solve(hessian, target))
 
     def _search(self, budget: Budget, candidates: Array, price: Array) -> list[int]:
-        """Forward selection; then drop one and fill up again, while that helps."""
+        """Forward selection, followed by swapping out one member while that helps."""
         chosen = self._extend([], budget, candidates, price)
         gain = self._gain(chosen)
         for _ in range(3):

@@ -18,30 +18,32 @@ class BlockView:
     table: Predictions
     #: The positions of the members in view.
     members: Array
-    #: What an output says when it knows nothing, for each class or the one number.
+    #: The uninformative output: a value for each class, or one for a regression.
     neutral: Array | None = None
-    #: Each member's share in filling the gaps of its row. If None they are neutral.
+    #: A gap is filled with the mean of the members that answered, with these weights.
+    #: If None, it is filled with `neutral`.
     stand_in: Array | None = None
-    #: For fitting: the truth, as numbers or as positions among the sorted classes, and
-    #: weights that sum to the number of independent samples that the rows are worth.
+    #: For fitting: the targets, as numbers or as indices into the sorted classes, and
+    #: sample weights that sum to the effective number of independent samples.
     y: Array = field(default_factory=lambda: np.empty(0))
     weight: Array = field(default_factory=lambda: np.empty(0))
     constraints: Constraints = field(default_factory=Constraints)
     #: The number of the fit's rows that each row in view stands for.
     step: int = 1
     dtype: type = np.float64
-    #: For numbers: each member is clipped to its `reach` around the `anchor` member.
+    #: For regression: each member is clipped to within its `reach` of the prediction of
+    #: the `anchor` member, which is the best one.
     anchor: int = 0
     reach: Array | None = None
 
     @classmethod
     def of(cls, table: Predictions, baseline: Array) -> "BlockView":
-        """All members. `baseline` is the prediction that needs no member."""
+        """A view of all members. `baseline` is the best constant prediction."""
         neutral = np.zeros_like(baseline) if table.task == "margins" else baseline
         return cls(table, np.arange(len(table.names)), neutral)
 
     def for_fitting(self, y: Array, groups: Array | None) -> "BlockView":
-        """A view with y, and with weights whose scale does not change the shrinkage."""
+        """Add y to the view, and scale the weights to the effective sample size."""
         weight = self.table.weight
         scaled = np.ones(len(y)) if weight is None else weight / weight.max()
         scaled = scaled * scaled.sum() / (scaled @ scaled)
@@ -72,7 +74,7 @@ class BlockView:
         return 1 if self.table.labels is None else len(self.table.labels)
 
     def every(self, step: int) -> "BlockView":
-        """One in so many rows, spread over y and the outputs, whatever their order."""
+        """Subsample one row in `step`, evenly over the range of y and the outputs."""
         if step == 1:
             return self
         outputs = self.combine(np.full(len(self.members), 1 / len(self.members)))
@@ -86,7 +88,7 @@ class BlockView:
         return replace(self, table=table, y=y, weight=weight)
 
     def keep(self, members: Array, stand_in: Array | None = None) -> "BlockView":
-        """Some of the members, who stand in for each other; equally by default."""
+        """Select members. They fill each other's gaps, by default equally weighted."""
         stand_in = np.ones(len(members)) if stand_in is None else stand_in
         return replace(
             self, members=self.members[members], stand_in=stand_in, reach=None
@@ -145,7 +147,7 @@ class BlockView:
             yield self.keep(np.array([member])).combine(np.ones(1))
 
     def varies(self) -> Array:
-        """A mask of the members that do not always say the same."""
+        """A mask of the members whose output is not constant."""
         # Most members show it in the first block.
         varies, first = np.zeros(len(self.members), bool), None
         for _, block in replace(self, stand_in=None).blocks():
@@ -156,7 +158,7 @@ class BlockView:
         return varies
 
     def class_shares(self) -> Array:
-        """Each class's share of the samples, and never 0."""
+        """The class frequencies, smoothed so that none is 0."""
         counts = np.bincount(self.y, self.weight, self.n_outputs) + 0.5
         return counts / counts.sum()
 

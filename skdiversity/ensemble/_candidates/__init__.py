@@ -1,4 +1,4 @@
-"""Models of unlike kinds, to blend or to try as new members."""
+"""A varied set of models, to blend or to try as new members."""
 
 from .portfolio import describe_columns, make_candidates
 

@@ -22,16 +22,16 @@ from ..._utils.persistence import Versioned
 from ..._utils.splitting import take_rows
 from ..._utils.validation import Array, check_weights
 
-#: Rows are predicted so many at once, since their features are wider than X.
+#: Predict in batches of this many rows, since the features are wider than X.
 _BATCH = 10_000
-#: With fewer rows, none are spared to stop early on.
+#: With fewer rows than this, no validation set is held out for early stopping.
 _MIN_ROWS_FOR_EARLY_STOPPING = 300
 
 
 class _Bounded(Versioned, BaseEstimator):
-    """A model that is fitted on at most `max_samples` rows, and takes weights.
+    """A model that is fitted on at most `max_samples` rows, and takes sample weights.
 
-    Where the model itself takes none, the rows are drawn in proportion to them.
+    If the model itself takes none, rows are resampled in proportion to their weights.
     """
 
     __metadata_request__fit: ClassVar = {"sample_weight": True}
@@ -96,7 +96,7 @@ def _adapt_to_data(model: Any, y: Array) -> None:
         counts = (
             [len(y)] if y.dtype.kind == "f" else np.unique(y, return_counts=True)[1]
         )
-        # A tree is grown for each class, and each class needs a row to stop on.
+        # A tree is grown for each class, and each class needs a validation row.
         model.set_params(max_iter=min(model.max_iter, max(20, 2000 // len(counts))))
         if (
             len(y) < max(_MIN_ROWS_FOR_EARLY_STOPPING, 10 * len(counts))
@@ -106,7 +106,7 @@ def _adapt_to_data(model: Any, y: Array) -> None:
 
 
 class NaiveBayes(GaussianNB):
-    """It gives the classes' shares, and not NaN, where every column is constant."""
+    """A `GaussianNB` that predicts the class priors, not NaN, if X is constant."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NaiveBayes":
         super().fit(X, y, sample_weight)
@@ -138,10 +138,11 @@ class BoundedClassifier(ClassifierMixin, _Bounded):
 
 
 class BoundedRegressor(RegressorMixin, _Bounded):
-    """It also standardises y, so that one penalty suits any unit.
+    """A bounded regressor that standardises y, so that one penalty suits any unit.
 
-    With `log`, a positive y is learned as its logarithm. With `poisson`, a y that is
-    never negative is learned with that loss. Such a y always gets positive predictions.
+    With `log`, a positive y is modelled by its logarithm. With `poisson`, a
+    non-negative y is fitted with the Poisson loss. A non-negative y always gets
+    positive predictions.
     """
 
     def __init__(

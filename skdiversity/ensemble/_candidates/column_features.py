@@ -1,4 +1,4 @@
-"""What is learned about one column: the scale of its numbers, and its levels."""
+"""Encoders for one column: the scale of its numbers, and its categories."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from ..._utils.splitting import Splits
 from ..._utils.validation import Array
 from .encoded import MOST_LEVELS, Category
 
-#: A value is an outlier if it lies so many times as far out as the next one.
+#: An outlier is this many times as far from the median as the next value inward.
 _JUMP = 5
-#: Up to so many levels, every candidate gives each a column.
+#: With at most this many levels, one-hot columns suffice and no target means are used.
 _MAX_LEVELS_WITHOUT_MEANS = 4
 
 
@@ -26,8 +26,8 @@ def _as_floats(values: Array) -> Array:
 def outlier_radius(values: Array) -> tuple[float, float]:
     """The median, and the distance from it beyond which a value is an outlier.
 
-    A heavy tail thins out by degrees. A typo or a marker such as -999 lies beyond a
-    jump, and would leave the other values no room on a common scale.
+    A heavy tail thins out gradually. A typo or a marker such as -999 lies beyond a
+    jump, and would squeeze the other values together if it set the scale.
     """
     centre = float(np.quantile(values, 0.5, method="lower"))
     distances = np.unique(np.abs(values / 2 - centre / 2))[1:]
@@ -38,7 +38,7 @@ def outlier_radius(values: Array) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Scale:
-    """Standardises a column of numbers or dates, within the range that `fit` saw."""
+    """Standardise a column of numbers or dates, clipped to the range seen in `fit`."""
 
     low: float
     high: float
@@ -52,7 +52,7 @@ class Scale:
 
     @classmethod
     def fit(cls, values: Array) -> "Scale | None":
-        """None if every value is missing."""
+        """Fit the scale. Returns None if every value is missing."""
         seen = _as_floats(values[~np.isnan(values)])
         if not len(seen):
             return None
@@ -72,7 +72,7 @@ class Scale:
         )
 
     def features(self, values: Array) -> list[Array]:
-        """The scaled values, and then any columns that lie between 0 and 2."""
+        """The scaled values, followed by any indicator, rank and calendar columns."""
         numbers = _as_floats(values)
         gaps = np.isnan(numbers)
         scaled = (numbers.clip(self.low, self.high) - self.mean) / self.spread
@@ -98,8 +98,8 @@ def _calendar(dates: Array) -> list[Array]:
 def _level_means(codes: Array, targets: Array, n_levels: int) -> Array:
     """Each level's mean targets. The last row is for unknown levels.
 
-    The means are shrunk to 0 as far as the levels differ less than their rows do, by
-    the analysis of variance (empirical Bayes).
+    The means are shrunk toward 0 by empirical Bayes: the more, the smaller the variance
+    between levels is relative to that within them.
     """
     is_known = codes < n_levels
     codes, targets = codes[is_known], targets[is_known]
@@ -107,7 +107,7 @@ def _level_means(codes: Array, targets: Array, n_levels: int) -> Array:
     sums = np.transpose([np.bincount(codes, t, n_levels + 1) for t in targets.T])
     explained = (sums**2 / np.maximum(counts, 1)).sum(axis=0)
     freedom = len(codes) - np.count_nonzero(counts)
-    # The targets have a variance of 1, which also stands in for a few more rows.
+    # The targets have variance 1, which serves as a prior worth five rows.
     within = ((targets**2).sum(axis=0) - explained + 5) / (freedom + 5)
     prior = within / np.maximum(1 - within, 0.1 * within)
     return sums / (counts + prior)
@@ -151,9 +151,9 @@ class Levels:
     def fit(
         cls, column: Column, targets: Array, splits: Splits, fewest: int
     ) -> "tuple[Levels, Category] | None":
-        """The levels that have the `fewest` rows or more; None if there are none.
+        """Encode the levels with at least `fewest` rows; None if there are none.
 
-        The rows of `fit` get the mean targets of the other rows in their `splits`.
+        The training rows get out-of-fold target means, computed over `splits`.
         """
         if column.codes is None:
             return None

@@ -1,4 +1,4 @@
-"""A table that has been read once for all candidates, and each one's features of it."""
+"""A table encoded once for all candidates, and each candidate's view of it."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -26,10 +26,10 @@ class Category(NamedTuple):
 
 @dataclass(frozen=True)
 class EncodedTable:
-    """Finite numbers on one scale. Categories are expanded only when a model asks."""
+    """An encoded table: scaled finite numbers, and categories not yet expanded."""
 
     numbers: Array
-    #: A mask of the columns of `numbers` that may have far values.
+    #: A mask of the columns of `numbers` that may have extreme values.
     is_unbounded: Array
     categories: list[Category]
     #: The features of texts, and the components of a wide table's other columns.
@@ -57,7 +57,7 @@ class EncodedTable:
         return np.asarray(self.dense(), dtype)
 
     def dense(self, squash: bool = False, most_levels: int = MOST_LEVELS) -> Array:
-        """The features; see `ModelInput`."""
+        """Build the dense feature matrix. `ModelInput` describes the options."""
         numbers = self.numbers
         if squash:
             numbers = numbers / np.hypot(1, numbers * self.is_unbounded / 3)
@@ -71,12 +71,12 @@ class EncodedTable:
 
 
 class ModelInput(TransformerMixin, Versioned, BaseEstimator):
-    """One candidate's features of an `EncodedTable`. Other input passes unchanged.
+    """Turn an `EncodedTable` into one candidate's features. Other input is unchanged.
 
-    The commonest `most_levels` of a category get a column each, and a category with
-    more also gets its levels' mean targets. With `squash`, far values are pulled in, so
-    that they do not rule distances. With `keep_wide`, a wide table that is mostly 0
-    keeps all its columns.
+    The `most_levels` most frequent levels of a category are one-hot encoded, and a
+    category with more levels also gets target means. With `squash`, extreme values are
+    compressed, so that they do not dominate distances. With `keep_wide`, a wide table
+    that is mostly 0 keeps all its columns.
     """
 
     def __init__(

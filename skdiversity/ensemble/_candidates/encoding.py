@@ -26,7 +26,7 @@ _N_FOLDS = 5
 
 
 def _targets(y: Array, classify: bool) -> Array:
-    """Standardised columns: the numbers without outliers, or each common class."""
+    """Standardised targets: y with outliers clipped, or one-hot frequent classes."""
     if classify:
         classes, counts = np.unique(y, return_counts=True)
         y = y[:, None] == classes[np.argsort(-counts)[: 10 if len(counts) > 2 else 1]]
@@ -48,10 +48,10 @@ def _inner_splits(samples: Samples) -> Splits:
 class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
     """Read each column of a table as its kind, and encode it as finite numbers.
 
-    `columns` has the kinds that are already decided, by name. With ``task="auto"``,
-    a y of floats is a regression. Whatever is learned from y
-    reaches the rows of `fit_transform` only from other rows. All seeds are fixed, so
-    that the candidates can share this step.
+    `columns` maps column names to kinds that are already decided. With ``task="auto"``,
+    a y of floats means regression. Features that depend on y are cross-fitted in
+    `fit_transform`, so that no row sees its own target. All seeds are fixed, so that
+    the candidates can share this step.
     """
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
@@ -77,7 +77,7 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> EncodedTable:
-        """Fit and encode. Rows of weight 0 teach nothing, and others count alike."""
+        """Fit and encode. Rows of weight 0 are ignored; the others count equally."""
         table = table_of(X)
         self.keys_, self.n_features_in_ = table.keys, len(table.keys)
         if all(isinstance(key, str) for key in table.keys):
@@ -142,7 +142,7 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
         return self._encoded(table, places, columns, categories, components)
 
     def _column_positions(self, table: FeatureTable) -> Any:
-        """Where each column of `fit` is now: by name if both have names."""
+        """The position in `table` of each column seen in `fit`, by name if possible."""
         has_names = self.keys_ != list(range(len(self.keys_)))
         by_name = (has_names and table.has_names) or {*table.keys} == {*self.keys_}
         if table.keys == self.keys_ or not by_name:
@@ -154,8 +154,9 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
             return range(len(self.keys_))
         if any(len(set(keys)) < len(keys) for keys in (table.keys, self.keys_)):
             raise ValueError(
-                "X has other columns than in fit, and several have one name. Rename "
-                "them."
+                "X has different columns than in fit, and they cannot be matched by "
+                "name because some names are duplicated. Give each column a unique "
+                "name."
             )
         places = {key: place for place, key in enumerate(table.keys)}
         needed = (key for key, k in zip(self.keys_, self.kinds_) if k.name != "ignore")
@@ -208,7 +209,7 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
 
 
 def _texts(column: Column) -> tuple[list[str], Array]:
-    """The distinct texts in their one spelling, and each row's position among them."""
+    """The distinct normalised texts, and each row's index among them."""
     assert column.codes is not None
     positions: dict[str, int] = {}
     found = [positions.setdefault(level_of(i), len(positions)) for i in column.items]

@@ -1,4 +1,4 @@
-"""Features for the candidates that are linear or go by distances."""
+"""Feature transformers for the linear and the distance-based candidates."""
 
 from typing import Any
 
@@ -16,9 +16,9 @@ _LANDMARKS = 500
 
 
 class ByRelevance(TransformerMixin, Versioned, BaseEstimator):
-    """Stretch each column by the root of its importance in a small forest.
+    """Scale each column by the square root of its importance in a small forest.
 
-    Columns that say nothing of y then hardly count in a distance.
+    Columns that are unrelated to y then hardly affect a distance.
     """
 
     def __init__(self, random_state: Any = None) -> None:
@@ -47,7 +47,7 @@ class ByRelevance(TransformerMixin, Versioned, BaseEstimator):
 
 
 class RBFFeatures(TransformerMixin, Versioned, BaseEstimator):
-    """Nystroem's features of an RBF kernel as wide as the samples' spread."""
+    """Nystroem features of an RBF kernel whose width is the spread of the samples."""
 
     def __init__(self, random_state: Any = None) -> None:
         self.random_state = random_state

@@ -1,4 +1,4 @@
-"""Models of unlike kinds that blend well."""
+"""A varied set of models that blend well."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ from .encoded import ModelInput
 from .encoding import ColumnEncoder
 from .features import ByRelevance, RBFFeatures, Splines
 
-#: The most rows that a model learns from. The deep boosting takes all.
+#: The maximum number of training rows of each model. Deep boosting uses all.
 _MAX_ROWS = {"neighbors": 5_000, "kernel": 20_000, "deep_boosting": 10**9}
 
 
@@ -88,26 +88,30 @@ def _steps(classify: bool) -> dict[str, list[Any]]:
 def describe_columns(
     X: Any, *, columns: Mapping[Any, str] | None = None
 ) -> dict[Any, str]:
-    """Say how :func:`make_candidates` reads each column of a table.
+    """Show how the models of :func:`make_candidates` read each column of a table.
 
-    The kinds are decided from X alone. See :ref:`columns` for the rules.
+    Each column is read as a number, a date, free text or a category, or is ignored, as
+    an id is. The kind is inferred from X alone; :ref:`columns` gives the rules. Use
+    this function to check the result, and override any wrong kind with `columns`.
 
     Parameters
     ----------
-    X : array-like, frame or sparse matrix of shape (n_samples, n_features)
-        The samples, for example as ``read_csv`` gives them.
+    X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+        The samples, for example as returned by ``read_csv``.
     columns : dict, default=None
-        Kinds that override the default, as in :func:`make_candidates`.
+        Overrides the kinds of some columns, by name. A kind is "number", "date",
+        "text", "category", "ignore", or the ``strptime`` format of a date, such as
+        ``"%d/%m/%Y"``.
 
     Returns
     -------
     kinds : dict
-        For each column's name, or its position if X has no names, one of ``"number"``,
-        ``"date"``, ``"text"``, ``"category"`` and ``"ignore"``.
+        Maps each column's name, or its position if X has no names, to "number", "date",
+        "text", "category" or "ignore".
 
     See Also
     --------
-    make_candidates : Models that read a table in this way.
+    make_candidates : Make models that read a table in this way.
 
     Examples
     --------
@@ -132,49 +136,55 @@ def make_candidates(
     columns: Mapping[Any, str] | None = None,
     random_state: Any = None,
 ) -> dict[str, Pipeline]:
-    """Make strong models of different kinds, to blend or to try as new members.
+    """Make nine strong models of different kinds, to blend or to try as new members.
 
-    They are chosen for what they add to a blend, and need only scikit-learn. They take
-    a table as ``read_csv`` gives it, with dates, free text, units and gaps.
+    Models of different kinds tend to fail on different samples, which is what a blend
+    gains from. These are chosen for what they add to a blend, and need only
+    scikit-learn. They accept a table as returned by ``read_csv``, with dates, free
+    text, units and missing values, so no encoder is needed.
+
+    Read more in the :doc:`User Guide </guide/columns>`.
 
     Parameters
     ----------
-    X : array-like, frame or sparse matrix of shape (n_samples, n_features)
+    X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
         The samples. The kind of each column is decided here, once and without y, so
-        that every fold reads it alike. :func:`describe_columns` shows the kinds.
+        that every fold reads it in the same way. :func:`describe_columns` shows the
+        kinds.
     task : {"classification", "regression"}
-        What the models are to predict.
+        Whether to make classifiers or regressors.
     columns : dict, default=None
-        Overrides the kinds of some columns, by name. A kind is ``"number"``,
-        ``"date"``, ``"text"``, ``"category"``, ``"ignore"``, or the ``strptime`` format
-        of a date, such as ``"%d/%m/%Y"``.
+        Overrides the kinds of some columns, by name. A kind is "number", "date",
+        "text", "category", "ignore", or the ``strptime`` format of a date, such as
+        ``"%d/%m/%Y"``.
     random_state : int, RandomState instance or None, default=None
-        Seeds the models.
+        Seeds the models. Pass an int for reproducible results.
 
     Returns
     -------
     candidates : dict of str to Pipeline
-        Unfitted models, named ``"linear"``, ``"splines"``, ``"kernel"`` (RBF),
-        ``"neighbors"``, ``"mlp"``, ``"extra_trees"``, ``"boosting"`` and
-        ``"deep_boosting"``. A classification also gets ``"naive_bayes"``, and a
-        regression ``"log_boosting"``, which learns the logarithm of a positive y. Each
-        has the steps ``"columns"``, which a blend fits once for all, and ``"model"``.
-        Both take ``sample_weight``.
+        Unfitted models, named "linear", "splines", "kernel" (RBF), "neighbors", "mlp",
+        "extra_trees", "boosting" and "deep_boosting". The ninth is "naive_bayes" for
+        classification, and "log_boosting" for regression, which models the logarithm of
+        a positive y. Each pipeline has two steps: "columns", which a blend fits once
+        for all candidates, and "model". Both accept ``sample_weight``.
 
     See Also
     --------
-    describe_columns : Shows how each column is read.
-    BlendedClassifier, BlendedRegressor : Fit the candidates and blend them.
+    describe_columns : Show how each column is read.
+    BlendedClassifier : Fit and blend the classifiers.
+    BlendedRegressor : Fit and blend the regressors.
 
     Notes
     -----
-    No model is quadratic in the samples. The deep boosting learns from all rows, the
-    kernel from at most 20,000, the neighbours from 5,000, and the others from 50,000.
-    Of over 500 columns, the 500 most correlated with y are kept and the others become
-    100 components; the linear model keeps all columns of a matrix that is mostly 0.
+    No model takes time quadratic in the number of samples. "deep_boosting" is trained
+    on all rows, "kernel" on at most 20,000, "neighbors" on at most 5,000, and the
+    others on at most 50,000. With more than 500 columns, the 500 most correlated with y
+    are kept and the others are reduced to 100 components; "linear" keeps all columns of
+    a matrix that is mostly 0.
 
-    Where y is never negative, every prediction is positive, and ``"boosting"`` is
-    fitted with the Poisson loss.
+    If y is never negative, every prediction is positive, and "boosting" is fitted with
+    the Poisson loss.
 
     Examples
     --------

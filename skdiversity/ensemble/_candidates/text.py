@@ -1,4 +1,4 @@
-"""A few numbers for each text: what its words say of y, and its main topics."""
+"""Features of a text column: a ridge regression's scores, and the main topics."""
 
 import re
 from dataclasses import dataclass
@@ -15,17 +15,18 @@ from ..._utils.validation import Array
 
 #: Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-#: Accents and the vowel signs of Indian scripts, which to Python are no letters.
+#: Accents and the vowel signs of Indic scripts, which Python does not count as letters.
 _MARKS = "\u0300-\u036f\u0900-\u0dff"
 _TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|\S")
-#: A text of so few tokens, or a token of so many letters, is also cut into pieces.
+#: Character n-grams are added for texts of at most `_FEW_TOKENS` tokens, and for tokens
+#: of at least `_LONG_TOKEN` letters.
 _FEW_TOKENS, _LONG_TOKEN = 8, 12
 _MAX_TERMS, _ROWS_FOR_TERMS, _N_TOPICS = 50_000, 20_000, 10
 _PENALTY = 1.0
 
 
 def terms_of(text: str) -> list[str]:
-    """Words and punctuation marks, their pairs, and pieces of names and long words."""
+    """The tokens, their bigrams, and 4-grams within short texts and long words."""
     tokens = _TOKEN.findall(text)
     terms = [*tokens, *map(" ".join, pairwise(tokens))]
     shortest = 3 if len(tokens) <= _FEW_TOKENS else _LONG_TOKEN
@@ -48,7 +49,7 @@ class TextFeatures:
     def fit(
         cls, texts: list[str], codes: Array, targets: Array, splits: Splits
     ) -> "tuple[TextFeatures, Array] | None":
-        """The map, and the rows' features with scores from the other rows' `targets`.
+        """Return the fitted map, and the training features with out-of-fold scores.
 
         `codes` has each row's position among the distinct `texts`. The result is None
         if no term recurs.

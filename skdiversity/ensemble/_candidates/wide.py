@@ -1,4 +1,4 @@
-"""A table of very many columns: the most telling ones singly, and the rest in short."""
+"""Reduce a very wide table: keep the best columns, and compress the rest by SVD."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +10,12 @@ from sklearn.preprocessing import StandardScaler
 
 from ..._utils.validation import Array
 
-#: The columns beyond so many are reduced to `_COMPONENTS`.
+#: `WIDE` columns are kept, and the rest are reduced to `_COMPONENTS` components.
 WIDE, _COMPONENTS = 500, 100
 
 
 def as_sparse(numbers: Any) -> Any:
-    """With 0 for whatever is not finite."""
+    """Convert to a CSR matrix, with 0 in place of non-finite values."""
     matrix = sparse.csr_matrix(numbers, dtype=float, copy=True)
     matrix.data = np.nan_to_num(matrix.data, posinf=0, neginf=0)
     return matrix
@@ -37,9 +37,9 @@ class WideReduction:
     def fit(
         cls, matrix: Any, is_number: Array, targets: Array
     ) -> "tuple[WideReduction, Array]":
-        """The reduction, and the positions of the columns to encode singly.
+        """Return the reduction, and the indices of the columns to encode one by one.
 
-        Those are the ones that are no numbers, and the most correlated with y.
+        Those are the non-numeric columns, and the ones most correlated with y.
         """
         largest = abs(matrix).max(axis=0).toarray().ravel()
         scale = 1 / np.where(largest > 0, largest, np.inf)
