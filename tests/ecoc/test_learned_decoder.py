@@ -23,7 +23,7 @@ from skdiversity import (
 
 
 def blobs(n_rows, seed, share=(1 / 6,) * 6):
-    """Classes on a circle, their true probabilities, and a line that parts few sets."""
+    """Classes on a circle, so that few splits are linear, and their probabilities."""
     rng = np.random.default_rng(seed)
     angles = np.arange(len(share)) * 2 * np.pi / len(share)
     centres = 2.5 * np.c_[np.cos(angles), np.sin(angles)]

@@ -38,7 +38,7 @@ UNEVEN = np.array(
 
 
 class Echo(ClassifierMixin, BaseEstimator):
-    """Its probability is the column of X that the test assigns to it."""
+    """A classifier whose probability is the column of X that the test assigns."""
 
     def fit(self, X, y):
         return self

@@ -103,7 +103,7 @@ class Contrary(RandomForestClassifier):
 
 
 class Mirrored(VotingClassifier):
-    """It asks its members about other samples than it was given."""
+    """An ensemble that changes X before passing it to its members."""
 
     def predict(self, X):
         return super().predict(np.asarray(X) * [1, 1, 1, 1, 1, 0.9])

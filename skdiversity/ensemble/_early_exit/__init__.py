@@ -1,4 +1,4 @@
-"""Ask members in turn, and stop once the whole ensemble's label is all but certain."""
+"""Early exit: call members in turn, and stop once the label is almost certain."""
 
 from .classifier import EarlyExitClassifier
 from .combiner import EarlyExitCombiner

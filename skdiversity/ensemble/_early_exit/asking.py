@@ -1,4 +1,4 @@
-"""Run the members of a fitted ensemble on one block of samples, while any is open."""
+"""Call an ensemble's members on a block of samples until every sample is decided."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,13 +19,13 @@ _MIN_ROWS_TO_SORT = 1000
 
 
 class _UndecidedRows:
-    """The open rows of X. They are copied only when they change."""
+    """The rows of X that are still undecided. They are copied only when they change."""
 
     def __init__(self, X: Any) -> None:
         self.X, self.part = X, X
 
     def take(self, rows: Array) -> Any:
-        # Rows only ever close, so their number tells them apart.
+        # The set of rows only shrinks, so a change shows in its size.
         if len(rows) != n_rows(self.part):
             is_array = type(self.X) is np.ndarray
             self.part = (
@@ -51,7 +51,7 @@ def support_of_answer(
 
 @dataclass(frozen=True)
 class VoteRunner:
-    """Asks the members of a forest or of bagging, in a random order."""
+    """Call the members of a forest or a bagging ensemble, in random order."""
 
     parts: OneByOne
     labels: Array
@@ -69,8 +69,9 @@ class VoteRunner:
         are_trees = pool.members[0].is_forest_tree and isinstance(checked, np.ndarray)
         sorted_rows = np.arange(n_rows(checked))
         if are_trees and len(checked) >= _MIN_ROWS_TO_SORT:
-            # Rows of one leaf take like ways through all trees. Side by side, they let
-            # the processor predict the branches, which saves a fifth of the time.
+            # Rows in the same leaf take similar paths through all trees. Sorting by
+            # leaf helps the processor predict the branches, which saves a fifth of the
+            # time.
             leaves = pool.members[self.order[0]].model.tree_.apply(checked)
             sorted_rows = np.argsort(leaves.astype(np.uint16), kind="stable")
             checked = checked.take(sorted_rows, axis=0)
@@ -103,7 +104,7 @@ class VoteRunner:
 
 @dataclass(frozen=True)
 class CascadeRunner:
-    """Asks the members of any other ensemble, in the order of a cascade."""
+    """Call the members of any other ensemble, in the order of a cascade."""
 
     parts: OneByOne
     labels: Array
@@ -115,7 +116,7 @@ class CascadeRunner:
 
     @property
     def block_size(self) -> int:
-        """The rows to run at once, so that the answers kept take bounded memory."""
+        """The number of rows to run at once, so that stored answers fit in memory."""
         return int(np.clip(2**22 // (len(self.labels) * len(self.order)), 256, 2**16))
 
     def run(self, X: Any) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""What an ensemble and its members say on samples that the members have not seen."""
+"""The outputs of an ensemble and its members on samples that they have not seen."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,7 +27,7 @@ def some_rows(X: Any, most: int = _ROWS_TO_TRACE) -> Any:
 
 
 def time_members(parts: OneByOne, X: Any) -> Array:
-    """Each member's seconds for a sample: the best of three calls on a batch."""
+    """Each member's prediction time per sample: the best of three batch calls."""
     features = transform(parts.steps + parts.pool.steps, some_rows(X, _ROWS_TO_TIME))
     seconds = np.full(len(parts.pool.members), np.inf)
     for _ in range(3):
@@ -40,10 +40,11 @@ def time_members(parts: OneByOne, X: Any) -> Array:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Makes the table that the stages are fitted on, for one fitted ensemble.
+    """Build the table that the stages are fitted on, for one fitted ensemble.
 
-    Named members have a row each in it. Members that the ensemble draws itself are
-    other ones in each fit, so they keep their order, and a row is the mean of a batch.
+    Each named member has its own entry in the table. Members that the ensemble creates
+    itself differ from fit to fit, so they keep their order, and an entry is the mean of
+    a batch of them.
     """
 
     model: Any
@@ -54,7 +55,7 @@ class Calibration:
 
     @property
     def columns(self) -> list[Array]:
-        """The members behind each row of the table."""
+        """The members that make up each entry of the table."""
         everyone = np.arange(len(self.parts.pool.members))
         if self.parts.has_named_members:
             return list(everyone[:, None])
@@ -65,10 +66,11 @@ class Calibration:
         return self._read(self.parts, X)
 
     def out_of_fold(self, cross: CrossFit) -> tuple[Array, Array]:
-        """The support and the labels of the tested rows, fold after fold.
+        """The out-of-fold support and ensemble labels, concatenated over the folds.
 
-        Where it can, it refits only the members, and the final ensemble combines their
-        answers: its rule is the one to match, and a fold's could keep other members.
+        If possible, only the members are refitted, and the final ensemble combines
+        their answers. Its rule is the one to match, and an ensemble fitted on a fold
+        could keep other members.
         """
         members = self.parts.members_alone(self.model)
         # BKS remembers the rows that filled its table.
@@ -120,7 +122,7 @@ class Calibration:
         return support, np.concatenate(labels)
 
     def _columns_in(self, fold: OneByOne) -> list[Array]:
-        """The members of a fold's ensemble that stand for each of `columns`."""
+        """The members of a fold's ensemble that correspond to each of `columns`."""
         names, theirs = self.parts.pool.names, fold.pool.names
         if self.parts.has_named_members:
             return [np.flatnonzero(np.array(theirs) == name) for name in names]

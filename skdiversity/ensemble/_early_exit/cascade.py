@@ -1,8 +1,9 @@
-"""Stages, in order, with the threshold at which a sample stops.
+"""A cascade: stages in order, and the confidence threshold at which a sample stops.
 
-The threshold must keep the promise twice. With the stages and their order cross-fitted,
-it allows for overfitting. With the final stages, it allows for answers that many
-samples share: those all stop or all go on, where the folds would let some of them stop.
+The threshold must meet the tolerance in two checks. The first uses cross-fitted stages
+and orders, which accounts for overfitting. The second uses the final stages, which
+accounts for patterns of answers that many samples share: those samples all stop or all
+continue, whereas the folds would let some of them stop.
 """
 
 import math
@@ -21,7 +22,8 @@ from .risk import Paths, has_enough_samples
 from .stages import Stage, confidence_of, fit_stages
 
 N_FOLDS = 5
-#: The stages are small, and learn no more from more samples. The threshold uses all.
+#: The stages are small models that gain nothing from more rows. The threshold uses all
+#: rows.
 _MAX_ROWS_TO_FIT = 6000
 #: Last stages that together save less than this share of the cost are not run.
 _MIN_SAVING = 0.005
@@ -36,7 +38,7 @@ def check_guarantee(tolerance: Any, class_weight: Any) -> None:
 
 
 def read_costs(costs: Any, names: list[str]) -> Array:
-    """One number for each member, by position or by name; by default 1."""
+    """One cost for each member, matched by position or by name; by default 1."""
     if costs is None:
         return np.ones(len(names))
     return check_budget(None, costs, 1e300, names).costs
@@ -44,7 +46,7 @@ def read_costs(costs: Any, names: list[str]) -> Array:
 
 @dataclass(frozen=True)
 class Cascade:
-    """The members in the order of asking, and the stages after which a sample stops."""
+    """The order of the members, and the stages after which a sample may stop."""
 
     order: Array
     stages: tuple[Stage, ...] = ()
@@ -52,7 +54,7 @@ class Cascade:
     threshold: float = math.inf
 
     def of_members(self, columns: list[Array]) -> "Cascade":
-        """The cascade of the members that stood behind each row of its table."""
+        """Translate table positions to members; `columns` has the members of each."""
 
         def members_in(positions: Array) -> Array:
             return np.concatenate([columns[position] for position in positions])
@@ -63,10 +65,11 @@ class Cascade:
     def run(
         self, ask: Callable[[Array, Array], Array], n_rows: int, n_classes: int
     ) -> tuple[Array, Array]:
-        """Each row's class, or -1 where all members are needed; and how many it asks.
+        """Return each row's class index, and the number of members that it asked.
 
-        ``ask(members, rows)`` gives some members' mean support on the open rows. `rows`
-        is the same object until some row stops.
+        The class is -1 if all members are needed. ``ask(members, rows)`` returns the
+        mean support of some members on the undecided rows. `rows` is the same object
+        until some row stops.
         """
         codes, asked = np.full(n_rows, -1), np.full(n_rows, len(self.order))
         rows, size = np.arange(n_rows), 0
@@ -118,7 +121,7 @@ class Training:
         return weight
 
     def fit(self, mask: Array) -> list[Stage]:
-        """The stages that some rows give."""
+        """Fit the stages on the rows in `mask`."""
         # With the same total weight, the confidence of all fits is on one scale.
         weight = self._weight * mask
         weight *= len(weight) / (weight.sum() or 1)
@@ -143,13 +146,13 @@ class Training:
         return Paths.of(stages, self.support[:, :, rows], self.codes[rows], self.costs)
 
     def cross_fit(self, fold: Array) -> Paths:
-        """Each row's path through the stages that the other folds give."""
+        """Each row's path through stages that were fitted on the other folds."""
         rows = [np.flatnonzero(fold == each) for each in np.unique(fold)]
         parts = [self.follow(self.fit(fold != fold[test[0]]), test) for test in rows]
         return Paths.joined(parts, rows)
 
     def evaluate(self, fold: Array) -> tuple[Array, Array]:
-        """Each row's cost and whether it differs, in a cascade of the other folds."""
+        """Each row's out-of-fold cost, and whether its label changes."""
         rows = [np.flatnonzero(fold == each) for each in np.unique(fold)]
         others = [fold != fold[test[0]] for test in rows]
         whole = [self.follow(self.fit(train)) for train in others]
@@ -178,9 +181,10 @@ def fit_cascade(
 ) -> Cascade:
     """Order the members, fit the stages and set the threshold.
 
-    The rows all have a weight. `expected` are the positions in `classes` of the labels
-    that the ensemble is known to be able to give. `final_table` has the support and the
-    codes of the final ensemble on the same rows, if its members are not the folds'.
+    All rows must have a positive weight. `expected` has the indices in `classes` of the
+    labels that the ensemble is known to be able to predict. `final_table` has the
+    support and the codes of the final ensemble on the same rows, if its members differ
+    from those of the folds.
     """
     everyone = np.arange(len(support))
     cheapest_first = everyone if keeps_order else np.argsort(costs, kind="stable")
@@ -189,14 +193,18 @@ def fit_cascade(
         if len(absent := expected[shares[expected] == 0]):
             warn(
                 "Every member will be asked: on these samples the ensemble never "
-                f"answers {abbreviate(classes[absent])}, so nothing can be promised "
-                f"for it. That takes about {1 / (tolerance * len(expected)):,.0f} such "
-                "answers. Pass more samples, or class_weight=None."
+                f"answers {abbreviate(classes[absent])}, so the tolerance cannot be "
+                "guaranteed for that class. That takes about "
+                f"{1 / (tolerance * len(expected)):,.0f} predictions of it. Pass more "
+                "samples, or class_weight=None."
             )
             return Cascade(cheapest_first)
         units = units.weighted(1 / shares[codes])
         rarest = classes[np.where(shares > 0, shares, np.inf).argmin()]
-        reason = f", since the ensemble's rarest label, {rarest}, counts as much as any"
+        reason = (
+            f", since the ensemble's rarest label, {rarest}, has the same weight as "
+            "any other class"
+        )
     if len(everyone) < 2 or not has_enough_samples(units, tolerance, reason):
         return Cascade(cheapest_first)
 

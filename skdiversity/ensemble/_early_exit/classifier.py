@@ -45,85 +45,103 @@ _MIN_ROWS_PER_JOB = 1000
 class EarlyExitClassifier(
     ClassifierMixin, FitsMembers, MetaEstimatorMixin, Versioned, BaseEstimator
 ):
-    """Ask an ensemble's members in turn, and stop once its label is all but certain.
+    """Speed up an ensemble by calling only as many members as each sample needs.
 
-    A member is called only on the samples that are still open. On new samples like
-    those of `fit`, the label differs from the whole ensemble's on at most `tolerance`
-    of them, in expectation. With too few samples to promise that, every member is
-    asked, and `fit` warns. There is no ``predict_proba``, since the promise is about
-    labels; `estimator_` has it. See :doc:`/guide/early_exit`.
+    On most samples, a few members already show what the whole ensemble would predict.
+    This classifier calls the members in turn, each only on the samples that are still
+    undecided, and stops once the ensemble's label is almost certain.
 
-    Unless it is given a forest or bagging, `fit` takes at most 250 million samples
-    times members times classes.
+    It guarantees that, on new samples like those passed to `fit`, the expected fraction
+    of labels that differ from the whole ensemble's is at most `tolerance`. If there are
+    too few samples to guarantee that, `fit` warns and every member is called. The
+    guarantee is about labels, so there is no ``predict_proba``; use that of
+    `estimator_`.
+
+    Read more in the :doc:`User Guide </guide/early_exit>`.
 
     Parameters
     ----------
     estimator : ensemble classifier
-        A forest, bagging, AdaBoost, a vote, a stack, or a blend or another ensemble of
-        this package, also inside a pipeline, a search or a threshold. What is wrapped
-        in ``FrozenEstimator`` is not refitted. A frozen forest or bagging needs no
-        particular samples; for any other frozen model, fit on samples it has not seen.
+        A forest, a bagging, AdaBoost, voting or stacking classifier, or a blend or
+        another ensemble of this package. It may be inside a pipeline, a search or a
+        threshold classifier. A model wrapped in ``FrozenEstimator`` is not refitted.
+        For a frozen forest or bagging classifier, any samples can be passed to `fit`;
+        for any other frozen model, pass samples that it has not seen.
     tolerance : float, default=0.01
-        The share of labels that may differ. Except for a forest or bagging, it takes
-        ``1 / tolerance - 1`` samples to promise it, and several times as many for the
-        full saving.
+        The fraction of labels that may differ from the whole ensemble's. Except for
+        forests and bagging, the guarantee needs at least ``1 / tolerance - 1`` samples,
+        and the full speed-up needs several times as many.
     costs : array-like of shape (n_members,), dict or "time", default=None
-        What each member costs, by position or by name. "time" measures them in `fit`,
-        so the order may differ between fits. By default they are equal. They do not
-        change the order of members that the ensemble draws itself, such as trees.
+        The cost of calling each member, by position or by name. "time" measures the
+        costs during `fit`, so the order may differ between fits. If None, all costs are
+        equal. Costs do not change the order of members that the ensemble creates
+        itself, such as trees.
     class_weight : {None, "balanced"}, default=None
-        With "balanced" the promise is for the mean over the ensemble's labels, so that
-        a rare one is not given up. Without it, no class loses over a tenth of its
-        predictions. A forest or bagging keeps the promise for each
-        sample, and so for each class.
-    cv : int, splitter or iterable of splits, default=5
-        The folds that give the members' answers on samples they have not seen. A number
-        of folds is not shuffled, and keeps any ``groups`` together, or else the copies
-        of a row. It is not used for a forest, bagging or a frozen model.
+        With "balanced", `tolerance` applies to the mean over the classes that the
+        ensemble predicts, which protects rare classes. With None, it applies to all
+        samples together, and no class loses more than a tenth of its predictions. For
+        forests and bagging, the guarantee holds for each sample, and so for each class.
+    cv : int, cross-validation generator or iterable, default=5
+        The splits that give the members' predictions on samples they have not seen. An
+        int is the number of folds, which are not shuffled and keep any ``groups``
+        together, or else duplicate rows. Ignored for forests, bagging and frozen
+        models.
     n_jobs : int, default=None
-        The number of folds that are fitted at once, and of threads over which `predict`
-        spreads blocks of rows.
-    random_state : int, RandomState or None, default=None
-        Draws the order of a forest's trees, or the folds that set the threshold. If
-        given, it also seeds the members that have no seed of their own.
+        The number of folds to fit in parallel, and of threads that `predict` uses for
+        blocks of rows. None means 1, and -1 means all processors.
+    random_state : int, RandomState instance or None, default=None
+        Controls the order of a forest's trees, or the folds that set the stopping
+        threshold. If not None, it also seeds each member whose own ``random_state`` is
+        None.
     memory : str, path or joblib.Memory, default=None
-        A folder that keeps every fit of a member, so that none is repeated; see
-        :ref:`memory`. By default that of a blend in `estimator`.
+        A directory in which to cache every fit of a member, so that no fit is repeated;
+        see :ref:`memory`. If None and `estimator` is a blend, its ``memory`` is used.
 
     Attributes
     ----------
     estimator_ : estimator
         The whole ensemble, fitted on all samples.
     order_ : ndarray of shape (n_members_kept,)
-        The members' positions, in the order of asking. Those that a blend does not keep
-        are never asked.
+        The indices of the members, in the order in which they are called. Members that
+        a blend does not keep are never called.
     member_names_ : list of str
         The names of all members.
-    support_ : ndarray of shape (n_members,)
-        A mask of the members that may be asked.
+    support_ : ndarray of bool of shape (n_members,)
+        A mask of the members that may be called.
     costs_ : ndarray of shape (n_members,)
-        Their costs. With "time" those are seconds for a sample, and 0 for a member that
-        is not kept.
+        The cost of each member. With ``costs="time"``, these are seconds per sample,
+        and 0 for a member that is not kept. The members of a forest or of bagging are
+        not timed, and each costs 1.
     classes_ : ndarray of shape (n_classes,)
-        The classes.
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the features seen during `fit`. Defined only if X has column names
+        that are all strings.
 
     See Also
     --------
-    EarlyExitCombiner : The same for members that you call yourself.
+    EarlyExitCombiner : Early exit for members that you call yourself.
+    PrunedEnsembleClassifier : Drop members for good, to get a smaller model.
 
     Notes
     -----
-    The m members of a forest or of bagging are asked in random order. After t of them,
+    The m members of a forest or of bagging are called in random order. After t of them,
     with summed probabilities a and b for the two leading classes, a sample stops if
-    ``a - b >= z * sqrt((a + b) * (1 - t / m))``. The tests come at steps that grow by
-    40%, and z is such that even a sample that would end in a tie changes its label with
-    a chance of at most `tolerance`. Few samples are that close, so far fewer change.
+    ``a - b >= z * sqrt((a + b) * (1 - t / m))``. This is tested at values of t that
+    grow by 40%. z is chosen so that even a sample that would end in a tie changes its
+    label with a probability of at most `tolerance`. Few samples are that close, so far
+    fewer labels change.
 
-    Other members are ordered greedily, by how well they predict the ensemble's label
-    for their cost. After each, a small logistic model updates the probability of each
-    label. A sample stops once that passes a threshold: the lowest at which
+    The members of other ensembles are ordered greedily, by how well they predict the
+    ensemble's label for their cost. After each member, a small logistic model updates
+    the probability of each label, and a sample stops once that passes a threshold. The
+    threshold is set by conformal risk control [1]_: it is the lowest at which
     ``(disagreements + 1) / (n + 1) <= tolerance`` on the n samples, with the order and
-    the models cross-fitted [1]_. The members of the folds stand in for the final ones.
+    the models cross-fitted. The members fitted on the folds stand in for the final
+    ones. For these ensembles, the number of samples times members times classes in
+    `fit` is limited to 250 million.
 
     References
     ----------
@@ -173,19 +191,20 @@ class EarlyExitClassifier(
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> "EarlyExitClassifier":
-        """Fit the ensemble, and learn when its label is settled.
+        """Fit the ensemble, and learn when a sample can stop early.
 
         Parameters
         ----------
-        X : object
-            Samples in any form that `estimator` takes.
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
         y : array-like of shape (n_samples,), default=None
-            The classes. A frozen model needs none.
+            The true class labels. Not needed if `estimator` is frozen.
         sample_weight : array-like of shape (n_samples,), default=None
-            They go to `estimator`, and the promise is for the weighted share.
+            Sample weights, passed to `estimator`. `tolerance` then applies to the
+            weighted fraction of labels.
         groups : array-like of shape (n_samples,), default=None
-            The samples of a group stay in one fold and count as one towards the
-            promise, which is then for new groups.
+            Group labels. The samples of a group stay in one fold and count as one
+            sample for the guarantee, which then holds for new groups.
 
         Returns
         -------
@@ -249,13 +268,14 @@ class EarlyExitClassifier(
         if not classifies(self.estimator):
             raise TypeError(
                 f"estimator must be a classifier, got {self.estimator!r}. Early exit "
-                "is about labels."
+                "stops once a class label is certain, so it does not support "
+                "regression."
             )
         with prefix_errors("estimator cannot exit early"):
             refuse_before_fitting(self.estimator)
 
     def _read_costs(self, parts: OneByOne, X: Any) -> Array:
-        """Set the names and costs of all members, and give the kept ones' positions."""
+        """Set `member_names_` and `costs_`; return the indices of the members kept."""
         names = list(getattr(parts.ensemble, "member_names_", ()))
         if not set(parts.pool.names) <= set(names):
             names = parts.pool.names
@@ -278,7 +298,7 @@ class EarlyExitClassifier(
         costs: Array,
         rng: np.random.RandomState,
     ) -> Cascade:
-        """The cascade of an ensemble whose members are not exchangeable."""
+        """Fit the cascade for an ensemble whose members are not exchangeable."""
         parts, labels, columns = (
             calibration.parts,
             calibration.labels,
@@ -305,8 +325,8 @@ class EarlyExitClassifier(
                 rows[counts],
             )
         if not (parts.has_named_members or look_inside(self.estimator_).is_frozen):
-            # The folds drew other members, so the threshold must suit the final ones
-            # too.
+            # The folds created different members, so check the threshold on the final
+            # ones too.
             own_support, own_labels = calibration.read(take_rows(X, rows))
             final = own_support, encode(own_labels, labels).astype(np.intp)
         if unit is not None or len(np.unique(rows)) < len(rows):
@@ -330,7 +350,7 @@ class EarlyExitClassifier(
     def _refuse_training_samples(
         self, parts: OneByOne, X: Any, y: Array | None
     ) -> None:
-        """Refuse X if something frozen shows that it was trained on it."""
+        """Raise an error if a frozen model is known to have been trained on X."""
         if look_inside(self.estimator_).is_frozen:
             has_seen = was_trained_on(self.estimator_, X, y)
         else:
@@ -361,11 +381,35 @@ class EarlyExitClassifier(
         return np.concatenate(labels), np.concatenate(asked)
 
     def predict(self, X: Any) -> Array:
-        """The label of each sample. It does not depend on the other samples in X."""
+        """Predict a class for each sample, calling only the members that it needs.
+
+        A sample's label does not depend on the other samples in X.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted class labels.
+        """
         return self._run(X)[0]
 
     def members_asked(self, X: Any) -> Array:
-        """How many members `predict` asks for each sample: the first of `order_`."""
+        """Count the members that `predict` calls for each sample.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+
+        Returns
+        -------
+        n_asked : ndarray of int of shape (n_samples,)
+            The number of members called. Sample i uses ``order_[:n_asked[i]]``.
+        """
         return self._run(X)[1]
 
     def __sklearn_tags__(self) -> Tags:

@@ -40,54 +40,82 @@ from .support import check_size, support_in_table
 
 
 class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
-    """Say which member to ask next, until the whole panel's label is all but certain.
+    """Choose which member to ask next, and stop once the label is almost certain.
 
-    It is for members that you call yourself, such as paid judges. Fit it on a table of
-    past answers from all of them. On new samples like those, its label differs from the
-    one that `combiner` would give with every answer on at most `tolerance` of them, in
-    expectation. With too few samples to promise that, every member is asked, and `fit`
-    warns. See :doc:`/guide/early_exit`.
+    This saves calls to members that you run yourself, such as paid language-model
+    judges. Fit it on a table of past answers from all members. For new samples, ask the
+    members that `next_member` names until every sample is decided, and then call
+    `predict`.
 
-    `fit` takes at most 250 million samples times members times classes.
+    It guarantees that, on new samples like those passed to `fit`, the expected fraction
+    of labels that differ from what `combiner` would predict from all answers is at most
+    `tolerance`. The stopping threshold is set by conformal risk control [1]_. If there
+    are too few samples for the guarantee, `fit` warns and every member is asked.
+
+    Read more in the :doc:`User Guide </guide/early_exit>`.
 
     Parameters
     ----------
     combiner : PanelCombiner, ProbabilityBlender or BKSCombiner
-        It reads the table, and gives the label to match. In ``FrozenEstimator`` it is
-        not refitted; fit on other samples than its own then. With a panel's
-        ``labels="open"``, it asks until enough answers agree.
+        The combiner whose labels are to be matched. It also determines how X is read.
+        If it is wrapped in ``FrozenEstimator``, it is not refitted, so call `fit` on
+        samples that it has not seen. With ``PanelCombiner(labels="open")``, members are
+        asked until enough answers agree.
     tolerance : float, default=0.01
-        The share of labels that may differ. It takes ``1 / tolerance - 1`` samples to
-        promise it, and several times as many for the full saving.
+        The fraction of labels that may differ from the combiner's. The guarantee needs
+        at least ``1 / tolerance - 1`` samples, and the full saving needs several times
+        as many.
     costs : array-like of shape (n_members,) or dict, default=None
-        What each member costs, by position or by name. By default they are equal.
+        The cost of asking each member, by position or by name. If None, all costs are
+        equal.
     class_weight : {None, "balanced"}, default=None
-        With "balanced" the promise is for the mean over the panel's labels, so that a
-        rare one is not given up. Without it, no class loses over a tenth of its
-        predictions.
-    random_state : int, RandomState or None, default=None
-        Draws the folds that set the threshold. With None they are the same in each fit.
+        With "balanced", `tolerance` applies to the mean over the classes that the
+        combiner predicts, which protects rare classes. With None, it applies to all
+        samples together, and no class loses more than a tenth of its predictions.
+        Ignored for open answers, which have no classes.
+    random_state : int, RandomState instance or None, default=None
+        Controls the folds that set the stopping threshold. If None, the same folds are
+        used in every fit.
 
     Attributes
     ----------
     combiner_ : estimator
         The fitted combiner.
     order_ : ndarray of shape (n_members_kept,)
-        The members' positions, in the order of asking. Those that `combiner` does not
-        keep are never asked.
+        The indices of the members, in the order in which they are asked. Members that
+        `combiner` does not keep are never asked.
     member_names_ : list of str
         The names of all members.
-    support_ : ndarray of shape (n_members,)
+    support_ : ndarray of bool of shape (n_members,)
         A mask of the members that may be asked.
     classes_ : ndarray of shape (n_classes,)
-        The classes.
+        The class labels. Not defined for open answers.
+    n_features_in_ : int
+        The number of columns of X seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. Defined only if X names its columns.
 
     See Also
     --------
-    EarlyExitClassifier : The same for an ensemble of models; its notes give the method.
+    EarlyExitClassifier : Early exit for an ensemble of models. Its Notes describe the
+        method.
+    PanelCombiner : Combine the answers of judges or workers.
+
+    Notes
+    -----
+    The number of samples times members times classes in `fit` is limited to 250
+    million.
+
+    References
+    ----------
+    .. [1] A. N. Angelopoulos, S. Bates, A. Fisch, L. Lei and T. Schuster, "Conformal
+       risk control", ICLR 2024.
 
     Examples
     --------
+    The cheapest member is asked first. The third sample is decided, because two of the
+    three members agree:
+
     >>> import numpy as np
     >>> from skdiversity import EarlyExitCombiner, PanelCombiner
     >>> rng = np.random.default_rng(0)
@@ -125,20 +153,22 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> "EarlyExitCombiner":
-        """Fit the combiner, and learn when its label is settled.
+        """Fit the combiner, and learn when a sample can stop early.
 
         Parameters
         ----------
-        X : array-like, frame, dict or AnswerLog
-            Past answers, as `combiner` takes them. Every member should have been asked:
-            a gap counts as a failure to answer.
+        X : array-like, dataframe, dict or AnswerLog
+            Past answers, in any form that `combiner` accepts. Every member should have
+            been asked about every sample: a missing answer counts as a failure to
+            answer.
         y : array-like of shape (n_samples,), default=None
-            The truth, as far as `combiner` needs it. The promise needs none.
+            The true labels, if `combiner` needs them. The guarantee does not.
         sample_weight : array-like of shape (n_samples,), default=None
-            They go to `combiner`, and the promise is for the weighted share.
+            Sample weights, passed to `combiner`. `tolerance` then applies to the
+            weighted fraction of labels.
         groups : array-like of shape (n_samples,), default=None
-            The samples of a group count as one towards the promise, which is then for
-            new groups.
+            Group labels. The samples of a group count as one sample for the guarantee,
+            which then holds for new groups.
 
         Returns
         -------
@@ -222,7 +252,7 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
         return _unfrozen(self.combiner_)
 
     def _adopt_layout(self) -> None:
-        """Read tables as the fitted combiner does."""
+        """Copy the fitted combiner's layout, so that tables are read the same way."""
         inner = self._inner
         self._layout, self.n_features_in_ = inner._layout, inner.n_features_in_
         self._answer_kind = "classes" if hasattr(inner, "classes_") else "open"
@@ -242,7 +272,7 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
         return inner._labels if isinstance(inner, BKSCombiner) else inner._answers
 
     def _expected_classes(self, y: Any) -> Array:
-        """The positions of the classes in y, or of all. Stray answers are no labels."""
+        """The indices of the classes that occur in y, or of all if y is missing."""
         everything = np.arange(len(self.classes_))
         if y is None or self.class_weight is None:
             return everything
@@ -258,7 +288,7 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
         labels = self._inner.predict(table)
         if not isinstance(self.combiner_, BKSCombiner) or len(labels) < 2 * N_FOLDS:
             return labels
-        # BKS remembers each row's cell, and treats a cell that it never saw otherwise.
+        # BKS memorises the cells of its training rows, so use out-of-fold labels.
         truth, gaps = read_truth(y, "y", "skip", True)
         has_truth = None if gaps is None else ~gaps.ravel()
         table = replace(table, y_true=truth, has_truth=has_truth)
@@ -280,8 +310,8 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
         check_is_fitted(self)
         if isinstance(X, AnswerLog):
             raise TypeError(
-                "X must be a table with a column for each member, also for those not "
-                "yet asked. An AnswerLog serves only fit."
+                "X must be a table with a column for each member, including those not "
+                "yet asked. An AnswerLog is accepted only by fit."
             )
         table = self._read_new(X, self._kept, self._known_answers())
         answered = np.ones(table.y_pred.shape[:2], bool)
@@ -292,15 +322,17 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
             has_failed = self._read_failed(failed, len(answered), column_keys(X))
             asked, answered = answered | has_failed, answered & ~has_failed
             table = replace(table, asked=answered, answered=answered)
-        # Members that were asked only where the others are unsure look as if changed.
+        # Check for drift only on a full table: members that are asked only about hard
+        # samples would look as if they had changed.
         if self._inner._profile is not None and asked.all():
             self._inner._profile.check(table, self._kept, "X")
         return table, asked
 
     def _read_failed(self, failed: Any, size: int, of_table: Any) -> Array:
-        """The mask for the kept members, from one like X or with a column for each.
+        """Read `failed` as a mask of shape (size, members kept).
 
-        A mask without names follows the columns of X, whose names are `of_table`.
+        It may have the columns of X, or one for each member. If it has no column names,
+        it follows the columns of X, whose names are `of_table`.
         """
         layout, keys = self._layout, column_keys(failed)
         mask = np.asarray(gather(failed, "failed"))
@@ -331,7 +363,7 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
         return np.asarray(by_member.any(axis=2))
 
     def _decide(self, table: Predictions, asked: Array) -> tuple[Array, Array, Array]:
-        """Each row's early label, whether it has one, and whom to ask next, or -1."""
+        """Each row's early label, whether it has one, and its next member or -1."""
         answers = np.broadcast_to(self._labels, (len(asked), len(self._labels)))
         if self._answer_kind == "open":
             table, answers = numbered(table, self._cascade.order)
@@ -343,20 +375,20 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
         cascade = self._cascade
         codes, needed = cascade.run(ask, len(asked), len(self._labels))
         labels, is_early = answers[np.arange(len(codes)), codes], codes >= 0
-        if self._answer_kind == "open":  # a row stops only on an answer that it has had
+        if self._answer_kind == "open":  # a row stops only on an answer already given
             seen = np.maximum.accumulate(table.y_pred[:, cascade.order], axis=1)
             is_early &= (codes <= seen[np.arange(len(codes)), needed - 1]) & (
                 codes < N_ANSWER_IDS - 1
             )
             needed[~is_early] = len(cascade.order)
-        # Whatever followed a member that was not asked yet does not count.
+        # Ignore answers that come after a member that has not been asked yet.
         is_lacking = ~asked[:, cascade.order]
         first = is_lacking.argmax(axis=1)
         is_open = is_lacking.any(axis=1) & (first < needed)
         return labels, is_early, np.where(is_open, self.order_[first], -1)
 
     def _member_ids(self) -> Array:
-        """What the user calls each member, and then None."""
+        """The user's name or position for each member, followed by None."""
         layout, size = self._layout, len(self.member_names_)
         ids: Any = range(size)
         if layout.keys is not None and layout.columns.ndim == 1:
@@ -366,39 +398,47 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
         return np.fromiter([*ids, None], dtype=object)
 
     def next_member(self, X: Any, failed: Any = None) -> Array:
-        """For each row, the member to ask next, or None once the row is decided.
+        """Find the member to ask next for each sample.
 
         Parameters
         ----------
-        X : array-like, frame or dict
-            The answers so far, with NaN or None where a member was not asked. An answer
-            that comes before its turn in `order_` counts only when its turn has come.
-        failed : array-like, frame or dict of bool, default=None
-            A mask like X, true where a member was asked and gave no answer. It is not
-            asked again, and whatever X holds there is ignored.
+        X : array-like, dataframe or dict
+            The answers so far, with a column for each member, and NaN or None where a
+            member was not asked. An answer that arrives before its turn in `order_` is
+            used only once its turn has come.
+        failed : array-like, dataframe or dict of bool, default=None
+            A mask with the shape of X that is True where a member was asked but gave no
+            answer. That member is not asked again, and its value in X is ignored.
 
         Returns
         -------
-        members : ndarray of shape (n_samples,), of objects
-            The columns' names, or their positions if the table of `fit` had no names.
+        members : ndarray of object of shape (n_samples,)
+            The name of the member to ask, or its position if the table passed to `fit`
+            had no column names. None for a sample that is decided.
         """
         *_, members = self._decide(*self._read_answers(X, failed))
         return self._member_ids()[members]
 
     def predict(self, X: Any, failed: Any = None) -> Array:
-        """The label of each row. All must be decided.
+        """Predict the label of each sample from the answers collected so far.
 
-        Answers beyond those that `next_member` asked for change nothing.
+        Every sample must be decided, which means that `next_member` returns None for
+        it. Answers beyond those that `next_member` asked for have no effect.
 
         Parameters
         ----------
-        X, failed : object
-            As in `next_member`.
+        X : array-like, dataframe or dict
+            The answers so far, with a column for each member, and NaN or None where a
+            member was not asked. An answer that arrives before its turn in `order_` is
+            used only once its turn has come.
+        failed : array-like, dataframe or dict of bool, default=None
+            A mask with the shape of X that is True where a member was asked but gave no
+            answer. That member is not asked again, and its value in X is ignored.
 
         Returns
         -------
-        labels : ndarray of shape (n_samples,)
-            The labels.
+        y_pred : ndarray of shape (n_samples,)
+            The predicted class labels.
         """
         table, asked = self._read_answers(X, failed)
         labels, is_early, members = self._decide(table, asked)
@@ -433,7 +473,7 @@ def _unfrozen(combiner: Any) -> Any:
 
 
 def _can_fit(table: Predictions) -> bool:
-    """Whether some rows have two classes among the truths that count."""
+    """Whether the usable rows of the table have at least two true classes."""
     try:
         return len(distinct_labels(table.usable_rows().targets())) > 1
     except NoSamplesError:

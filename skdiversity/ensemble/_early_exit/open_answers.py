@@ -11,12 +11,12 @@ import numpy as np
 from ..._data.predictions import Predictions
 from ..._utils.validation import Array
 
-#: Later answers share the last number, on which no row stops.
+#: Any further distinct answers share the last id, on which no row stops.
 N_ANSWER_IDS = 6
 
 
 def asking_order(table: Predictions, labels: Array, costs: Array) -> Array:
-    """The members, by how often they give the panel's answer for their cost."""
+    """Sort the members by their agreement with the panel, divided by their cost."""
     agrees = table.y_pred == labels[:, None]
     agrees = agrees if table.answered is None else agrees & table.answered
     shares = np.average(agrees, axis=0, weights=table.weight)
@@ -24,7 +24,7 @@ def asking_order(table: Predictions, labels: Array, costs: Array) -> Array:
 
 
 def numbered(table: Predictions, order: Array) -> tuple[Predictions, Array]:
-    """The table of numbers, and each row's answer for each number, or None."""
+    """Replace answers by ids within each row. Also return the answer for each id."""
     answers = np.full((len(table.y_pred), N_ANSWER_IDS), None)
     numbers = np.zeros(table.y_pred.shape, np.intp)
     count = np.zeros(len(answers), np.intp)
@@ -42,7 +42,7 @@ def numbered(table: Predictions, order: Array) -> tuple[Predictions, Array]:
 
 
 def answer_ids(column: Array, answers: Array) -> Array:
-    """The number of each row's answer in a `column`, among that row's `answers`."""
+    """The id of each row's answer in `column`, among that row's `answers`."""
     is_equal = answers == column[:, None]
     is_equal[:, -1] = True
     return is_equal.argmax(axis=1)

@@ -1,4 +1,4 @@
-"""The threshold of confidence that keeps the promise.
+"""The confidence threshold that guarantees the tolerance.
 
 It is the lowest at which ``(disagreements + 1) / (n + 1) <= tolerance``: conformal risk
 control (Angelopoulos et al., ICLR 2024). With weights or groups the disagreements are
@@ -23,29 +23,29 @@ _MAX_CHANGED_PER_CLASS = 0.1
 
 
 def allowed_share(units: Units, tolerance: float) -> float:
-    """The share that may differ in fit. It is negative if there are too few units."""
+    """The fraction of training labels that may differ; negative with too few units."""
     heaviest = units.unit_share.max()
     return tolerance * (1 + heaviest) - heaviest + 1e-12
 
 
 def has_enough_samples(units: Units, tolerance: float, reason: str = "") -> bool:
-    """Whether so many samples can back the promise. If not, it warns."""
+    """Whether there are enough samples to guarantee `tolerance`. Warns if not."""
     if allowed_share(units, tolerance) >= 0:
         return True
     word = "samples" if units.unit is None else "groups"
     count = np.count_nonzero(units.unit_share)
     needed = math.ceil(count * units.unit_share.max() * (1 / tolerance - 1) - 1e-6)
     warn(
-        f"Every member will be asked: {count:,} {word} are too few to promise "
+        f"Every member will be asked: {count:,} {word} are too few to guarantee "
         f"tolerance={tolerance:g}. That takes {needed:,} {word} like these{reason}. "
-        "Pass more, or raise tolerance."
+        f"Pass more {word}, or raise tolerance."
     )
     return False
 
 
 @dataclass(frozen=True)
 class Paths:
-    """What each stage says of each row, in the shape (stages, rows)."""
+    """Each stage's confidence, error and cost on each row, as (stages, rows)."""
 
     confidence: Array
     is_wrong: Array
@@ -71,7 +71,7 @@ class Paths:
 
     @classmethod
     def joined(cls, parts: Sequence["Paths"], rows: Sequence[Array]) -> "Paths":
-        """The paths of all folds, which have these `rows`, in the order of the rows."""
+        """Concatenate the paths of folds that tested `rows`, sorted by row."""
         order = np.argsort(np.concatenate(rows))
         columns = zip(*((p.confidence, p.is_wrong, p.spent) for p in parts))
         return cls(*(np.hstack(arrays)[:, order] for arrays in columns))
@@ -81,7 +81,7 @@ class Paths:
         return Paths(*(array[:, rows] for array in arrays))
 
     def threshold(self, units: Units, tolerance: float, codes: Array | None) -> float:
-        """The lowest at which the bounds hold, and at every higher one too.
+        """The lowest threshold at and above which the bounds hold.
 
         `codes` are the ensemble's labels, if each class is to be protected.
         """
@@ -110,7 +110,7 @@ class Paths:
         return float(lowest)
 
     def outcome(self, threshold: float | Array) -> tuple[Array, Array, Array]:
-        """For each row the stage that it stops at, its cost, and whether it differs."""
+        """Each row's stopping stage, its cost, and whether its label differs."""
         rows = np.arange(self.confidence.shape[1])
         stage = np.vstack([self.confidence > threshold, rows >= 0]).argmax(axis=0)
         differs = np.vstack([self.is_wrong, rows < 0])[stage, rows]

@@ -1,4 +1,4 @@
-"""When a vote of exchangeable members can stop. It needs no calibration samples.
+"""A sequential test to stop a vote of exchangeable members, without calibration.
 
 The members are asked in random order, so the first t of m are a sample without
 replacement. With summed probabilities a and b for the two leading classes, a sample
@@ -26,7 +26,7 @@ _MIN_Z = 1.0
 
 
 def growing_sizes(first: int, n_members: int) -> list[int]:
-    """The numbers of members after which to test, without that of all members."""
+    """The numbers of members after which to test, excluding `n_members` itself."""
     sizes = []
     while first < n_members:
         sizes.append(first)
@@ -52,10 +52,10 @@ class SequentialVote:
     def run(
         self, add: Callable[[Array, Array, slice], None], n_rows: int, n_classes: int
     ) -> tuple[Array, Array, Array]:
-        """Each row's class and number of members asked, and the rows tied by rounding.
+        """Return each row's class and members asked, and the rows tied by rounding.
 
-        ``add(totals, rows, members)`` adds some members' probabilities for the open
-        rows to their totals. `rows` is the same object until some row stops.
+        ``add(totals, rows, members)`` adds some members' probabilities for the
+        undecided rows to their totals. `rows` is the same object until some row stops.
         """
         codes, asked = np.empty((2, n_rows), np.intp)
         rows, totals, start = np.arange(n_rows), np.zeros((n_rows, n_classes)), 0
@@ -122,7 +122,7 @@ def _risk_if_votes(vote: SequentialVote) -> float:
 
 @lru_cache(maxsize=64)
 def plan_vote(n_members: int, tolerance: float) -> SequentialVote:
-    """The tests start as soon as a unanimous vote could pass one."""
+    """Plan the tests. The first comes as soon as a unanimous vote could pass it."""
     for first in range(1, n_members):
         sizes = growing_sizes(first, n_members)
         unanimous = math.sqrt(first / (1 - first / n_members))

@@ -26,9 +26,10 @@ _MAX_CLASSES_FOR_CONFUSIONS, _MAX_CLASSES_FOR_BIASES = 6, 100
 #: The penalties on alpha - 1, on u and v, on b and on C, in units of one sample.
 #: Few samples are in doubt at a late stage, and an alpha that overfits them compounds.
 _RIDGE_ALPHA, _RIDGE_SUPPORT, _RIDGE_BIAS, _RIDGE_CONFUSION = 100.0, 0.3, 3.0, 20.0
-#: Past these log odds, a sample that is predicted rightly teaches later stages nothing.
+#: A sample that is predicted correctly with log odds above this is left out of the fits
+#: of later stages.
 _SETTLED = 8.0
-#: So many members have a stage each. The later stages grow.
+#: The first `_N_SINGLE` members each have a stage. Later stages have growing batches.
 _N_SINGLE = 12
 #: In the first stages, which most samples meet, several candidates are fitted in full.
 _N_FULL_SEARCH_STAGES, _N_CANDIDATES = 2, 4
@@ -36,7 +37,7 @@ _MAX_CELLS_TO_RANK = 500_000
 
 
 def batches(n_members: int) -> list[slice]:
-    """The places in the order of asking that make up each stage, the last one too."""
+    """The slice of the asking order that each stage covers, including the last."""
     singles = range(min(_N_SINGLE, n_members))
     ends = [*singles, *growing_sizes(_N_SINGLE, n_members), n_members]
     return [slice(start, stop) for start, stop in pairwise(ends)]
@@ -77,7 +78,7 @@ class Stage:
 
 
 def confidence_of(belief: Array, support: Array) -> Array:
-    """The log odds of the leading class, up to 16; the least where no answer came."""
+    """The log odds of the leading class, at most 16; -inf where no member answered."""
     confidence = -np.log(reduce(np.add, np.exp(belief)) - 1 + 1e-7)
     confidence[support.max(axis=0) == 0] = -np.inf
     return confidence
@@ -148,7 +149,7 @@ def _expected_gains(
     slope = flat @ (target * weight - mass).ravel()
     means = np.einsum("mkn,kn->mn", support, proba)
     curvature = flat**2 @ mass.ravel() - means**2 @ weight
-    # What a member shares with the belief so far is no news.
+    # Discount the part of a member's support that the current belief already explains.
     centred = belief - (belief * proba).sum(axis=0)
     overlap = flat @ (centred * mass).ravel()
     curvature -= overlap**2 / (np.vdot(centred**2, mass) + _RIDGE_ALPHA)

@@ -26,7 +26,7 @@ def check_size(n_samples: int, n_members: int, n_classes: int) -> None:
 
 
 def support_of(answers: Array, task: str, n_classes: int) -> Array:
-    """From one member's probabilities, margins, or labels as positions."""
+    """Convert one member's probabilities, margins or class indices to support."""
     if task == "labels":
         return (answers == np.arange(n_classes)[:, None]).astype(np.float32)
     scores = np.asarray(answers.T, np.float32, order="C")

@@ -1,4 +1,4 @@
-"""Which answers of a panel can be true."""
+"""Decide which of a panel's answers are classes."""
 
 from dataclasses import replace
 from typing import Any
@@ -22,13 +22,13 @@ _MIN_PER_CLASS = 5
 
 
 def find_panel_classes(table: LongTable, labels: Any) -> tuple[Array, Array, Array]:
-    """The sorted classes; the same in the order of their codes; all known answers."""
+    """Return the sorted classes, the classes in code order, and all known answers."""
     answers, truth, n_rows = table.used_vocabulary(), table.truths, table.answers.n_rows
     classes, is_whole = answers, False
     if truth is not None:
         check_same_family(truth, "y", answers, "X")
         if has_fractions(truth):
-            find_classes(truth)  # it refuses them
+            find_classes(truth)  # raises the error for a continuous y
         classes, counts = np.unique(truth, return_counts=True)
         if labels is None and -1 in set(classes.tolist()) - set(answers.tolist()):
             raise ValueError(
@@ -66,7 +66,7 @@ def find_panel_classes(table: LongTable, labels: Any) -> tuple[Array, Array, Arr
 
 
 def _plausible_classes(table: LongTable) -> Array:
-    """The answers, but for those that the labels show to be common and never true."""
+    """The answers in X, except those that y shows to be common but never true."""
     answers, used = table.answers, table.used_vocabulary()
     if (truth := table.truths) is None:
         return used

@@ -41,84 +41,116 @@ def _has_classes(panel: "PanelCombiner") -> bool:
 
 
 class PanelCombiner(ClassifierMixin, TableCombiner):
-    """Combine the labels of judges, workers or models, with few true labels or none.
+    """Combine the labels of judges, workers or models, with few or no true labels.
 
-    X is an :class:`.AnswerLog`, or has a column for each member. NaN, None or a mask is
-    no answer, and casts no vote. In a log, a member that `fit` never saw counts as an
-    average one. If `fit` left members out it casts no vote, and an item that only such
-    new members answered is refused.
+    A plain vote trusts all members equally. This combiner learns whom to trust. Without
+    true labels, it estimates each member's confusion matrix from how the members agree,
+    by the method of Dawid and Skene [1]_, and mixes the result with the vote.
+    **Agreement cannot reveal errors that most members share**, so no accuracy is
+    reported in that case. Any true labels are used to correct the result, the more
+    strongly the more they contradict it; a few dozen can be enough.
 
-    Without labels, each member's confusions are learned from how the members agree
-    (Dawid and Skene, 1979), and that answer is mixed with the vote. **This cannot see
-    errors that most members share**, so it claims no accuracy. True labels correct
-    the answer, the further the more they contradict it; a few dozen can be enough.
+    X is an :class:`.AnswerLog`, or a table with a column for each member. NaN, None or
+    a masked value means no answer, and casts no vote.
 
-    `fit` takes at most 50 million answers, and 20 million samples times classes.
+    Read more in the :doc:`User Guide </guide/judges>`.
 
     Parameters
     ----------
     labels : array-like or "open", default=None
-        The answers that can be true; any other casts no vote. By default those in y,
-        and any in X that y does not show to be common and never true. Where no answer
-        of a sample is among those, `predict` then gives the commonest one.
-        "open" is for answers that differ by item, such as the results of sums. They are
-        only compared for equality, apart from case and outer spaces, and there is no
-        `classes_` and no `predict_proba`.
+        The answers that can be true.
+
+        - An array lists the classes. Any other answer casts no vote.
+        - None uses the classes in y, and all answers in X except those that y shows to
+          be common but never true. If none of a sample's answers is a class, `predict`
+          returns its most frequent answer.
+        - "open" is for answers that differ from item to item, such as the results of
+          arithmetic problems. They are only compared for equality, ignoring case and
+          surrounding spaces. There is then no `classes_` and no `predict_proba`.
     max_members : int, default=None
-        The most members to keep.
+        The maximum number of members to keep. If None, there is no limit.
     costs : array-like of shape (n_members,) or dict, default=None
-        What each member costs. It goes with `budget`.
+        The cost of each member, by position or by name, in any unit. Requires `budget`.
     budget : float, default=None
-        The most that the kept members may cost together.
+        The maximum total cost of the members that are kept. Requires `costs`.
     strategy : {"blend", "average", "best"}, default="blend"
-        "average" is the plain vote. "best" is the one member that does best on all
-        samples of `fit`, counting an even guess where it did not answer.
-    scoring : str or scorer, default=None
-        What `predict` and "best" aim at, such as "f1"; by default accuracy. It needs
-        labels, and does not change a blend's probabilities.
+        How the members are combined.
+
+        - "blend" learns whom to trust, as described in the Notes.
+        - "average" is the unweighted vote.
+        - "best" uses the single member that does best over all samples of `fit`,
+          counting a uniform guess where it did not answer.
+    scoring : str or callable, default=None
+        The score that `predict` and ``strategy="best"`` optimise, such as "f1". If
+        None, accuracy. It needs true labels, and does not change the probabilities of a
+        blend.
     threshold : float, default=None
-        For two classes, `predict` gives the second where its probability is at least
-        this. By default `scoring` decides.
+        For two classes, `predict` returns the second class if its probability is at
+        least this value. If None, the threshold follows from `scoring`.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The answers that can be true, sorted.
+        The answers that can be true, sorted. Not defined with ``labels="open"``.
     member_accuracy_ : ndarray of shape (n_members,)
-        The share of each member's answers that are right: by y, and by the panel's
-        belief where y is unknown. With under 20 answers it is drawn toward the mean.
-        An answer counts only if a label or another vote can check it. It is NaN where
-        none can, and for all members if `fit` had no labels.
-    support_ : ndarray of shape (n_members,)
-        A mask of the members that are kept. The others have no effect, and a frame to
-        predict on need not have their columns.
+        The estimated fraction of each member's answers that are right, judged by y
+        where it is known and by the panel's estimate elsewhere. With fewer than 20
+        answers, it is shrunk toward the mean. An answer counts only if a true label or
+        another vote can check it. It is NaN for a member with many answers of which
+        none can be checked, and for all members if `fit` had no true labels.
+    support_ : ndarray of bool of shape (n_members,)
+        A mask of the members that are kept. The others have no effect, and their
+        columns may be left out of a dataframe passed to `predict`.
+    threshold_ : float
+        The probability of the second class at which `predict` switches to it. Defined
+        only for two classes.
+    member_names_ : list of str
+        The names of all members.
+    n_features_in_ : int
+        The number of columns of X seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. Defined only if X names its columns.
+
+    See Also
+    --------
+    EarlyExitCombiner : Ask only as many members as each sample needs.
+    BKSCombiner : Combine labels with a lookup table, given many true labels.
+    ProbabilityBlender : Combine probabilities instead of labels.
 
     Notes
     -----
     Let ``n_c`` be a sample's votes for class ``c``, and ``f_c`` that class's frequency.
-    The probabilities come in three steps:
+    The probabilities are computed in three steps:
 
-    1. The vote's shares are ``s_c = (n_c + f_c) / sum(n + f)``.
+    1. The vote shares are ``s_c = (n_c + f_c) / sum(n + f)``.
     2. Ten steps of Dawid and Skene's EM [1]_ give a posterior ``d_c``. Each member's
-       confusion matrix is shrunk toward its accuracy, and that toward the panel's. EM
-       is stopped early, since dependent errors make it drift from the truth. Without
-       labels the answer is ``p_c = (2 s_c + d_c) / 3``.
-    3. With labels, it is the softmax over the classes of ``(1 + t) log p_c + b_c +
-       sum_m (w_m [a_m = c] + C_m[a_m, c])``, where ``a_m`` is member ``m``'s answer.
-       The parameters ``t``, ``b``, ``w`` and ``C`` minimise the log loss on the
+       confusion matrix is shrunk toward its accuracy, and that toward the panel's
+       accuracy. EM is stopped early, since dependent errors make it drift from the
+       truth. Without true labels, the result is ``p_c = (2 s_c + d_c) / 3``.
+    3. With true labels, the result is the softmax over the classes of ``(1 + t) log p_c
+       + b_c + sum_m (w_m [a_m = c] + C_m[a_m, c])``, where ``a_m`` is member ``m``'s
+       answer. The parameters ``t``, ``b``, ``w`` and ``C`` minimise the log loss on the
        labelled samples plus a pseudo-Huber penalty. A few labels therefore move them
-       little, unless they contradict the panel outright.
+       little, unless they clearly contradict the panel.
 
-    For a sample with fewer answers than is usual in `fit`, the result of step 3 is
-    recalibrated, on labelled samples from which answers were left out.
+    For a sample with fewer answers than was usual in `fit`, the result of step 3 is
+    recalibrated, using labelled samples from which answers were removed.
 
-    An open answer scores ``log e + sum_m log(a_m / (1 - a_m) / e)`` over the members
-    that gave it, and "none of these" scores 0. EM finds the accuracies ``a``, and the
-    chance ``e`` that two wrong answers are equal. Labels then correct the scores as in
-    step 3, with a temperature, a bias, a term in the log of the votes, and weights.
+    An open answer scores ``log e + sum_m log(a_m / (1 - a_m) / e)``, summed over the
+    members that gave it, and "none of these" scores 0. EM estimates the accuracies
+    ``a``, and the probability ``e`` that two wrong answers are equal. True labels then
+    correct the scores as in step 3, with a temperature, a bias, a term in the log of
+    the votes, and member weights.
 
-    Fewer members are chosen by forward selection, on how well their votes explain the
-    labels and the whole panel's belief. Step 3 is then fitted to that belief.
+    A subset of the members is chosen by forward selection, on how well their votes
+    explain the true labels and the whole panel's estimates. Step 3 is then fitted to
+    those estimates.
+
+    In a log, a member that `fit` never saw is treated as an average member. If `fit`
+    dropped some members, a new member casts no vote instead, and an item that only new
+    members answered raises an error.
+
+    `fit` accepts at most 50 million answers, and 20 million samples times classes.
 
     References
     ----------
@@ -127,11 +159,16 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
 
     Examples
     --------
+    Only the first two samples have a true label, and "?" casts no vote:
+
     >>> from skdiversity import PanelCombiner
     >>> answers = [["a", "a", "b"], ["b", "b", None], ["b", "a", "a"], ["b", "?", "b"]]
     >>> panel = PanelCombiner(labels=["a", "b"]).fit(answers, ["a", "b", None, None])
     >>> panel.predict(answers).tolist()
     ['a', 'b', 'a', 'b']
+
+    With open answers, each sample has its own possible answers:
+
     >>> sums = [[93, 93, 4], [7, 12, 12], [0.5, None, 0.5]]
     >>> PanelCombiner(labels="open").fit(sums, [93, None, None]).predict(sums).tolist()
     [93.0, 12.0, 0.5]
@@ -169,11 +206,26 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         sample_weight: Any = None,
         groups: ArrayLike | None = None,
     ) -> "PanelCombiner":
-        """Learn from the answers X, and from `y` wherever it is not missing.
+        """Learn whom to trust from the members' answers and any true labels.
 
-        With a log, `y` may be a dict or a Series by item id, for any of the items.
-        The scale of the weights does not matter. Nothing is validated inside, so
-        `groups` change nothing.
+        Parameters
+        ----------
+        X : AnswerLog, array-like, dataframe or dict
+            The members' answers: a log, or a table of shape (n_samples, n_members) with
+            NaN or None where a member gave no answer.
+        y : array-like of shape (n_samples,), dict or Series, default=None
+            The true labels, with NaN or None where they are unknown. With a log, it may
+            be a dict or a Series indexed by item id that covers only some of the items.
+            If None, only the agreement between the members is used.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights. Only their ratios matter.
+        groups : array-like of shape (n_samples,), default=None
+            Has no effect, because `fit` holds out no samples.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         [fitted] = self.fit_path(X, y, [self.max_members], sample_weight, groups)
         self.__dict__ = fitted.__dict__
@@ -182,7 +234,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     def _read_training(  # type: ignore[override]
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None
     ) -> LongTable:
-        """The rows that have a weight, with or without a truth."""
+        """Read the rows of positive weight, with or without a true label."""
         kind, _ = read_kind(self.labels)
         if kind == "correct":
             raise ValueError(
@@ -219,7 +271,10 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     ) -> list["PanelCombiner"]:
         scoring = None if self._is_open else self._scoring(table.truths)
         if self._is_open and self.threshold is not None:
-            raise ValueError('threshold is for two classes, not for labels="open".')
+            raise ValueError(
+                'threshold is for two classes, and cannot be used with labels="open". '
+                "Leave it as None."
+            )
         check_threshold(self.threshold, 0 if self._is_open else len(self.classes_))
         shared = self._prepare(table)
         accuracy = shared.member_accuracy
@@ -244,7 +299,10 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
             return None
         n_seen = 0 if truth is None else len(distinct_labels(truth))
         if n_seen < 2:
-            raise ValueError("scoring needs true labels of two classes or more in y.")
+            raise ValueError(
+                "scoring needs true labels of two classes or more in y. Pass more "
+                "labels, or scoring=None."
+            )
         return Scoring.of(self.scoring, self._coded[:n_seen]).check()
 
     def _prepare(self, table: LongTable) -> PanelFit | OpenFit:
@@ -253,7 +311,8 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         if (truths := table.truths) is not None:
             y[table.known] = encode(truths, labels)
         weight = np.ones(len(y)) if table.weight is None else table.weight
-        # Against the priors, unequal weights count as Kish's effective number of rows.
+        # Scale the weights to sum to Kish's effective sample size, which sets how much
+        # the data count against the priors.
         weight = weight / weight.max()
         weight *= weight.sum() / (weight @ weight)
         if self._is_open:
@@ -301,10 +360,10 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     def _fall_back_to_vote(
         self, table: LongTable, labels: Array, chance: Array
     ) -> tuple[Array, Array]:
-        """The plain vote and its share, in the rows where no answer is a class.
+        """Use the plain vote and its share in rows where no answer is a class.
 
-        With very many classes, also where it has more votes than the label, which may
-        be so because fit never saw it.
+        With very many classes, also use it where it has more votes than the predicted
+        label, since `fit` may never have seen the voted answer.
         """
         answers = table.answers
         is_class = encode(table.vocabulary, self.classes_) < len(self.classes_)
@@ -327,39 +386,67 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
 
     @property
     def threshold_(self) -> float:
-        """For two classes, the probability of the second at which `predict` changes."""
+        """The probability at which `predict` switches to the second of two classes."""
         order = encode(self.classes_, self._coded)
         return decision_threshold(self.threshold, self._multipliers[order])
 
     @available_if(_has_classes)
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each class. Classes that are tied get equal ones."""
+        """Predict the probability of each class.
+
+        Tied classes get exactly equal probabilities. This method is not available with
+        ``labels="open"``.
+
+        Parameters
+        ----------
+        X : AnswerLog, array-like, dataframe or dict
+            The members' answers: a log, or a table of shape (n_samples, n_members) with
+            NaN or None where a member gave no answer.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            The probability of each class, in the order of `classes_`.
+        """
         return self._probabilities(self._read_answers(X))
 
     def predict(self, X: Any) -> Array:
-        """The best answer. A tie goes to the first tied label in sorted order.
+        """Predict one answer for each sample.
 
-        An open answer is one that a member gave for that sample, or None if none did.
+        A tie goes to the first of the tied labels in sorted order.
+
+        Parameters
+        ----------
+        X : AnswerLog, array-like, dataframe or dict
+            The members' answers: a log, or a table of shape (n_samples, n_members) with
+            NaN or None where a member gave no answer.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The combined answers. With ``labels="open"``, each is an answer that some
+            member gave for that sample, or None if no member answered.
         """
         return self._decide(self._read_answers(X))[0]
 
     def confidence(self, X: Any) -> Array:
-        """The probability that the answer of `predict` is right.
+        """Estimate the probability that each answer of `predict` is right.
 
-        It is calibrated as far as `fit` had labels. Without any, no probability can be
-        known, and it is the answer's share of the votes, weighted by how far each
-        member agrees with the others. With ``strategy="average"`` it is the plain
-        share.
+        The more true labels `fit` had, the better this is calibrated. Without any, no
+        probability can be estimated, and the result is the answer's share of the votes,
+        with each member weighted by its agreement with the others. With
+        ``strategy="average"``, it is the unweighted share.
 
         Parameters
         ----------
-        X : AnswerLog or array-like of shape (n_samples, n_members)
-            As in `predict`.
+        X : AnswerLog, array-like, dataframe or dict
+            The members' answers: a log, or a table of shape (n_samples, n_members) with
+            NaN or None where a member gave no answer.
 
         Returns
         -------
         confidence : ndarray of shape (n_samples,)
-            A tie between two answers shows as 0.5 or less.
+            Values from 0 to 1. A tie between two answers gives 0.5 or less.
         """
         table = self._read_answers(X)
         labels, proba = self._decide(table)
@@ -370,7 +457,24 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         return proba
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of `predict`, on the samples that have a truth in `y`."""
+        """Compute the accuracy of `predict` on the samples that have a true label.
+
+        Parameters
+        ----------
+        X : AnswerLog, array-like, dataframe or dict
+            The members' answers: a log, or a table of shape (n_samples, n_members) with
+            NaN or None where a member gave no answer.
+        y : array-like of shape (n_samples,), dict or Series
+            The true labels, with NaN or None where they are unknown. With a log, it may
+            be a dict or a Series indexed by item id.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights. If None, all samples count equally.
+
+        Returns
+        -------
+        score : float
+            The weighted fraction of the labelled samples that are predicted correctly.
+        """
         answers = self.predict(X)
         if isinstance(X, AnswerLog):
             y = by_item(X, y, "y")
@@ -397,13 +501,32 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
-        """The kept columns of X as members; see :func:`.member_outputs`."""
+        """Get the kept columns of X as the predictions of an ensemble's members.
+
+        This does not support an :class:`.AnswerLog` or ``labels="open"``.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or dict of shape (n_samples, n_members)
+            The label that each member predicted for each sample; see :ref:`tables`.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Measures of the members' errors need them.
+        response : {"predict"}, default="predict"
+            Only "predict" is supported, because X holds labels.
+
+        Returns
+        -------
+        outputs : MemberOutputs
+            The members' outputs, with the true targets. Its ``y_true`` and ``y_pred``
+            can be passed to the functions of :mod:`skdiversity.metrics`; see
+            :func:`.member_outputs`.
+        """
         check_is_fitted(self)
         if self._is_open or isinstance(X, AnswerLog):
             raise TypeError(
-                "The members of a PanelCombiner are read only from a wide table of "
-                "classes. Pass a log or open answers to the measures themselves, or to "
-                "DiversityReport.from_predictions."
+                "PanelCombiner.member_outputs needs a wide table of classes, with a "
+                "column for each member. Pass an AnswerLog or open answers directly to "
+                "the measures, or to DiversityReport.from_predictions."
             )
         return self._columns_as_members(X, y, response, self.support_, self._answers)
 
@@ -418,7 +541,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
 
 
 def tied_answers(panel: PanelCombiner, table: Predictions, classes: Array) -> Array:
-    """Which `classes` share the first place, in open answers numbered within rows."""
+    """A mask of the `classes` tied for first place, for open answers as row ids."""
     long = panel._read_answers(table)
     rows, codes, _ = leading_answers(panel._model, long.answers)
     tied = np.zeros((long.answers.n_rows, len(classes)), bool)

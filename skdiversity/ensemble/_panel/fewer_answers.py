@@ -1,9 +1,10 @@
-"""Probabilities for samples that have fewer answers than those of fit.
+"""Recalibrate probabilities for samples with fewer answers than were usual in fit.
 
-A model that was fitted on nine judges gives each a small weight, and so is far too
-unsure where only one has answered. So the labelled samples are thinned to a few sizes.
-At each size, a conditional logit mixes the model's log probabilities with the votes and
-the accuracies of the members that cast them.
+A model that was fitted on nine judges gives each a small weight, and so is
+underconfident where only one has answered. The labelled samples are therefore
+subsampled to a few numbers of answers. At each number, a conditional logit mixes the
+model's log probabilities with the votes and the accuracies of the members that cast
+them.
 """
 
 from collections.abc import Callable
@@ -17,14 +18,15 @@ from .logit import Slots, fit_few_features, shrunk_accuracy
 from .votes import with_unseen_member
 
 _N_SIZES = 4
-# Divided by the size: one answer needs the most draws, since it shows one member.
+# Limits on the subsamples, to be divided by the number of answers in each. Single
+# answers need the most draws, since each shows only one member.
 _MAX_DRAWS, _MAX_SLOTS = 12_000, 50_000
 _MIN_DRAWS = 300
 # The strength, in answers, of the panel's accuracy as a prior for a member's.
 _PANEL_PRIOR = 4.0
-# So many labelled answers of a member leave little room to overfit.
+# With this many labelled answers from each member, the model hardly overfits.
 _MANY_LABELS_PER_MEMBER = 100
-# The last features do not come from the model.
+# The number of trailing features that do not depend on the fitted model.
 _N_VOTE_FEATURES = 4
 _GOLDEN_RATIO = 0.6180339887
 
@@ -36,7 +38,7 @@ Truth = Callable[[SparseAnswers, Array], Array]
 
 
 def vote_features(slot: Array, n_slots: int, evidence: Array, weights: Array) -> Array:
-    """What the answers in each slot say for it. `weights` are those of the model."""
+    """Features of the votes for each slot. `weights` are the model's, per answer."""
     counts, total, weight = (
         np.bincount(slot, each, n_slots) for each in (None, evidence, weights)
     )
@@ -73,10 +75,11 @@ def _subsample_answers(
     skip: Array,
     size: int,
 ) -> Array:
-    """The positions of `size` answers in each row.
+    """The positions of `size` answers in each of `rows`.
 
-    The members stand in a circle, in the order of `turn`. After the `first`, `skip` of
-    them are passed over.
+    A row's answers are arranged in a circle, sorted by their member's `turn`. The
+    answer at `first` is taken, the next `skip` are passed over, and the rest are taken
+    in order.
     """
     distinct, copy_of = np.unique(rows, return_inverse=True)
     positions, sizes = answers.positions(distinct), answers.sizes[distinct]
@@ -90,7 +93,7 @@ def _subsample_answers(
 
 @dataclass(frozen=True)
 class FewerAnswers:
-    """The factors on the features at each of some numbers of answers."""
+    """The coefficients of the recalibration, at each of several numbers of answers."""
 
     #: The last is the usual number in fit, at which the factors are 0.
     sizes: Array
@@ -110,10 +113,11 @@ class FewerAnswers:
         features_of: Features,
         truth_of: Truth,
     ) -> "FewerAnswers | None":
-        """From labelled rows, and the chance that each answer is `right`.
+        """Fit on labelled rows, given the probability that each answer is `right`.
 
-        Many rows are sampled evenly in the order of their `ease`, so that neither
-        their own order nor the labels' spelling matters. A row has about `width` slots.
+        If there are many rows, they are sampled evenly in the order of their `ease`, so
+        that neither the row order nor the labels' spelling matters. A row has about
+        `width` slots.
         """
         sizes = np.unique(np.geomspace(1, max(usual_size, 1), _N_SIZES + 1).round())
         if len(sizes) < 2 or not len(answers.rows):
@@ -141,7 +145,7 @@ class FewerAnswers:
             thinned = SparseAnswers(
                 new_rows, who, codes, len(source), answers.n_members
             )
-            # An answer must not vouch for itself.
+            # Leave each answer out of the accuracy of the member that gave it.
             unit = np.minimum(cast[kept], 1)
             others = np.log(
                 (hits[who] - unit * right[kept])
@@ -172,9 +176,9 @@ class FewerAnswers:
 def usual_size(answers: SparseAnswers, weight: Array, known: Array) -> int:
     """The number of answers below which a row is recalibrated.
 
-    It is the median, if the `known` weight has many answers of each member. With few,
-    the model fits the labelled rows too well to show how far it is off, so the rows
-    that it was made for are left alone.
+    It is the median if each member has many labelled answers, by the weights in
+    `known`. Otherwise it is the 5% quantile: the model then fits the labelled rows too
+    well to show its miscalibration, so typical rows are left unchanged.
     """
     labelled = np.bincount(answers.members, known[answers.rows])
     below = np.cumsum(np.bincount(answers.sizes, weight * (answers.sizes > 0)))

@@ -1,4 +1,4 @@
-"""The fits of a panel whose answers are classes, and their probabilities."""
+"""Fit a panel whose answers are classes, and compute its probabilities."""
 
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,10 @@ from .votes import Votes, merge_rows
 
 
 class PanelFit(SharedFit):
-    """The code `n_classes` is an answer that casts no vote, or an unknown truth."""
+    """The fit of a panel whose answers are classes.
+
+    The code `n_classes` marks an answer that casts no vote, or an unknown true label.
+    """
 
     def __init__(
         self,
@@ -40,7 +43,7 @@ class PanelFit(SharedFit):
         self._votes = Votes(distinct, n_classes)
 
     def _n_comparisons(self, votes: SparseAnswers) -> int:
-        """A member that only ever says one thing has no confusions to learn."""
+        """Count comparable rows, ignoring members that always give the same answer."""
         some_code = np.zeros(votes.n_members, votes.codes.dtype)
         some_code[votes.members] = votes.codes
         varies = np.zeros(votes.n_members, bool)
@@ -53,7 +56,7 @@ class PanelFit(SharedFit):
 
     @cached_property
     def _soft_labels(self) -> Array:
-        """The whole panel's belief, where there are no labels."""
+        """The whole panel's weighted class probabilities on the unlabelled rows."""
         if not self._unknown.any():
             return np.zeros(self._known.shape)
         return self._unknown[:, None] * self._whole.belief(self._votes)
@@ -75,7 +78,7 @@ class PanelFit(SharedFit):
         return least_squares(self._votes, self._truth)
 
     def model(self, members: Array) -> PanelModel | None:
-        """How these members are combined; None for their plain vote."""
+        """The model that combines these members; None for their plain vote."""
         if self.strategy != "blend":
             return None
         if len(members) == self.n_members:
@@ -88,7 +91,7 @@ class PanelFit(SharedFit):
         return PanelModel(votes, truth.sum(axis=1), truth, em=False)
 
     def multipliers(self, model: Any, members: Array, scoring: Scoring | None) -> Array:
-        """The factors on the probabilities with which decisions serve the scoring."""
+        """Factors on the class probabilities that tune the decision to `scoring`."""
         factors = np.ones(self.n_classes)
         if model is None or scoring is None or not scoring.shifts_decision:
             return factors

@@ -13,7 +13,8 @@ import numpy as np
 from ..._utils.logistic import minimize_lbfgs, minimize_newton
 from ..._utils.validation import Array
 
-#: Where errors are dependent, EM drifts from the truth as it converges. So it stops.
+#: EM is stopped early, because with dependent errors it drifts from the truth as it
+#: converges.
 EM_STEPS = 10
 #: The strength, in answers, of the panel's accuracy as a prior for a member's.
 PANEL_PRIOR = 2.0
@@ -73,10 +74,11 @@ def shrunk_accuracy(right: Array, total: Array, strength: float) -> Array:
 def fit_few_features(
     slots: Slots, start: Array, features: Array, truth: Array
 ) -> Array:
-    """What to add to the scores `start`, as factors with a standard normal prior.
+    """Fit a conditional logit with the offset `start` and a standard normal prior.
 
-    `truth` has each row's weight, on the slots that are right. Newton's method needs a
-    tenth of the steps of L-BFGS here, since the features are much alike.
+    Returns the coefficients of `features`. `truth` has each row's weight, on the slots
+    that are right. Newton's method needs a tenth of the steps of L-BFGS here, since the
+    features are highly correlated.
     """
     weight = slots.sums(truth)
     slot_weight, identity = slots.spread(weight), np.eye(features.shape[1])

@@ -16,7 +16,7 @@ _POSTERIOR_WEIGHT = 0.5
 # The prior scales of the temperature, the class bias, the members'
 # weights and their confusions. The last two are for all of a row's members together.
 _PRIOR_SCALES = (0.5, 0.25, 0.8, 0.3)
-# Past these only one weight is learned for each member, and no confusions.
+# Above these sizes, only one weight is learned for each member, not a confusion matrix.
 _MAX_CONFUSIONS, _MAX_CONFUSIONS_IN_A_ROW = 200_000, 1000
 
 
@@ -26,13 +26,13 @@ def _log_softmax(scores: Array) -> Array:
 
 
 class PanelModel:
-    """The model that the Notes of `PanelCombiner` state.
+    """The model for classes, as defined in the Notes of `PanelCombiner`.
 
-    `weight` has each row's weight, and `truth` the part of it known to be of each
-    class. Without `em` the correction starts from the shares alone.
+    `weight` has each row's weight, and `truth` the part of it that is known to belong
+    to each class. Without `em`, the correction starts from the vote shares alone.
     """
 
-    #: None without labels.
+    #: The recalibration for rows with few answers; None without true labels.
     fewer: FewerAnswers | None = None
 
     def __init__(
@@ -108,7 +108,10 @@ class PanelModel:
         )
 
     def belief(self, votes: Votes) -> Array:
-        """The best guess at the truth. The shares would understate a good panel."""
+        """The best estimate of the true class, without mixing in the vote shares.
+
+        Those shares would understate the confidence of a good panel.
+        """
         if self.correction is None and self.likelihood is not None:
             return self._posterior(self.likelihood, votes)
         return self.predict_proba(votes)
@@ -127,7 +130,7 @@ class PanelModel:
         return np.exp(_log_softmax(prior + add(evidence)))
 
     def _dawid_skene(self, votes: Votes, weight: Array) -> tuple[Array, Array]:
-        """The log prior, and what each member's answer adds to it."""
+        """Run EM. Return the log class prior, and each answer's log-likelihood."""
         k, weight = votes.n_classes, weight[:, None]
         cast = votes.collect(np.repeat(weight, k, axis=1))
         belief = votes.counts / votes.counts.sum(axis=1, keepdims=True).clip(1)
@@ -161,7 +164,7 @@ class PanelModel:
         return scores
 
     def _correct(self, votes: Votes, truth: Array) -> Array:
-        """The `theta` of `_corrected` that fits the labels."""
+        """Fit the parameters `theta` of `_corrected` to the true labels."""
         k, m = votes.n_classes, votes.n_members
         proba, weight = self._without_labels(votes), truth.sum(axis=1, keepdims=True)
         start = np.log(proba)

@@ -1,4 +1,4 @@
-"""The fits of a panel whose answers differ by item, and their decisions."""
+"""Fit a panel whose answers differ by item, and find its leading answers."""
 
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from .shared_fit import SharedFit
 
 
 class OpenFit(SharedFit):
-    """`y` has the code of the truth in the `known` rows."""
+    """The fit of a panel with open answers. `y` is the true code in `known` rows."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class OpenFit(SharedFit):
         return LeastSquares(right, proposals.collect(weight), with_member)
 
     def model(self, members: Array) -> OpenModel | None:
-        """How these members are combined; None for their plain vote."""
+        """The model that combines these members; None for their plain vote."""
         if self.strategy != "blend":
             return None
         if len(members) == self.n_members:

@@ -67,9 +67,10 @@ class Proposals:
 
 
 class OpenModel:
-    """The model for open answers that the Notes of `PanelCombiner` state.
+    """The model for open answers, as defined in the Notes of `PanelCombiner`.
 
-    `right` has the chance that each answer is right, which counts in the `known` rows.
+    `right` has the probability that each answer is right. It is used only in the
+    `known` rows.
     """
 
     def __init__(

@@ -14,7 +14,8 @@ from ..._utils.validation import Array
 from .._budget import Budget
 from .votes import Votes
 
-# How many members a scorer is called on, of the best by each of two closed forms.
+# The scorer is called only on this many top members by accuracy, and as many by
+# balanced accuracy.
 _SHORTLIST = 15
 
 
@@ -72,7 +73,7 @@ def _score_alone(codes: Array, truth: Array, scoring: Scoring) -> float:
 class LeastSquares(NamedTuple):
     """The sums with which the members' votes are regressed on the truth."""
 
-    #: Of each member's votes with the truth.
+    #: The covariance of each member's votes with the truth.
     covariance: Array
     variance: Array
     #: The covariances of each member's votes with one member's.
@@ -104,12 +105,12 @@ def forward_selection(
     by_price: bool,
     contrary: bool,
 ) -> tuple[list[int], Array]:
-    """Members in the order in which their votes explain the truth, and their gains.
+    """Select members greedily by least squares. Return them in order, with the gains.
 
-    This is least squares, so a step is one pass over the votes, and a copy of a chosen
-    member gains nothing. Only if `contrary` does it pay to be reliably wrong.
+    Each step is one pass over the votes, and a copy of a chosen member gains nothing. A
+    member that is reliably wrong counts as useful only if `contrary` is True.
     """
-    # The 1 is a ridge, against a fit to a few rows.
+    # The 1 is a ridge penalty, against overfitting a few rows.
     covariance, variance = problem.covariance.copy(), 1 + problem.variance
     price = budget.costs + 1e-9 * (budget.costs.max() or 1) if by_price else 1
     chosen: list[int] = []

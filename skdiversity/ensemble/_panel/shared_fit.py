@@ -11,14 +11,16 @@ from ..._utils.validation import Array
 from .._budget import Budget
 from .selection import LeastSquares, forward_selection
 
-# Fewer answers than this say little, unless no member has twice as many.
+# A member needs this many answers to be trusted, or half as many as the most active
+# one.
 _FEW_ANSWERS = 20
-# Agreement on fewer rows teaches nothing, unless they are half of the table.
+# Agreement is used only if this many rows have two or more votes, or half of the rows
+# do.
 _FEW_COMPARISONS = 10
 
 
 class SharedFit:
-    """The part that is the same for classes and for open answers."""
+    """Base class of the fits for classes and for open answers."""
 
     #: How many ways there are to be wrong; for open answers, a typical number.
     _n_wrong_answers = 20
@@ -87,7 +89,7 @@ class SharedFit:
     def choose(
         self, budget: Budget, sizes: list[int], scoring: Scoring | None
     ) -> list[Array]:
-        """The positions of the members to keep, for each greatest number."""
+        """The indices of the members to keep, for each maximum size in `sizes`."""
         everyone = np.arange(self.n_members)
         proven = (self._n_answers >= self._enough) & (self._n_checked > 0)
         if self.strategy == "best":
@@ -97,7 +99,8 @@ class SharedFit:
         if not bounded:
             return [everyone for _ in sizes]
         problem = self._least_squares()
-        # Either order alone can spend a budget badly.
+        # Select both by gain and by gain per cost, since either can spend a budget
+        # badly.
         runs = [
             forward_selection(
                 problem,

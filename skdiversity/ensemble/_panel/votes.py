@@ -50,7 +50,7 @@ class Votes:
     ) -> None:
         self.answers, self.n_classes, self.n_rows = answers, n_classes, answers.n_rows
         self.n_members = n_members or answers.n_members
-        # In the order of the rows, only the members' side is read at random.
+        # The entries are in row order, so only the member index is accessed at random.
         self._by_class = sparse.coo_array(
             (
                 np.ones(len(answers.rows)),

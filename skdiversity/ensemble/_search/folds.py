@@ -50,23 +50,23 @@ class FoldFit:
 
 @dataclass(frozen=True)
 class FoldReader:
-    """Scores a fitted candidate, and records its answers."""
+    """Score a fitted candidate on a fold, and record its predictions."""
 
     scorers: Any
-    #: The keyword arguments of each scorer, for all samples, and the number of those.
+    #: The keyword arguments of each scorer, for all `n_samples` samples.
     score_params: Mapping[str, Mapping[str, Any]]
     n_samples: int
     classes: Array | None
     raises: bool
     scores_train: bool
-    #: For one score by name, the methods that it reads, the one that it prefers first.
+    #: For a single named score, the methods that it can call, in order of preference.
     responses: tuple[str, ...]
     #: Whether the scorer is the estimator's own, which may not be the usual one.
     uses_own_score: bool
 
     @property
     def reads_only_predictions(self) -> bool:
-        """Whether it needs neither the whole pipeline nor X as it was given."""
+        """Whether scoring needs only predictions, not the pipeline or the raw X."""
         is_routed = get_config()["enable_metadata_routing"]
         if self.scores_train or (is_routed and any(self.score_params.values())):
             return False
@@ -114,7 +114,10 @@ class FoldReader:
             hasattr(answers.model, "decision_function")
             and not np.isfinite(answers.model.decision_function(X)).all()
         ):
-            raise ValueError(f"{member.name} gives infinite margins.")
+            raise ValueError(
+                f"The decision_function of {member.name} gives infinite margins or "
+                "NaN, which cannot be blended."
+            )
         return answers
 
     def _reusable(
@@ -189,7 +192,7 @@ def report_errors(folds: Sequence[FoldFit], error_score: Any) -> None:
         details = (f"{n} with this error:\n{text}" for text, n in counts.most_common(5))
         return counts.total(), "\n".join(details)
 
-    cure = "Pass error_score='raise' to stop at the first."
+    cure = "Pass error_score='raise' to stop at the first error."
     count, details = failures("fit")
     if count == len(folds):
         raise SearchFailed(f"All the {count} fits failed. {cure}\n{details}")
@@ -215,7 +218,7 @@ def report_errors(folds: Sequence[FoldFit], error_score: Any) -> None:
 
 
 def fold_fit(fit: Fit) -> FoldFit:
-    """What was read of a fit with its time, or else its failure."""
+    """Convert a `Fit` to a `FoldFit`, with its fit time or its traceback."""
     if fit.error is not None:
         return FoldFit(errors={"fit": fit.error.traceback})
     return replace(fit.result, fit_time=fit.seconds)

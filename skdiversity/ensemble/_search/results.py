@@ -43,7 +43,11 @@ def tabulate(
     error_score: Any,
     parts: Sequence[str],
 ) -> dict[str, Any]:
-    """`folds` go by candidate, and then by split. `parts` are "test" and "train"."""
+    """Build `cv_results_`.
+
+    `folds` is ordered by candidate, and then by split. `parts` has "test", and may have
+    "train".
+    """
     results: dict[str, Any] = {}
 
     def add(name: str, values: list[Any], by_split: bool) -> None:
@@ -89,11 +93,12 @@ def best_index(results: dict[str, Any], refit: Any, key: str) -> int:
 def nested_best_scores(results: dict[str, Any], key: str, splits: Splits) -> Array:
     """On each split, the score of the candidate that is best on the other splits.
 
-    In order of time, those are the earlier ones. Unlike `best_score_`, this is not
-    raised by the choice, and so compares fairly with a blend.
+    For splits in order of time, only the earlier ones are used. Unlike `best_score_`,
+    this has no selection bias, and so compares fairly with a blend.
     """
     scores = np.array([results[f"split{i}_test_{key}"] for i in range(len(splits))])
-    # A split that no candidate can be scored on, as for lack of a class, has no say.
+    # Ignore a split on which no candidate can be scored, such as one that lacks a
+    # class.
     known = np.where(np.isfinite(scores).any(axis=1, keepdims=True), scores, 0)
     known = np.nan_to_num(known, nan=-1e100, neginf=-1e100)
     is_other = (

@@ -1,4 +1,4 @@
-"""Metadata routing for the search, as ``GridSearchCV`` has it."""
+"""Metadata routing for the search, as in ``GridSearchCV``."""
 
 from collections.abc import Mapping
 from numbers import Integral
@@ -31,7 +31,7 @@ def make_router(search: Any, scorers: Any) -> MetadataRouter:
 def route(
     search: Any, method: str, scorers: Any, params: Mapping[str, Any]
 ) -> tuple[Any, dict[str, dict[str, Any]]]:
-    """All that is routed, and the keyword arguments of each scorer, by its name."""
+    """Return the routed metadata, and the keyword arguments of each named scorer."""
     given = {name: value for name, value in params.items() if value is not None}
     if search.cv is None or isinstance(search.cv, Integral):
         router = search.get_metadata_routing()

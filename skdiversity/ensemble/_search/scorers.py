@@ -33,7 +33,7 @@ def make_scorers(estimator: Any, scoring: Any) -> Any:
 
 
 def check_refit(refit: Any, keys: Any) -> None:
-    """`keys` are the names of several scores, or None for one."""
+    """Validate `refit`. `keys` has the names of several scores, or is None for one."""
     if not (isinstance(refit, bool | np.bool_ | str) or callable(refit)):
         raise ValueError(
             f"refit must be True, False, a score's name or a callable; got {refit!r}."
@@ -41,7 +41,8 @@ def check_refit(refit: Any, keys: Any) -> None:
     if keys is not None and refit and not callable(refit) and refit not in keys:
         raise ValueError(
             "With several scores, refit must name the one to blend for, among "
-            f"{list(keys)}, or be False for the tables alone; got {refit!r}."
+            f"{list(keys)}, or be False to keep only cv_results_ and oof_predictions_; "
+            f"got {refit!r}."
         )
 
 
@@ -83,7 +84,7 @@ class OneOf:
 
 @dataclass
 class Unweighted:
-    """A scorer that is not to get weights, in a place where all are given them."""
+    """Wrap a scorer so that it accepts `sample_weight` and ignores it."""
 
     scorer: Callable[..., float]
 

@@ -83,8 +83,8 @@ from .scorers import (
 
 #: The most out-of-fold predictions: 0.8 GB, of which joining the folds takes copies.
 MAX_CELLS = 100_000_000
-#: With so small a share of copied rows, the search keeps the folds of GridSearchCV and
-#: so its scores. Memorising them can lower a candidate's loss by at most that share.
+#: Up to this fraction of duplicate rows, the search keeps the folds of GridSearchCV,
+#: and so its scores. Memorising duplicates lowers a loss by at most that fraction.
 _MAX_DUPLICATE_SHARE = 0.02
 _TRY_FEWER_SETTINGS = "Try fewer settings, for example with n_iter"
 
@@ -92,8 +92,9 @@ _TRY_FEWER_SETTINGS = "Try fewer settings, for example with n_iter"
 def _check_refit_enabled(search: "BlendedSearchCV") -> bool:
     if not search.refit:
         raise AttributeError(
-            "With refit=False the search keeps only its tables. Fit it with "
-            "refit=True, or pass oof_predictions_ to a blender."
+            "With refit=False the search keeps no fitted model, only cv_results_ and "
+            "oof_predictions_. Fit it with refit=True, or pass oof_predictions_ to a "
+            "blender."
         )
     return True
 
@@ -101,7 +102,10 @@ def _check_refit_enabled(search: "BlendedSearchCV") -> bool:
 def _has_method(
     method: str, of_blend: bool = False
 ) -> Callable[["BlendedSearchCV"], bool]:
-    """A test for a method of the best candidate, or else `of_blend`."""
+    """Make an `available_if` check that the best candidate has `method`.
+
+    With `of_blend`, a classifier's blend also provides the method.
+    """
 
     def check(search: "BlendedSearchCV") -> bool:
         is_blend = of_blend and (
@@ -116,102 +120,136 @@ def _has_method(
 
 
 class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator):
-    """Search over parameters, and predict with a blend of the candidates.
+    """Search over hyperparameters, and predict with a blend of the candidates.
 
-    It stands in for ``GridSearchCV`` or ``RandomizedSearchCV``, and gives the same
-    `cv_results_` for the same folds and seed. Each candidate is fitted once on each
-    fold, and the blend is learned from those predictions. Only its members and the best
-    candidate are refitted.
+    A grid search trains many models and keeps only one. This search also keeps each
+    candidate's out-of-fold predictions, and learns a blend of a few candidates from
+    them. Each candidate is still fitted only once on each fold, and only the blend's
+    members and the best candidate are refitted. It can replace ``GridSearchCV`` or
+    ``RandomizedSearchCV``, and gives the same `cv_results_` for the same folds and
+    seed.
 
-    The blend keeps what the candidates do on purpose: the share of each class that
-    their class weights or threshold give, a quantile's coverage, and monotonicity.
-    The best candidate predicts alone unless the blend scores better on the
-    same folds. If that candidate has no probabilities, the search
-    calibrates its outputs for `predict_proba`.
+    The best candidate predicts alone unless the blend scores better on the same folds.
+    If that candidate has no probabilities, the search calibrates its outputs for
+    `predict_proba`.
+
+    Read more in the :doc:`User Guide </guide/search>`.
 
     Parameters
     ----------
     estimator : classifier or regressor
-        A model or a pipeline that predicts one target.
+        The model or pipeline to tune. It must predict a single target.
     param_grid : dict or list of dicts, default=None
-        The values to try for each parameter. All are tried, unless `n_iter` is given or
-        one is a distribution.
+        Maps parameter names to the values to try. All combinations are tried, unless
+        `n_iter` is given or a value is a distribution; then they are sampled.
     param_distributions : dict or list of dicts, default=None
-        Lists or distributions to sample from, in place of `param_grid`.
+        Maps parameter names to lists or distributions to sample from. Pass either this
+        or `param_grid`.
     n_iter : int, default=None
-        The number of settings to sample; by default 10, if the search samples.
+        The number of parameter settings to sample. If None and the search samples, 10
+        are drawn.
     scoring : str, callable, list or dict, default=None
-        By default the estimator's own score. If the score to blend for needs more than
-        predictions, such as X or the model, the search predicts with its best
+        The score or scores to evaluate, as in ``GridSearchCV``. If None, the
+        estimator's ``score`` method. If the score to blend for needs more than
+        predictions, such as X or the model, the search warns and predicts with its best
         candidate.
     refit : bool, str or callable, default=True
-        With several scores, the name of the one to blend for. A callable picks
-        `best_index_` from `cv_results_`; the blend is then for the first score that
-        reads only predictions. False gives only the tables.
-    cv : int, splitter or iterable of splits, default=5
-        A number of folds is not shuffled, and keeps any ``groups`` together. Without
-        groups it keeps the copies of a row together, if they are over 2% of the rows.
-        A splitter gives exactly the folds of ``GridSearchCV``.
+        Whether to learn the blend and refit its members. With several scores, pass the
+        name of the one to blend for. A callable picks `best_index_` from `cv_results_`;
+        the blend then optimises the first score that needs only predictions. With
+        False, the search keeps its results and out-of-fold predictions, but cannot
+        predict.
+    cv : int, cross-validation generator or iterable, default=5
+        The cross-validation splits. An int is the number of folds, which are not
+        shuffled and keep any ``groups`` together. Without groups, they keep duplicate
+        rows together if those are more than 2% of the rows. A splitter gives exactly
+        the same folds as in ``GridSearchCV``.
     max_members : int or None, default=5
-        The most candidates to keep in the blend.
+        The maximum number of candidates in the blend. If None, there is no limit.
     n_jobs : int, default=None
-        The number of fits at once.
+        The number of fits to run in parallel. None means 1, and -1 means all
+        processors.
     pre_dispatch : int or str, default="2*n_jobs"
-        The number of fits that joblib queues.
-    random_state : int, RandomState or None, default=None
-        Seeds the sampling of settings. It does not seed the estimator.
+        The number of fits that joblib queues at a time. Lower it to save memory.
+    random_state : int, RandomState instance or None, default=None
+        Controls the sampling of parameter settings. It does not seed the estimator.
     error_score : "raise" or float, default=np.nan
-        The score of a fit that fails. That candidate stays out of the blend.
+        The score given to a fit that fails, whose candidate is then left out of the
+        blend. With "raise", the error is raised.
     return_train_score : bool, default=False
-        Whether `cv_results_` also has the scores on the training rows.
+        Whether `cv_results_` also includes the scores on the training folds.
     verbose : int, default=0
-        If positive, shows a progress bar.
+        If positive, show a progress bar.
     memory : str, path or joblib.Memory, default=None
-        A folder that keeps every fit of a candidate, so that none is repeated; see
-        :ref:`memory`.
+        A directory in which to cache every fit of a candidate, so that no fit is
+        repeated; see :ref:`memory`.
 
     Attributes
     ----------
-    cv_results_ : dict
-        A row for each candidate, as in ``GridSearchCV``.
+    cv_results_ : dict of str to ndarray
+        The parameters, scores and times, with a row for each candidate, as in
+        ``GridSearchCV``.
     best_index_ : int
-        The row of the best single candidate.
+        The row of `cv_results_` of the best single candidate.
     best_params_ : dict
-        Its setting.
+        The parameters of the best single candidate.
     best_score_ : float
-        Its mean score over the folds. Being the best of many, it is optimistic.
+        The mean cross-validated score of the best single candidate. It is the best of
+        many scores, and so is optimistic. Not defined if `refit` is a callable.
     best_estimator_ : estimator
-        That candidate, fitted on all samples.
+        The best single candidate, fitted on all samples.
     blend_score_ : float
-        The blend's mean score over the folds, each with members and weights that were
-        chosen without it. Folds in order of time leave out the first.
+        The blend's cross-validated score: the mean over the folds, each scored with
+        members and weights that were chosen without it. If the folds go forward in
+        time, the first is left out.
     weights_ : ndarray of shape (n_candidates,)
-        Those of the blend, for each row of `cv_results_`. A blend of bare labels has no
-        weights, and its members get equal shares here.
-    support_ : ndarray of shape (n_candidates,)
+        The blend's weight for each row of `cv_results_`. A blend of labels has no
+        weights, so its members get equal ones here.
+    support_ : ndarray of bool of shape (n_candidates,)
         A mask of the candidates in the blend.
     member_names_ : list of str
-        ``"candidate_<row>"`` for each row of `cv_results_`.
-    oof_predictions_ : dict
-        The out-of-fold predictions of each candidate that did not fail, by its
-        name: probabilities if all have them, else margins, else labels
-        or numbers.
-    oof_rows_ : ndarray
-        The rows of X that those are for. With k folds, all rows in their order.
+        The name ``"candidate_<row>"`` for each row of `cv_results_`.
+    oof_predictions_ : dict of str to ndarray
+        The out-of-fold predictions of each candidate that did not fail, by name:
+        probabilities if all candidates have them, else margins, else labels or numbers.
+    oof_rows_ : ndarray of shape (n_predictions,)
+        The row of X that each out-of-fold prediction belongs to. With k-fold
+        cross-validation, these are all rows in order.
     blender_ : ProbabilityBlender, RegressionBlender, PanelCombiner or None
-        The blend. With None the best candidate predicts alone, and `blend_score_` is
-        its score.
-    named_estimators_ : dict
-        Its members, fitted on all samples.
+        The fitted combiner. If None, the best candidate predicts alone, and
+        `blend_score_` is its score.
+    named_estimators_ : dict of str to estimator
+        The members of the blend, fitted on all samples.
     classes_ : ndarray of shape (n_classes,)
-        The classes, for a classifier.
-    scorer_, multimetric_, n_splits_, refit_time_, n_features_in_, feature_names_in_
-        As in ``GridSearchCV``.
+        The class labels. Defined only for a classifier.
+    scorer_ : callable or dict
+        The scorer, or a dict of scorers by name.
+    multimetric_ : bool
+        Whether several scores were computed.
+    n_splits_ : int
+        The number of cross-validation splits.
+    refit_time_ : float
+        The seconds that it took to refit the best candidate on all samples.
+    n_features_in_ : int
+        The number of features seen during `fit`, if the best candidate records it.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features, if the best candidate records them.
+
+    See Also
+    --------
+    BlendedClassifier : Blend classifiers that you choose yourself.
+    BlendedRegressor : Blend regressors that you choose yourself.
+    sklearn.model_selection.GridSearchCV : A search that keeps only the best candidate.
 
     Notes
     -----
-    The search refuses over 5,000 candidates, and over 100 million predictions (tested
-    rows times candidates times classes), before it fits anything.
+    The blend preserves what the candidates do on purpose: how often they predict each
+    class because of class weights or a threshold, the coverage of a quantile, and
+    monotonicity.
+
+    Before fitting anything, the search raises an error if there are more than 5,000
+    candidates, or more than 100 million predictions (test rows times candidates times
+    classes).
 
     Examples
     --------
@@ -261,7 +299,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         self.memory = memory
 
     def _template(self) -> Any:
-        """The estimator, with a first value for a last step that the search sets."""
+        """The estimator, with a placeholder last step set to its first grid value."""
         model = self.estimator
         space = self.param_distributions if self.param_grid is None else self.param_grid
         # Ignore invalid parameters here: fit reports them.
@@ -289,7 +327,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         check_flag("return_train_score", self.return_train_score)
 
     def _settings(self) -> list[dict[str, Any]]:
-        """The grid, or a sample of it."""
+        """The parameter settings to try: the whole grid, or a sample of it."""
         if (self.param_grid is None) == (self.param_distributions is None):
             raise ValueError("Pass either param_grid or param_distributions.")
         samples = self.param_grid is None or self.n_iter is not None
@@ -331,24 +369,27 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         sample_weight: ArrayLike | None = None,
         **fit_params: Any,
     ) -> "BlendedSearchCV":
-        """Try the candidates, learn their blend, and refit its members.
+        """Cross-validate the candidates, learn their blend, and refit its members.
 
         Parameters
         ----------
-        X, y : object and array-like of shape (n_samples,)
-            The samples, in any form that the estimator takes, and their targets.
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+        y : array-like of shape (n_samples,)
+            The target values.
         groups : array-like of shape (n_samples,), default=None
-            For `cv` and the blend.
+            Group labels, passed to `cv` and to the blend.
         sample_weight : array-like of shape (n_samples,), default=None
-            For the fits, the scores and the blend. In a pipeline the last step gets it.
+            Sample weights, for the fits, the scores and the blend. In a pipeline, they
+            go to the last step.
         **fit_params : dict
-            For the estimator's ``fit`` alone. One with an item for each sample is
-            divided as X is.
+            Parameters passed only to the estimator's ``fit``. One that has a value for
+            each sample is split along with X.
 
         Returns
         -------
         self : object
-            The fitted search.
+            The fitted estimator.
         """
         self._check_arguments()
         X, y = indexable(X, y)
@@ -468,7 +509,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         return self
 
     def _cv_for(self, samples: Samples) -> Any:
-        """`cv`, as scikit-learn's own splitter where too few copies leak to matter."""
+        """Return `cv`, or scikit-learn's default splitter if duplicates are rare."""
         if not is_number_of_folds(self.cv) or samples.groups is not None:
             return self.cv
         if samples.with_copies().n_copies > _MAX_DUPLICATE_SHARE * len(samples):
@@ -480,13 +521,15 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         """The keyword arguments of each scorer, without metadata routing."""
         params = {}
         for key, scorer in by_name(scorers).items():
-            # The default scorer only hands its arguments on, so that is asked instead.
+            # The default scorer only forwards its arguments, so inspect `score`
+            # instead.
             taker = self._template().score if self.scoring is None else scorer
             takes_none = weight is not None and not takes_weights(taker)
             if takes_none:
                 warn(
                     f"The scoring {scorer} does not take sample_weight, so the scores "
-                    "are not weighted. Use one that takes them."
+                    "are not weighted. To weight them, use a scorer that accepts "
+                    "sample_weight."
                 )
             params[key] = {} if takes_none else weight_params(scorer, weight)
         return params
@@ -524,7 +567,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         return next((pair for pair in pairs if pair[1] is not None), (choices[0], None))
 
     def _default_to_best(self, key: str) -> None:
-        """Let the best candidate predict alone, unless a blend does as well."""
+        """Set the attributes for the best candidate alone; `_blend` may reset them."""
         self.blender_: Any = None
         self.support_ = np.arange(len(self.member_names_)) == self.best_index_
         self.weights_, self._key = self.support_.astype(float), key
@@ -555,7 +598,8 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
             if table.task == "labels" and plan.context.decision_shares is not None:
                 return  # bare labels cannot be shifted to those shares
         scores = fold_scores(plan, table, splits)
-        # Several members cost more to serve, so the blend has to win by both counts.
+        # Several members cost more to serve, so the blend must beat both the best
+        # candidate's own score and its nested score.
         chosen = nested_best_scores(self.cv_results_, key, splits)[list(scores)]
         own = [
             self.cv_results_[f"split{i}_test_{key}"][self.best_index_] for i in scores
@@ -571,7 +615,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         self.weights_[rows] = getattr(self.blender_, "weights_", kept / kept.sum())
 
     def _calibrate_the_best(self, table: Predictions) -> None:
-        """Give a lone candidate without probabilities those of a blend of one."""
+        """Fit a blend of the best candidate alone, to give it probabilities."""
         alone = table.take_members(np.array([table.names.index(self._pool.names[0])]))
         margins = (table.scores or {}).get("decision_function")
         position = table.names.index(alone.names[0])
@@ -614,12 +658,34 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
 
     @available_if(_check_refit_enabled)
     def predict(self, X: Any) -> Array:
-        """The blend's prediction."""
+        """Predict with the blend, or with the best candidate if there is no blend.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted class labels or values.
+        """
         return self._answer("predict", X)
 
     @available_if(_has_method("predict_proba", of_blend=True))
     def predict_proba(self, X: Any) -> Array:
-        """The blend's probabilities, in the order of `classes_`."""
+        """Predict class probabilities with the blend, or with the best candidate.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            The probability of each class, in the order of `classes_`.
+        """
         if hasattr(self, "_calibrator"):
             response = getattr(self._calibrator, "response", "predict")
             return self._calibrator.predict_proba(self._table(X, response))
@@ -627,13 +693,39 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
 
     @available_if(_has_method("predict_proba", of_blend=True))
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithms of `predict_proba`."""
+        """Predict the logarithms of the class probabilities.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+
+        Returns
+        -------
+        log_proba : ndarray of shape (n_samples, n_classes)
+            The logarithm of `predict_proba`, in the order of `classes_`.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     @available_if(_has_method("decision_function"))
     def decision_function(self, X: Any) -> Array:
-        """The blend's log probabilities, shifted as in `predict`; or the log odds."""
+        """Compute the blend's scores, including any shift that `predict` applies.
+
+        Only available if the best candidate has a ``decision_function``. If there is no
+        blend, the result is that of the best candidate.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            The blend's log probability of each class. For two classes, the log odds of
+            the second.
+        """
         if getattr(self, "blender_", None) is None:
             return self._answer("decision_function", X)
         factors = getattr(self.blender_, "_multipliers", 1)
@@ -641,13 +733,35 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
 
     @available_if(_has_method("transform"))
     def transform(self, X: Any) -> Any:
-        """The `transform` of the best candidate."""
+        """Call ``transform`` on the best candidate, if it has that method.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+
+        Returns
+        -------
+        Xt : array-like of shape (n_samples, n_features_out)
+            The transformed samples.
+        """
         check_is_fitted(self, "blender_")
         return self._best.transform(X)
 
     @available_if(_has_method("inverse_transform"))
     def inverse_transform(self, X: Any) -> Any:
-        """The `inverse_transform` of the best candidate."""
+        """Call ``inverse_transform`` on the best candidate, if it has that method.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features_out)
+            The transformed samples.
+
+        Returns
+        -------
+        X_original : array-like of shape (n_samples, n_features)
+            The samples in the original feature space.
+        """
         check_is_fitted(self, "blender_")
         return self._best.inverse_transform(X)
 
@@ -659,9 +773,25 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         sample_weight: ArrayLike | None = None,
         **params: Any,
     ) -> float:
-        """The score under `scoring`; of several, the one that the blend is for.
+        """Score the search's predictions with `scoring`.
 
-        `params` are metadata to route to the scorer.
+        If there are several scores, the one that the blend optimises is used.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+        y : array-like of shape (n_samples,)
+            The true targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sample weights, passed to the scorer if it accepts them.
+        **params : dict
+            Metadata to route to the scorer.
+
+        Returns
+        -------
+        score : float
+            The score. Higher is better.
         """
         check_is_fitted(self, "blender_")
         scorers = by_name(self.scorer_)
@@ -680,13 +810,38 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         return value[self._key] if isinstance(value, dict) else value
 
     def get_metadata_routing(self) -> Any:
-        """Metadata go to the estimator, the splitter and the scorers that ask."""
+        """Get the metadata routing of this search.
+
+        Returns
+        -------
+        routing : MetadataRouter
+            Routes metadata to the estimator, the splitter and the scorers that request
+            it.
+        """
         return make_router(self, make_scorers(self._template(), self.scoring))
 
     def member_outputs(
         self, X: Any, y: Any = None, response: str = "predict"
     ) -> MemberOutputs:
-        """The answers of the blend's members; see :func:`.member_outputs`."""
+        """Get the predictions of each candidate in the blend.
+
+        Parameters
+        ----------
+        X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+            The input samples, in any form that `estimator` accepts.
+        y : array-like of shape (n_samples,), default=None
+            The true targets. Measures of the members' errors need them.
+        response : str, default="predict"
+            The method to call on each member: "predict", "predict_proba" or
+            "decision_function".
+
+        Returns
+        -------
+        outputs : MemberOutputs
+            The members' outputs, with the true targets. Its ``y_true`` and ``y_pred``
+            can be passed to the functions of :mod:`skdiversity.metrics`; see
+            :func:`.member_outputs`.
+        """
         if not self.refit:
             raise ValueError("The search kept no fitted model. Fit it with refit=True.")
         prediction = self.predict(X)
