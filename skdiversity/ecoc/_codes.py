@@ -47,7 +47,7 @@ def _signs(code: Array) -> Array:
 
 
 def _distances(code: Array) -> Array:
-    """For each two rows, the number of columns that put them on opposite sides."""
+    """The number of columns that put each pair of rows on opposite sides."""
     signs = _signs(code)
     opposed = (signs > 0).astype(np.float32) @ (signs < 0).T.astype(np.float32)
     np.fill_diagonal(opposed, np.inf)

@@ -103,7 +103,7 @@ _SHARED_SECTIONS = """Parameters
         The largest number of epochs that any network ran.
     n_features_in_ : int
         The number of features seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of the features seen during `fit`. Defined only if X has column names
         that are all strings.
 

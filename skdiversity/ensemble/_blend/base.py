@@ -165,7 +165,7 @@ class Blender(TableCombiner):
     def _averages(
         self, view: BlockView, loss: Loss, budgets: list[Budget]
     ) -> list[_Plan]:
-        """For each budget, the unweighted mean of the best members that it allows."""
+        """The unweighted mean of the best members that each budget allows."""
         ranking = everyone = np.arange(len(view.members))
         if self.strategy == "best":
             budgets = [replace(budget, size=1) for budget in budgets]
@@ -197,7 +197,7 @@ class Blender(TableCombiner):
     def _blends(
         self, view: BlockView, loss: Loss, budgets: list[Budget]
     ) -> list[_Plan]:
-        """For each budget, the blend of all members, or of a subset that fits it."""
+        """A blend for each budget: of all members, or of a subset that fits it."""
         has_gaps = view.table.answered is not None
 
         def blend(members: Array) -> tuple[_Plan, Quadratic]:

@@ -382,7 +382,7 @@ class BlendedClassifier(ClassifierMixin, _Blended):
         The class labels.
     n_features_in_ : int
         The number of features seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of the features seen during `fit`. Defined only if X has column names
         that are all strings.
 
@@ -564,7 +564,7 @@ class BlendedRegressor(RegressorMixin, _Blended):
         that does not expose its members as estimators.
     n_features_in_ : int
         The number of features seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of the features seen during `fit`. Defined only if X has column names
         that are all strings.
 

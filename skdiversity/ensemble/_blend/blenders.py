@@ -107,7 +107,7 @@ class RegressionBlender(AlignedScoreMixin, RegressorMixin, Blender):
         by these names when predicting.
     n_features_in_ : int
         The number of columns of X seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of those columns. Defined only if X names its columns.
 
     See Also
@@ -303,7 +303,7 @@ class ProbabilityBlender(AlignedScoreMixin, ClassifierMixin, Blender):
         only for two classes.
     n_features_in_ : int
         The number of columns of X seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of those columns. Defined only if X names its columns.
 
     See Also

@@ -116,7 +116,7 @@ class EarlyExitClassifier(
         The class labels.
     n_features_in_ : int
         The number of features seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of the features seen during `fit`. Defined only if X has column names
         that are all strings.
 

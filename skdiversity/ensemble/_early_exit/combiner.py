@@ -92,7 +92,7 @@ class EarlyExitCombiner(AlignedScoreMixin, ClassifierMixin, TableCombiner):
         The class labels. Not defined for open answers.
     n_features_in_ : int
         The number of columns of X seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of those columns. Defined only if X names its columns.
 
     See Also

@@ -108,7 +108,7 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         The names of all members.
     n_features_in_ : int
         The number of columns of X seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of those columns. Defined only if X names its columns.
 
     See Also

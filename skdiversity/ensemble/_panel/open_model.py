@@ -50,7 +50,7 @@ class Proposals:
         )
 
     def collect(self, amounts: Array) -> Array:
-        """For each member, the sum of the amounts in the slots of its answers."""
+        """Sum, for each member, the amounts in the slots of its answers."""
         answers = self.answers
         return np.bincount(answers.members, amounts[self.slot], answers.n_members)
 

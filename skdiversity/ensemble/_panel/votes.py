@@ -77,7 +77,7 @@ class Votes:
         return np.reshape(totals, (-1, self.n_classes))
 
     def collect(self, amounts: Array) -> Array:
-        """For each member, the sum of the amounts that it voted for."""
+        """Sum, for each member, the amounts that it voted for."""
         return np.atleast_1d(self._by_member @ amounts.ravel())
 
     def totals(self, weight: Array) -> Array:

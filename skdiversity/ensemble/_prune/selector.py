@@ -74,7 +74,7 @@ class DiversitySelector(SelectorMixin, TableCombiner):
     ----------
     selected_ : ndarray of shape (n_selected,)
         The indices of the selected columns.
-    support_ : ndarray of bool of shape (n_features_in_,)
+    support_ : ndarray of bool of shape (`n_features_in_`,)
         A mask of the selected columns.
     I_E_ : float
         The mutual information among the errors of all input columns, in nats, estimated
@@ -83,11 +83,11 @@ class DiversitySelector(SelectorMixin, TableCombiner):
     I_SE_ : float
         The part of `I_E_` that comes from samples on which two or more members are
         wrong. It is computed in the same way.
-    R_ : ndarray of shape (n_features_in_, n_features_in_)
+    R_ : ndarray of shape (`n_features_in_`, `n_features_in_`)
         The I_E of each pair of input columns, computed on access.
-    S_ : ndarray of shape (n_features_in_, n_features_in_)
+    S_ : ndarray of shape (`n_features_in_`, `n_features_in_`)
         The I_SE of each pair of input columns, computed on access.
-    M_ : ndarray of shape (n_features_in_, n_features_in_)
+    M_ : ndarray of shape (`n_features_in_`, `n_features_in_`)
         The mutual information between the labels (I_O) of each pair of input columns,
         computed on access.
     classes_ : ndarray of shape (n_classes,)
@@ -96,7 +96,7 @@ class DiversitySelector(SelectorMixin, TableCombiner):
         The names of all members.
     n_features_in_ : int
         The number of columns of X seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of those columns. Defined only if X names its columns.
 
     See Also

@@ -232,7 +232,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         The seconds that it took to refit the best candidate on all samples.
     n_features_in_ : int
         The number of features seen during `fit`, if the best candidate records it.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of those features, if the best candidate records them.
 
     See Also

@@ -114,7 +114,7 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, Versioned, BaseEstim
         The cluster of each network.
     selected_ : ndarray of shape (n_clusters,)
         The index in `population_` of the best network of each cluster.
-    history_ : dict of str to ndarray of shape (n_generations_,)
+    history_ : dict of str to ndarray of shape (`n_generations_`,)
         For each generation: ``best_fitness``, ``mean_fitness``, ``diversity`` (the mean
         distance) and ``sharing_radius``.
     n_generations_ : int
@@ -126,7 +126,7 @@ class SpeciatedEnsembleClassifier(ClassifierMixin, HasPool, Versioned, BaseEstim
         What is combined: "predict_proba" if ``combiner="average"``, else "predict".
     n_features_in_ : int
         The number of features seen during `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The names of the features seen during `fit`. Defined only if X has column names
         that are all strings.
 
