@@ -56,6 +56,7 @@ from .model_selection._scorer import DiversityScorer
 
 #: From an old path to today's, both below ``skdiversity``.
 MOVED = {
+    "_data.answers.Answers": "_data.answers.SparseAnswers",
     "ensemble._bks_classifier.BKSClassifier": "ensemble.BKSClassifier",
     "ensemble._blend_input.Layout": "_data.layout.Layout",
     "ensemble._blend_linear.Linear": "ensemble._blend.regression.LinearBlend",

@@ -1,4 +1,4 @@
-"""The blend of probabilities that the Notes of `ProbabilityBlender` state."""
+"""The blend of probabilities, as defined in the Notes of `ProbabilityBlender`."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from ..._utils.logistic import log_softmax, softmax
 from ..._utils.validation import Array
 from .likelihoods import Features, logistic_loss, mixture_loss
 from .prior import Prior, Solution, differences, minimise
-from .safety import halfway_to
+from .safety import shift_half_weight_to
 from .solver import Quadratic, solve
 from .view import BlockView
 
@@ -20,17 +20,18 @@ MEMBER_FLOOR = 1e-3
 POOL_FLOOR = 1e-5
 #: Default precisions of the priors. The first three are on the differences among the
 #: members' weights, and grow with the number of members.
-ON_LOGS = 3.0
-ON_PROBABILITIES = 0.1
-ON_MIXTURE = 0.03
-ON_SUM = 20.0
-ON_BIAS = 100.0
-ON_SHARE = 40.0
-#: The plain mean is worth so many rows, and fades with each so many nats of loss.
-_HEDGE_ROWS, _HEDGE_NATS, _LEAST_HEDGE = 15, 2.0, 0.02
-#: Beyond this many members, the second term for each is not worth its cost.
-_MANY = 100
-#: Beyond this many classes, each needs so many rows for a bias of its own.
+LOG_TERM_PRECISION = 3.0
+LINEAR_TERM_PRECISION = 0.1
+MIXTURE_PRECISION = 0.03
+SUM_PRECISION = 20.0
+BIAS_PRECISION = 100.0
+POOL_WEIGHT_PRECISION = 40.0
+#: For `_hedge`: the unweighted mean counts as `_HEDGE_ROWS` rows, and its share falls
+#: by a factor of e for each `_HEDGE_NATS` of training loss.
+_HEDGE_ROWS, _HEDGE_NATS, _MIN_HEDGE = 15, 2.0, 0.02
+#: With more members than this, the linear term of each is not worth its cost.
+_MANY_MEMBERS = 100
+#: With more than `_MANY_CLASSES`, class biases need `_ROWS_FOR_A_BIAS` rows per class.
 _MANY_CLASSES, _ROWS_FOR_A_BIAS = 50, 20
 
 
@@ -89,7 +90,7 @@ class ProbabilityBlend:
 
 
 def _without_stand_in(view: BlockView) -> BlockView:
-    """One member's margin is not in another's unit, so a hole among them is just 0."""
+    """Fill missing margins with 0, since members' margins have different scales."""
     return replace(view, stand_in=None) if view.task == "margins" else view
 
 
@@ -103,12 +104,12 @@ def _pool_logs(mixture: Array, block: Array) -> Array:
 
 
 def _is_large(view: BlockView) -> bool:
-    """Whether to make the features anew in each step, in single precision."""
+    """Whether to recompute the features in each step, in float32, to save memory."""
     return len(view) * len(view.members) * view.n_outputs > 2**19
 
 
 def _shares(values: Array) -> Array:
-    """Absolute values that sum to 1. None is 0, which would drop its member."""
+    """Absolute values scaled to sum to 1. Never exactly 0, which drops a member."""
     sizes = np.abs(values) + 1e-300
     return sizes / sizes.sum()
 
@@ -122,10 +123,10 @@ def fit_probabilities(view: BlockView) -> tuple[ProbabilityBlend | Average, Quad
         return product, quadratic
     linear = _fit_linear_pool(view)
     mixture = linear.x / linear.x.sum()
-    if view.constraints.leans_to_best:
+    if view.constraints.favours_best_member:
         cells = view.y, np.arange(len(view))
         true = np.array([each[cells] for each in view.columns()])
-        mixture = halfway_to(
+        mixture = shift_half_weight_to(
             int(np.argmax(np.log(true + 1e-15) @ view.weight)), mixture
         )
     if view.constraints.is_convex:
@@ -150,25 +151,27 @@ def fit_probabilities(view: BlockView) -> tuple[ProbabilityBlend | Average, Quad
 
 
 def _hedge(blend: ProbabilityBlend | Average, view: BlockView) -> float:
-    """The share that the plain mean keeps, where few rows show no error to learn from.
+    """The weight of the unweighted mean in a blend fitted on few, easy rows.
 
-    Without errors, the fit can only grow surer, and new rows then cost it dearly.
+    Without training errors the fit only becomes more confident, and then has a large
+    loss on new rows.
     """
     most = _HEDGE_ROWS / (_HEDGE_ROWS + view.weight.sum())
-    if most < _LEAST_HEDGE:
+    if most < _MIN_HEDGE:
         return 0.0
     true = blend.apply(view)[np.arange(len(view)), view.y]
     nats = -view.weight @ np.log(true + POOL_FLOOR)
-    return max(0.0, float(most * np.exp(-nats / _HEDGE_NATS)) - _LEAST_HEDGE)
+    return max(0.0, float(most * np.exp(-nats / _HEDGE_NATS)) - _MIN_HEDGE)
 
 
 def _sharpened(mixture: Array, view: BlockView) -> ProbabilityBlend | Average:
-    """The weighted mean, raised to a power if it may be and that lowers the loss.
+    """The weighted mean, raised to a power if that is allowed and lowers the loss.
 
-    The folds of a sorted file make members look too sure, so the power is at least 1.
+    The folds of a sorted file make members look overconfident, so the power is at least
+    1.
     """
     power = 1.0
-    if view.constraints.may_correct:
+    if view.constraints.may_calibrate:
         logs = np.hstack([_pool_logs(mixture, block) for _, block in view.blocks()])
         power, _ = _fit_temperature(logs, view)
     if power <= 1:
@@ -193,12 +196,12 @@ def _linear_pool_weight(
         log_proba = log_softmax(logits, axis=1)
         true = log_proba[:, view.y[rows], np.arange(logits.shape[2])]
         losses -= true @ view.weight[rows]
-    losses += freedom * (1 - shares) + ON_SHARE * (shares - 0.5) ** 2 / 2
+    losses += freedom * (1 - shares) + POOL_WEIGHT_PRECISION * (shares - 0.5) ** 2 / 2
     return float(softmax(-losses, 0) @ shares)
 
 
 def _fit_temperature(logs: Array, view: BlockView) -> tuple[float, Array]:
-    """A factor for these logarithms, and a bias for each class."""
+    """Fit a factor on the log probabilities `logs`, and a bias for each class."""
     odds = (logs[1:] - logs[0])[:, None]
     rows = row_blocks(len(view.y), len(odds), 2**14)
     blocks = [(part, odds[..., part]) for part in rows]
@@ -208,8 +211,8 @@ def _fit_temperature(logs: Array, view: BlockView) -> tuple[float, Array]:
     return fitted[0], _biases(fitted[1:], view)
 
 
-def _units(view: BlockView) -> Array:
-    """Margins come in any unit. Divided by these, they are as large as log odds."""
+def _margin_scales(view: BlockView) -> Array:
+    """The scale of each member's margins. Dividing by it gives the size of log odds."""
     squares = sum(
         block.var(axis=0, dtype=float) @ view.weight[rows]
         for rows, block in view.blocks()
@@ -231,12 +234,15 @@ def _biases(fitted: Array, view: BlockView) -> Array:
 def _logistic_prior(
     size: int, n_terms: int, base_rates: Array, view: BlockView
 ) -> Prior:
-    """Centred on the plain geometric mean.
+    """The prior of a logarithmic pool, centred on the unweighted geometric mean.
 
-    The bias is held where members that give the base rates make the blend give them.
+    The biases are pulled toward values for which the blend predicts the base rates
+    whenever all members do.
     """
-    on_terms = np.sqrt(size * np.array([ON_LOGS, ON_PROBABILITIES][:n_terms]))
-    on_sums = np.sqrt([ON_SUM, ON_PROBABILITIES][:n_terms])
+    on_terms = np.sqrt(
+        size * np.array([LOG_TERM_PRECISION, LINEAR_TERM_PRECISION][:n_terms])
+    )
+    on_sums = np.sqrt([SUM_PRECISION, LINEAR_TERM_PRECISION][:n_terms])
     parts = [
         np.kron(np.diag(on_terms), differences(size)),
         np.kron(np.diag(on_sums), np.ones((1, size))),
@@ -247,7 +253,7 @@ def _logistic_prior(
     parts = [np.pad(part, [(0, 0), (0, n_classes - 1)]) for part in parts]
     features = np.column_stack([np.log(base_rates), base_rates][:n_terms])
     logits = np.hstack([np.repeat(features, size, axis=1), np.eye(n_classes)[:, 1:]])
-    parts.append(np.sqrt(ON_BIAS) * differences(n_classes) @ logits)
+    parts.append(np.sqrt(BIAS_PRECISION) * differences(n_classes) @ logits)
     centre = np.zeros(logits.shape[1])
     centre[:size] = 1 / size
     return Prior(centre, parts)
@@ -259,8 +265,8 @@ def _fit_log_pool(view: BlockView) -> tuple[ProbabilityBlend, float, Quadratic]:
     Also gives its degrees of freedom, and the loss to choose members by.
     """
     size, n_classes = len(view.members), view.n_outputs
-    n_terms = 1 if view.task == "margins" or size > _MANY else 2
-    unit = _units(view) if view.task == "margins" else np.ones(size)
+    n_terms = 1 if view.task == "margins" or size > _MANY_MEMBERS else 2
+    unit = _margin_scales(view) if view.task == "margins" else np.ones(size)
     width = size * n_terms
 
     def odds(block: Array, y: Array) -> Array:
@@ -287,7 +293,7 @@ def _fit_log_pool(view: BlockView) -> tuple[ProbabilityBlend, float, Quadratic]:
     if len(mixed):
         on_bias = (hessian + prior.precision)[width:, width:]
         curvature = curvature - mixed[:, :size].T @ solve(on_bias, mixed)
-    steadied = curvature[:, :size] + ON_LOGS * np.eye(size)
+    steadied = curvature[:, :size] + LOG_TERM_PRECISION * np.eye(size)
     return pools, solution.freedom(), Quadratic(steadied, curvature @ fitted[:width])
 
 
@@ -310,7 +316,7 @@ def _fit(
             partial(loss, lambda: kept, view.y, view.weight), prior, start, n_bounded
         )
     if len(view) > 200 * len(start):
-        # The first steps, which are the many, need only some of the rows.
+        # Warm-start on a subsample, which is enough for the many early steps.
         start = _fit(view.every(7), make, loss, prior, n_bounded).x
     return minimise(
         partial(loss, features, view.y, view.weight), prior, start, n_bounded
@@ -326,6 +332,6 @@ def _fit_linear_pool(view: BlockView) -> Solution:
         return np.add(true, 2 * POOL_FLOOR, out=true)
 
     size = len(view.members)
-    part = np.sqrt(ON_MIXTURE) * size * differences(size)
+    part = np.sqrt(MIXTURE_PRECISION) * size * differences(size)
     prior = Prior(np.full(size, 1 / size), [part])
     return _fit(view, of_truth, mixture_loss, prior, size)

@@ -22,16 +22,16 @@ from ..._utils.persistence import Versioned
 from ..._utils.splitting import take_rows
 from ..._utils.validation import Array, check_weights
 
-#: Rows are predicted so many at once, since their features are wider than X.
+#: Predict in batches of this many rows, since the features are wider than X.
 _BATCH = 10_000
-#: With fewer rows, none are spared to stop early on.
-_FEWEST_TO_STOP = 300
+#: With fewer rows than this, no validation set is held out for early stopping.
+_MIN_ROWS_FOR_EARLY_STOPPING = 300
 
 
 class _Bounded(Versioned, BaseEstimator):
-    """A model that is fitted on at most `max_samples` rows, and takes weights.
+    """A model that is fitted on at most `max_samples` rows, and takes sample weights.
 
-    Where the model itself takes none, the rows are drawn in proportion to them.
+    If the model itself takes none, rows are resampled in proportion to their weights.
     """
 
     __metadata_request__fit: ClassVar = {"sample_weight": True}
@@ -66,7 +66,7 @@ class _Bounded(Versioned, BaseEstimator):
             ends = np.cumsum(weight[rows] / weight[rows].mean())
             draws = np.searchsorted(ends, np.arange(len(rows)) + 0.5)
             rows = rows[draws.clip(max=len(rows) - 1)]
-        _suit(last, y[rows])
+        _adapt_to_data(last, y[rows])
         with (
             warnings.catch_warnings(),
             config_context(transform_output="default", enable_metadata_routing=False),
@@ -86,7 +86,7 @@ class _Bounded(Versioned, BaseEstimator):
             return np.concatenate([answer(take_rows(X, rows)) for rows in batches])
 
 
-def _suit(model: Any, y: Array) -> None:
+def _adapt_to_data(model: Any, y: Array) -> None:
     """Adapt the settings to the number of rows and classes."""
     if hasattr(model, "n_neighbors"):
         model.set_params(n_neighbors=min(model.n_neighbors, len(y)))
@@ -96,14 +96,17 @@ def _suit(model: Any, y: Array) -> None:
         counts = (
             [len(y)] if y.dtype.kind == "f" else np.unique(y, return_counts=True)[1]
         )
-        # A tree is grown for each class, and each class needs a row to stop on.
+        # A tree is grown for each class, and each class needs a validation row.
         model.set_params(max_iter=min(model.max_iter, max(20, 2000 // len(counts))))
-        if len(y) < max(_FEWEST_TO_STOP, 10 * len(counts)) or min(counts) < 2:
+        if (
+            len(y) < max(_MIN_ROWS_FOR_EARLY_STOPPING, 10 * len(counts))
+            or min(counts) < 2
+        ):
             model.set_params(early_stopping=False, max_iter=min(model.max_iter, 100))
 
 
 class NaiveBayes(GaussianNB):
-    """It gives the classes' shares, and not NaN, where every column is constant."""
+    """A `GaussianNB` that predicts the class priors, not NaN, if X is constant."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "NaiveBayes":
         super().fit(X, y, sample_weight)
@@ -135,10 +138,11 @@ class BoundedClassifier(ClassifierMixin, _Bounded):
 
 
 class BoundedRegressor(RegressorMixin, _Bounded):
-    """It also standardises y, so that one penalty suits any unit.
+    """A bounded regressor that standardises y, so that one penalty suits any unit.
 
-    With `log`, a positive y is learned as its logarithm. With `poisson`, a y that is
-    never negative is learned with that loss. Such a y always gets positive predictions.
+    With `log`, a positive y is modelled by its logarithm. With `poisson`, a
+    non-negative y is fitted with the Poisson loss. A non-negative y always gets
+    positive predictions.
     """
 
     def __init__(

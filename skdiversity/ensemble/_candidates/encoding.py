@@ -17,7 +17,7 @@ from ..._data.samples import Samples
 from ..._utils.persistence import Versioned
 from ..._utils.splitting import Splits
 from ..._utils.validation import Array, abbreviate
-from .column_features import Levels, Scale, usual_reach
+from .column_features import Levels, Scale, outlier_radius
 from .encoded import Category, EncodedTable
 from .text import TextFeatures
 from .wide import WIDE, WideReduction, as_sparse
@@ -26,12 +26,12 @@ _N_FOLDS = 5
 
 
 def _targets(y: Array, classify: bool) -> Array:
-    """Standardised columns: the numbers without outliers, or each common class."""
+    """Standardised targets: y with outliers clipped, or one-hot frequent classes."""
     if classify:
         classes, counts = np.unique(y, return_counts=True)
         y = y[:, None] == classes[np.argsort(-counts)[: 10 if len(counts) > 2 else 1]]
     else:
-        centre, reach = usual_reach(y := y.astype(float))
+        centre, reach = outlier_radius(y := y.astype(float))
         y = y.clip(centre - reach, centre + reach) - centre
     return scale(y.reshape(len(y), -1).astype(float))
 
@@ -48,10 +48,10 @@ def _inner_splits(samples: Samples) -> Splits:
 class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
     """Read each column of a table as its kind, and encode it as finite numbers.
 
-    `columns` has the kinds that are already decided, by name. With ``task="auto"``,
-    a y of floats is a regression. Whatever is learned from y
-    reaches the rows of `fit_transform` only from other rows. All seeds are fixed, so
-    that the candidates can share this step.
+    `columns` maps column names to kinds that are already decided. With ``task="auto"``,
+    a y of floats means regression. Features that depend on y are cross-fitted in
+    `fit_transform`, so that no row sees its own target. All seeds are fixed, so that
+    the candidates can share this step.
     """
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
@@ -77,7 +77,7 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> EncodedTable:
-        """Fit and encode. Rows of weight 0 teach nothing, and others count alike."""
+        """Fit and encode. Rows of weight 0 are ignored; the others count equally."""
         table = table_of(X)
         self.keys_, self.n_features_in_ = table.keys, len(table.keys)
         if all(isinstance(key, str) for key in table.keys):
@@ -128,7 +128,7 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
     def transform(self, X: Any) -> EncodedTable:
         check_is_fitted(self)
         table = table_of(X)
-        places, columns = self._places(table), {}
+        places, columns = self._column_positions(table), {}
         for i in {*self.scales_, *self.levels_, *self.texts_}:
             known = self.levels_[i].numbers if i in self.levels_ else ()
             columns[i] = read_column(table.column(places[i]), self.kinds_[i], known)
@@ -141,8 +141,8 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
         ]
         return self._encoded(table, places, columns, categories, components)
 
-    def _places(self, table: FeatureTable) -> Any:
-        """Where each column of `fit` is now: by name if both have names."""
+    def _column_positions(self, table: FeatureTable) -> Any:
+        """The position in `table` of each column seen in `fit`, by name if possible."""
         has_names = self.keys_ != list(range(len(self.keys_)))
         # A CSV file turns names that are numbers into text.
         now, before = (list(map(str, keys)) for keys in (table.keys, self.keys_))
@@ -156,8 +156,9 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
             return range(len(self.keys_))
         if any(len(set(keys)) < len(keys) for keys in (now, before)):
             raise ValueError(
-                "X has other columns than in fit, and several have one name. Rename "
-                "them."
+                "X has different columns than in fit, and they cannot be matched by "
+                "name because some names are duplicated. Give each column a unique "
+                "name."
             )
         places = {key: place for place, key in enumerate(now)}
         needed = (key for key, k in zip(before, self.kinds_) if k.name != "ignore")
@@ -210,7 +211,7 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
 
 
 def _texts(column: Column) -> tuple[list[str], Array]:
-    """The distinct texts in their one spelling, and each row's position among them."""
+    """The distinct normalised texts, and each row's index among them."""
     assert column.codes is not None
     positions: dict[str, int] = {}
     found = [positions.setdefault(level_of(i), len(positions)) for i in column.items]

@@ -1,4 +1,4 @@
-"""The fits of a panel whose answers differ by item, and their decisions."""
+"""Fit a panel whose answers differ by item, and find its leading answers."""
 
 from functools import cached_property
 
@@ -9,12 +9,12 @@ from ..._losses.scoring import Scoring
 from ..._utils.validation import Array
 from .._budget import Budget
 from .open_model import OpenModel, Proposals
-from .selection import LeastSquares, first_best, preferring
+from .selection import LeastSquares, first_best, prefer_proven
 from .shared_fit import SharedFit
 
 
 class OpenFit(SharedFit):
-    """`y` has the code of the truth in the `known` rows."""
+    """The fit of a panel with open answers. `y` is the true code in `known` rows."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class OpenFit(SharedFit):
         return self._right_by_member(self._weight * (self._known | is_compared))
 
     def _best(self, budget: Budget, proven: Array, scoring: Scoring | None) -> int:
-        allowed = preferring(budget.additions([]), proven)
+        allowed = prefer_proven(budget.additions([]), proven)
         return first_best(self._right_by_member(self._weight), allowed)
 
     def _least_squares(self) -> LeastSquares:
@@ -66,7 +66,7 @@ class OpenFit(SharedFit):
         return LeastSquares(right, proposals.collect(weight), with_member)
 
     def model(self, members: Array) -> OpenModel | None:
-        """How these members are combined; None for their plain vote."""
+        """The model that combines these members; None for their plain vote."""
         if self.strategy != "blend":
             return None
         if len(members) == self.n_members:
