@@ -1,4 +1,4 @@
-"""Make an estimator's class_weight act on the classes, though it learns bits."""
+"""Apply an estimator's class_weight to the original classes, not to the bits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,35 +17,40 @@ _BALANCED = "balanced", "balanced_subsample"
 
 
 def last_step(estimator: Any) -> Any:
-    """The step of any nested pipelines that predicts."""
+    """The final estimator of a pipeline, which may be nested."""
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
-def learner_in(estimator: Any) -> Any:
+def inner_estimator(estimator: Any) -> Any:
     """The model inside any pipelines, searches and bagging, which pass weights on."""
     last = last_step(estimator)
     passes_on = is_search(last) or isinstance(last, BaggingClassifier)
     return (
-        learner_in(last.estimator) if passes_on and last.estimator is not None else last
+        inner_estimator(last.estimator)
+        if passes_on and last.estimator is not None
+        else last
     )
 
 
-def weights_of_classes(estimator: Any, classes: Array, counts: Array) -> Array | None:
-    """Each class's weight in the estimator. `counts` has their sample weights.
+def effective_class_weights(
+    estimator: Any, classes: Array, counts: Array
+) -> Array | None:
+    """The weight that the estimator gives to each class.
 
-    None where it favours some classes in a way that cannot be read off: by resampling,
-    by priors, or by class weights in another place than its learner.
+    `counts` is the total sample weight of each class. Returns None if the estimator
+    favours some classes in a way that is not a simple weight: by resampling, by priors,
+    or by class weights anywhere but in its `inner_estimator`.
     """
     estimator = clone(estimator)
-    learner, weights = learner_in(estimator), np.ones(len(classes))
+    learner, weights = inner_estimator(estimator), np.ones(len(classes))
     if (class_weight := learner.get_params().get("class_weight")) is not None:
-        weights = ClassWeights(classes, weights, counts).of_classes(class_weight)
+        weights = ClassWeights(classes, weights, counts).per_class(class_weight)
         learner.set_params(class_weight=None)
     return None if favours_classes(estimator) else weights
 
 
-def _converted(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
-    """A parameter's value with each class_weight converted, also in a search's grid."""
+def _convert_class_weights(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
+    """Apply `convert` to each class_weight in a parameter, including a search grid."""
     name = name.rpartition("__")[2]
     if value is None or name not in (
         "class_weight",
@@ -54,10 +59,12 @@ def _converted(name: str, value: Any, convert: Callable[[Any], Any]) -> Any:
     ):
         return value
     if isinstance(value, list | tuple):
-        return [_converted(name, item, convert) for item in value]
+        return [_convert_class_weights(name, item, convert) for item in value]
     if name == "class_weight":
         return convert(value)
-    return {key: _converted(key, item, convert) for key, item in value.items()}
+    return {
+        key: _convert_class_weights(key, item, convert) for key, item in value.items()
+    }
 
 
 @dataclass
@@ -70,11 +77,11 @@ class ClassWeights:
     #: The total sample weight of each class.
     counts: Array
 
-    def of_classes(self, class_weight: Any) -> Array:
+    def per_class(self, class_weight: Any) -> Array:
         if isinstance(class_weight, dict):
             known = self.classes.tolist()
             unknown = [repr(label) for label in class_weight if label not in known]
-            # As in scikit-learn, a spare label may be a class that a fold lacks.
+            # As in scikit-learn, allow extra keys: a fold may lack one of the classes.
             if unknown and not all(label in class_weight for label in known):
                 raise ValueError(
                     f"class_weight names {abbreviate(unknown)}, but the classes are "
@@ -95,40 +102,44 @@ class ClassWeights:
         return isinstance(class_weight, dict)
 
     def _varies_within_a_side(self, class_weight: Any) -> bool:
-        weight = self.of_classes(class_weight)
+        weight = self.per_class(class_weight)
         return any(np.ptp(weight[self.sides == side]) for side in (-1, 1))
 
-    def _of_bits(self, class_weight: Any) -> Any:
+    def _per_side(self, class_weight: Any) -> Any:
         if not self._needs_change(class_weight):
             return class_weight
         if self._varies_within_a_side(class_weight):
             raise ValueError(
-                "class_weight is set where it can only weigh the two sides of a bit, "
-                "and not each class: in a search's grid, before the last step of a "
-                "pipeline, or inside an estimator other than a search or bagging. "
-                "Remove it, and pass sample_weight=compute_sample_weight(class_weight, "
-                'y) to fit; or use code="ovo", whose sides are single classes.'
+                "class_weight cannot be applied to the classes of y when it is set in "
+                "a search's grid, before the last step of a pipeline, or inside an "
+                "estimator other than a search or bagging: there it would weight the "
+                "two sides of each bit instead. Remove it, and pass "
+                "sample_weight=compute_sample_weight(class_weight, y) to fit; or use "
+                'code="ovo", where each side is a single class.'
             )
-        weight = self.of_classes(class_weight)
+        weight = self.per_class(class_weight)
         return {
             bit: float(weight[self.sides == side][0])
             for bit, side in enumerate((-1, 1))
         }
 
-    def move(self, model: Any) -> Array | None:
-        """Rewrite the model's class weights in terms of bits, in place.
+    def rewrite(self, model: Any) -> Array | None:
+        """Rewrite the model's class weights as weights of the bits 0 and 1, in place.
 
-        Where the classes of one side differ in weight, the learner loses its
-        class_weight, and each class's factor for the sample weights is returned.
+        That is impossible if classes on the same side have different weights. Then
+        class_weight is removed from the model, and the weight of each class is
+        returned, to multiply the sample weights by. Otherwise returns None.
         """
-        last = learner_in(model)
+        last = inner_estimator(model)
         class_weight, factors = last.get_params(deep=False).get("class_weight"), None
         if self._needs_change(class_weight) and self._varies_within_a_side(
             class_weight
         ):
-            factors = self.of_classes(class_weight)
+            factors = self.per_class(class_weight)
             last.set_params(class_weight=None)
         for name, value in model.get_params().items():
-            if (new := _converted(name, value, self._of_bits)) is not value:
+            if (
+                new := _convert_class_weights(name, value, self._per_side)
+            ) is not value:
                 model.set_params(**{name: new})
         return factors

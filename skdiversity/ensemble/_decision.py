@@ -1,4 +1,4 @@
-"""From calibrated probabilities to the labels that a scoring rewards."""
+"""Turn calibrated probabilities into the labels that maximise a score."""
 
 from collections.abc import Callable
 from functools import cache
@@ -13,13 +13,14 @@ from .._utils.validation import Array, check_real
 def class_multipliers(
     scoring: Scoring, proba: Array, y: Array, weight: Array | None
 ) -> Array:
-    """Factors for which ``argmax(proba * factors)`` scores best; y holds positions.
+    """Find the factors for which ``argmax(proba * factors)`` scores best.
 
-    A decision is judged on the confusion matrix that the probabilities expect of it.
-    That is far steadier than the observed one, on which a threshold overfits.
+    `y` holds class indices. Each candidate is scored on the confusion matrix that is
+    expected under `proba`. That is far less noisy than the observed one, on which a
+    threshold overfits.
     """
     n_classes = proba.shape[1]
-    if not (scoring.shifts_decision and sets_decision(scoring)):
+    if not (scoring.shifts_decision and tunes_decision(scoring)):
         return np.ones(n_classes)
     weight = np.ones(len(y)) if weight is None else weight / weight.mean()
     rarity = 1 / np.maximum(np.bincount(y, weight, n_classes), 0.5)
@@ -32,32 +33,33 @@ def class_multipliers(
         decided = (proba * np.exp(shift)).argmax(axis=1)
         counts = np.array([np.bincount(decided, row, n_classes) for row in expected])
         if (key := counts.tobytes()) not in scores:
-            # If the scorer refuses even the plain decision, the user must hear of it.
+            # Let the scorer raise on the first, unshifted decision, so that the user
+            # sees a scorer that cannot work at all.
             scores[key] = -confusion_loss(scoring, counts, strict=not scores)
         return scores[key]
 
     shift = np.zeros(n_classes)
     if n_classes == 2:
-        shift = _best_along(score, shift, np.array([-0.5, 0.5]))
+        shift = _line_search(score, shift, np.array([-0.5, 0.5]))
     else:
-        shift = _best_along(score, shift, np.log(rarity / rarity.max()) / 4)
+        shift = _line_search(score, shift, np.log(rarity / rarity.max()) / 4)
         # Each class moves from the same point, so that their order does not matter.
-        moves = [_best_along(score, shift, axis) for axis in np.eye(n_classes)]
-        together = _best_along(score, shift, (np.sum(moves - shift, axis=0)) / 4)
+        moves = [_line_search(score, shift, axis) for axis in np.eye(n_classes)]
+        together = _line_search(score, shift, (np.sum(moves - shift, axis=0)) / 4)
         shift = max([together, *moves], key=score)
     plain, shifted = (
         np.bincount((proba * np.exp(each)).argmax(axis=1), weight, n_classes)
         for each in (0, shift)
     )
-    if shifted.max() > 0.995 * weight.sum() >= plain.max():  # it is all but a constant
+    if shifted.max() > 0.995 * weight.sum() >= plain.max():  # almost always one class
         return np.ones(n_classes)
     return np.exp(shift - shift.max())
 
 
-def sets_decision(scoring: Scoring) -> bool:
-    """Whether it scores labels, and minds each class's errors.
+def tunes_decision(scoring: Scoring) -> bool:
+    """Whether `scoring` is a score of labels that penalises errors on every class.
 
-    Precision and recall do not, so an answer that is all but constant would win them.
+    Precision and recall do not, so an almost constant prediction would maximise them.
     """
     if scoring.responses != ("predict",) or scoring.classes is None:
         return False
@@ -85,8 +87,8 @@ def multipliers_for_shares(proba: Array, shares: Array, weight: Array) -> Array:
     return np.exp(shift - shift.max())
 
 
-def _best_along(score: Callable[[Array], float], start: Array, step: Array) -> Array:
-    """Search a line, from coarse to fine. Of equal scores the least move wins."""
+def _line_search(score: Callable[[Array], float], start: Array, step: Array) -> Array:
+    """Maximise `score` along a line, coarse to fine. The smallest move wins a tie."""
     best, at = 0.0, cache(lambda t: score(start + t * step))
     for moves in ([1, 2, 4, 6, 9], [1], [1 / 2], [1 / 4], [1 / 8], [1 / 16]):
         tried = [best] + [best + sign * move for move in moves for sign in (1, -1)]
@@ -100,13 +102,13 @@ def check_threshold(threshold: float | None, n_classes: int) -> None:
     check_real("threshold", threshold, 0, 1)
     if n_classes != 2:
         raise ValueError(
-            f"threshold is for two classes, but there are {n_classes}. Leave it out, "
-            "and pass the scoring to be good at."
+            f"threshold is for two classes, but there are {n_classes}. Leave it as "
+            "None, and set scoring to the metric that predict should optimise."
         )
 
 
 def decision_threshold(threshold: float | None, factors: Array) -> float:
-    """The least probability at which the second of two classes is the answer."""
+    """The lowest probability at which the second of two classes is predicted."""
     if len(factors) != 2:
         raise AttributeError("threshold_ is only for two classes.")
     return float(factors[0] / factors.sum() if threshold is None else threshold)

@@ -1,4 +1,4 @@
-"""The blend that suits a table, ready to be fitted on any of its rows."""
+"""Choose the combiner for a table, ready to be fitted on any subset of its rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from ..._losses.scorers import OutputsByMethod
 from ..._losses.scoring import Scoring
 from ..._utils.arrays import encode
 from ..._utils.validation import Array
-from .._decision import sets_decision
+from .._decision import tunes_decision
 from .._panel import PanelCombiner
 from .._table_folds import combiner_responses
 from .base import Blender
@@ -23,7 +23,7 @@ from .safety import is_in_order
 
 @dataclass(frozen=True)
 class BlendPlan:
-    """An unfitted combiner, and what it is told in each fit."""
+    """An unfitted combiner, and the context that it is given in each fit."""
 
     combiner: Any
     context: BlendContext
@@ -37,7 +37,7 @@ class BlendPlan:
         convex: Any = "auto",
         **params: Any,
     ) -> "BlendPlan":
-        """The plan for what a table holds. `params` are the combiner's arguments.
+        """Choose the combiner for the table's task. `params` are its parameters.
 
         The order of the rows is tested once, so that all folds get the same form.
         """
@@ -55,19 +55,19 @@ class BlendPlan:
     def with_params(self, **params: Any) -> "BlendPlan":
         return replace(self, combiner=clone(self.combiner).set_params(**params))
 
-    def leaning_to_best(self) -> "BlendPlan":
-        return replace(self, context=replace(self.context, leans_to_best=True))
+    def favouring_best_member(self) -> "BlendPlan":
+        return replace(self, context=replace(self.context, favours_best_member=True))
 
-    def keeping_decisions(
+    def matching_class_shares(
         self, table: Predictions, labels: Array, scoring: Any
     ) -> "BlendPlan":
-        """The plan of a blend that predicts each class as often as these `labels`.
+        """Return a plan whose blend predicts each class as often as `labels` has it.
 
-        A `scoring` of labels that the user named comes first.
+        A `scoring` of labels that the user chose takes precedence.
         """
         assert table.labels is not None
         classes = np.unique(table.labels)
-        if scoring is not None and sets_decision(Scoring.of(scoring, classes)):
+        if scoring is not None and tunes_decision(Scoring.of(scoring, classes)):
             return self
         counts = np.bincount(encode(labels, classes), table.weight, len(classes))
         shares = counts[: len(classes)] / counts.sum()
@@ -86,6 +86,6 @@ class BlendPlan:
     def responses(
         self, fitted: Any, table: Predictions, classes: Array | None
     ) -> OutputsByMethod:
-        """What a combiner that this plan fitted says on other rows."""
+        """The outputs on other rows of a combiner that this plan fitted."""
         has_shares = self.context.decision_shares is not None
         return combiner_responses(fitted, table, classes, has_shares)

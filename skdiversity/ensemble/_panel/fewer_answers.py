@@ -1,9 +1,10 @@
-"""Probabilities for samples that have fewer answers than those of fit.
+"""Recalibrate probabilities for samples with fewer answers than were usual in fit.
 
-A model that was fitted on nine judges gives each a small weight, and so is far too
-unsure where only one has answered. So the labelled samples are thinned to a few sizes.
-At each size, a conditional logit mixes the model's log probabilities with the votes and
-the accuracies of the members that cast them.
+A model that was fitted on nine judges gives each a small weight, and so is
+underconfident where only one has answered. The labelled samples are therefore
+subsampled to a few numbers of answers. At each number, a conditional logit mixes the
+model's log probabilities with the votes and the accuracies of the members that cast
+them.
 """
 
 from collections.abc import Callable
@@ -14,18 +15,19 @@ import numpy as np
 from ..._data.answers import SparseAnswers
 from ..._utils.validation import Array
 from .logit import Slots, fit_few_features, shrunk_accuracy
-from .votes import with_newcomers
+from .votes import with_unseen_member
 
 _N_SIZES = 4
-# Divided by the size: one answer needs the most draws, since it shows one member.
-_MOST_DRAWS, _MOST_SLOTS = 12_000, 50_000
-_FEWEST_DRAWS = 300
+# Limits on the subsamples, to be divided by the number of answers in each. Single
+# answers need the most draws, since each shows only one member.
+_MAX_DRAWS, _MAX_SLOTS = 12_000, 50_000
+_MIN_DRAWS = 300
 # The strength, in answers, of the panel's accuracy as a prior for a member's.
 _PANEL_PRIOR = 4.0
-# So many labelled answers of a member leave little room to overfit.
-_WELL_KNOWN = 100
-# The last features do not come from the model.
-_N_PLAIN = 4
+# With this many labelled answers from each member, the model hardly overfits.
+_MANY_LABELS_PER_MEMBER = 100
+# The number of trailing features that do not depend on the fitted model.
+_N_VOTE_FEATURES = 4
 _GOLDEN_RATIO = 0.6180339887
 
 #: From some answers and the evidence of each, to their slots and the slots' features.
@@ -36,7 +38,7 @@ Truth = Callable[[SparseAnswers, Array], Array]
 
 
 def vote_features(slot: Array, n_slots: int, evidence: Array, weights: Array) -> Array:
-    """What the answers in each slot say for it. `weights` are those of the model."""
+    """Features of the votes for each slot. `weights` are the model's, per answer."""
     counts, total, weight = (
         np.bincount(slot, each, n_slots) for each in (None, evidence, weights)
     )
@@ -44,15 +46,15 @@ def vote_features(slot: Array, n_slots: int, evidence: Array, weights: Array) ->
     return np.column_stack([weight, counts > 0, counts, total, mean])
 
 
-def _is_well_known(labelled: Array) -> bool:
+def _has_many_labels(labelled: Array) -> bool:
     """Whether a typical answer is by a member with many labelled answers."""
-    return bool(labelled @ labelled >= _WELL_KNOWN * labelled.sum())
+    return bool(labelled @ labelled >= _MANY_LABELS_PER_MEMBER * labelled.sum())
 
 
 def _draws(
     answers: SparseAnswers, weight: Array, rows: Array, most: int
 ) -> list[Array]:
-    """For each draw: its row, the `first` and `skip` of `_runs`, and its weight."""
+    """Draw the `rows`, `first` and `skip` of `_subsample_answers`, and weights."""
     sizes = answers.sizes[rows]
     if sizes.sum() <= most:
         source = np.repeat(rows, sizes)
@@ -65,7 +67,7 @@ def _draws(
     return [source, first, skip, np.full(most, below[-1] / most)]
 
 
-def _runs(
+def _subsample_answers(
     answers: SparseAnswers,
     turn: Array,
     rows: Array,
@@ -73,10 +75,11 @@ def _runs(
     skip: Array,
     size: int,
 ) -> Array:
-    """The positions of `size` answers in each row.
+    """The positions of `size` answers in each of `rows`.
 
-    The members stand in a circle, in the order of `turn`. After the `first`, `skip` of
-    them are passed over.
+    A row's answers are arranged in a circle, sorted by their member's `turn`. The
+    answer at `first` is taken, the next `skip` are passed over, and the rest are taken
+    in order.
     """
     distinct, copy_of = np.unique(rows, return_inverse=True)
     positions, sizes = answers.positions(distinct), answers.sizes[distinct]
@@ -90,7 +93,7 @@ def _runs(
 
 @dataclass(frozen=True)
 class FewerAnswers:
-    """The factors on the features at each of some numbers of answers."""
+    """The coefficients of the recalibration, at each of several numbers of answers."""
 
     #: The last is the usual number in fit, at which the factors are 0.
     sizes: Array
@@ -110,10 +113,11 @@ class FewerAnswers:
         features_of: Features,
         truth_of: Truth,
     ) -> "FewerAnswers | None":
-        """From labelled rows, and the chance that each answer is `right`.
+        """Fit on labelled rows, given the probability that each answer is `right`.
 
-        Many rows are sampled evenly in the order of their `ease`, so that neither
-        their own order nor the labels' spelling matters. A row has about `width` slots.
+        If there are many rows, they are sampled evenly in the order of their `ease`, so
+        that neither the row order nor the labels' spelling matters. A row has about
+        `width` slots.
         """
         sizes = np.unique(np.geomspace(1, max(usual_size, 1), _N_SIZES + 1).round())
         if len(sizes) < 2 or not len(answers.rows):
@@ -133,15 +137,15 @@ class FewerAnswers:
             rows = by_ease[answers.sizes[by_ease] >= size]
             if not len(rows):
                 break
-            most = max(min(_MOST_DRAWS, _MOST_SLOTS // width) // size, _FEWEST_DRAWS)
+            most = max(min(_MAX_DRAWS, _MAX_SLOTS // width) // size, _MIN_DRAWS)
             source, first, skip, share = _draws(answers, weight, rows, most)
-            kept = _runs(answers, turn, source, first, skip, size)
+            kept = _subsample_answers(answers, turn, source, first, skip, size)
             new_rows = np.repeat(np.arange(len(source), dtype=np.int32), size)
             who, codes = members[kept], answers.codes[kept]
             thinned = SparseAnswers(
                 new_rows, who, codes, len(source), answers.n_members
             )
-            # An answer must not vouch for itself.
+            # Leave each answer out of the accuracy of the member that gave it.
             unit = np.minimum(cast[kept], 1)
             others = np.log(
                 (hits[who] - unit * right[kept])
@@ -150,8 +154,8 @@ class FewerAnswers:
             slots, features = features_of(thinned, others)
             truth = truth_of(thinned, kept) * slots.spread(share)
             start = features[:, 0].copy()
-            if not _is_well_known(total):  # the model has seen these very answers
-                features[:, :-_N_PLAIN] = 0
+            if not _has_many_labels(total):  # the model has seen these very answers
+                features[:, :-_N_VOTE_FEATURES] = 0
             factors.append(fit_few_features(slots, start, features, truth))
         sizes = np.append(sizes[: len(factors)], sizes[-1])
         return cls(sizes, np.array([*factors, 0 * factors[0]]), evidence)
@@ -161,7 +165,7 @@ class FewerAnswers:
         return answers.sizes < self.sizes[-1]
 
     def log_proba(self, answers: SparseAnswers, features_of: Features) -> Array:
-        evidence = with_newcomers(self.evidence, answers)[answers.members]
+        evidence = with_unseen_member(self.evidence, answers)[answers.members]
         slots, features = features_of(answers, evidence)
         at, known = np.log(np.maximum(answers.sizes, 1)), np.log(self.sizes)
         factors = np.column_stack([np.interp(at, known, f) for f in self.factors.T])
@@ -172,11 +176,11 @@ class FewerAnswers:
 def usual_size(answers: SparseAnswers, weight: Array, known: Array) -> int:
     """The number of answers below which a row is recalibrated.
 
-    It is the median, if the `known` weight has many answers of each member. With few,
-    the model fits the labelled rows too well to show how far it is off, so the rows
-    that it was made for are left alone.
+    It is the median if each member has many labelled answers, by the weights in
+    `known`. Otherwise it is the 5% quantile: the model then fits the labelled rows too
+    well to show its miscalibration, so typical rows are left unchanged.
     """
     labelled = np.bincount(answers.members, known[answers.rows])
     below = np.cumsum(np.bincount(answers.sizes, weight * (answers.sizes > 0)))
-    share = 0.5 if _is_well_known(labelled) else 0.05
+    share = 0.5 if _has_many_labels(labelled) else 0.05
     return int(np.searchsorted(below, below[-1] * share * (1 - 1e-9)))

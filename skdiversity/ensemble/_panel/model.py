@@ -7,16 +7,16 @@ from ..._utils.logistic import log_softmax
 from ..._utils.validation import Array
 from .fewer_answers import FewerAnswers, usual_size, vote_features
 from .logit import EM_STEPS, PANEL_PRIOR, Slots, minimize_with_prior, shrunk_accuracy
-from .votes import Votes, with_newcomers
+from .votes import Votes, with_unseen_member
 
 # The strength, in answers, of a member's accuracy as a prior for its confusion matrix.
 _ACCURACY_PRIOR = 4.0
 # The weight of the EM's posterior beside the vote's shares.
-_POSTERIOR = 0.5
+_POSTERIOR_WEIGHT = 0.5
 # The prior scales of the temperature, the class bias, the members'
 # weights and their confusions. The last two are for all of a row's members together.
-_SPREAD = (0.5, 0.25, 0.8, 0.3)
-# Past these only one weight is learned for each member, and no confusions.
+_PRIOR_SCALES = (0.5, 0.25, 0.8, 0.3)
+# Above these sizes, only one weight is learned for each member, not a confusion matrix.
 _MAX_CONFUSIONS, _MAX_CONFUSIONS_IN_A_ROW = 200_000, 1000
 
 
@@ -26,13 +26,13 @@ def _log_softmax(scores: Array) -> Array:
 
 
 class PanelModel:
-    """The model that the Notes of `PanelCombiner` state.
+    """The model for classes, as defined in the Notes of `PanelCombiner`.
 
-    `weight` has each row's weight, and `truth` the part of it known to be of each
-    class. Without `em` the correction starts from the shares alone.
+    `weight` has each row's weight, and `truth` the part of it that is known to belong
+    to each class. Without `em`, the correction starts from the vote shares alone.
     """
 
-    #: None without labels.
+    #: The recalibration for rows with few answers; None without true labels.
     fewer: FewerAnswers | None = None
 
     def __init__(
@@ -62,8 +62,8 @@ class PanelModel:
         log_proba = self._log_proba(votes)
         if self.fewer is not None and (rows := self.fewer.applies(votes.answers)).any():
             answers = votes.answers.take(np.flatnonzero(rows))
-            mended = self.fewer.log_proba(answers, self._features)
-            log_proba[rows] = mended.reshape(-1, votes.n_classes)
+            recalibrated = self.fewer.log_proba(answers, self._features)
+            log_proba[rows] = recalibrated.reshape(-1, votes.n_classes)
         return np.exp(log_proba)
 
     def _log_proba(self, votes: Votes) -> Array:
@@ -75,7 +75,9 @@ class PanelModel:
         k, n_rows = len(self.frequency), answers.n_rows
         votes = Votes(answers, k, self.n_members)
         assert self.correction is not None
-        weights = with_newcomers(self.correction[1 + k :][: self.n_members], answers)
+        weights = with_unseen_member(
+            self.correction[1 + k :][: self.n_members], answers
+        )
         slot, log_proba = answers.rows * k + answers.codes, self._log_proba(votes)
         # The model may rank the classes without a vote well, yet misjudge their sum.
         others = np.where(votes.counts == 0, log_proba, -1e9)
@@ -106,7 +108,10 @@ class PanelModel:
         )
 
     def belief(self, votes: Votes) -> Array:
-        """The best guess at the truth. The shares would understate a good panel."""
+        """The best estimate of the true class, without mixing in the vote shares.
+
+        Those shares would understate the confidence of a good panel.
+        """
         if self.correction is None and self.likelihood is not None:
             return self._posterior(self.likelihood, votes)
         return self.predict_proba(votes)
@@ -117,7 +122,7 @@ class PanelModel:
         if self.likelihood is None:
             return shares
         posterior = self._posterior(self.likelihood, votes)
-        return (shares + _POSTERIOR * posterior) / (1 + _POSTERIOR)
+        return (shares + _POSTERIOR_WEIGHT * posterior) / (1 + _POSTERIOR_WEIGHT)
 
     def _posterior(self, likelihood: tuple[Array, Array], votes: Votes) -> Array:
         prior, evidence = likelihood
@@ -125,7 +130,7 @@ class PanelModel:
         return np.exp(_log_softmax(prior + add(evidence)))
 
     def _dawid_skene(self, votes: Votes, weight: Array) -> tuple[Array, Array]:
-        """The log prior, and what each member's answer adds to it."""
+        """Run EM. Return the log class prior, and each answer's log-likelihood."""
         k, weight = votes.n_classes, weight[:, None]
         cast = votes.collect(np.repeat(weight, k, axis=1))
         belief = votes.counts / votes.counts.sum(axis=1, keepdims=True).clip(1)
@@ -133,7 +138,9 @@ class PanelModel:
             mass = belief * weight
             accuracy = shrunk_accuracy(votes.collect(mass), cast, PANEL_PRIOR)
             if self.has_confusions:
-                seen = votes.tabulate(mass) + _ACCURACY_PRIOR * self._typical(accuracy)
+                seen = votes.tabulate(mass) + _ACCURACY_PRIOR * self._prior_confusions(
+                    accuracy
+                )
                 evidence = np.log(seen / seen.sum(axis=1, keepdims=True))
             else:
                 evidence = np.log((k - 1) * accuracy / (1 - accuracy))
@@ -141,7 +148,7 @@ class PanelModel:
             belief = self._posterior(likelihood, votes)
         return likelihood
 
-    def _typical(self, accuracy: Array) -> Array:
+    def _prior_confusions(self, accuracy: Array) -> Array:
         """P(answer | class) for members whose errors go to the common answers."""
         same, accuracy = np.eye(len(self.frequency)), accuracy[:, None, None]
         errors = (1 - same) * self.frequency[:, None]
@@ -157,12 +164,12 @@ class PanelModel:
         return scores
 
     def _correct(self, votes: Votes, truth: Array) -> Array:
-        """The `theta` of `_corrected` that fits the labels."""
+        """Fit the parameters `theta` of `_corrected` to the true labels."""
         k, m = votes.n_classes, votes.n_members
         proba, weight = self._without_labels(votes), truth.sum(axis=1, keepdims=True)
         start = np.log(proba)
         spread = np.repeat(
-            _SPREAD / np.sqrt([1, 1, self.panel_size, self.panel_size]),
+            _PRIOR_SCALES / np.sqrt([1, 1, self.panel_size, self.panel_size]),
             [1, k, m, self.has_confusions * m * k * k],
         )
 

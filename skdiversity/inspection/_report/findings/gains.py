@@ -43,7 +43,7 @@ def _lowest(
 def _between(
     ensemble: MemberLosses, in_sample: Estimate, cross_fitted: Estimate
 ) -> Interval:
-    """The best of several lies between its score and that of a cross-fitted choice."""
+    """An interval for the best member that spans its own and a cross-fitted score."""
     count = ensemble.n_contenders
     if ensemble.has_few_rows_for(count * ensemble.asked_share.mean()):
         cross_fitted = cross_fitted.withheld("few rows for a fit")
@@ -92,11 +92,12 @@ def _curve(ensemble: MemberLosses, rng: np.random.RandomState) -> list[Point]:
     if not ensemble.holds_for_fewer or ensemble.asked is not None:
         return []
     steps = np.geomspace(1, ensemble.size, 6)
-    counts = sorted(set(steps.round().astype(int).tolist()))
-    return [
-        {"n_members": count, "loss": mean_of_subsets(ensemble, count, rng).interval()}
-        for count in counts
-    ]
+    points: list[Point] = []
+    for count in sorted(set(steps.round().astype(int).tolist())):
+        with suppress(ValueError):  # the scoring may refuse what few members predict
+            loss = mean_of_subsets(ensemble, count, rng)
+            points.append({"n_members": count, "loss": loss.interval()})
+    return points
 
 
 def _constant_loss(loss: Loss) -> Estimate | None:

@@ -19,6 +19,7 @@ from ...._utils.validation import Array
 from ....ensemble._blend.plan import BlendPlan
 from ....ensemble._table_folds import combiner_responses, over_folds
 from ....members._libraries.quirks import has_a_shape
+from ....members._subsets import of_member
 from ....members._table_to_blend import best_response, table_to_blend
 from ..options import Options
 from .member_losses import MemberLosses
@@ -118,7 +119,7 @@ class RemedyFolds:
         return plan.with_params(convex=True) if is_convex else plan
 
     def _thinned(self, rows: Array) -> Array:
-        """A sample of the rows. A blend gains little from more, and never less."""
+        """A subsample to fit a blend on. More rows would only add a little gain."""
         cells = self.table.y_pred[0].size
         least = 6 if self.table.answered is None else 0
         if self.table.task == "labels":
@@ -160,8 +161,11 @@ class RemedyFolds:
 
     @cached_property
     def current(self) -> OutputsByMethod:
-        """What the present rule says on the tested rows."""
-        return {name: said[self.tested] for name, said in self.ensemble.current.items()}
+        """The ensemble's own predictions and scores on the tested rows."""
+        return self._tested(self.ensemble.current)
+
+    def _tested(self, responses: OutputsByMethod) -> OutputsByMethod:
+        return {name: values[self.tested] for name, values in responses.items()}
 
     @cached_property
     def current_loss(self) -> Estimate:
@@ -210,18 +214,20 @@ class RemedyFolds:
     ) -> bool:
         """Whether a gain is plain, even where a time series has too few blocks to test.
 
-        It must hold with the rows taken as independent. And the worst fold's ratio of
-        losses, to the power of the number of folds, must be at most a quarter: a half
-        on two folds, and 0.87 on ten.
+        It must be significant with the rows taken as independent, and halve the loss in
+        every fold. Four in five will do if one member alone halves it in every fold.
         """
         rows = replace(self.loss, units=Units(self.loss.units.share))
         if not (rows.estimate(baseline) - rows.estimate(responses)).exceeds_zero():
             return False
-        after, before = map(self._by_fold, (responses, baseline))
-        return bool(((after >= 0) & (after <= 0.25 ** (1 / len(after)) * before)).all())
+        half, losses = self._by_fold(baseline) / 2, self.ensemble
+        share = np.mean(np.abs(self._by_fold(responses)) <= half)
+        each = (self._tested(of_member(losses.outputs, m)) for m in losses.alone)
+        wins = ((np.abs(self._by_fold(said)) <= half).all() for said in each)
+        return bool(share == 1 or (share >= 0.8 and any(wins)))
 
     def is_constant(self, labels: Array) -> bool:
-        """Whether labels that a scoring reads give all classes but one hardly ever."""
+        """Whether nearly all labels are one class, under a scoring of labels."""
         loss, is_open = self.ensemble.loss, self.ensemble.answer_kind == "open"
         if loss.classes is None or is_open or loss.scoring.is_on_scores:
             return False
@@ -256,7 +262,7 @@ class RemedyFolds:
             return self.names_of(self.plan.with_params(**params).fit(table).support_)
 
     def threshold(self) -> Trial | None:
-        """Another cut of the model's own scores, or else of the members' average."""
+        """Try another threshold on the model's scores, or else on the members' mean."""
         loss, current = self.ensemble.loss, self.ensemble.current
         classes = loss.classes if self.ensemble.answer_kind != "open" else None
         if classes is None or len(classes) != 2 or loss.class_share[-1]:
