@@ -17,7 +17,7 @@ from ..metrics._input import read_predictions
 from ..metrics._registry import MEASURES
 from ._matplotlib import BLUE, LITERAL, axes_or_new, pyplot
 
-_MOST_ANNOTATED = 6
+_MAX_ANNOTATED = 6
 
 
 def _mean_error(table: Array) -> Array:
@@ -107,7 +107,7 @@ class KappaErrorDisplay(Versioned):
         if "c" in style:
             del look["color"]
         self.scatter_ = ax.scatter(self.kappa, self.error, gid=name, **(look | style))
-        if self.pairs is not None and len(self.pairs) <= _MOST_ANNOTATED:
+        if self.pairs is not None and len(self.pairs) <= _MAX_ANNOTATED:
             ax.margins(0.2)
             for pair, *point in zip(self.pairs, self.kappa, self.error):
                 text = ", ".join(one_line(str(member), 16) for member in pair)
@@ -143,7 +143,7 @@ class KappaErrorDisplay(Versioned):
             error = wrong.pairwise(_mean_error)
         first, second = np.triu_indices(len(kappa), 1)
         pairs = None
-        if len(first) <= _MOST_ANNOTATED:
+        if len(first) <= _MAX_ANNOTATED:
             pairs = [(wrong.names[i], wrong.names[j]) for i, j in zip(first, second)]
         return cls(kappa[first, second], error[first, second], pairs=pairs)
 

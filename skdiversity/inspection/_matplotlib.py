@@ -9,7 +9,7 @@ from .._utils.rendering import one_line
 BLUE, ORANGE = "#0072b2", "#d55e00"
 #: Users' names stay text: a pair of dollar signs starts no formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-_MOST_TICKS = 25
+_MAX_TICKS = 25
 
 
 def pyplot() -> Any:
@@ -28,7 +28,7 @@ def axes_or_new(ax: Any) -> Any:
 
 def name_ticks(axis: Any, names: Sequence[Any], **style: Any) -> None:
     """Label the positions 0, 1, ...; of many, only as many as can be read."""
-    shown = range(0, len(names), -(-len(names) // _MOST_TICKS))
+    shown = range(0, len(names), -(-len(names) // _MAX_TICKS))
     labels = [one_line(str(names[i]), 22) for i in shown]
     size = "medium" if len(shown) <= 12 else "x-small"
     axis.set_ticks(shown, labels, fontsize=size, **LITERAL, **style)

@@ -22,7 +22,7 @@ from ..metrics._scores import evaluation_of
 from ..model_selection._measuring import response_for
 from ._matplotlib import LITERAL, axes_or_new, name_ticks, pyplot
 
-_MOST_ANNOTATED = 8
+_MAX_ANNOTATED = 8
 
 
 def _cluster_order(matrix: Array) -> Array:
@@ -160,7 +160,7 @@ class PairwiseDiversityDisplay(Versioned):
         name_ticks(ax.xaxis, names, rotation=45, ha="right", rotation_mode="anchor")
         name_ticks(ax.yaxis, names)
         for i, j in (
-            np.argwhere(~np.ma.getmaskarray(shown)) if size <= _MOST_ANNOTATED else ()
+            np.argwhere(~np.ma.getmaskarray(shown)) if size <= _MAX_ANNOTATED else ()
         ):
             is_dark = np.dot(image.to_rgba(shown[i, j])[:3], [0.3, 0.6, 0.1]) < 0.5
             style = {"ha": "center", "va": "center", "fontsize": "small"}

@@ -46,7 +46,7 @@ def member_outputs(
     the input that it expects, and returns their predictions in your own labels, ready
     for the functions of :mod:`skdiversity.metrics`.
 
-    Read more in the :doc:`User Guide </guide/models>`.
+    Read more in the :doc:`User Guide </reference/models>`.
 
     Parameters
     ----------

@@ -57,7 +57,7 @@ class MemberOutputs(Versioned):
     subset of the members would predict. Create one yourself only to return it from the
     ``member_outputs`` method of your own ensemble.
 
-    Read more in the :doc:`User Guide </guide/models>`.
+    Read more in the :doc:`User Guide </reference/models>`.
 
     Parameters
     ----------

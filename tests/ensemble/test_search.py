@@ -447,7 +447,7 @@ def test_without_refit_only_the_tables_are_kept(capsys):
         ({"max_members": 0}, "max_members must be"),
         ({"error_score": "skip"}, "error_score must be"),
         ({"scoring": ["r2", "neg_max_error"]}, "refit must name"),
-        ({"scoring": "accuracy"}, "does not score the predictions of a regressor"),
+        ({"scoring": "accuracy"}, "cannot score the predictions of a regressor"),
         ({"scoring": []}, "scoring must be"),
         ({"cv": "oob"}, "cv must be"),
         ({"estimator": KMeans()}, "classifier or a regressor"),

@@ -219,7 +219,7 @@ def test_regressors(diabetes):
     assert found["ensemble"]["loss"]["value"] == loss
     assert found["dependence"]["decomposition"]["ensemble_loss"]["value"] == loss
     assert "pass delta" in text
-    with pytest.raises(ValueError, match="scoring asks for more"):
+    with pytest.raises(ValueError, match="cannot score the predictions"):
         diversity_report(vote, X, y, scoring="neg_log_loss")
     assert (
         read(diversity_report(vote, X, y, delta=50))[0]["dependence"]["I_E"]["value"]
@@ -269,7 +269,7 @@ def test_refusals(wine):
     for params, message in [
         ({"cv": [([0, 1, 2, 3], [3, 4])]}, "also in that split"),
         ({"scoring": ["accuracy"]}, "one scorer"),
-        ({"bins": 3}, "bins is no parameter"),
+        ({"bins": 3}, "bins is not a parameter"),
         ({"groups": y[1:]}, "groups"),
         ({"sample_weight": 0 * X[:, 0]}, "all zero"),
         ({"remedies": "no"}, "remedies must be"),

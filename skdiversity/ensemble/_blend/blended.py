@@ -33,7 +33,7 @@ from ...members._discovery import member_outputs
 from ...members._fit_cache import FitsMembers
 from ...members._labels_and_scores import pool_with
 from ...members._libraries.ensembles import separate_members
-from ...members._libraries.quirks import favours_classes, has_a_shape
+from ...members._libraries.quirks import favours_classes, is_constrained
 from ...members._member import check_fittable
 from ...members._named_estimators import NamedMembers
 from ...members._outputs import (
@@ -209,7 +209,7 @@ class _Blended(FitsMembers, NamedMembers):
             table,
             in_time_order=cross.samples.is_in_time_order,
             convex=True
-            if is_auto(self.convex) and has_a_shape(models)
+            if is_auto(self.convex) and is_constrained(models)
             else self.convex,
             **{name: getattr(self, name) for name in names},
         )

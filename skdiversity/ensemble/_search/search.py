@@ -46,7 +46,7 @@ from ..._utils.validation import (
     warn,
 )
 from ...members._cross_fit import CrossFit, Named
-from ...members._libraries.quirks import favours_classes, has_a_shape
+from ...members._libraries.quirks import favours_classes, is_constrained
 from ...members._member import check_fittable
 from ...members._outputs import MemberOutputs, all_answers, with_prediction
 from ...members._pool import HasNamedPool, Pool
@@ -588,7 +588,7 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         plan = BlendPlan.of(
             table,
             in_time_order=in_time_order(splits),
-            convex=True if table.labels is None or has_a_shape(best) else "auto",
+            convex=True if table.labels is None or is_constrained(best) else "auto",
             scoring=scoring,
             max_members=self.max_members,
         ).favouring_best_member()

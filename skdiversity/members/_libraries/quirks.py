@@ -112,7 +112,7 @@ def favours_classes(model: Any) -> bool:
     return favours_classes(list(params.values()))
 
 
-def has_a_shape(model: Any) -> bool:
+def is_constrained(model: Any) -> bool:
     """Whether any part of a model is monotonic or predicts a quantile.
 
     Only a blend with positive weights that sum to 1 preserves that property.
@@ -121,12 +121,12 @@ def has_a_shape(model: Any) -> bool:
         return True
     if isinstance(model, list | tuple | dict):
         return any(
-            map(has_a_shape, model.values() if isinstance(model, dict) else model)
+            map(is_constrained, model.values() if isinstance(model, dict) else model)
         )
     if isinstance(model, type) or not hasattr(model, "get_params"):
         return False
     params = model.get_params(deep=False)
-    return has_a_shape(list(params.values())) or any(
+    return is_constrained(list(params.values())) or any(
         (name.startswith("monoton") and value is not None)
         or (isinstance(value, str) and name in _LOSSES and "quantile" in value.lower())
         for name, value in params.items()

@@ -19,7 +19,7 @@ from .types import Agreement, NearCopy
 
 # Near copies have this kappa or more, and are shown to have more than the second.
 _NEAR_COPY, _AT_LEAST = 0.9, 0.75
-_MOST_LISTED, _MOST_TESTED = 10, 200
+_MAX_LISTED, _MAX_TESTED = 10, 200
 
 
 def how_much_agreement(
@@ -127,7 +127,7 @@ def _near_copies(
     """The pairs whose high kappa holds after allowing for the number of pairs."""
     n_pairs = np.count_nonzero(np.triu(~np.isnan(kappa), 1))
     first, second = np.nonzero(np.triu(kappa >= _NEAR_COPY, 1))
-    best_known = np.argsort(-shared[first, second], kind="stable")[:_MOST_TESTED]
+    best_known = np.argsort(-shared[first, second], kind="stable")[:_MAX_TESTED]
     copies: list[NearCopy] = []
     for i, j in zip(first[best_known], second[best_known]):
         both = np.ones(len(values), bool)
@@ -144,7 +144,7 @@ def _near_copies(
                 }
             )
     copies.sort(key=lambda copy: (-round(copy["kappa"], 9), copy["names"]))
-    return copies[:_MOST_LISTED]
+    return copies[:_MAX_LISTED]
 
 
 def _beyond_the_least(pair: Array, units: Units, level: str) -> Estimate:

@@ -24,11 +24,11 @@ from .types import EarlyExit
 
 #: The default of both estimators, which the printed line of code leaves as it is.
 TOLERANCE = 0.01
-_MOST_CELLS = 30_000_000
+_MAX_CELLS = 30_000_000
 #: Stages for more classes take too long to fit for a side finding.
-_MOST_CLASSES_FOR_STAGES = 100
+_MAX_CLASSES_FOR_STAGES = 100
 #: With fewer members out of bag, their vote says too little of the whole one's.
-_FEWEST_OUT_OF_BAG = 15
+_MIN_OUT_OF_BAG = 15
 
 
 def early_exit(
@@ -45,12 +45,12 @@ def early_exit(
         return None  # the forests of XGBoost and LightGBM run all trees in one call
     if not is_vote and table.asked is not None:
         return None  # nobody knows what the members that were not asked would say
-    if not is_vote and len(classes) > _MOST_CLASSES_FOR_STAGES:
+    if not is_vote and len(classes) > _MAX_CLASSES_FOR_STAGES:
         return None
 
     rng = np.random.RandomState(loss.seed)
     rows = some_rows(loss.units, len(classes) * (2.5 if is_vote else 10), rng)
-    if len(rows) * len(table.names) * len(classes) > _MOST_CELLS:
+    if len(rows) * len(table.names) * len(classes) > _MAX_CELLS:
         return None
     methods = [getattr(model, name, None) for name in ("response", "stack_method")]
     methods += [combined_response(outputs)] * (outputs.origin != "learned")
@@ -67,7 +67,7 @@ def early_exit(
         )
     elif table.asked is None:
         asked, differs = _run_vote(support[rng.permutation(len(support))], codes)
-    elif table.asked[rows].sum(axis=1).mean() >= _FEWEST_OUT_OF_BAG:
+    elif table.asked[rows].sum(axis=1).mean() >= _MIN_OUT_OF_BAG:
         support = _redraw(support, table.asked[rows], rng)
         asked, differs = _run_vote(support, support.sum(axis=0).argmax(axis=0))
     else:

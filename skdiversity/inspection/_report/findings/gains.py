@@ -17,7 +17,7 @@ from .member_losses import MemberLosses
 from .types import Ensemble, Point, Verdict
 
 #: The curve scores about so many numbers for each size, in 2 to 20 subsets.
-_CURVE_CELLS, _SUBSETS, _MOST_SINGLES = 800_000, 20, 100
+_CURVE_CELLS, _SUBSETS, _MAX_SINGLES = 800_000, 20, 100
 
 
 def _lowest(
@@ -66,7 +66,7 @@ def _verdict(over_best: Interval, over_average: Interval) -> Verdict:
 def _subsets(
     size: int, count: int, most: int, rng: np.random.RandomState
 ) -> list[Array]:
-    if comb(size, count) <= max(most, min(size, _MOST_SINGLES)):
+    if comb(size, count) <= max(most, min(size, _MAX_SINGLES)):
         return list(map(np.array, combinations(range(size), count)))
     # Windows on one ring of the members use each of them about equally often.
     ring = rng.permutation(size)

@@ -13,7 +13,7 @@ from .member_losses import MemberLosses
 from .shared import NEGLIGIBLE
 
 #: For a spread among members. The error rate needs as many in each half of them.
-_FEWEST_MEMBERS = 5
+_MIN_MEMBERS = 5
 _SUBSET_ANSWERS, _N_SUBSETS = 25, 20
 
 
@@ -103,7 +103,7 @@ def with_more_members(
     if ensemble.outputs.origin != "exchangeable" or not ensemble.shares_a_target:
         return None, None
     key, limit_and_variance = ensemble.loss.scoring.key, None
-    if ensemble.size < _FEWEST_MEMBERS * (1 + (key == "accuracy")):
+    if ensemble.size < _MIN_MEMBERS * (1 + (key == "accuracy")):
         return None, None
     if key == "accuracy":
         limit_and_variance = _of_error_rate(ensemble, rng)

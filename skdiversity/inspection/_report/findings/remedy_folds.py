@@ -18,7 +18,7 @@ from ...._utils.splitting import Splits, in_time_order
 from ...._utils.validation import Array
 from ....ensemble._blend.plan import BlendPlan
 from ....ensemble._table_folds import combiner_responses, over_folds
-from ....members._libraries.quirks import has_a_shape
+from ....members._libraries.quirks import is_constrained
 from ....members._subsets import of_member
 from ....members._table_to_blend import best_response, table_to_blend
 from ..options import Options
@@ -115,7 +115,7 @@ class RemedyFolds:
             is_open = table.answer_kind == "open"
             return plan if is_open else plan.with_params(labels=None)
         is_missed = self.findings["n_blocks"] and not plan.context.is_ordered
-        is_convex = is_missed or has_a_shape(self.options.model)
+        is_convex = is_missed or is_constrained(self.options.model)
         return plan.with_params(convex=True) if is_convex else plan
 
     def _thinned(self, rows: Array) -> Array:

@@ -8,7 +8,7 @@ from ...._utils.validation import Array
 #: A change of less than this share of the loss is not worth acting on.
 NEGLIGIBLE = 0.01
 #: A costly finding reads about so many numbers, and no fewer rows than the second.
-_CELLS, _FEWEST_ROWS = 50_000, 1_000
+_CELLS, _MIN_ROWS = 50_000, 1_000
 
 
 def some_rows(units: Units, cost_of_a_row: float, rng: np.random.RandomState) -> Array:
@@ -16,7 +16,7 @@ def some_rows(units: Units, cost_of_a_row: float, rng: np.random.RandomState) ->
 
     `cost_of_a_row` is about how many numbers the finding reads in each row.
     """
-    n_rows, most = len(units.share), max(_FEWEST_ROWS, int(_CELLS / cost_of_a_row))
+    n_rows, most = len(units.share), max(_MIN_ROWS, int(_CELLS / cost_of_a_row))
     if units.unit is None or n_rows > most / 200 * len(units.unit_share):
         return np.sort(rng.permutation(n_rows)[:most])
     turn = rng.permutation(len(units.unit_share))[units.unit]

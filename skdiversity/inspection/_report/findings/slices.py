@@ -20,12 +20,12 @@ from ...._utils.validation import Array
 from .shared import some_rows
 from .types import Condition, Slice
 
-MOST_SLICES = 3
+MAX_SLICES = 3
 #: A table with more columns that could make a slice is not searched.
-MOST_COLUMNS = 2000
-_BINS, _MOST_LEVELS, _BEAM = 64, 8, 6
+MAX_COLUMNS = 2000
+_BINS, _MAX_LEVELS, _BEAM = 64, 8, 6
 _GAP, _RARE = _BINS - 1, _BINS - 2
-_FEWEST_ROWS, _LEAST_SHARE = 15, 0.005
+_MIN_ROWS, _LEAST_SHARE = 15, 0.005
 #: With many samples, even an excess that is too slight to act on would pass the test.
 _LEAST_RATIO = 1.25
 
@@ -102,7 +102,7 @@ class _Search:
         mean = self.total / self.size
         spread = np.mean((self.weight * (losses - mean))[free] ** 2)
         self.dispersion = spread / (mean * (1 - mean))
-        self.fewest = max(_FEWEST_ROWS, _LEAST_SHARE * len(losses))
+        self.fewest = max(_MIN_ROWS, _LEAST_SHARE * len(losses))
 
     def _gain(self, count: Array, weight: Array, total: Array) -> Array:
         def likelihood(total: Any, weight: Any) -> Any:
@@ -139,8 +139,8 @@ class _Search:
         # Categories join in the order of their mean loss, shrunk toward the common one.
         means = (sums[2] + 5 * self.total / self.size) / (sums[1] + 5)
         ranking = np.argsort(np.where(sums[0] > 0, -means, 0)[:, :_RARE], kind="stable")
-        ranking = ranking[:, :_MOST_LEVELS]
-        sizes = np.minimum(np.arange(1, _MOST_LEVELS + 1), n_levels)
+        ranking = ranking[:, :_MAX_LEVELS]
+        sizes = np.minimum(np.arange(1, _MAX_LEVELS + 1), n_levels)
         below = np.cumsum(sums[:, :, :_GAP], axis=2)
         of_threshold = np.log(2 * n_levels) / 2
         kinds: list[tuple[Any, Array, Any, Array]] = [
@@ -273,10 +273,10 @@ def _columns_to_search(table: FeatureTable) -> list[int]:
         block = np.array([table.column(i).values[corner] for i in corner])
         if block.dtype.kind in "fiu" and np.allclose(block, block.T):
             return []
-    if sparse.issparse(source) and len(positions) > MOST_COLUMNS:
-        fewest = max(2 * _FEWEST_ROWS, _LEAST_SHARE * table.n_rows)
+    if sparse.issparse(source) and len(positions) > MAX_COLUMNS:
+        fewest = max(2 * _MIN_ROWS, _LEAST_SHARE * table.n_rows)
         positions = positions[np.diff(source.indptr) >= fewest]
-    return positions.tolist() if len(positions) <= MOST_COLUMNS else []
+    return positions.tolist() if len(positions) <= MAX_COLUMNS else []
 
 
 def _capped(losses: Array) -> Array:
@@ -302,8 +302,8 @@ def _search(
     """Each slice is the best on the rows that the earlier ones leave."""
     binned = _Binned.of(table, positions, rows)
     free, proposals = np.ones(len(rows), bool), []
-    for _ in range(MOST_SLICES):
-        if free.sum() < 2 * _FEWEST_ROWS or not np.ptp(losses[free]):
+    for _ in range(MAX_SLICES):
+        if free.sum() < 2 * _MIN_ROWS or not np.ptp(losses[free]):
             break
         if (plan := _Search(binned, losses, weight, free).best()) is None:
             break
@@ -328,7 +328,7 @@ def find_slices(
     `losses` and `units` are for these `rows` of X, by default all.
     """
     table, known = FeatureTable.of(X), np.isfinite(losses) & (units.share > 0)
-    if table is None or known.sum() < 4 * _FEWEST_ROWS or not np.ptp(losses[known]):
+    if table is None or known.sum() < 4 * _MIN_ROWS or not np.ptp(losses[known]):
         return []
     rows = np.arange(len(losses)) if rows is None else rows
     if rows.max() >= table.n_rows or not (positions := _columns_to_search(table)):

@@ -8,14 +8,14 @@ from ...._losses.estimate import Interval
 from ...._utils.rendering import number, quoted
 from ...._utils.validation import abbreviate
 
-_MOST_DECIMALS = 6
+_MAX_DECIMALS = 6
 
 
 def _write(numbers: Sequence[float], decimals: int, signed: bool) -> list[str]:
     """A value and any ends. The ends differ, and show on which side of 0 they lie."""
     styles = [f".{digits}g" for digits in range(3, 11)]
     if max(map(abs, numbers)) < 1e6:
-        styles[:0] = [f".{d}f" for d in range(decimals, _MOST_DECIMALS + 1)]
+        styles[:0] = [f".{d}f" for d in range(decimals, _MAX_DECIMALS + 1)]
 
     def rounded(style: str) -> list[float]:
         return [float(format(x, style)) + 0.0 for x in numbers]

@@ -10,7 +10,7 @@ from .formatting import spans
 from .score_table import recommended
 from .scores import Score
 
-_MOST_ROWS = 5
+_MAX_ROWS = 5
 
 
 def _table(findings: Findings, in_full: bool) -> Table:
@@ -24,7 +24,7 @@ def _table(findings: Findings, in_full: bool) -> Table:
     rows: list[Any] = [
         {**model, "correlation": None, "loss": findings["model_loss"]},
         *({**b, "name": f"blend of {len(b['members'])}"} for b in blends),
-        *(others if in_full else others[:_MOST_ROWS]),
+        *(others if in_full else others[:_MAX_ROWS]),
     ]
     return Table(
         ["", score.name, "error correlation", "ms for 1 / 1,000 rows"],

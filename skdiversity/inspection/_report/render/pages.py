@@ -9,7 +9,7 @@ from .one_model import one_model_blocks
 from .short import head_of, topics_of
 from .summary import summarize
 
-MOST_LINES = 25
+MAX_LINES = 25
 _FOOTER = "report.details() has every table."
 _BRIEF = {"no truth": agreement_blocks, "one model": one_model_blocks}
 
@@ -45,7 +45,7 @@ def on_one_screen(findings: Findings, picture: Picture) -> list[Block]:
         rest = [block for _, blocks in topics for block in blocks]
         blocks = [*head, *rest, Lead(_FOOTER, is_quiet=True)]
         n_lines = len(to_text(title_of(findings), blocks).splitlines())
-        if len(topics) <= 1 or n_lines <= MOST_LINES:
+        if len(topics) <= 1 or n_lines <= MAX_LINES:
             return [
                 *blocks,
                 Folded("Plots and every table", [picture, *details(findings)]),

@@ -18,7 +18,7 @@ from .no_truth import pair_measure
 from .scores import Score
 from .sentences import BASES, change_of
 
-_MOST_MEMBERS = 15
+_MAX_MEMBERS = 15
 
 
 def _bounds(estimates: Sequence[Any], convert: Callable[[Any], Any] = dict) -> Array:
@@ -84,7 +84,7 @@ def _telling_members(findings: Findings) -> list[Member]:
     ranked = sorted(
         findings["members"], key=lambda r: (r["name"] not in named, -abs(change_of(r)))
     )
-    return sorted(ranked[:_MOST_MEMBERS], key=change_of)
+    return sorted(ranked[:_MAX_MEMBERS], key=change_of)
 
 
 def _draw_members(findings: Findings, ax: Any) -> None:
