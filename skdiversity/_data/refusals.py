@@ -1,7 +1,7 @@
 """Refuse answers that can be read, but probably not as they were meant.
 
-Each rule is stated in doc/reference/tables.rst, with its cure. Anything that the caller has
-stated in `labels`, `scoring` or `delta` is accepted.
+Each rule is stated in doc/reference/tables.rst, with its cure. Anything that the caller
+has stated in `labels`, `scoring` or `delta` is accepted.
 """
 
 import numpy as np
