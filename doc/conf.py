@@ -20,6 +20,8 @@ extensions = [
 exclude_patterns = ["_build", "examples"]
 html_theme = "furo"
 html_title = "skdiversity"
+# A printed report is 100 characters wide.
+html_theme_options = {"light_css_variables": {"code-font-size": "11.5px"}}
 default_role = "literal"
 templates_path = ["templates"]
 autodoc_typehints = "none"

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.cluster import KMeans
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import load_iris, make_classification, make_friedman1
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import (
@@ -50,6 +50,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from skdiversity import (
     BlendedSearchCV,
     DiversityReport,
+    ECOCClassifier,
     ProbabilityBlender,
     diversity_report,
     make_diversity_scorer,
@@ -502,3 +503,12 @@ def test_on_dask():
     assert stream.data
     assert_same_results(search, alone)
     assert_allclose(search.predict_proba(X), alone.predict_proba(X))
+
+
+def test_a_search_can_learn_the_bits_of_a_code():
+    features, labels = load_iris(return_X_y=True)
+    search = BlendedSearchCV(
+        DecisionTreeClassifier(random_state=0), {"max_depth": [2, 4]}
+    )
+    model = ECOCClassifier(search, random_state=0).fit(features[::2], labels[::2])
+    assert model.score(features[1::2], labels[1::2]) > 0.9
