@@ -173,3 +173,28 @@ def test_a_full_grid_without_noise_has_hardly_any_copies(n_levels):
 def test_an_oversampled_class_of_very_few_rows_is_copies(n_distinct):
     rows = np.r_[0:300, 300 + np.arange(300) % n_distinct]
     assert_array_equal(find_copies(X[rows], rows >= 300), rows)
+
+
+@pytest.mark.parametrize("levels", [(8, 5), (2, 2, 3, 4), (6, 6, 3)])
+@pytest.mark.parametrize(
+    "form", ["skewed", "one-hot", "drop first", "scaled", "sparse"]
+)
+def test_a_grid_without_noise_is_no_copies_however_it_is_encoded(levels, form):
+    rng = np.random.default_rng(0)
+    shares = [1 / np.arange(1, n + 1) ** (form == "skewed") for n in levels]
+    codes = [rng.choice(len(p), 600, p=p / p.sum()) for p in shares]
+    y = rng.integers(2, size=levels)[tuple(codes)]
+    table = pd.DataFrame(np.transpose(codes)).astype(str)
+    if form != "skewed":
+        table = pd.get_dummies(table, drop_first=form == "drop first").astype(float)
+    if form == "scaled":
+        table = (table - table.mean()) / table.std()
+    found = find_copies(sparse.csr_array(table) if form == "sparse" else table, y)
+    assert found is None or np.mean(np.bincount(found)[found] > 1) < 0.05
+
+
+@pytest.mark.parametrize("n_copies", [2, 5, 25])
+def test_copies_of_rows_with_many_binary_columns_are_copies(n_copies):
+    rng, rows = np.random.default_rng(0), np.tile(np.arange(200), n_copies)
+    table = pd.get_dummies(pd.DataFrame(rng.integers(4, size=(200, 10))).astype(str))
+    assert_array_equal(find_copies(table.iloc[rows], Y[rows]), rows)

@@ -26,6 +26,8 @@ _COARSE = 0.01
 #: If this share of the repeated coarse rows have conflicting y, all of them are
 #: categories.
 _ALL_CATEGORIES = 0.25
+#: The same holds where chance alone explains this share of them.
+_ALL_BY_CHANCE = 0.5
 
 
 def find_copies(
@@ -74,32 +76,38 @@ def _coarse_categories(X: Any, equal: Array, is_mixed: Array, is_large: Array) -
 
     Among the cells of a few categorical columns, many have one class by chance. Holding
     out only those as whole groups would penalise the models that fit them best. The
-    more coarse sets have mixed y, the more of the others count as categories, starting
-    with the most common. A set is also a category if chance alone would give it at
-    least half of its rows.
+    more coarse sets have mixed y, or are no larger than chance would make them, the
+    more of the others count as categories too, starting with the most common.
     """
     _, first, sizes = np.unique(equal, return_index=True, return_counts=True)
     log_expected = np.full(len(first), np.log(len(first)))
     log_by_chance = np.full(len(first), np.log(len(equal)))
     for rows, hashes in _hashed_cells(take_rows(X, first), len(first)):
-        _, value, counts = np.unique(hashes, return_inverse=True, return_counts=True)
-        log_shares = np.log(counts / len(first))[value.ravel()]
-        log_expected += np.bincount(rows.ravel(), log_shares, len(first))
-        # Only the other rows count, or a value of its own would explain any set.
-        own = sizes[rows.ravel()]
-        others = np.bincount(value.ravel(), own)[value.ravel()] - own
-        log_shares = np.log((others + 1e-9) / np.maximum(len(equal) - own, 1))
-        log_by_chance += np.bincount(rows.ravel(), log_shares, len(first))
+        is_least, column = hashes == 0, np.arange(hashes.shape[-1], dtype=np.uint64)
+        keys = np.where(is_least, column, hashes)
+        _, value, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        value = value.reshape(hashes.shape)
+        is_binary = (is_least | (hashes == hashes.max(axis=0, initial=0))).all(axis=0)
+        # A one-hot column's 1 implies the 0s beside it, however they are scaled.
+        counted = ~(is_binary & is_least)
+        rows, value = rows[counted], value[counted]
+        log_shares = np.log(counts[value] / len(first))
+        log_expected += np.bincount(rows, log_shares, len(first))
         if log_expected.max() < np.log(_COARSE):
             return np.array([], np.intp)
+        # A value that only one set has would explain a set of any size.
+        n_rows = np.bincount(value, sizes[rows], len(counts)) * (counts > 1) + 1e-9
+        log_by_chance += np.bincount(
+            rows, np.log(n_rows[value] / len(equal)), len(first)
+        )
     is_coarse = (log_expected >= np.log(_COARSE)) & (sizes > 1)
-    share = is_mixed[is_coarse].sum() / max(is_coarse.sum(), 1) / _ALL_CATEGORIES
+    is_expected = is_coarse & (log_by_chance >= np.log(sizes / 2))
+    is_mixed = is_mixed & is_coarse
+    evidence = max(is_mixed.sum() / _ALL_CATEGORIES, is_expected.sum() / _ALL_BY_CHANCE)
+    share = evidence / max(is_coarse.sum(), 1)
     others = np.flatnonzero(is_coarse & ~is_mixed)
-    others = others[np.argsort(-log_expected[others])[: round(share * len(others))]]
-    is_expected = log_by_chance >= np.log(sizes / 2)
-    return np.r_[
-        np.flatnonzero(is_coarse & (is_mixed | is_large | is_expected)), others
-    ]
+    others = others[np.argsort(-log_by_chance[others])[: round(share * len(others))]]
+    return np.r_[np.flatnonzero(is_mixed | (is_coarse & is_large)), others]
 
 
 def _row_hashes(X: Any, size: int) -> Array | None:
@@ -141,7 +149,13 @@ def _hashed_cells(X: Any, size: int) -> Iterator[tuple[Array, Array]]:
 
 
 def _hashed(values: Array, columns: Array) -> Array:
-    """Each value's hash, which also depends on its column (Vigna's SplitMix64)."""
+    """Each value's hash, which also depends on its column (Vigna's SplitMix64).
+
+    In a block of numbers, each column's least value has the hash 0.
+    """
+    is_least = (
+        values.ndim == 2 and values.dtype.kind in "biuf" and values == values.min(0)
+    )
     if values.dtype.kind == "f":
         # Adding 0 makes -0.0 equal to 0.0.
         values = np.where(np.isnan(values), np.nan, values.astype(np.float64) + 0)
@@ -154,7 +168,7 @@ def _hashed(values: Array, columns: Array) -> Array:
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         bits ^= bits >> np.uint64(shift)
         bits *= np.uint64(factor)
-    return bits ^ (bits >> np.uint64(31))
+    return np.where(is_least, np.uint64(0), bits ^ (bits >> np.uint64(31)))
 
 
 def _numbered(values: Array) -> Array:

@@ -99,8 +99,8 @@ def refit_most_diverse(
     >>> search = GridSearchCV(
     ...     RandomForestClassifier(30, random_state=0),
     ...     {"max_features": [1, 13]},
-    ...     scoring=make_diversity_scorer("phi_R", scoring="accuracy"),
-    ...     refit=refit_most_diverse("accuracy", "neg_phi_R"))
+    ...     scoring=make_diversity_scorer("I_E", scoring="accuracy"),
+    ...     refit=refit_most_diverse("accuracy", "neg_I_E"))
     >>> search.fit(X, y).best_params_
     {'max_features': 1}
     """

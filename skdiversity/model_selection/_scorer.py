@@ -249,8 +249,8 @@ def make_diversity_scorer(
     scorer : callable
         A picklable scorer with the signature ``scorer(estimator, X, y,
         sample_weight=None, groups=None)``. With metadata routing, request the last two
-        arguments with ``scorer.set_score_request``. A scorer in `scoring` that has
-        declined sample weights stays unweighted.
+        arguments with ``scorer.set_score_request``. The weights also reach the scorers
+        that you passed as `scoring`, except one set to ``sample_weight=False``.
 
     See Also
     --------

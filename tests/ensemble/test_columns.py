@@ -393,6 +393,9 @@ def test_many_genotypes_with_a_small_effect_each():
     genes = np.random.default_rng(0).binomial(2, 0.5, (300, 10))
     X, y = pd.DataFrame(np.array(["AA", "Aa", "aa"])[genes]), genes.sum(axis=1)
     assert model_of(X, y).score(X, y) > 0.99
+    for row, marker in enumerate(["?", "NA", "unknown"]):
+        X.iloc[row] = marker
+    assert model_of(X, y).score(X[3:], y[3:]) > 0.99
 
 
 def test_a_whole_number_among_three_decimals_makes_no_thousands():
@@ -408,6 +411,7 @@ def test_more_prices_and_units(form):
 def test_short_and_long_month_names_mix():
     days = WHEN.dt.normalize()
     texts = days.dt.strftime("%d %b %y").str.replace("Jun", "June")
+    texts = texts.str.replace("Sep", "Sept.").str.replace("Jan", "Jan.")
     assert_array_equal(read(texts), days)
 
 

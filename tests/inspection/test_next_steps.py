@@ -91,7 +91,7 @@ def test_failures_are_shown_by_the_frames_own_names():
     assert found["rows"][0] == 77
     assert found["slices"][0]["rule"] == "<b>plan is 'intl'"
     for text in words(report), words(report.details()):
-        assert "rows: <i>id77," in text
+        assert "rows, by index: <i>id77," in text
         assert "Where <b>plan is 'intl'" in text
     page = report._repr_html_()
     assert "&lt;i&gt;id77" in page

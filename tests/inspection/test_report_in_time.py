@@ -6,7 +6,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import TimeSeriesSplit
 
-from skdiversity import diversity_report
+from skdiversity import DiversityReport, diversity_report
 
 
 def series(seed, n_rows=700):
@@ -49,3 +49,12 @@ def test_a_model_that_learned_nothing_does_not_make_the_rows_ordered(seed):
     candidates = {"prior": DummyClassifier(), "weak": LogisticRegression(C=0.01)}
     report = diversity_report(LogisticRegression(), X, y, cv=5, candidates=candidates)
     assert "ordered rows" not in report.to_dict()["notes"]
+
+
+def test_a_vast_gain_is_advised_although_one_fold_gains_little():
+    rng = np.random.default_rng(0)
+    y = np.cumsum(rng.normal(size=600))
+    drift = 30 * np.abs(np.sin(np.arange(600) / 400)) * (np.arange(600) > 200)
+    table = y[:, None] + rng.normal(size=(600, 3)) + np.outer(drift + 2, [0, 1, 1])
+    report = DiversityReport.from_predictions(y, table, cv=TimeSeriesSplit())
+    assert report.to_dict()["outcome"] == "helps"

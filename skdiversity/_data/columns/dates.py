@@ -59,6 +59,7 @@ def _day(text: str, format: str) -> datetime | None:
         text = week[1]
     if "%b" in format:
         text = _LONG_MONTH.sub(lambda month: month[0][:3], text)
+        text = re.sub(r"(?<=[A-Za-z]{3})\.(?= )", "", text)
     if format in ("%d.%m.%y", "%m-%d-%y", "%d-%m-%y", *_YEAR_FIRST) and len(text) != 8:
         return None  # more likely a version or a code
     with suppress(ValueError):

@@ -121,7 +121,8 @@ def _cased_spellings(column: Column, targets: Array) -> set[str]:
     """The spellings whose letter case means something, as in the genotypes AA and Aa.
 
     Their mean target is four standard errors from that of their level. A difference
-    that is too small to show so is also too small to cost much.
+    that is too small to show so is also too small to cost much, unless case is nearly
+    all that the column has.
     """
     assert column.codes is not None
     texts = [item.strip() if isinstance(item, str) else "" for item in column.items]
@@ -130,10 +131,12 @@ def _cased_spellings(column: Column, targets: Array) -> set[str]:
     level = np.unique(folded, return_inverse=True)[1]
     if level.max() + 1 == len(spellings):
         return set()
-    if len(set(folded) - {""}) == 1:  # without their case, the column would say nothing
-        return set(spellings)
-    codes, is_cased = spelling[column.codes], np.zeros(len(spellings), bool)
+    codes = spelling[column.codes]
     counts = np.bincount(codes)
+    # Without its case, a level that fills the column would say nothing.
+    is_word = [bool(level_of(text)) and text != text.upper() for text in folded]
+    sizes = np.bincount(level, counts * is_word)
+    is_cased = (sizes > 0.9 * sizes.sum())[level]
     for target in targets.T:
         sums = np.bincount(codes, target)
         means = np.bincount(level, sums) / np.bincount(level, counts)

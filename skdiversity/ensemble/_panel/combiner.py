@@ -61,9 +61,9 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         The answers that can be true.
 
         - An array lists the classes. Any other answer casts no vote.
-        - None uses the classes in y, and all answers in X except those that y shows to
-          be common but never true. If none of a sample's answers is a class, `predict`
-          returns its most frequent answer.
+        - By default the classes are those in y and in X. An answer that is common but
+          never true in y is left out. If none of a sample's answers is a class,
+          `predict` returns its most frequent answer.
         - "open" is for answers that differ from item to item, such as the results of
           arithmetic problems. They are only compared for equality, ignoring case and
           surrounding spaces. There is then no `classes_` and no `predict_proba`.
@@ -96,8 +96,8 @@ class PanelCombiner(ClassifierMixin, TableCombiner):
         The estimated fraction of each member's answers that are right, judged by y
         where it is known and by the panel's estimate elsewhere. With fewer than 20
         answers, it is shrunk toward the mean. An answer counts only if a true label or
-        another vote can check it. It is NaN for a member with many answers of which
-        none can be checked, and for all members if `fit` had no true labels.
+        another vote can check it. A member with no such answer gets the mean, or NaN if
+        it gave 20 answers or more. All are NaN if `fit` had no true labels.
     support_ : ndarray of bool of shape (n_members,)
         A mask of the members that are kept. The others have no effect, and their
         columns may be left out of a dataframe passed to `predict`.

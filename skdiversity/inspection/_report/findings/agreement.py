@@ -48,10 +48,8 @@ def how_much_agreement(
     units = Units.of(answers.n_rows, table.weight, table.groups)
     ordinal = None
     try:
-        if asked in (None, "nominal"):
-            alpha, why_not = _alpha(answers, units, asked or level), None
-        else:
-            alpha, why_not = _alpha(_on_scale(table, asked), units, asked), None
+        scaled = answers if asked in (None, "nominal") else _on_scale(table, asked)
+        alpha, why_not = _alpha(scaled, units, asked or level), None
         if asked is None and (ratings := _ratings(table, answers)) is not None:
             ordinal = _alpha(ratings, units, "ordinal")
     except UndefinedError as error:

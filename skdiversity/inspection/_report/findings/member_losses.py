@@ -12,7 +12,7 @@ from ...._losses.loss import Loss
 from ...._losses.replay import RESPONSES
 from ...._losses.scorers import OutputsByMethod
 from ...._losses.scoring import Scoring
-from ...._utils.validation import Array
+from ...._utils.validation import Array, prefix_errors
 from ....members import MemberOutputs
 from ....members._subsets import (
     of_member,
@@ -123,7 +123,8 @@ class MemberLosses:
 
     @cached_property
     def whole(self) -> Estimate:
-        return self.loss.estimate(self.current)
+        with prefix_errors("This scoring cannot score the ensemble, so choose another"):
+            return self.loss.estimate(self.current)
 
     def together(self, members: Array, rows: Array | None = None) -> Estimate:
         responses = self._failing(

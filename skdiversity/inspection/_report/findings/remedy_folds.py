@@ -215,13 +215,16 @@ class RemedyFolds:
         """Whether a gain is plain, even where a time series has too few blocks to test.
 
         It must be significant with the rows taken as independent, and halve the loss in
-        every fold. Four in five will do if one member alone halves it in every fold.
+        every fold. Four in five will do if one member alone halves it in every fold,
+        and half of the folds if the whole loss falls to a tenth.
         """
         rows = replace(self.loss, units=Units(self.loss.units.share))
         if not (rows.estimate(baseline) - rows.estimate(responses)).exceeds_zero():
             return False
-        half, losses = self._by_fold(baseline) / 2, self.ensemble
-        share = np.mean(np.abs(self._by_fold(responses)) <= half)
+        half, after = self._by_fold(baseline) / 2, np.abs(self._by_fold(responses))
+        share, losses = np.mean(after <= half), self.ensemble
+        if share >= 0.5 and after.sum() <= half.sum() / 5:
+            return True
         each = (self._tested(of_member(losses.outputs, m)) for m in losses.alone)
         wins = ((np.abs(self._by_fold(said)) <= half).all() for said in each)
         return bool(share == 1 or (share >= 0.8 and any(wins)))

@@ -143,14 +143,10 @@ class _Search:
         sizes = np.minimum(np.arange(1, _MAX_LEVELS + 1), n_levels)
         below = np.cumsum(sums[:, :, :_GAP], axis=2)
         of_threshold = np.log(2 * n_levels) / 2
+        can_cut = occupied & ~is_category[:, None]
         kinds: list[tuple[Any, Array, Any, Array]] = [
-            ("<=", below, of_threshold, occupied & ~is_category[:, None]),
-            (
-                ">",
-                below[:, :, -1:] - below,
-                of_threshold,
-                occupied & ~is_category[:, None],
-            ),
+            ("<=", below, of_threshold, can_cut),
+            (">", below[:, :, -1:] - below, of_threshold, can_cut),
             (
                 "in",
                 np.cumsum(np.take_along_axis(sums, ranking[None], axis=2), axis=2),

@@ -112,6 +112,7 @@ def remedy_code(
     name = "BlendedRegressor" if outputs.classes is None else "BlendedClassifier"
     if options.cv is None:
         members = script.frozen(members)
+        script.lines.append("# X and y must be samples that the model has not seen.")
     else:
         arguments += script.folds()
     return script.fit("better", script.use(name), [members, *arguments])

@@ -95,7 +95,7 @@ def _correlations(findings: Findings) -> Iterator[str]:
             what += ", with any shared bias,"
         yield f"The mean {what} is {span(correlation)}; copies would have 1."
     if worth is not None and (worth["value"] or 0) <= part["worth_of"]:
-        yield f"That makes them worth {span(worth)} independent members."
+        yield f"The members are worth {span(worth)} independent ones."
     if findings["no_better_than_chance"]:
         yield f"That leaves out {names_of(findings['no_better_than_chance'])}."
     if is_regression(findings) and part["correlation"] is not None:
@@ -166,9 +166,7 @@ def _dependence(findings: Findings) -> Iterator[Block]:
 def _chance(findings: Findings) -> str:
     part = findings["chance"]
     if part["pvalue"] is None:
-        return (
-            "It cannot be tested: too few members err, on too few comparable samples."
-        )
+        return "It cannot be tested: there are too few errors, groups or blocks."
     pvalue = f"(p = {part['pvalue']:.3g})"
     if part["dependent"]:
         return f"Yes: the errors are more dependent than shuffled ones {pvalue}."
@@ -205,7 +203,7 @@ def _members(findings: Findings) -> Iterator[Block]:
     columns = {"": [row["name"] for row in rows]}
     if rows[0]["change_if_dropped"] is not None:
         changes = [score.change(row["change_if_dropped"]) for row in rows]
-        columns[f"change in {score.name} if dropped"] = spans(changes, True)
+        columns["change if dropped"] = spans(changes, True)
     columns[f"{alone.name} alone"] = spans([alone(row["loss"]) for row in rows])
     yield Table(
         list(columns),
@@ -252,9 +250,9 @@ def _remedies(findings: Findings) -> Iterator[Block]:
         yield Table(list(columns), list(zip(*columns.values())), marked=marked)
     yield from _candidates(findings)
     if remedies and "skipped" in findings["notes"] and findings["kind"] == "classifier":
-        yield "A remedy has to guess on samples that none of its members answered."
+        yield "Remedies are scored on all samples, and guess where no member answered."
     if remedies and "later rows" in findings["notes"]:
-        yield "These figures are for the later rows alone."
+        yield "These figures leave out the earliest rows, which remedies learn from."
     yield from advice_blocks(findings)
 
 

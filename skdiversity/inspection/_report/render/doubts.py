@@ -16,7 +16,7 @@ NOTES = {
     "skipped": "Each member is scored, and compared with the ensemble, only on the "
     "samples that it was asked about.",
     "unscored": "A member has no score of its own if the scoring cannot take its "
-    "predictions.",
+    "predictions, as when a deviance meets a 0, or a log loss meets bare labels.",
     "few units": "A figure needs 10 samples, groups or blocks to have an interval.",
     "few rows for a fit": "The best member's score needs two samples for each member "
     "to have an interval.",
@@ -100,7 +100,7 @@ def doubts(findings: Findings) -> Iterator[str]:
 def about_order(findings: Findings) -> str:
     sentence = (
         "The rows are ordered: neighbours have similar errors, so they count as "
-        f"{findings['n_blocks']:,} blocks of rows."
+        f"only {findings['n_blocks']:,} independent blocks of rows."
     )
     if "later rows" in findings["notes"]:
         return sentence

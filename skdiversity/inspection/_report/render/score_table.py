@@ -40,9 +40,7 @@ def score_rows(findings: Findings) -> dict[str, ScoreRow]:
         own = next(m for m in findings["members"] if m["name"] == part["best_member"])
         label, loss = f"best member, {one_line(own['name'])}", part["best_member_loss"]
         if abs((value_of(loss) or 0) - (value_of(own["loss"]) or 0)) > 1e-9:
-            label = (
-                f"best member, chosen on other rows (mostly {one_line(own['name'])})"
-            )
+            label = f"best member, cross-validated (mostly {one_line(own['name'])})"
         rows["best member"] = label, loss
     # On other rows than the ensemble's, a remedy's figure does not belong beside it.
     if "later rows" not in findings["notes"]:

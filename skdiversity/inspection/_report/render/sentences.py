@@ -39,7 +39,8 @@ def about_copies(findings: Findings) -> Iterator[str]:
 
 def about_dropping(findings: Findings) -> Iterator[str]:
     drop, score = findings["drop"], Score.of(findings)
-    weak = [n for n in findings["weak"] if n not in findings["no_better_than_chance"]]
+    named = *findings["no_better_than_chance"], *findings["needed"]
+    weak = [name for name in findings["weak"] if name not in named]
     if "boosted" in findings["notes"]:
         yield "Each boosted member builds on those before it, so none is dropped alone."
     elif drop is not None and findings["drop_helps"]:
@@ -77,7 +78,8 @@ def about_rows(findings: Findings, most: int) -> str:
             "samples."
         )
     if rows := [one_line(str(row)) for row in (part["index"] or part["rows"])[:most]]:
-        sentences.append(f"Check the target of the worst rows: {', '.join(rows)}.")
+        which = "rows, by index" if part["index"] else "rows"
+        sentences.append(f"Check the target of the worst {which}: {', '.join(rows)}.")
     return " ".join(sentences)
 
 

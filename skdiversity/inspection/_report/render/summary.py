@@ -12,7 +12,7 @@ _NOT_MEASURED: dict[Outcome, str] = {
     "own targets": "Each member has its own target, so they cannot be recombined.",
     "only marks": "A table of right and wrong does not show how the members would "
     "vote. To test that, pass their answers.",
-    "out of bag": "To test other ways to combine them, pass cv=5; out of bag cannot.",
+    "out of bag": "Other ways to combine them cannot be tested out of bag; pass cv=5.",
     "too few samples": "There are too few independent samples to tell what would help.",
     "too many members": "There are too many members to try a blend. Pass a subset.",
     "suspected leak": "Nothing is advised while a member seems to leak the answers.",
@@ -50,7 +50,7 @@ def _worth(findings: Findings) -> str:
     k, subject = f"{size:,.0f}", f"{who.capitalize()} are"
     if size < count - 0.05:
         k = f"{size:,.1f}"
-        subject = f"Of {who}, the {k} that answer a sample are"
+        subject = f"On average {k} of {who} answer a sample, and they are"
     if worth is None or (worth["value"] or 0) > size:
         return f"{subject} worth at least {k} independent ones"
     verb = "worth roughly" if worth["low"] is None else "worth"
@@ -103,7 +103,7 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
         before = f"the model's {before}"
     elif "later rows" not in findings["notes"] and row in figures:
         before, now = figures["ensemble"], figures[row]
-    where = " on the later rows alone" if "later rows" in findings["notes"] else ""
+    where = " on the later folds" if "later rows" in findings["notes"] else ""
     action = _action(remedy, findings)
     threshold = remedy_named(findings, "threshold")
     if remedy["name"] in BLENDS and threshold and (threshold["gain"]["value"] or 0) > 0:
