@@ -80,6 +80,16 @@ def _combined(
     return trials
 
 
+def _unbounded(folds: RemedyFolds, name: RemedyName, strategy: str) -> list[Trial]:
+    """A plain rule's trial, or none if a deviance refuses its negative predictions."""
+    try:
+        return _combined(folds, name, [], strategy=strategy)
+    except ValueError:
+        if len(folds.ensemble.alone) == folds.ensemble.size:
+            raise
+        return []
+
+
 def _best_member(folds: RemedyFolds, over_best: Estimate | None) -> list[Trial]:
     """The comparison with the best member as a remedy, made anew only if it must be."""
     losses, part = folds.ensemble, folds.findings["ensemble"]
@@ -90,9 +100,7 @@ def _best_member(folds: RemedyFolds, over_best: Estimate | None) -> list[Trial]:
     is_known &= losses.answered is None and len(losses.alone) == losses.size
     if not (is_known and over_best and name is not None and loss and shown):
         is_useless = folds.is_pooled  # one tree of a forest
-        return (
-            [] if is_useless else _combined(folds, "best member", [], strategy="best")
-        )
+        return [] if is_useless else _unbounded(folds, "best member", "best")
     value, low, high = 0.0 - as_numbers(shown)
     trial = Trial(
         "best member", {"strategy": "best"}, folds.current_loss + over_best, -over_best
@@ -120,7 +128,7 @@ def _recombinations(folds: RemedyFolds, over_best: Estimate | None) -> list[Tria
     good = [t for t in _near_the_best(blends) if t is not whole]
     return [
         *([] if is_boosted else _best_member(folds, over_best)),
-        *_combined(folds, "average", [], strategy="average"),
+        *_unbounded(folds, "average", "average"),
         whole,
         *(good[:1] or smaller[-1:]),
         *filter(None, [folds.threshold()]),
