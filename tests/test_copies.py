@@ -198,3 +198,35 @@ def test_copies_of_rows_with_many_binary_columns_are_copies(n_copies):
     rng, rows = np.random.default_rng(0), np.tile(np.arange(200), n_copies)
     table = pd.get_dummies(pd.DataFrame(rng.integers(4, size=(200, 10))).astype(str))
     assert_array_equal(find_copies(table.iloc[rows], Y[rows]), rows)
+
+
+def cells_and_targets(levels, size=400):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(levels, size=(size, len(levels)))
+    signal = sum(rng.normal(size=n)[c] for n, c in zip(levels, codes.T))
+    return codes, signal, signal + rng.normal(size=size)
+
+
+@pytest.mark.parametrize("levels", [(5, 5, 5), (6, 8), (10, 10, 10)])
+@pytest.mark.parametrize("unit", [None, 1e-5])
+def test_a_precise_target_shows_the_copies_in_a_coarse_x(levels, unit):
+    codes, _, y = cells_and_targets(levels)
+    y = y if unit is None else np.rint(y / unit).astype(int)
+    for rows in np.tile(np.arange(400), 3), np.random.default_rng(0).choice(400, 400):
+        found = find_copies(codes[rows], y[rows], is_regression=True)
+        assert_array_equal(found[:, None] == found, rows[:, None] == rows)
+
+
+@pytest.mark.parametrize("levels", [(3, 4), (5, 5, 5)])
+@pytest.mark.parametrize("kind", ["counts", "logs", "claims", "cents", "one typo"])
+def test_targets_that_recur_by_chance_make_no_copies(levels, kind):
+    codes, signal, y = cells_and_targets(levels, 1500)
+    y = {
+        "counts": np.rint(30 * signal + (y - signal) / 2),
+        "logs": np.log1p(np.rint(np.exp(y))),
+        "claims": np.maximum(y, 0),
+        "cents": y.round(2),
+        "one typo": np.r_[99, signal[1:]],
+    }[kind]
+    found = find_copies(codes, y, is_regression=True)
+    assert found is None or np.mean(np.bincount(found)[found] > 1) < 0.06

@@ -100,12 +100,15 @@ class Samples:
             return 0
         return int(np.sum(np.bincount(self.copies)[self.copies] > 1))
 
-    def with_copies(self, *, any_y: bool = False) -> "Samples":
-        """The same samples; without groups, the copies of a row become one unit."""
+    def with_copies(self, **options: bool) -> "Samples":
+        """The same samples; without groups, the copies of a row become one unit.
+
+        The `options` are those of `find_copies`.
+        """
         if self.groups is not None or self.copies is not None:
             return self
         return replace(
-            self, copies=find_copies(self.X, self.y, self.has_truth, any_y=any_y)
+            self, copies=find_copies(self.X, self.y, self.has_truth, **options)
         )
 
     def take(

@@ -316,7 +316,7 @@ def check_same_family(a: Array, name_a: str, b: Array, name_b: str) -> None:
         raise ValueError(
             f"{name_a} holds {family(a)} but {name_b} holds {family(b)}, so they could "
             "never match. Use the same labels for both, for example with "
-            "model.classes_[indices]."
+            "y.astype(str) or model.classes_[indices]."
         )
 
 

@@ -28,17 +28,25 @@ _COARSE = 0.01
 _ALL_CATEGORIES = 0.25
 #: The same holds where chance alone explains this share of them.
 _ALL_BY_CHANCE = 0.5
+#: A target is continuous if this many of its values lie between two of the same X.
+_VALUES_BETWEEN = 10
 
 
 def find_copies(
-    X: Any, y: Array, has_truth: Array | None = None, *, any_y: bool = False
+    X: Any,
+    y: Array,
+    has_truth: Array | None = None,
+    *,
+    any_y: bool = False,
+    is_regression: bool = False,
 ) -> Array | None:
     """An id per row that only its duplicates share; None if there are no duplicates.
 
     Rows with equal X are duplicates if they all have the same y, unless they are a cell
     of a coarse X or one dominant record, such as a blank one. A missing y does not
     count as a different y. With `any_y`, rows that differ in y are duplicates too,
-    unless X is coarse.
+    unless X is coarse. In a regression, so are equal rows with a y that would not recur
+    by chance, whatever X is.
     """
     size, keys = len(y), _row_hashes(X, len(y))
     if keys is None:
@@ -58,8 +66,34 @@ def find_copies(
         is_category[_coarse_categories(X, equal, is_mixed, is_large)] = True
     is_category &= ~_are_oversampled(targets[one_row], sizes) | is_mixed
     is_category |= is_mixed & (not any_y)
-    units = encode_by_appearance(np.where(is_category[equal], ~np.arange(size), equal))
+    units = np.where(is_category[equal], ~np.arange(size), equal)
+    is_noisy = is_mixed.sum() > _LARGEST_SHARE * np.count_nonzero(sizes > 1)
+    if is_regression and is_noisy and targets.shape[1] == 1:
+        rows, ids = _with_a_continuous_target(equal[known], _ranks(targets[known, 0]))
+        units[known[rows]] = size + ids
+    units = encode_by_appearance(units)
     return units if units.max() + 1 < size else None
+
+
+def _ranks(values: Array) -> Array:
+    return np.unique(values.astype(float), return_inverse=True)[1]
+
+
+def _with_a_continuous_target(equal: Array, rank: Array) -> tuple[Array, Array]:
+    """The rows whose y is too precise to recur by chance, and an id of their X and y.
+
+    `rank` numbers the distinct targets in order, and some equal rows differ in it.
+    Counts and ratings do recur, and so does a value that many cells have, such as 0.
+    """
+    pairs, ids, sizes = np.unique(
+        equal * len(rank) + rank, return_inverse=True, return_counts=True
+    )
+    cell, value = np.divmod(pairs, len(rank))
+    is_continuous = np.median(np.diff(value)[np.diff(cell) == 0]) > _VALUES_BETWEEN
+    is_rare = np.bincount(value)[value] - 1 < _LARGEST_SHARE * (cell.max() + 1)
+    is_copy = is_continuous & is_rare & (sizes <= _LARGEST_SHARE * len(rank))
+    rows = np.flatnonzero(is_copy[ids])
+    return rows, ids[rows]
 
 
 def _are_oversampled(targets: Array, sizes: Array) -> Array:

@@ -78,7 +78,9 @@ class CrossFit:
 
         If `cv` is an int, the folds keep groups together, or else duplicate rows.
         """
-        samples = self.samples.with_copies() if is_number_of_folds(cv) else self.samples
+        samples = self.samples
+        if is_number_of_folds(cv):
+            samples = samples.with_copies(is_regression=not classify)
         X, y, groups = samples.X, samples.y, samples.groups
         splits = make_splits(cv, X, y, groups, classify, shuffle, samples.copies)
         samples = replace(samples, is_in_time_order=in_time_order(splits))

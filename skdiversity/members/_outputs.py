@@ -230,8 +230,8 @@ class MemberOutputs(Versioned):
         if self._model_rule.is_own:
             return words
         if self.is_own_rule:
-            return f"the model's own for all members; {words} for fewer (a stand-in)"
-        return f"{words} (a stand-in, not a rule of the model's own)"
+            return f"the model's own rule for all members, and {words} for fewer"
+        return f"{words} (the model has no rule of its own)"
 
     def combine(self, members: ArrayLike | Sequence[str] | None = None) -> Array:
         """Combine the predictions of some or all members.

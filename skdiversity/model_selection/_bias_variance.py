@@ -260,7 +260,7 @@ def bias_variance_diversity(
         )
 
     rng = check_random_state(random_state)
-    copies = find_copies(X, y)
+    copies = find_copies(X, y, is_regression=classes is None)
     rest, test = hold_out(strata, test_size, rng, copies)
     splits = [
         (

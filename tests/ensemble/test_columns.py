@@ -85,6 +85,10 @@ def test_a_comma_marks_thousands_unless_the_column_shows_otherwise():
         "%d-%b-%Y %H:%M",
         "%B %d, %Y %I:%M%p",
         "%a, %d %b %Y %H:%M:%S GMT",
+        "%A, %B %d, %Y at %I:%M %p",
+        "%a., %b. %d, %y %H:%M",
+        "%a %Y-%m-%d %H:%M",
+        "%dth %B, %Y %H:%M",
     ],
 )
 def test_the_spellings_of_dates(format):
@@ -96,6 +100,13 @@ def test_periods_and_their_text_are_their_first_days(period):
     periods = WHEN.dt.to_period(period)
     for values in periods, periods.astype(str):
         assert_array_equal(read(values), periods.dt.start_time.to_numpy("M8[us]"))
+
+
+@pytest.mark.parametrize("format", ["date", "%b. %d, %Y", "%b %d, %Y", "%b %dth, %Y"])
+def test_dots_and_ordinals_in_dates(format):
+    texts = ["Sep. 3rd, 2021 3:15 p.m.", "May 21st, 2022 12:05 a.m.", "Aug. 2, 2020"]
+    expected = ["2021-09-03T15:15", "2022-05-21T00:05", "2020-08-02"]
+    assert_array_equal(read(texts, format), np.array(expected, "M8[us]"))
 
 
 def test_times_of_day_and_stated_formats():
@@ -396,6 +407,14 @@ def test_many_genotypes_with_a_small_effect_each():
     for row, marker in enumerate(["?", "NA", "unknown"]):
         X.iloc[row] = marker
     assert model_of(X, y).score(X[3:], y[3:]) > 0.99
+
+
+def test_genotypes_that_act_only_together_with_another_column():
+    rng = np.random.default_rng(0)
+    genes = rng.choice(["AA", "Aa", "aa", "BB", "Bb", "unknown"], 600)
+    X = pd.DataFrame({"gene": genes, "sign": rng.choice([-1, 1], 600)})
+    y = X["sign"] * np.where(genes == "Aa", 1, -1)
+    assert model_of(X, y, "extra_trees").score(X, y) > 0.95
 
 
 def test_a_whole_number_among_three_decimals_makes_no_thousands():

@@ -222,3 +222,12 @@ def test_positive_members_give_a_positive_blend_of_counts():
     y, table = rng.poisson(rate), 1 + rate[:, None] * rng.uniform(0.8, 1.2, (2000, 3))
     blender = RegressionBlender().fit(table, y)
     assert blender.intercept_ < -0.5 and blender.predict(table / 2).min() > 0
+
+
+def test_a_blend_of_sorted_rows_rules_out_no_class():
+    proba, y = two_files()
+    votes = (proba[:, :2] > 0.5).astype(float)
+    order = np.argsort(np.abs(votes - y[:, None]).sum(axis=1), kind="stable")
+    blend = ProbabilityBlender().fit(votes[order], y[order])
+    assert blend.convex_
+    assert blend.predict_proba([[0.0, 0.0], [1.0, 1.0]]).min() > 0

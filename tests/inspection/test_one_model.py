@@ -67,7 +67,7 @@ def test_boosting_is_one_model_and_time_is_kept():
     others = CANDIDATES | {"wrong": KNeighborsClassifier()}
     report = diversity_report(model, X, y, cv=TimeSeriesSplit(4), candidates=others)
     text = " ".join(str(report).split())
-    assert "on the later folds" in text and "'wrong' could not" in text
+    assert "on the folds after the first" in text and "'wrong' could not" in text
     findings = report.to_dict()
     assert findings["members"][0]["loss"] == findings["model_loss"]
     with pytest.raises(TypeError, match='candidates="auto"'):

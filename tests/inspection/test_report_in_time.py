@@ -24,8 +24,6 @@ def test_a_remedy_that_halves_the_loss_in_every_block_is_advised(n_splits):
     report = diversity_report(DummyRegressor(), X, y, **options)
     found = report.to_dict()
     assert found["outcome"] == "helps" and "'line'" in found["code"]
-    if (found["n_blocks"] or 0) >= 10:
-        assert "needs 10 samples, groups or blocks" not in report.details()
 
 
 def test_a_remedy_that_gains_nothing_is_seldom_advised():

@@ -58,7 +58,7 @@ def test_a_blend_is_credited_only_with_what_it_adds_to_the_threshold():
     (blend,) = (r for r in found["remedies"] if r["recommended"])
     added = by_name["threshold"]["loss"]["value"] - blend["loss"]["value"]
     assert blend["gain_over_threshold"]["value"] == pytest.approx(added)
-    assert "Another threshold alone" in found["summary"]
+    assert "Moving the threshold alone" in found["summary"]
 
 
 @pytest.mark.parametrize("voting", ["soft", None])

@@ -207,7 +207,7 @@ def test_two_classes_with_names():
 @pytest.mark.parametrize(
     "scoring", ["neg_mean_poisson_deviance", "neg_root_mean_squared_log_error"]
 )
-def test_a_member_that_the_scoring_refuses_has_no_loss_and_is_no_remedy(scoring):
+def test_a_member_that_the_scoring_refuses_has_no_loss_of_its_own(scoring):
     members = {"line": Ridge(), "mean": DummyRegressor()}
     counts = np.random.default_rng(0).poisson(np.maximum(6 + 2 * X[:, 0], 0.2))
     said = {n: cross_val_predict(m, X, counts, cv=KFold(2)) for n, m in members.items()}
@@ -215,14 +215,21 @@ def test_a_member_that_the_scoring_refuses_has_no_loss_and_is_no_remedy(scoring)
     found = diversity_report(members, X, counts, cv=KFold(2), scoring=scoring).to_dict()
     assert [row["loss"]["value"] is None for row in found["members"]] == [True, False]
     assert "unscored" in found["notes"]
-    assert [remedy["name"] for remedy in found["remedies"]] == ["blend"]
+    assert all(remedy["loss"]["value"] > 0 for remedy in found["remedies"])
+    for strategy in "average", "best", "blend":
+        blend = BlendedRegressor(members, scoring=scoring, strategy=strategy)
+        assert blend.fit(X, counts).predict(9 * X).min() > 0
 
 
-def test_an_ensemble_that_the_scoring_refuses_gets_the_cause():
-    members = {k: DummyRegressor(strategy="constant", constant=-k) for k in (2, 3)}
-    members = {f"minus {k}": member for k, member in members.items()}
-    with pytest.raises(ValueError, match="cannot score the ensemble"):
-        findings(members, X, np.abs(Z), cv=2, scoring="neg_root_mean_squared_log_error")
+def test_an_ensemble_that_the_scoring_refuses_gets_the_cause_and_the_cure():
+    members = {
+        "mean": DummyRegressor(),
+        "low": DummyRegressor(strategy="constant", constant=-9),
+    }
+    options = {"cv": 2, "scoring": "neg_mean_poisson_deviance"}
+    with pytest.raises(ValueError, match=r"for 'low'\. .* A BlendedRegressor"):
+        findings(members, X, np.abs(Z), **options)
+    assert BlendedRegressor(members, **options).fit(X, np.abs(Z)).predict(X).min() > 0
 
 
 def test_a_score_above_one_lies_in_its_interval():

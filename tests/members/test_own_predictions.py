@@ -48,7 +48,7 @@ def test_a_subclass_with_its_own_predict(wine):
     X[1, 0] = 100
     outputs = member_outputs(model, X, y, response="auto")
     assert_array_equal(outputs.combine(), model.predict(X))
-    assert outputs.origin == "learned" and "stand-in" in outputs.rule
+    assert outputs.origin == "learned" and "for fewer" in outputs.rule
     assert_array_equal(of_model(read_model(model, X, y))["predict"], model.predict(X))
     with pytest.raises(TypeError, match="also applies to a subset"):
         prunable_pool(model)

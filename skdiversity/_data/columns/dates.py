@@ -17,14 +17,14 @@ import numpy as np
 _UNAMBIGUOUS = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%Y年%m月%d日", "",
     "%d %b %Y", "%d %b %y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d %Y", "%b %d, %Y",
-    "%b %Y", "%Y %b", "%a, %d %b %Y", "%A, %b %d, %Y", "%b-%Y", "%b-%y",
+    "%b %d, %y", "%d %b, %Y", "%b %Y", "%Y %b", "%b-%Y", "%b-%y",
 )  # fmt: skip
 #: Formats in which the day and the month could be confused.
 _MONTH_FIRST = "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"
 _DAY_FIRST = "%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", "%d.%m.%Y", "%d.%m.%y"
 _YEAR_FIRST = "%y-%m-%d", "%y/%m/%d", "%y.%m.%d"
 _TIME = re.compile(
-    r"(?:^|T|,? )(\d{1,4}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?([AP]M)?"
+    r"(?:^|T|,? (?:at )?)(\d{1,4}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([AP])\.?M\.?)?"
     r" ?(Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?$",
     re.I,
 )
@@ -33,6 +33,11 @@ _LONG_MONTH = re.compile(
     "|december",
     re.I,
 )
+_WEEKDAY = re.compile(
+    r"^(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\.?,? ", re.I
+)
+#: The ending of "3rd", and the dot of "Sep.".
+_ENDING = re.compile(r"(?<=\d)(st|nd|rd|th)\b|(?<=[a-z]{3})\.(?= )", re.I)
 #: Stands for durations that are written as "56:27", and past an hour as "1:04:01".
 _LAPS = "%M:%S"
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
@@ -59,7 +64,10 @@ def _day(text: str, format: str) -> datetime | None:
         text = week[1]
     if "%b" in format:
         text = _LONG_MONTH.sub(lambda month: month[0][:3], text)
-        text = re.sub(r"(?<=[A-Za-z]{3})\.(?= )", "", text)
+        format = re.sub(r"(?<=%d)(st|nd|rd|th)|(?<=%[ab])\.(?= )", "", format)
+        text = _ENDING.sub("", text)
+    if "%a" not in format.lower():
+        text = _WEEKDAY.sub("", text)
     if format in ("%d.%m.%y", "%m-%d-%y", "%d-%m-%y", *_YEAR_FIRST) and len(text) != 8:
         return None  # more likely a version or a code
     with suppress(ValueError):
@@ -80,7 +88,7 @@ def parse_date(text: str, format: str) -> datetime | None:
     if (day := _day(text[: clock.start()], format)) is None:
         return None
     hour, minute, second, fraction, half, offset = clock.groups("")
-    hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+    hours = int(hour) % 12 + 12 * (half.upper() == "P") if half else int(hour)
     microseconds = int(fraction[:6].ljust(6, "0"))
     if hours > 24 and format:  # without a date, "39:30" is allowed as a duration
         return None

@@ -67,7 +67,7 @@ class Blender(TableCombiner):
     def _fit_rule(self, view: BlockView, loss: Loss) -> tuple[Any, Quadratic]:
         raise NotImplementedError
 
-    def _plain_rule(self, weights: Array) -> Any:
+    def _plain_rule(self, weights: Array, loss: Loss) -> Any:
         raise NotImplementedError
 
     def _finish(self, view: BlockView, loss: Loss) -> None:
@@ -175,12 +175,12 @@ class Blender(TableCombiner):
         for budget in budgets:
             chosen = _take_within_budget(ranking, budget)
             equal = np.full(len(chosen), 1 / len(chosen))
-            plans.append(_Plan(chosen, self._plain_rule(equal), equal))
+            plans.append(_Plan(chosen, self._plain_rule(equal, loss), equal))
         return plans
 
     def _ranking(self, view: BlockView, loss: Loss) -> Array:
         """Sort the members, best first. A gap is scored as the baseline prediction."""
-        alone, losses = self._plain_rule(np.ones(1)), []
+        alone, losses = self._plain_rule(np.ones(1), loss), []
         # A smooth loss settles ties, so that the members' order does not.
         smooth = replace(
             loss.scoring, fit_by="squared" if loss.classes is None else "log"

@@ -510,7 +510,7 @@ class BlendedRegressor(RegressorMixin, _Blended):
         - "blend" learns their weights.
         - "average" takes their unweighted mean. If `max_members` or `budget` does not
           allow all members, it uses those that score best.
-        - "best" uses the single member that scores best, unchanged.
+        - "best" uses the single member that scores best.
     max_members : int, default=None
         The maximum number of members to keep. If None, there is no limit. Members that
         are not kept are neither refitted nor called, except that an ensemble that

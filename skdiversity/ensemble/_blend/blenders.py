@@ -24,7 +24,7 @@ from .._decision import (
 )
 from .base import Blender
 from .probabilities import Average, ProbabilityBlend, fit_probabilities
-from .regression import LinearBlend, fit_linear
+from .regression import LinearBlend, fit_linear, floor_for
 from .solver import Quadratic
 from .view import BlockView
 
@@ -56,15 +56,15 @@ class RegressionBlender(AlignedScoreMixin, RegressorMixin, Blender):
         and absolute error are optimised directly. For any other score, the best of
         these is kept: fits for squared, absolute, pinball, relative, logarithmic,
         Poisson and gamma loss, the unweighted mean, and the best member. If the score
-        does not accept negative predictions, the blend stays above a small positive
-        floor.
+        does not accept negative predictions, the result stays above a small positive
+        floor, under every `strategy`.
     strategy : {"blend", "average", "best"}, default="blend"
         How the members are combined.
 
         - "blend" learns their weights.
         - "average" takes their unweighted mean. If `max_members` or `budget` does not
           allow all members, it uses those that score best.
-        - "best" uses the single member that scores best, unchanged.
+        - "best" uses the single member that scores best.
     max_members : int, default=None
         The maximum number of members to keep. If None, there is no limit. X may have up
         to 5,000 members.
@@ -185,8 +185,8 @@ class RegressionBlender(AlignedScoreMixin, RegressorMixin, Blender):
     def _fit_rule(self, view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadratic]:
         return fit_linear(view, loss)
 
-    def _plain_rule(self, weights: Array) -> LinearBlend:
-        return LinearBlend(weights)
+    def _plain_rule(self, weights: Array, loss: Loss) -> LinearBlend:
+        return LinearBlend(weights, floor=floor_for(loss))
 
     def _finish(self, view: BlockView, loss: Loss) -> None:
         self.intercept_ = self._rule.intercept
@@ -422,7 +422,7 @@ class ProbabilityBlender(AlignedScoreMixin, ClassifierMixin, Blender):
             rule = replace(rule, bias=rule.bias + max(0, 0.5, 1, key=score) * rarity)
         return rule, quadratic
 
-    def _plain_rule(self, weights: Array) -> Average:
+    def _plain_rule(self, weights: Array, loss: Loss) -> Average:
         return Average(weights)
 
     def _finish(self, view: BlockView, loss: Loss) -> None:

@@ -165,17 +165,15 @@ def _hedge(blend: ProbabilityBlend | Average, view: BlockView) -> float:
 
 
 def _sharpened(mixture: Array, view: BlockView) -> ProbabilityBlend | Average:
-    """The weighted mean, raised to a power if that is allowed and lowers the loss.
+    """The weighted mean; if that is allowed, kept above 0 and raised to a power.
 
     The folds of a sorted file make members look overconfident, so the power is at least
     1.
     """
-    power = 1.0
-    if view.constraints.may_calibrate:
-        logs = np.hstack([_pool_logs(mixture, block) for _, block in view.blocks()])
-        power, _ = _fit_temperature(logs, view)
-    if power <= 1:
+    if not view.constraints.may_calibrate:
         return Average(mixture)
+    logs = np.hstack([_pool_logs(mixture, block) for _, block in view.blocks()])
+    power = max(1.0, _fit_temperature(logs, view)[0])
     terms, bias = np.zeros((1, len(mixture))), np.zeros(view.n_outputs)
     blend = ProbabilityBlend(terms, bias, mixture, mixture, power)
     return replace(blend, hedge=_hedge(blend, view))

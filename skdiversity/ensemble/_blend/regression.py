@@ -98,7 +98,7 @@ def _fit_for_scoring(view: BlockView, loss: Loss) -> tuple[LinearBlend, Quadrati
         return squared[:2]
     if loss.scoring.fit_by == "absolute":
         return _quantile(view, squared, 0.5)[:2]
-    floor = _floor(loss)
+    floor = floor_for(loss)
 
     def score(prediction: Array) -> float:
         return -loss.value(np.maximum(prediction, floor))
@@ -123,7 +123,7 @@ def _scaled_to_target_mean(fit: Fit, view: BlockView, unclipped_y: Array) -> Fit
     )
 
 
-def _floor(loss: Loss) -> float:
+def floor_for(loss: Loss) -> float:
     """A lower bound on predictions, for a score such as a deviance that needs one."""
     y = loss.y
     if y.min() < 0 or not y.any() or loss.value(-1 - y) < np.inf:

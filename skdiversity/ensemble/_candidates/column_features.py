@@ -1,5 +1,6 @@
 """Encoders for one column: the scale of its numbers, and its categories."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from .encoded import MOST_LEVELS, Category
 _JUMP = 5
 #: With at most this many levels, one-hot columns suffice and no target means are used.
 _MAX_LEVELS_WITHOUT_MEANS = 4
+_GENOTYPE = re.compile(r"(?:([a-z])\1)+")
 
 
 def _as_floats(values: Array) -> Array:
@@ -122,7 +124,7 @@ def _cased_spellings(column: Column, targets: Array) -> set[str]:
 
     Their mean target is four standard errors from that of their level. A difference
     that is too small to show so is also too small to cost much, unless case is nearly
-    all that the column has.
+    all that the column has, or marks a genotype's alleles.
     """
     assert column.codes is not None
     texts = [item.strip() if isinstance(item, str) else "" for item in column.items]
@@ -137,6 +139,7 @@ def _cased_spellings(column: Column, targets: Array) -> set[str]:
     is_word = [bool(level_of(text)) and text != text.upper() for text in folded]
     sizes = np.bincount(level, counts * is_word)
     is_cased = (sizes > 0.9 * sizes.sum())[level]
+    is_cased |= [bool(_GENOTYPE.fullmatch(text)) for text in folded]
     for target in targets.T:
         sums = np.bincount(codes, target)
         means = np.bincount(level, sums) / np.bincount(level, counts)

@@ -36,9 +36,9 @@ def _targets(y: Array, classify: bool) -> Array:
     return scale(y.reshape(len(y), -1).astype(float))
 
 
-def _inner_splits(samples: Samples) -> Splits:
+def _inner_splits(samples: Samples, classify: bool) -> Splits:
     """Random folds that keep groups, or else the copies of a row, together."""
-    units = samples.with_copies().units
+    units = samples.with_copies(is_regression=not classify).units
     units = np.arange(len(samples)) if units is None else units
     fold = (np.random.RandomState(0).permutation(units.max() + 1) % _N_FOLDS)[units]
     masks = [fold == number for number in range(_N_FOLDS)]
@@ -95,7 +95,8 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
 
     def _fit(self, table: FeatureTable, samples: Samples) -> EncodedTable:
         is_guessed = self.task == "auto" and samples.y.dtype.kind != "f"
-        targets = _targets(samples.y, is_guessed or self.task == "classification")
+        classify = is_guessed or self.task == "classification"
+        targets = _targets(samples.y, classify)
         used = [i for i, kind in enumerate(self.kinds_) if kind.name != "ignore"]
         self.wide_ = None
         if len(used) > WIDE:
@@ -105,7 +106,7 @@ class ColumnEncoder(TransformerMixin, Versioned, BaseEstimator):
             used = np.intersect1d(used, singly).tolist()
         columns = {i: read_column(table.column(i), self.kinds_[i]) for i in used}
         has_items = any(column.codes is not None for column in columns.values())
-        splits = _inner_splits(samples) if has_items else []
+        splits = _inner_splits(samples, classify) if has_items else []
         self.scales_: dict[int, Scale] = {}
         self.levels_: dict[int, Levels] = {}
         self.texts_: dict[int, TextFeatures] = {}

@@ -512,7 +512,8 @@ class BlendedSearchCV(HasNamedPool, MetaEstimatorMixin, Versioned, BaseEstimator
         """Return `cv`, or scikit-learn's default splitter if duplicates are rare."""
         if not is_number_of_folds(self.cv) or samples.groups is not None:
             return self.cv
-        if samples.with_copies().n_copies > _MAX_DUPLICATE_SHARE * len(samples):
+        samples = samples.with_copies(is_regression=not is_classifier(self))
+        if samples.n_copies > _MAX_DUPLICATE_SHARE * len(samples):
             return self.cv
         kind = StratifiedKFold if is_classifier(self) else KFold
         return kind(5 if self.cv is None else check_integer("cv", self.cv, 2))

@@ -126,7 +126,8 @@ class _FitWithValidation:
             is_held &= np.isin(strata, strata[~is_held])
             return rows[~is_held], rows[is_held]
         has_groups = self.groups is not None and len(self.groups) == len(y)
-        units = take_rows(self.groups if has_groups else find_copies(X, y), rows)
+        copies = None if has_groups else find_copies(X, y, is_regression=not classify)
+        units = take_rows(self.groups if has_groups else copies, rows)
         n_units = len(rows if units is None else np.unique(units))
         share, rng = max(_VALIDATION_FRACTION, 1 / n_units), np.random.RandomState(0)
         try:

@@ -12,7 +12,7 @@ from ...._losses.loss import Loss
 from ...._losses.replay import RESPONSES
 from ...._losses.scorers import OutputsByMethod
 from ...._losses.scoring import Scoring
-from ...._utils.validation import Array, prefix_errors
+from ...._utils.validation import Array, abbreviate, prefix_errors
 from ....members import MemberOutputs
 from ....members._subsets import (
     of_member,
@@ -123,7 +123,14 @@ class MemberLosses:
 
     @cached_property
     def whole(self) -> Estimate:
-        with prefix_errors("This scoring cannot score the ensemble, so choose another"):
+        cause = "scoring cannot be computed for the ensemble"
+        refused = [repr(n) for i, n in enumerate(self.names) if i not in self.alone]
+        if self.outputs.classes is None and refused and self.loss.y.min() >= 0:
+            cause += (
+                f" or for {abbreviate(refused)}. If they predict 0 or less, leave them "
+                "out. A BlendedRegressor with this scoring takes them and stays above 0"
+            )
+        with prefix_errors(cause):
             return self.loss.estimate(self.current)
 
     def together(self, members: Array, rows: Array | None = None) -> Estimate:

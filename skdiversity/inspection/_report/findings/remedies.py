@@ -80,16 +80,6 @@ def _combined(
     return trials
 
 
-def _unbounded(folds: RemedyFolds, name: RemedyName, strategy: str) -> list[Trial]:
-    """A plain rule's trial, or none if a deviance refuses its negative predictions."""
-    try:
-        return _combined(folds, name, [], strategy=strategy)
-    except ValueError:
-        if len(folds.ensemble.alone) == folds.ensemble.size:
-            raise
-        return []
-
-
 def _best_member(folds: RemedyFolds, over_best: Estimate | None) -> list[Trial]:
     """The comparison with the best member as a remedy, made anew only if it must be."""
     losses, part = folds.ensemble, folds.findings["ensemble"]
@@ -99,8 +89,9 @@ def _best_member(folds: RemedyFolds, over_best: Estimate | None) -> list[Trial]:
     is_known = np.array_equal(folds.tested, np.arange(len(losses.errors)))
     is_known &= losses.answered is None and len(losses.alone) == losses.size
     if not (is_known and over_best and name is not None and loss and shown):
-        is_useless = folds.is_pooled  # one tree of a forest
-        return [] if is_useless else _unbounded(folds, "best member", "best")
+        if folds.is_pooled:  # one tree of a forest is of no use
+            return []
+        return _combined(folds, "best member", [], strategy="best")
     value, low, high = 0.0 - as_numbers(shown)
     trial = Trial(
         "best member", {"strategy": "best"}, folds.current_loss + over_best, -over_best
@@ -128,7 +119,7 @@ def _recombinations(folds: RemedyFolds, over_best: Estimate | None) -> list[Tria
     good = [t for t in _near_the_best(blends) if t is not whole]
     return [
         *([] if is_boosted else _best_member(folds, over_best)),
-        *_unbounded(folds, "average", "average"),
+        *_combined(folds, "average", [], strategy="average"),
         whole,
         *(good[:1] or smaller[-1:]),
         *filter(None, [folds.threshold()]),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from numbers import Integral
 from os import PathLike, fspath
 from textwrap import TextWrapper
@@ -16,6 +17,7 @@ from ....members._outputs import MemberOutputs, NotAnEnsemble
 from ..findings.new_members import free_name
 from ..findings.remedy_folds import Trial
 from ..options import Options
+from .formatting import names_of
 
 _WRAPPER = TextWrapper(WIDTH - 8, break_long_words=False, break_on_hyphens=False)
 
@@ -45,6 +47,8 @@ class _Script:
             if options.splits is not None:
                 splitter = self.use("TimeSeriesSplit", "sklearn.model_selection")
                 folds = f"{splitter}({folds})"
+        if folds == "cv":
+            self.lines.append("# cv is the splitter that you passed to the report.")
         arguments = [f"cv={folds}"]
         if options.seed is not None:
             arguments.append(f"random_state={options.seed}")
@@ -91,9 +95,8 @@ def remedy_code(
     if params["max_members"] is not None and not options.is_one_model:
         arguments.append(f"max_members={params['max_members']}")
     if params["costs"] is not None:
-        script.lines.append(
-            "# A cost of 1 leaves out a member that is no better than chance."
-        )
+        who = names_of(list(compress(outputs.names, params["costs"])))
+        script.lines.append(f"# A cost of 1 leaves out {who}: no better than chance.")
         arguments += [f"costs={params['costs'] + [0] * bool(trial.added)}", "budget=0"]
     if options.missing != "raise" and ("missing" in params or options.has_model):
         arguments.append(f"missing={options.missing!r}")
@@ -166,6 +169,8 @@ def _with_candidates(script: _Script, trial: Trial, outputs: MemberOutputs) -> s
         script.lines.append(
             f"candidates = {script.use('make_candidates')}({arguments})"
         )
+    else:
+        script.lines.append("# candidates is the dict that you passed to the report.")
     keys = {
         free_name(key, ["model"]): f"candidates[{key!r}]" for key in candidates.tables
     }

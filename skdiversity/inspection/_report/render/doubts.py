@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...._losses.estimate import MIN_UNITS
 from ...._utils.rendering import one_line, quoted
 from ..findings.types import Findings
 from .formatting import names_of
@@ -15,9 +14,10 @@ NOTES = {
     "topic. The intervals hold for these topics; for new ones, pass topics as groups.",
     "skipped": "Each member is scored, and compared with the ensemble, only on the "
     "samples that it was asked about.",
-    "unscored": "A member has no score of its own if the scoring cannot take its "
-    "predictions, as when a deviance meets a 0, or a log loss meets bare labels.",
-    "few units": "A figure needs 10 samples, groups or blocks to have an interval.",
+    "unscored": "Some members have no score of their own, since the scoring refuses "
+    "their predictions: a deviance needs positive ones, and a log loss probabilities.",
+    "few units": "An interval needs 10 samples, groups or blocks among the rows that "
+    "its figure is measured on.",
     "few rows for a fit": "The best member's score needs two samples for each member "
     "to have an interval.",
     "few errors": "Correlations and I_E need 10 errors for each member to have an "
@@ -42,17 +42,11 @@ def notes_of(findings: Findings, in_full: bool) -> list[str]:
     shown, loss = set(findings["notes"]), findings["ensemble"]["loss"]
     if not in_full and loss is not None and loss["low"] is not None:
         shown -= _ABOUT_OTHER_FIGURES
-    notes = {note: text for note, text in NOTES.items() if note in shown}
-    has_enough = (findings["n_blocks"] or 0) >= MIN_UNITS
-    if has_enough and {"few units", "later rows"} <= shown:
-        notes["few units"] = (
-            "The remedies are scored only on the later rows, which form too few "
-            "blocks for an interval."
-        )
+    notes = [text for note, text in NOTES.items() if note in shown]
     if count := findings["n_left_out"]:
         left_out = f"{count:,} samples have no truth or no answer, and are left out."
-        return [left_out, *notes.values()]
-    return list(notes.values())
+        return [left_out, *notes]
+    return notes
 
 
 def about_the_input(findings: Findings) -> Iterator[tuple[str, str]]:
@@ -90,8 +84,9 @@ def doubts(findings: Findings) -> Iterator[str]:
     if names := [name for name in names if name != best]:
         verb = "is" if len(names) == 1 else "are"
         yield (
-            f"{names_of(names)} {verb} no better than chance. Check that the rows are "
-            "in the same order as y, and that any scores are for the right class."
+            f"{names_of(names)} {verb} no better than chance. If that is a surprise, "
+            "check that the rows match those of y, and that any scores are for the "
+            "right class."
         )
     if "ordered rows" in notes:
         yield about_order(findings)

@@ -103,7 +103,7 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
         before = f"the model's {before}"
     elif "later rows" not in findings["notes"] and row in figures:
         before, now = figures["ensemble"], figures[row]
-    where = " on the later folds" if "later rows" in findings["notes"] else ""
+    where = " on the folds after the first" if "later rows" in findings["notes"] else ""
     action = _action(remedy, findings)
     threshold = remedy_named(findings, "threshold")
     if remedy["name"] in BLENDS and threshold and (threshold["gain"]["value"] or 0) > 0:
@@ -112,7 +112,7 @@ def _remedy(remedy: Remedy, findings: Findings) -> str:
         cut = figures.get("threshold", cut)
         if cut != before:
             return (
-                f"Another threshold alone {score.improves} from {before} to "
+                f"Moving the threshold alone {score.improves} from {before} to "
                 f"{cut}{where}, and {action[0].lower()}{action[1:]} takes it to {now}."
             )
     if before == now:  # the intervals are wide, and the gain is paired
