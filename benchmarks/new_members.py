@@ -55,7 +55,7 @@ def follow_advice(path):
             found = diversity_report(**names, **options, memory=memory).to_dict()
             row = {"set": name, "start": start, "advised": False, "ratio": 1.0}
             for remedy in found["remedies"]:
-                if remedy["recommended"] and remedy.get("added", True):
+                if remedy["recommended"] and (remedy["added"] or start == "one model"):
                     exec(found["code"], names)
                     before, after = (
                         held_out_loss(fitted, X[n:], y[n:], classify)

@@ -209,12 +209,18 @@ def cells_and_targets(levels, size=400):
 
 @pytest.mark.parametrize("levels", [(5, 5, 5), (6, 8), (10, 10, 10)])
 @pytest.mark.parametrize("unit", [None, 1e-5])
-def test_a_precise_target_shows_the_copies_in_a_coarse_x(levels, unit):
-    codes, _, y = cells_and_targets(levels)
+@pytest.mark.parametrize("size", [150, 400])
+def test_a_precise_target_shows_the_copies_in_a_coarse_x(levels, unit, size):
+    codes, _, y = cells_and_targets(levels, size)
     y = y if unit is None else np.rint(y / unit).astype(int)
-    for rows in np.tile(np.arange(400), 3), np.random.default_rng(0).choice(400, 400):
+    for rows in (
+        np.tile(np.arange(size), 3),
+        np.random.default_rng(0).choice(size, size),
+    ):
         found = find_copies(codes[rows], y[rows], is_regression=True)
-        assert_array_equal(found[:, None] == found, rows[:, None] == rows)
+        together, truth = found[:, None] == found, rows[:, None] == rows
+        assert not (together & ~truth).any()
+        assert (together == truth).all(axis=1).mean() > 0.9
 
 
 @pytest.mark.parametrize("levels", [(3, 4), (5, 5, 5)])

@@ -28,8 +28,6 @@ _COARSE = 0.01
 _ALL_CATEGORIES = 0.25
 #: The same holds where chance alone explains this share of them.
 _ALL_BY_CHANCE = 0.5
-#: A target is continuous if this many of its values lie between two of the same X.
-_VALUES_BETWEEN = 10
 
 
 def find_copies(
@@ -83,13 +81,14 @@ def _with_a_continuous_target(equal: Array, rank: Array) -> tuple[Array, Array]:
     """The rows whose y is too precise to recur by chance, and an id of their X and y.
 
     `rank` numbers the distinct targets in order, and some equal rows differ in it.
-    Counts and ratings do recur, and so does a value that many cells have, such as 0.
+    Those of a count or a rating are mostly neighbours in that order, and do recur. So
+    does a value that many cells have, such as 0.
     """
     pairs, ids, sizes = np.unique(
         equal * len(rank) + rank, return_inverse=True, return_counts=True
     )
     cell, value = np.divmod(pairs, len(rank))
-    is_continuous = np.median(np.diff(value)[np.diff(cell) == 0]) > _VALUES_BETWEEN
+    is_continuous = np.median(np.diff(value)[np.diff(cell) == 0]) > 1
     is_rare = np.bincount(value)[value] - 1 < _LARGEST_SHARE * (cell.max() + 1)
     is_copy = is_continuous & is_rare & (sizes <= _LARGEST_SHARE * len(rank))
     rows = np.flatnonzero(is_copy[ids])

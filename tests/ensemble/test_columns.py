@@ -88,7 +88,10 @@ def test_a_comma_marks_thousands_unless_the_column_shows_otherwise():
         "%A, %B %d, %Y at %I:%M %p",
         "%a., %b. %d, %y %H:%M",
         "%a %Y-%m-%d %H:%M",
-        "%dth %B, %Y %H:%M",
+        "%dth of %B, %Y %H:%M",
+        "%b %d, %Y at %I:%M\u202f%p EST",
+        "%a %b %d %H:%M:%S %Y",
+        "%a %b %d %H:%M:%S +0000 %Y",
     ],
 )
 def test_the_spellings_of_dates(format):
@@ -104,8 +107,8 @@ def test_periods_and_their_text_are_their_first_days(period):
 
 @pytest.mark.parametrize("format", ["date", "%b. %d, %Y", "%b %d, %Y", "%b %dth, %Y"])
 def test_dots_and_ordinals_in_dates(format):
-    texts = ["Sep. 3rd, 2021 3:15 p.m.", "May 21st, 2022 12:05 a.m.", "Aug. 2, 2020"]
-    expected = ["2021-09-03T15:15", "2022-05-21T00:05", "2020-08-02"]
+    texts = ["Sep. 3rd, 2021 3:15 p.m.", "May 21st, 2022 12 AM", "Aug. 2, 2020"]
+    expected = ["2021-09-03T15:15", "2022-05-21", "2020-08-02"]
     assert_array_equal(read(texts, format), np.array(expected, "M8[us]"))
 
 
@@ -113,6 +116,7 @@ def test_times_of_day_and_stated_formats():
     assert_array_equal(read([time(9, 30), time(21)]), read(["9:30 am", "21:00:00"]))
     expected = np.array(["2024-02-01", "2024-04-03"], "M8[us]")
     assert_array_equal(read(["01/02/2024", "03/04/2024"], "%d/%m/%Y"), expected)
+    assert_array_equal(read(WHEN.dt.strftime("%c"), "%c"), WHEN.to_numpy("M8[us]"))
     assert_array_equal(read([20240201, 20240403.0], "%Y%m%d"), expected)
 
 
@@ -122,6 +126,7 @@ def test_times_of_day_and_stated_formats():
         ("u", ["10-14", "15-19", "20-24"], "category"),
         ("u", ["3.1.2", "3.1.12", "10.2.1"], "category"),
         ("u", ["A12", "A13", "B7"], "category"),
+        ("u", ["5081-10", "7841-09", "2011-03"], "category"),
         ("u", ["02134", "10001", "94105"], "category"),
         ("u", ["007", "12", "1", "3500"], "number"),
         ("u", ["True", "false"], "number"),

@@ -227,7 +227,7 @@ def test_an_ensemble_that_the_scoring_refuses_gets_the_cause_and_the_cure():
         "low": DummyRegressor(strategy="constant", constant=-9),
     }
     options = {"cv": 2, "scoring": "neg_mean_poisson_deviance"}
-    with pytest.raises(ValueError, match=r"for 'low'\. .* A BlendedRegressor"):
+    with pytest.raises(ValueError, match=r"for 'low'\. .* use a BlendedRegressor"):
         findings(members, X, np.abs(Z), **options)
     assert BlendedRegressor(members, **options).fit(X, np.abs(Z)).predict(X).min() > 0
 

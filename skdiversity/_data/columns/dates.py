@@ -18,14 +18,15 @@ _UNAMBIGUOUS = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%Y/%m", "%Y年%m月%d日", "",
     "%d %b %Y", "%d %b %y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d %Y", "%b %d, %Y",
     "%b %d, %y", "%d %b, %Y", "%b %Y", "%Y %b", "%b-%Y", "%b-%y",
+    "%b %d %H:%M:%S %Y", "%b %d %H:%M:%S %z %Y",
 )  # fmt: skip
 #: Formats in which the day and the month could be confused.
 _MONTH_FIRST = "%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"
 _DAY_FIRST = "%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", "%d.%m.%Y", "%d.%m.%y"
 _YEAR_FIRST = "%y-%m-%d", "%y/%m/%d", "%y.%m.%d"
 _TIME = re.compile(
-    r"(?:^|T|,? (?:at )?)(\d{1,4}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([AP])\.?M\.?)?"
-    r" ?(Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)?$",
+    r"(?:^|T|,? (?:at )?)(\d{1,4})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[AP]\.?M))"
+    r" ?(?:([AP])\.?M\.?)? ?(?:(Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?)|(?-i:[A-Z]{2,3}T))?$",
     re.I,
 )
 _LONG_MONTH = re.compile(
@@ -37,7 +38,7 @@ _WEEKDAY = re.compile(
     r"^(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\.?,? ", re.I
 )
 #: The ending of "3rd", and the dot of "Sep.".
-_ENDING = re.compile(r"(?<=\d)(st|nd|rd|th)\b|(?<=[a-z]{3})\.(?= )", re.I)
+_ENDING = re.compile(r"(?<=\d)(st|nd|rd|th)\b( of)?|(?<=[a-z]{3})\.(?= )", re.I)
 #: Stands for durations that are written as "56:27", and past an hour as "1:04:01".
 _LAPS = "%M:%S"
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
@@ -64,9 +65,9 @@ def _day(text: str, format: str) -> datetime | None:
         text = week[1]
     if "%b" in format:
         text = _LONG_MONTH.sub(lambda month: month[0][:3], text)
-        format = re.sub(r"(?<=%d)(st|nd|rd|th)|(?<=%[ab])\.(?= )", "", format)
+        format = re.sub(r"(?<=%d)(st|nd|rd|th)( of)?|(?<=%[ab])\.(?= )", "", format)
         text = _ENDING.sub("", text)
-    if "%a" not in format.lower():
+    if not re.search("%[aAc]", format):
         text = _WEEKDAY.sub("", text)
     if format in ("%d.%m.%y", "%m-%d-%y", "%d-%m-%y", *_YEAR_FIRST) and len(text) != 8:
         return None  # more likely a version or a code
@@ -77,12 +78,12 @@ def _day(text: str, format: str) -> datetime | None:
 
 def parse_date(text: str, format: str) -> datetime | None:
     """Parse a date in this format, with an optional time of day; None on failure."""
-    text = text.strip()
+    text = " ".join(text.split())
     if not text or len(text) > 60:
         return None
     if format == _LAPS:
         text, format = "0:" * (text.count(":") == 1) + text, ""
-    clock = None if "%M" in format else _TIME.search(text)
+    clock = None if re.search("%[McX]", format) else _TIME.search(text)
     if clock is None:
         return _day(text, format)
     if (day := _day(text[: clock.start()], format)) is None:
@@ -93,7 +94,7 @@ def parse_date(text: str, format: str) -> datetime | None:
     if hours > 24 and format:  # without a date, "39:30" is allowed as a duration
         return None
     with suppress(ValueError, OverflowError):
-        rest = time(0, int(minute), int(second or 0), microseconds, _zone(offset))
+        rest = time(0, int(minute or 0), int(second or 0), microseconds, _zone(offset))
         return datetime.combine(day, rest) + timedelta(hours=hours)
     return None
 

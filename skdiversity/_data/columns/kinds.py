@@ -26,6 +26,8 @@ KINDS = "number", "date", "text", "category", "ignore"
 #: A string column with more distinct values than this is text, and gets word features.
 _MAX_LEVELS = 30
 _MAX_PARSED = 2000
+#: Text with a later year, such as "MAR-7039", is more likely a code than a date.
+_LAST_YEAR = 2700
 _ID_NAMES = re.compile(
     r"|index|row ?(names?|nr|num|number|no)?|unnamed \d+|(index )?level \d+"
     r"|(id|idx|uuid|guid)( .*)?|.* (id|idx|uuid|guid)"
@@ -163,7 +165,8 @@ def _as_dates(
     parsed = [
         parse_date(texts[i], formats[0]) for i in spread_rows(len(texts), _MAX_PARSED)
     ]
-    n_parsed = len(texts) * np.mean([each is not None for each in parsed] or [False])
+    are_dates = [bool(day and (is_stated or day.year < _LAST_YEAR)) for day in parsed]
+    n_parsed = len(texts) * np.mean(are_dates or [False])
     n_dates = n_parsed + len(moments) - moments.count(None)
     if is_stated and items and not n_dates:
         raise ValueError(

@@ -66,6 +66,8 @@ class ProbabilityBlend:
     power: float = 0.0
     #: The share of the members' plain mean in the result; see `_hedge`.
     hedge: float = 0.0
+    #: What is added to the mean before its logarithm.
+    floor: float = POOL_FLOOR
 
     @property
     def stand_in(self) -> Array:
@@ -77,7 +79,7 @@ class ProbabilityBlend:
         if len(terms) > 1:
             logits += terms[1] @ block
         if self.power:
-            logits += self.power * _pool_logs(self.mixture, block)
+            logits += self.power * _pool_logs(self.mixture, block, self.floor)
         return logits
 
     def apply(self, view: BlockView) -> Array:
@@ -98,9 +100,9 @@ def _logs(block: Array, task: str) -> Array:
     return block if task == "margins" else np.log(block + MEMBER_FLOOR)
 
 
-def _pool_logs(mixture: Array, block: Array) -> Array:
+def _pool_logs(mixture: Array, block: Array, floor: float = POOL_FLOOR) -> Array:
     mean = mixture.astype(block.dtype) @ block
-    return np.log(np.maximum(mean, 0, dtype=np.float64) + POOL_FLOOR)
+    return np.log(np.maximum(mean, 0, dtype=np.float64) + floor)
 
 
 def _is_large(view: BlockView) -> bool:
@@ -168,14 +170,17 @@ def _sharpened(mixture: Array, view: BlockView) -> ProbabilityBlend | Average:
     """The weighted mean; if that is allowed, kept above 0 and raised to a power.
 
     The folds of a sorted file make members look overconfident, so the power is at least
-    1.
+    1. But a probability of 0 that proves wrong is too costly to keep, so the floor
+    grows with the share of such rows.
     """
     if not view.constraints.may_calibrate:
         return Average(mixture)
-    logs = np.hstack([_pool_logs(mixture, block) for _, block in view.blocks()])
+    true = Average(mixture).apply(view)[np.arange(len(view)), view.y]
+    floor = POOL_FLOOR + view.mean(true < POOL_FLOOR) / view.n_outputs
+    logs = np.hstack([_pool_logs(mixture, block, floor) for _, block in view.blocks()])
     power = max(1.0, _fit_temperature(logs, view)[0])
     terms, bias = np.zeros((1, len(mixture))), np.zeros(view.n_outputs)
-    blend = ProbabilityBlend(terms, bias, mixture, mixture, power)
+    blend = ProbabilityBlend(terms, bias, mixture, mixture, power, floor=floor)
     return replace(blend, hedge=_hedge(blend, view))
 
 

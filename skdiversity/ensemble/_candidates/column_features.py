@@ -17,7 +17,7 @@ from .encoded import MOST_LEVELS, Category
 _JUMP = 5
 #: With at most this many levels, one-hot columns suffice and no target means are used.
 _MAX_LEVELS_WITHOUT_MEANS = 4
-_GENOTYPE = re.compile(r"(?:([a-z])\1)+")
+_GENOTYPE = re.compile(r"(?:([a-z])[/|]?\1)+")
 
 
 def _as_floats(values: Array) -> Array:

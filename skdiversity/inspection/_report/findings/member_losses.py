@@ -127,8 +127,8 @@ class MemberLosses:
         refused = [repr(n) for i, n in enumerate(self.names) if i not in self.alone]
         if self.outputs.classes is None and refused and self.loss.y.min() >= 0:
             cause += (
-                f" or for {abbreviate(refused)}. If they predict 0 or less, leave them "
-                "out. A BlendedRegressor with this scoring takes them and stays above 0"
+                f" or for {abbreviate(refused)}. If they predict 0 or less, use a "
+                "BlendedRegressor with this scoring, which stays above 0. The cause"
             )
         with prefix_errors(cause):
             return self.loss.estimate(self.current)

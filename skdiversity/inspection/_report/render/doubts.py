@@ -15,7 +15,7 @@ NOTES = {
     "skipped": "Each member is scored, and compared with the ensemble, only on the "
     "samples that it was asked about.",
     "unscored": "Some members have no score of their own, since the scoring refuses "
-    "their predictions: a deviance needs positive ones, and a log loss probabilities.",
+    "their predictions. It may need positive numbers, or probabilities.",
     "few units": "An interval needs 10 samples, groups or blocks among the rows that "
     "its figure is measured on.",
     "few rows for a fit": "The best member's score needs two samples for each member "
