@@ -207,9 +207,10 @@ def cells_and_targets(levels, size=400):
     return codes, signal, signal + rng.normal(size=size)
 
 
-@pytest.mark.parametrize("levels", [(5, 5, 5), (6, 8), (10, 10, 10)])
+@pytest.mark.parametrize(
+    ("levels", "size"), [((6, 8), 100), ((5, 5, 5), 150), ((10, 10, 10), 400)]
+)
 @pytest.mark.parametrize("unit", [None, 1e-5])
-@pytest.mark.parametrize("size", [150, 400])
 def test_a_precise_target_shows_the_copies_in_a_coarse_x(levels, unit, size):
     codes, _, y = cells_and_targets(levels, size)
     y = y if unit is None else np.rint(y / unit).astype(int)
@@ -218,13 +219,13 @@ def test_a_precise_target_shows_the_copies_in_a_coarse_x(levels, unit, size):
         np.random.default_rng(0).choice(size, size),
     ):
         found = find_copies(codes[rows], y[rows], is_regression=True)
-        together, truth = found[:, None] == found, rows[:, None] == rows
-        assert not (together & ~truth).any()
-        assert (together == truth).all(axis=1).mean() > 0.9
+        assert_array_equal(found[:, None] == found, rows[:, None] == rows)
 
 
 @pytest.mark.parametrize("levels", [(3, 4), (5, 5, 5)])
-@pytest.mark.parametrize("kind", ["counts", "logs", "claims", "cents", "one typo"])
+@pytest.mark.parametrize(
+    "kind", ["counts", "logs", "claims", "cents", 0.001, 0.05, 0.5]
+)
 def test_targets_that_recur_by_chance_make_no_copies(levels, kind):
     codes, signal, y = cells_and_targets(levels, 1500)
     y = {
@@ -232,7 +233,8 @@ def test_targets_that_recur_by_chance_make_no_copies(levels, kind):
         "logs": np.log1p(np.rint(np.exp(y))),
         "claims": np.maximum(y, 0),
         "cents": y.round(2),
-        "one typo": np.r_[99, signal[1:]],
-    }[kind]
+    }.get(kind, y)
+    if isinstance(kind, float):  # a lookup table with this share of typos
+        y = np.where(np.arange(1500) < 1500 * kind, y, signal)
     found = find_copies(codes, y, is_regression=True)
     assert found is None or np.mean(np.bincount(found)[found] > 1) < 0.06

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_into_series
 from scipy import sparse
+from scipy.stats import binom
 
-from .arrays import encode_by_appearance, is_absent, row_blocks
+from .arrays import encode_by_appearance, family, is_absent, row_blocks
 from .frames import columns_of, series_to_array
 from .splitting import take_rows
 from .validation import Array
@@ -60,38 +61,48 @@ def find_copies(
     is_category = is_large & (
         sizes > _LARGEST_SHARE_OF_REPEATS * sizes[sizes > 1].sum()
     )
+    precise, pairs = known[:0], known[:0]
+    varies = is_regression and is_mixed.any() and targets.shape[1] == 1
+    if varies and family(targets[known]) == "numbers":
+        precise, pairs = _with_a_precise_target(equal[known], targets[known, 0])
+        precise = known[precise]
     if (sizes[~is_category] > 1).any():
-        is_category[_coarse_categories(X, equal, is_mixed, is_large)] = True
+        # A precise target differs within any cell, so that says nothing of the others.
+        is_telling = is_mixed & ~np.isin(np.arange(len(sizes)), equal[precise])
+        is_category[_coarse_categories(X, equal, is_telling, is_large)] = True
     is_category &= ~_are_oversampled(targets[one_row], sizes) | is_mixed
     is_category |= is_mixed & (not any_y)
     units = np.where(is_category[equal], ~np.arange(size), equal)
+    # Where hardly any cell has two targets, the others may be a lookup table's.
     is_noisy = is_mixed.sum() > _LARGEST_SHARE * np.count_nonzero(sizes > 1)
-    if is_regression and is_noisy and targets.shape[1] == 1:
-        rows, ids = _with_a_continuous_target(equal[known], _ranks(targets[known, 0]))
-        units[known[rows]] = size + ids
+    is_copy = is_mixed[equal[precise]] | is_noisy
+    units[precise[is_copy]] = size + pairs[is_copy]
     units = encode_by_appearance(units)
     return units if units.max() + 1 < size else None
 
 
-def _ranks(values: Array) -> Array:
-    return np.unique(values.astype(float), return_inverse=True)[1]
-
-
-def _with_a_continuous_target(equal: Array, rank: Array) -> tuple[Array, Array]:
+def _with_a_precise_target(equal: Array, y: Array) -> tuple[Array, Array]:
     """The rows whose y is too precise to recur by chance, and an id of their X and y.
 
-    `rank` numbers the distinct targets in order, and some equal rows differ in it.
-    Those of a count or a rating are mostly neighbours in that order, and do recur. So
-    does a value that many cells have, such as 0.
+    A target is precise if other rows' values mostly lie between two of the same X.
+    Counts and ratings are not, and nor is a value that many cells have, such as 0.
+    Nor is a cell's usual value beside some typos: copying would repeat any of its
+    values alike, so that cells would often have two that recur.
     """
+    rank = np.unique(y.astype(float), return_inverse=True)[1]
     pairs, ids, sizes = np.unique(
         equal * len(rank) + rank, return_inverse=True, return_counts=True
     )
     cell, value = np.divmod(pairs, len(rank))
-    is_continuous = np.median(np.diff(value)[np.diff(cell) == 0]) > 1
+    gaps = np.diff(value)[np.diff(cell) == 0]
     is_rare = np.bincount(value)[value] - 1 < _LARGEST_SHARE * (cell.max() + 1)
-    is_copy = is_continuous & is_rare & (sizes <= _LARGEST_SHARE * len(rank))
-    rows = np.flatnonzero(is_copy[ids])
+    is_rare &= sizes <= _LARGEST_SHARE * len(rank)
+    recurs = is_rare & (sizes > 1)
+    rate = recurs.sum() / max(is_rare.sum(), 1)
+    expected = binom.sf(1, np.bincount(cell, is_rare), rate).sum()
+    are_alike = np.sum(np.bincount(cell, recurs) > 1) > expected / 2
+    is_precise = are_alike and np.sum(gaps > 1) > len(gaps) / 2
+    rows = np.flatnonzero(is_rare[ids] & is_precise)
     return rows, ids[rows]
 
 
