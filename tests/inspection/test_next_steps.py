@@ -103,9 +103,8 @@ def test_failures_are_shown_by_the_frames_own_names():
 def test_failing_rows_are_positions_in_the_callers_y():
     y = Y.copy()
     y[[5, 400]], y[2] = y[[5, 400]] + [900, -600], np.nan
-    report = diversity_report(
-        TREES, X, y, cv=KFold(3, shuffle=True), missing="skip", remedies=False
-    )
+    folds = KFold(3, shuffle=True, random_state=0)
+    report = diversity_report(TREES, X, y, cv=folds, missing="skip", remedies=False)
     assert report.to_dict()["failures"]["rows"][:2] == [5, 400]
 
 

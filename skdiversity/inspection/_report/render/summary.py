@@ -173,7 +173,7 @@ def _what_would_help(findings: Findings) -> str | None:
             return f"{sentence}."
         most = number(most_promising(findings)["gain"]["high"] or 0, 2)
         return (
-            f"{sentence}. At best it would {score.improve} the {score.name} by {most}."
+            f"{sentence}; at best it would {score.improve} the {score.name} by {most}."
         )
     if outcome == "will not help" and findings["kind"] == "one model":
         return "A blend with the candidates will not help."
