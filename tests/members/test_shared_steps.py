@@ -209,6 +209,33 @@ def test_weights_reach_the_steps_that_they_are_for():
         assert settings_of(clone(model[0])) == (settings_of(clone(model[0]))[0], False)
 
 
+class WithValidation(LogisticRegression):
+    def fit(self, X, y, X_val=None):
+        super().fit(X, y)
+        if X_val is not None:
+            self.intercept_ += X_val.mean()
+        return self
+
+
+@pytest.mark.parametrize("name", ["X_val", "alias"])
+def test_a_validation_set_passes_through_the_earlier_steps(name):
+    with config_context(enable_metadata_routing=True):
+        last = WithValidation().set_fit_request(X_val=name == "X_val" or name)
+        model = Pipeline(
+            [("step0", Counting()), ("model", last)], transform_input=["X_val"]
+        )
+        assert_as_in_scikit_learn(model, X, {name: X[:50]}, scoring="neg_log_loss")
+        search = assert_as_in_scikit_learn(model, X, scoring="neg_log_loss")
+        assert calls_of(lambda: search.fit(X, y))["fit", 1] == 5
+        assert search.best_estimator_.transform_input == ["X_val"]
+
+
+def test_a_validation_set_without_routing_is_treated_as_in_scikit_learn():
+    model = Pipeline([("step0", Counting()), ("model", WithValidation())])
+    params = {"model__X_val": X[:50]}
+    assert_as_in_scikit_learn(model, X, params, scoring="neg_log_loss")
+
+
 def test_a_sampler_is_shared_and_skipped_in_predict():
     imblearn = pytest.importorskip("imblearn")
     sampler = imblearn.under_sampling.RandomUnderSampler(

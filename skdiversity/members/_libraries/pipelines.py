@@ -21,15 +21,14 @@ def leading_steps(model: Any) -> list[Any]:
     A subclass may do more than run its steps in turn, so it stays whole.
     """
     is_plain = type(model).__module__ in ("sklearn.pipeline", "imblearn.pipeline")
-    has_steps = is_plain and hasattr(model, "steps")
-    if not has_steps or getattr(model, "transform_input", None) is not None:
+    if not is_plain or not hasattr(model, "steps"):
         return []
     return [step for _, step in model.steps[:-1]]
 
 
 def with_steps(pipeline: Any, steps: list[tuple[str, Any]]) -> Any:
     """A pipeline of the same class and settings."""
-    return type(pipeline)(steps, memory=pipeline.memory, verbose=pipeline.verbose)
+    return type(pipeline)(**pipeline.get_params(deep=False) | {"steps": steps})
 
 
 def after(model: Any, n_steps: int) -> Any:
@@ -64,19 +63,31 @@ def arguments_for(part: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: arguments[name] for name in names}
 
 
+def _names_received(pipeline: Any, arguments: Mapping[str, Any]) -> set[str]:
+    """The names under which steps receive the arguments of the pipeline's ``fit``."""
+    if not arguments or not get_config()["enable_metadata_routing"]:
+        return {name.partition("__")[2] for name in arguments}
+    routed = process_routing(pipeline, "fit", **arguments)
+    return {
+        name for step in routed.values() for given in step.values() for name in given
+    }
+
+
 def step_keys(model: Any, arguments: Mapping[str, Any]) -> list[Hashable]:
     """A key for each leading step, equal for steps whose fits must be identical.
 
     The list ends before the first step that is random and has no seed. It is empty if
-    the `arguments` of ``fit`` are invalid, so that the whole pipeline raises the error.
+    the `arguments` of ``fit`` are invalid, so that the whole pipeline raises the error,
+    or if one of them has to pass through the earlier steps, as ``X_val`` does.
     """
     keys: list[Hashable] = []
     try:
-        if arguments and get_config()["enable_metadata_routing"]:
-            process_routing(model, "fit", **arguments)
-        elif len(arguments_for(model, arguments)) < len(arguments):
+        received = _names_received(model, arguments)
+        if len(arguments_for(model, arguments)) < len(arguments):
             return []
     except Exception:
+        return []
+    if received.intersection(getattr(model, "transform_input", None) or ()):
         return []
     for name, step in model.steps[:-1]:
         digest, is_random = settings_of(step)
