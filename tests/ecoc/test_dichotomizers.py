@@ -90,16 +90,32 @@ def test_class_weights_inside_another_estimator(wrap):
 @pytest.mark.parametrize(
     "wrap",
     [
-        lambda model: BaggingClassifier(model, 2, random_state=0),
         lambda model: GridSearchCV(model, {"max_iter": [200]}, cv=2),
         lambda model: make_pipeline(StandardScaler(), GridSearchCV(model, {}, cv=2)),
     ],
 )
-def test_a_search_or_bagging_gets_the_weights_of_the_classes(wrap):
+def test_a_search_gets_the_weights_of_the_classes(wrap):
     found = ECOCClassifier(wrap(logistic({"b": 9})), random_state=0).fit(X, Y)
     expected = ECOCClassifier(wrap(logistic()), random_state=0)
     expected.fit(X, Y, sample_weight=compute_sample_weight({"b": 9}, Y))
     assert np.abs(found.predict_proba(X) - expected.predict_proba(X)).mean() < 0.01
+
+
+def test_bagging_gets_the_weights_of_the_classes():
+    def fit(class_weight, weight):
+        bagging = BaggingClassifier(logistic(class_weight), 5, random_state=0)
+        return ECOCClassifier(bagging, random_state=0).fit(X, Y, weight)
+
+    found = fit({"b": 9}, None)
+    expected = fit(None, compute_sample_weight({"b": 9}, Y))
+    # The bit of "b" against the rest keeps class_weight, and so draws other bootstraps.
+    keeps = np.array([m.estimator.class_weight is not None for m in found.estimators_])
+    assert keeps.sum() == 1
+    gap = np.abs(found.transform(X) - expected.transform(X)).mean(axis=0)
+    assert_allclose(gap[~keeps], 0, atol=1e-6)
+    assert gap[keeps] < 0.05
+    # Without the weights, the probabilities differ by about 0.18.
+    assert np.abs(found.predict_proba(X) - expected.predict_proba(X)).mean() < 0.05
 
 
 def test_class_weights_that_cannot_reach_the_classes_are_refused():
