@@ -15,15 +15,20 @@ from .._utils.validation import Array, check_choice, check_weights
 from .containers import MISSING
 from .truth import ABOUT_NO_TRUTH, read_groups
 
+#: scikit-learn's names for a validation set, whose rows are never those of X.
+_VALIDATION_SET = "X_val", "y_val", "sample_weight_val"
+
 
 def take_params(params: Mapping[str, Any], rows: Array, size: int) -> dict[str, Any]:
     """Select `rows` from each keyword argument that has one item per sample."""
 
-    def divided(value: Any) -> Any:
+    def divided(name: str, value: Any) -> Any:
+        if name.rpartition("__")[2] in _VALIDATION_SET:
+            return value
         is_sized = isinstance(value, list | tuple) or len(getattr(value, "shape", ()))
         return take_rows(value, rows) if is_sized and n_rows(value) == size else value
 
-    return {name: divided(value) for name, value in params.items()}
+    return {name: divided(name, value) for name, value in params.items()}
 
 
 @dataclass(frozen=True)

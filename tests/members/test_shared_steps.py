@@ -236,6 +236,16 @@ def test_a_validation_set_without_routing_is_treated_as_in_scikit_learn():
     assert_as_in_scikit_learn(model, X, params, scoring="neg_log_loss")
 
 
+@pytest.mark.parametrize("n_rows", [599, 600])
+def test_a_validation_set_stays_whole_even_if_it_is_as_long_as_x(n_rows):
+    model, X_val = Pipeline([("model", WithValidation())]), X[:n_rows] / 9
+    search = BlendedSearchCV(model, {}, cv=KFold(2), scoring="neg_log_loss")
+    search.fit(X, y, model__X_val=X_val)
+    fitted = WithValidation().fit(X[300:], y[300:], X_val)
+    expected = log_loss(y[:300], fitted.predict_proba(X[:300]))
+    assert_allclose(search.cv_results_["split0_test_score"], -expected)
+
+
 def test_a_sampler_is_shared_and_skipped_in_predict():
     imblearn = pytest.importorskip("imblearn")
     sampler = imblearn.under_sampling.RandomUnderSampler(
