@@ -125,9 +125,10 @@ class _FitWithValidation:
             )
             is_held &= np.isin(strata, strata[~is_held])
             return rows[~is_held], rows[is_held]
-        has_groups = self.groups is not None and len(self.groups) == len(y)
-        copies = None if has_groups else find_copies(X, y, is_regression=not classify)
-        units = take_rows(self.groups if has_groups else copies, rows)
+        units = self.groups
+        if units is None or len(units) != len(y):
+            units = find_copies(X, y, is_regression=not classify)
+        units = take_rows(units, rows)
         n_units = len(rows if units is None else np.unique(units))
         share, rng = max(_VALIDATION_FRACTION, 1 / n_units), np.random.RandomState(0)
         try:

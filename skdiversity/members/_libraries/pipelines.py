@@ -64,8 +64,13 @@ def arguments_for(part: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _names_received(pipeline: Any, arguments: Mapping[str, Any]) -> set[str]:
-    """The names under which steps receive the arguments of the pipeline's ``fit``."""
+    """The names under which steps receive the arguments of the pipeline's ``fit``.
+
+    Raises an error if the arguments are invalid.
+    """
     if not arguments or not get_config()["enable_metadata_routing"]:
+        if len(arguments_for(pipeline, arguments)) < len(arguments):
+            raise ValueError("An argument of fit names no step of the pipeline.")
         return {name.partition("__")[2] for name in arguments}
     routed = process_routing(pipeline, "fit", **arguments)
     return {
@@ -83,8 +88,6 @@ def step_keys(model: Any, arguments: Mapping[str, Any]) -> list[Hashable]:
     keys: list[Hashable] = []
     try:
         received = _names_received(model, arguments)
-        if len(arguments_for(model, arguments)) < len(arguments):
-            return []
     except Exception:
         return []
     if received.intersection(getattr(model, "transform_input", None) or ()):
