@@ -26,7 +26,7 @@ KINDS = "number", "date", "text", "category", "ignore"
 #: A string column with more distinct values than this is text, and gets word features.
 _MAX_LEVELS = 30
 _MAX_PARSED = 2000
-#: Text with a later year, such as "MAR-7039", is more likely a code than a date.
+#: Text with this year or later, such as "MAR-7039", is more likely a code than a date.
 _LAST_YEAR = 2700
 _ID_NAMES = re.compile(
     r"|index|row ?(names?|nr|num|number|no)?|unnamed \d+|(index )?level \d+"
